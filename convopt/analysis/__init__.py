@@ -1,0 +1,1 @@
+"""Facts about affine IR. Nothing here changes the IR."""

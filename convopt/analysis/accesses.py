@@ -1,0 +1,159 @@
+"""Which elements of which buffers an op reads and writes, seen through any views."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import SymbolRefAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.analysis.nesting import ancestors, users
+from convopt.analysis.ranges import resolve
+from convopt.dialects import affine
+from convopt.dialects.index import Index
+from convopt.dialects.memref import AnyAlloc
+from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import is_memref, is_vector, lanes_of, shape_of
+from convopt.dialects.views import source_subscripts
+from convopt.errors import Error, locate
+
+# A buffer is an allocation, an argument, or the name of a global.
+Buffer = SSAValue | SymbolRefAttr
+
+
+@dataclass(eq=False)
+class Access:
+    op: Operation
+    is_write: bool
+    view: SSAValue
+    """The memref that the op names."""
+    view_subscripts: Sequence[Index]
+    buffer: Buffer
+    subscripts: Sequence[Index] | None
+    """In `buffer`. None if they are not known."""
+    spans: Mapping[str, int] = field(default_factory=dict)
+    """Further variables of the subscripts, such as a vector's lane, with their extents."""
+
+    def describe(self) -> str:
+        shown = (i.substitute(dict.fromkeys(self.spans, 0)) for i in self.view_subscripts)
+        subscripts = ", ".join(index.format(lambda v: f"%{name_of(v)}") for index in shown)
+        element = f"%{name_of(self.view)}"
+        element += f" in {self.op.name}" if is_bulk(self.op) else f"[{subscripts}]"
+        return element + (f" (line {place.line})" if (place := locate(self.op)) else "")
+
+
+def is_bulk(op: Operation) -> bool:
+    return isinstance(op, memref.CopyOp | memref.DeallocOp)
+
+
+def is_pure(op: Operation) -> bool:
+    """Whether `op` only computes its results from its operands."""
+    if op.dialect_name() in ("arith", "math") or isinstance(op, affine.ComputeIndexOp):
+        return True
+    return op.name in _PURE_OPS
+
+
+_PURE_OPS = {
+    *(f"vector.{op}" for op in ("broadcast", "extract", "fma", "insert", "reduction", "shuffle")),
+    *(f"memref.{op}" for op in ("cast", "collapse_shape", "dim", "expand_shape", "get_global")),
+    *(f"memref.{op}" for op in ("reinterpret_cast", "subview", "view")),
+}
+_WITHOUT_ACCESS = (AnyAlloc, affine.ForOp, affine.IfOp, affine.PrefetchOp, affine.YieldOp)
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """A load or a store of any dialect."""
+
+    view: SSAValue
+    subscripts: Sequence[Index]
+    value: SSAValue
+    is_write: bool
+
+
+def transfer_of(op: Operation) -> Transfer | None:
+    if isinstance(op, affine.AnyLoad | affine.AnyStore):
+        view, subscripts = op.buffer, op.get_indices()
+    elif op.name in ("memref.load", "memref.store", "vector.load", "vector.store"):
+        view, *values = op.operands[0 if op.results else 1 :]
+        subscripts = tuple(map(Index.of, values))
+    else:
+        return None
+    return Transfer(view, subscripts, (op.results or op.operands)[0], not op.results)
+
+
+def accesses_of(op: Operation) -> list[Access]:
+    """Those of `op` itself. Raises an `Error` for an op whose effects are not known."""
+    if transfer := transfer_of(op):
+        subscripts, spans = [resolve(index) for index in transfer.subscripts], {}
+        if is_vector(transfer.value):
+            if len(shape_of(transfer.value)) != 1 or not subscripts:
+                raise Error("only vectors of one dimension can be loaded and stored", op)
+            spans = {"lane": lanes_of(transfer.value)}
+            subscripts[-1] += Index.of("lane")
+        return list(_trace(op, transfer.is_write, transfer.view, subscripts, spans))
+    if is_bulk(op):
+        found: list[Access] = []
+        for position, view in enumerate(op.operands):
+            spans = {f"d{axis}": extent for axis, extent in enumerate(shape_of(view))}
+            is_write = position == len(op.operands) - 1
+            found += _trace(op, is_write, view, [Index.of(name) for name in spans], spans)
+        return found
+    if isinstance(op, _WITHOUT_ACCESS) or is_pure(op):
+        return []
+    raise Error(f"cannot tell what '{op.name}' reads and writes, so nothing can move past it", op)
+
+
+def accesses_in(*roots: Operation) -> list[Access]:
+    """In the order of the text."""
+    return [access for root in roots for op in walk(root) for access in accesses_of(op)]
+
+
+def _trace(
+    op: Operation, is_write: bool, view: SSAValue, subscripts: list[Index], spans: dict[str, int]
+) -> Iterator[Access]:
+    is_dynamic = any(extent < 0 for extent in spans.values())
+    for buffer, found in trace(view, None if is_dynamic else subscripts):
+        yield Access(op, is_write, view, subscripts, buffer, found, {} if is_dynamic else spans)
+
+
+def trace(
+    view: SSAValue, subscripts: Sequence[Index] | None = None
+) -> Iterator[tuple[Buffer, Sequence[Index] | None]]:
+    """Each buffer that `view` may refer to, with the place in it of an element of the view."""
+    owner = view.owner
+    op = owner.parent_op() if isinstance(owner, Block) else owner
+    if isinstance(op, AnyAlloc | FuncOp):
+        yield view, subscripts
+    elif isinstance(op, memref.GetGlobalOp):
+        yield op.name_, subscripts
+    elif isinstance(op, arith.SelectOp):
+        yield from trace(op.lhs)
+        yield from trace(op.rhs)
+    elif op is not None and is_pure(op) and is_memref(op.operands[0]):
+        found = None if subscripts is None else source_subscripts(op, subscripts)
+        yield from trace(op.operands[0], found and [resolve(index) for index in found])
+    else:
+        raise Error(f"cannot tell which buffer %{name_of(view)} refers to", op)
+
+
+def buffers_of(view: SSAValue) -> set[Buffer]:
+    return {buffer for buffer, _ in trace(view)}
+
+
+def allocation_of(buffer: Buffer) -> Operation | None:
+    if isinstance(buffer, SSAValue) and isinstance(buffer.owner, AnyAlloc):
+        return buffer.owner
+    return None
+
+
+def direct_users(buffer: SSAValue, within: Operation | None = None) -> list[Operation]:
+    """The ops that use `buffer`, but for its deallocation."""
+    return [
+        op
+        for op in users(buffer)
+        if not isinstance(op, memref.DeallocOp) and (within is None or within in ancestors(op))
+    ]

@@ -1,0 +1,102 @@
+"""Functions and the calls between them."""
+
+from collections.abc import Mapping
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
+
+from convopt.analysis.accesses import Buffer, accesses_of, buffers_of
+from convopt.dialects.names import walk
+from convopt.dialects.types import is_memref
+from convopt.errors import Error
+
+ALGORITHM = "conv.algorithm"
+"""On a kernel and on the stages that it is made from: which algorithm it is."""
+LAYER = "conv.layer"
+"""On stages: the name of the kernel that they will be part of."""
+FLOPS = "conv.flops"
+"""Beside the algorithm: the operations of the direct convolution."""
+SCHEDULE = "conv.schedule"
+"""On a kernel: the pipeline that led from its plain loops to what it is now."""
+
+
+def functions_of(module: ModuleOp) -> dict[str, FuncOp]:
+    """The functions that have a body, by name."""
+    return {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp) and op.body.blocks}
+
+
+def entry_function(module: ModuleOp) -> FuncOp:
+    """`@main`, or the only function that is not private, or the only function."""
+    functions = functions_of(module)
+    public = [
+        f for f in functions.values() if not f.sym_visibility or f.sym_visibility.data != "private"
+    ]
+    if "main" in functions:
+        return functions["main"]
+    if len(candidates := public or list(functions.values())) == 1:
+        return candidates[0]
+    found = ", ".join(f"@{name}" for name in functions) or "none"
+    raise Error(f"expected a function @main, or only one function; found {found}", module)
+
+
+def callee_of(call: CallOp, functions: Mapping[str, FuncOp]) -> FuncOp:
+    if (name := call.callee.string_value()) not in functions:
+        raise Error(f"@{name} has no body, so it cannot be called", call)
+    return functions[name]
+
+
+def written_buffers(
+    function: FuncOp, functions: Mapping[str, FuncOp], callers: tuple[FuncOp, ...] = ()
+) -> set[Buffer]:
+    """The buffers that a function, or any that it calls, may write."""
+    if function in callers:
+        raise Error(f"@{function.sym_name.data} calls itself, which is not supported", function)
+    written: set[Buffer] = set()
+    for op in walk(function):
+        if isinstance(op, CallOp):
+            callee = callee_of(op, functions)
+            inner = written_buffers(callee, functions, (*callers, function))
+            for argument, parameter in zip(op.operands, callee.args):
+                written |= buffers_of(argument) if parameter in inner else set()
+        elif not op.results and not op.regions and any(map(is_memref, op._operands)):
+            if op.name != "func.return" and not isinstance(op, memref.DeallocOp):
+                written |= {access.buffer for access in accesses_of(op) if access.is_write}
+    return written
+
+
+def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
+    """Steps take a function's memref arguments to be separate. Check that at its calls."""
+    name = function.sym_name.data
+    functions = functions_of(module)
+    calls = [
+        (caller, op)
+        for caller in functions.values()
+        if ALGORITHM not in caller.attributes
+        for op in walk(caller)
+        if isinstance(op, CallOp) and op.callee.string_value() == name
+    ]
+    for caller, call in calls:
+        if caller is function:
+            raise Error(f"@{name} calls itself, which is not supported", call)
+        _require_distinct(call, function, functions)
+        require_distinct_arguments(caller, module)
+
+
+def _require_distinct(call: Operation, function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
+    passed = [(p, buffers_of(a)) for p, a in zip(function.args, call.operands) if is_memref(a)]
+    own = {op.name_ for op in walk(function) if isinstance(op, memref.GetGlobalOp)}
+    holders: list[tuple[Buffer, set[Buffer]]] = [*passed, *((name, {name}) for name in own)]
+    shared = [
+        {first, second}
+        for position, (first, buffers) in enumerate(holders)
+        for second, others in holders[:position]
+        if buffers & others
+    ]
+    if shared and any(pair & written_buffers(function, functions) for pair in shared):
+        raise Error(
+            f"this call lets @{function.sym_name.data} reach one buffer under two names, and "
+            "write it; its loops cannot be reordered safely",
+            call,
+        )

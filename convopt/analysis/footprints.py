@@ -1,0 +1,211 @@
+"""The part of a buffer that one iteration of a loop touches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import inf
+from typing import Any
+
+from xdsl.ir import Operation, SSAValue
+
+from convopt.analysis.accesses import Access
+from convopt.analysis.nesting import ancestor_in, enclosing_loops, is_defined_in
+from convopt.analysis.polyhedra import Instance, Polyhedron, exact_intervals
+from convopt.analysis.ranges import interval, loop_of, simplified
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Division, Index, Interval, variables_of
+from convopt.dialects.types import shape_of
+from convopt.errors import Error
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Along one dimension, accesses lie in `origin .. origin + size`, and below each of `ends`."""
+
+    origin: Index
+    size: int
+    ends: tuple[Index, ...] = ()
+
+
+def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list[Extent]:
+    """A box of constant size, placed by the loops around `loop` and by `loop` itself.
+
+    Its corner is guessed from the subscripts, and isl measures how far the accesses are from the
+    guess. So a poor guess makes the box too large, never wrong.
+    """
+    shape = shape_of(buffer)
+    subscripts = [access.view_subscripts for access in accesses]
+    origins, ends = (
+        [
+            list(
+                dict.fromkeys(g - g.constant for s in subscripts for g in _guesses(s[d], loop, top))
+            )
+            for d in range(len(shape))
+        ]
+        for top in (False, True)
+    )
+    guesses = [(d, g) for d in range(len(shape)) for g in {*origins[d], *ends[d], Index()}]
+    gaps = dict(zip(guesses, _measure(accesses, guesses)))
+    extents: list[Extent] = []
+    for d, whole in enumerate(shape):
+        options = [Extent(Index(), whole)] if whole >= 0 else []
+        for guess in (Index(), *origins[d]):
+            if (size := (gap := gaps[d, guess]).high - gap.low + 1) != inf:
+                options.append(Extent(guess + int(gap.low), int(size)))
+        if not options:
+            raise Error(f"the part of {buffer.type} that an iteration uses has no fixed size", loop)
+        # Of equal sizes the last is the one that follows the loops.
+        best = min(reversed(options), key=lambda extent: extent.size)
+        found = [g + int(gaps[d, g].high) + 1 for g in ends[d] if gaps[d, g].high != inf]
+        extents.append(Extent(best.origin, best.size, tuple(found)))
+    return extents
+
+
+def _is_inner(variable: object, loop: ForOp) -> bool:
+    return isinstance(variable, str) or (variable is not loop.iv and is_defined_in(variable, loop))
+
+
+def _guesses(index: Index, loop: ForOp, highest: bool) -> list[Index]:
+    """`index` with each inner induction variable at a bound that makes it lowest, or highest."""
+    inner = [variable for variable in index.variables() if _is_inner(variable, loop)]
+    if not inner:
+        return [index]
+    for term, factor in index.terms.items():
+        if (
+            isinstance(term, Division)
+            and term.remainder
+            and set(inner) & set(term.dividend.variables())
+        ):
+            return _guesses(index - Index.of(term) * factor, loop, highest)
+    variable = inner[0]
+    if (owner := loop_of(variable)) is None:
+        return _guesses(index.substitute({variable: 0}), loop, highest)
+    rises = (index.slope(variable) or 1) > 0
+    bounds = [bound - 1 for bound in owner.upper] if rises == highest else owner.lower
+    return [
+        guess
+        for bound in bounds
+        for guess in _guesses(simplified(index.substitute({variable: bound})), loop, highest)
+    ]
+
+
+def _measure(accesses: Sequence[Access], guesses: Sequence[tuple[int, Index]]) -> list[Interval]:
+    """For each dimension and guess, the range of the subscript less the guess."""
+    lows, highs = [inf] * len(guesses), [-inf] * len(guesses)
+    by_block: dict[Any, list[Access]] = {}
+    for access in accesses:
+        by_block.setdefault((access.op.parent, *access.spans.items()), []).append(access)
+    for group in by_block.values():
+        gaps = [[access.view_subscripts[d] - guess for d, guess in guesses] for access in group]
+        varying = list({gap - gap.constant: None for row in gaps for gap in row})
+        spans = exact_intervals(group[0].op, varying, group[0].spans)
+        if spans is None:
+            continue
+        known = dict(zip(varying, spans))
+        for row in gaps:
+            for position, gap in enumerate(row):
+                span = known[gap - gap.constant]
+                lows[position] = min(lows[position], span.low + gap.constant)
+                highs[position] = max(highs[position], span.high + gap.constant)
+    return [
+        Interval(low, high) if low <= high else Interval(0, 0) for low, high in zip(lows, highs)
+    ]
+
+
+class Elements:
+    """Sets of elements of one buffer, as a function of the iteration of some loops."""
+
+    def __init__(self, loops: Sequence[ForOp]) -> None:
+        self._loops = loops
+
+    def _image(self, instance: Instance, subscripts: Sequence[Index]) -> Any:
+        coordinates = [*(Index.of(loop.iv) for loop in self._loops), *subscripts]
+        return instance.polyhedron.image([instance.text(index) for index in coordinates])
+
+    def touched(self, accesses: Sequence[Access]) -> Any:
+        """All that the accesses may touch. There must be at least one."""
+        sets = []
+        for access in accesses:
+            instance = Polyhedron().instance().reach(access.op)
+            instance.span(access.spans)
+            sets.append(self._image(instance, access.subscripts or ()))
+        return reduce(lambda a, b: a.union(b), sets)
+
+    def box(self, at: Operation, lower: Sequence[Index], upper: Sequence[Sequence[Index]]) -> Any:
+        instance = Polyhedron().instance().reach(at)
+        point = [Index.of(f"e{d}") for d in range(len(lower))]
+        for coordinate, low, highs in zip(point, lower, upper):
+            instance.require([coordinate, coordinate - low, *(h - 1 - coordinate for h in highs)])
+        return self._image(instance, point)
+
+    def covers(self, accesses: Sequence[Access], elements: Any) -> bool:
+        """Whether the accesses surely touch all of `elements`."""
+        certain = [access for access in accesses if is_exact(access)]
+        return elements.is_subset(self.touched(certain)) if certain else elements.is_empty()
+
+
+def is_exact(access: Access) -> bool:
+    """Whether induction variables alone decide when and where the access happens."""
+    if access.subscripts is None:
+        return False
+    indices = list(access.subscripts)
+    op = access.op.parent_op()
+    while op is not None:
+        indices += getattr(op, "get_indices", tuple)()
+        op = op.parent_op()
+    variables = variables_of(map(simplified, indices))
+    return all(isinstance(variable, str) or loop_of(variable) for variable in variables)
+
+
+def reads_old_contents(accesses: Sequence[Access], loop: ForOp) -> bool:
+    """Whether an iteration of `loop` may read an element that it has not written before.
+
+    The accesses are all those to one buffer inside `loop`, in the order of the text.
+    """
+    if any(access.subscripts is None for access in accesses):
+        return True
+    return not all(
+        access.is_write or _is_written_before(access, accesses[:position], loop)
+        for position, access in enumerate(accesses)
+    )
+
+
+def _is_written_before(read: Access, earlier: Sequence[Access], loop: ForOp) -> bool:
+    around = enclosing_loops(read.op)
+    for depth in range(around.index(loop), len(around)):
+        block = around[depth].block
+        statement = ancestor_in(block, read.op)
+        writes = [
+            access
+            for access in earlier
+            if access.is_write and ancestor_in(block, access.op) not in (None, statement)
+        ]
+        if any(
+            write.op.parent is block and not read.spans and write.subscripts == read.subscripts
+            for write in writes
+        ):
+            return True
+        elements = Elements(around[: depth + 1])
+        if writes and elements.covers(writes, elements.touched([read])):
+            return True
+    return False
+
+
+def is_in_bounds(access: Access) -> bool:
+    """Whether every execution of the access stays inside the memref that it names."""
+    shape = shape_of(access.view)
+
+    def widest(index: Index) -> Interval:
+        lowest = index.substitute(dict.fromkeys(access.spans, 0))
+        highest = index.substitute({name: extent - 1 for name, extent in access.spans.items()})
+        spans = interval(lowest), interval(highest)
+        return Interval(min(span.low for span in spans), max(span.high for span in spans))
+
+    pairs = zip(access.view_subscripts, shape)
+    doubtful = [(index, extent) for index, extent in pairs if not widest(index).within(extent)]
+    if not doubtful:
+        return True
+    spans = exact_intervals(access.op, [index for index, _ in doubtful], access.spans)
+    return spans is None or all(span.within(extent) for span, (_, extent) in zip(spans, doubtful))

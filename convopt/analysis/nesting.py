@@ -1,0 +1,56 @@
+"""Which ops lie inside which."""
+
+from collections.abc import Iterator
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import walk
+
+
+def ancestors(op: Operation) -> Iterator[Operation]:
+    """The ops around `op`, innermost first."""
+    parent = op.parent_op()
+    while parent is not None:
+        yield parent
+        parent = parent.parent_op()
+
+
+def enclosing_loops(op: Operation) -> list[ForOp]:
+    """Outermost first."""
+    return [parent for parent in ancestors(op) if isinstance(parent, ForOp)][::-1]
+
+
+def loops_in(root: Operation) -> list[ForOp]:
+    """In the order of the text, `root` included."""
+    return [op for op in walk(root) if isinstance(op, ForOp)]
+
+
+def contains(outer: Operation, op: Operation) -> bool:
+    return op is outer or outer in ancestors(op)
+
+
+def is_defined_in(value: object, outer: Operation) -> bool:
+    """Whether `value` belongs to the regions of `outer`, as its induction variable does."""
+    if not isinstance(value, SSAValue):
+        return False
+    if isinstance(owner := value.owner, Block):
+        return (parent := owner.parent_op()) is not None and contains(outer, parent)
+    return outer in ancestors(owner)
+
+
+def ancestor_in(block: Block, op: Operation) -> Operation | None:
+    """The op of `block` that is `op` or holds it."""
+    return next((outer for outer in (op, *ancestors(op)) if outer.parent is block), None)
+
+
+def users(value: SSAValue) -> list[Operation]:
+    return list(dict.fromkeys(use.operation for use in value.uses))
+
+
+def free_values(op: Operation) -> list[SSAValue]:
+    """The values that `op`, or anything in it, takes from outside."""
+    if not op.regions:
+        return list(dict.fromkeys(op.operands))
+    used = dict.fromkeys(operand for inner in walk(op) for operand in inner._operands)
+    return [value for value in used if not is_defined_in(value, op)]

@@ -1,0 +1,147 @@
+"""Sets of loop iterations, written out for isl to decide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
+from typing import Any
+
+from xdsl.ir import Operation
+
+from convopt.analysis.nesting import ancestors
+from convopt.analysis.ranges import loop_of, range_of, resolve
+from convopt.dialects import affine
+from convopt.dialects.index import Division, Index, Interval, Variable
+
+
+def _isl() -> Any:
+    import islpy  # Slow to import, and many runs never ask a question.
+
+    return islpy
+
+
+class Polyhedron:
+    """A conjunction of constraints on integer variables, under construction."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[Variable, str], str] = {}
+        self._constraints: list[str] = []
+
+    def instance(self, tag: str = "", is_own: Callable[[Variable], bool] = bool) -> Instance:
+        """One execution of some op. Instances share the variables that are not `is_own`."""
+        return Instance(self, lambda variable: tag if is_own(variable) else "")
+
+    def name(self, variable: Variable, tag: str) -> str:
+        if (variable, tag) not in self._names:
+            name = self._names[variable, tag] = f"v{len(self._names)}"
+            if loop_of(variable) is None:
+                span = range_of(variable)
+                self.require(f"{name} >= {span.low}" if span.low != -inf else "true")
+                self.require(f"{name} <= {span.high}" if span.high != inf else "true")
+        return self._names[variable, tag]
+
+    def require(self, *constraints: str) -> None:
+        self._constraints += [f"({text})" for text in constraints if text != "true"]
+
+    def _space(self) -> str:
+        return f"[{', '.join(self._names.values())}]"
+
+    def _condition(self) -> str:
+        return " and ".join(dict.fromkeys(self._constraints)) or "true"
+
+    def _to_set(self, given: str = "true") -> Any:
+        return _isl().Set(f"{{ {self._space()} : {self._condition()} and {given} }}")
+
+    def is_empty(self) -> bool:
+        return self._to_set().is_empty()
+
+    def image(self, coordinates: Sequence[str]) -> Any:
+        """The isl set of the values that `coordinates` take."""
+        outputs = [f"o{position}" for position in range(len(coordinates))]
+        equations = "".join(f" and {o} = {text}" for o, text in zip(outputs, coordinates))
+        relation = f"{self._space()} -> [{', '.join(outputs)}] : {self._condition()}{equations}"
+        return _isl().Map(f"{{ {relation} }}").range()
+
+    def intervals(self, expressions: Sequence[str], given: str = "true") -> list[Interval] | None:
+        """The exact range of each expression. None if there is no point at all."""
+        points = self._to_set(given)
+        if points.is_empty():
+            return None
+        affs = (_isl().Aff(f"{{ {self._space()} -> [({text})] }}") for text in expressions)
+        return [Interval(_number(points.min_val(a)), _number(points.max_val(a))) for a in affs]
+
+
+def _number(value: Any) -> float:
+    return inf if value.is_infty() else -inf if value.is_neginfty() else value.to_python()
+
+
+class Instance:
+    """Writes expressions in the variables of one execution of an op."""
+
+    def __init__(self, polyhedron: Polyhedron, tag_of: Callable[[Variable], str]) -> None:
+        self.polyhedron = polyhedron
+        self._tag_of = tag_of
+
+    def text(self, index: Index) -> str:
+        index = resolve(index)
+        parts = [str(index.constant)]
+        for term, factor in index.terms.items():
+            if isinstance(term, Division):
+                dividend = f"({self.text(term.dividend)})"
+                part = f"floor({dividend}/{term.divisor})"
+                if term.remainder:
+                    part = f"({dividend} - {term.divisor}*{part})"
+            else:
+                part = self.polyhedron.name(term, self._tag_of(term))
+            parts.append(f"{'+' if factor > 0 else '-'} {abs(factor)}*{part}")
+        return " ".join(parts)
+
+    def require(self, nonnegative: Iterable[Index]) -> None:
+        self.polyhedron.require(*(f"{self.text(index)} >= 0" for index in nonnegative))
+
+    def span(self, extents: Mapping[Any, int]) -> None:
+        for variable, extent in extents.items():
+            self.require([Index.of(variable), extent - 1 - Index.of(variable)])
+
+    def reach(self, op: Operation) -> Instance:
+        """Require that the loops and conditions around `op` let it run."""
+        child = op
+        for parent in ancestors(op):
+            if isinstance(parent, affine.ForOp):
+                self._iterate(parent)
+            elif isinstance(parent, affine.IfOp):
+                holds = (
+                    " and ".join(
+                        f"{self.text(condition.index)} {'=' if condition.equality else '>='} 0"
+                        for condition in parent.conditions
+                    )
+                    or "true"
+                )
+                is_then = child.parent_region() is parent.then_region
+                self.polyhedron.require(holds if is_then else f"not ({holds})")
+            child = parent
+        return self
+
+    def _iterate(self, loop: affine.ForOp) -> None:
+        iv = Index.of(loop.iv)
+        self.require([*(iv - low for low in loop.lower), *(high - 1 - iv for high in loop.upper)])
+        if loop.stride > 1:
+            # The loop steps from the greatest of its lower bounds.
+            starts = [
+                " and ".join(
+                    [f"{self.text((iv - low) % loop.stride)} = 0"]
+                    + [f"{self.text(low - other)} >= 0" for other in loop.lower]
+                )
+                for low in loop.lower
+            ]
+            self.polyhedron.require(" or ".join(f"({start})" for start in starts))
+
+
+def exact_intervals(
+    op: Operation, indices: Sequence[Index], spans: Mapping[Any, int] | None = None
+) -> list[Interval] | None:
+    """The ranges of `indices` over all executions of `op`. None if it never runs."""
+    polyhedron = Polyhedron()
+    instance = polyhedron.instance().reach(op)
+    instance.span(spans or {})
+    return polyhedron.intervals([instance.text(index) for index in indices])

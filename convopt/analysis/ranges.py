@@ -1,0 +1,81 @@
+"""What an index value is in terms of induction variables, and the range that it lies in."""
+
+from math import inf
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Block, OpResult, SSAValue
+
+from convopt.dialects import affine
+from convopt.dialects.constants import constant_number
+from convopt.dialects.index import Index, Interval
+
+
+def loop_of(value: object) -> affine.ForOp | None:
+    """The loop whose induction variable `value` is."""
+    if isinstance(value, SSAValue) and isinstance(block := value.owner, Block):
+        loop = block.parent_op()
+        if isinstance(loop, affine.ForOp) and block.args[0] is value:
+            return loop
+    return None
+
+
+def resolve(index: Index | SSAValue) -> Index:
+    """Look through the affine arithmetic that defines the variables."""
+    index = Index.of(index)
+    computed = [variable for variable in index.variables() if isinstance(variable, OpResult)]
+    if not computed:
+        return index
+    return index.substitute({value: _definition(value) for value in computed})
+
+
+def _definition(value: OpResult) -> Index:
+    op = value.op
+    if not isinstance(value.type, IndexType):
+        return Index.of(value)
+    if isinstance(op, affine.ComputeIndexOp) and len(op.get_indices()) == 1:
+        return resolve(op.get_indices()[0])
+    if (number := constant_number(value)) is not None:
+        return Index(int(number))
+    if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MuliOp):
+        lhs, rhs = resolve(op.lhs), resolve(op.rhs)
+        if not isinstance(op, arith.MuliOp):
+            return lhs + rhs if isinstance(op, arith.AddiOp) else lhs - rhs
+        if lhs.is_constant or rhs.is_constant:
+            return rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant
+    return Index.of(value)
+
+
+def range_of(value: object) -> Interval:
+    if loop := loop_of(value):
+        lower = [interval(bound) for bound in loop.lower]
+        low = max(span.low for span in lower)
+        high = min(interval(bound).high for bound in loop.upper) - 1
+        if high != inf and low == max(span.high for span in lower):
+            high -= (high - low) % loop.stride
+        return Interval(low, max(low, high))
+    op = value.op if isinstance(value, OpResult) else None
+    if isinstance(op, affine.MinOp | affine.MaxOp):
+        spans = [interval(index) for index in op.get_indices()]
+    elif isinstance(op, arith.MinSIOp | arith.MaxSIOp):
+        spans = [interval(Index.of(operand)) for operand in op.operands]
+    else:
+        return Interval()
+    pick = min if isinstance(op, affine.MinOp | arith.MinSIOp) else max
+    return Interval(pick(span.low for span in spans), pick(span.high for span in spans))
+
+
+def interval(index: Index) -> Interval:
+    if index.is_constant:
+        return Interval(index.constant, index.constant)
+    return resolve(index).interval(range_of)
+
+
+def simplified(index: Index) -> Index:
+    return resolve(index).simplify(range_of)
+
+
+def max_trip_count(loop: affine.ForOp) -> int | None:
+    """A constant that the number of iterations never exceeds."""
+    longest = min(interval(upper - lower).high for upper in loop.upper for lower in loop.lower)
+    return None if longest == inf else max(0, -(-int(longest) // loop.stride))

@@ -1,0 +1,1 @@
+"""The IR: the `conv` dialect, and what the dialects of xDSL lack."""

@@ -1,0 +1,62 @@
+"""Between constant attributes and Python numbers or NumPy arrays."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IntegerAttr,
+    TensorType,
+)
+from xdsl.ir import Attribute, SSAValue
+
+from convopt.dialects.types import dtype_of, is_float, shape_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def to_array(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[Any]:
+    """A read-only view of the attribute's bytes."""
+    import numpy as np
+
+    dtype = dtype_of(attribute.type)
+    flat = np.frombuffer(attribute.data.data, "int8" if dtype == "bool" else dtype)
+    return flat.astype(dtype, copy=False).reshape(shape_of(attribute.type))
+
+
+def from_array(array: NDArray[Any], element: Attribute) -> DenseIntOrFPElementsAttr[Any]:
+    data = array.astype(dtype_of(element), copy=False).tobytes()
+    return DenseIntOrFPElementsAttr(TensorType(cast(Any, element), array.shape), BytesAttr(data))
+
+
+def number_attr(number: float, element: Attribute) -> FloatAttr[Any] | IntegerAttr[Any]:
+    if is_float(element):
+        return FloatAttr(float(number), cast(Any, element))
+    return IntegerAttr(int(number), cast(Any, element))
+
+
+def number_op(number: float, element: Attribute) -> arith.ConstantOp:
+    return arith.ConstantOp(number_attr(number, element))
+
+
+def constant_number(value: SSAValue) -> float | None:
+    """The number that `value` is, if an `arith.constant` defines it."""
+    if isinstance(op := value.owner, arith.ConstantOp) and isinstance(
+        op.value, FloatAttr | IntegerAttr
+    ):
+        return op.value.value.data
+    return None
+
+
+def constant_elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any] | None:
+    """The elements of `value`, if an `arith.constant` defines it."""
+    if isinstance(op := value.owner, arith.ConstantOp) and isinstance(
+        op.value, DenseIntOrFPElementsAttr
+    ):
+        return op.value
+    return None

@@ -1,0 +1,36 @@
+"""The dialects that convopt reads: its own first, then all of xDSL's."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.ir import Dialect, Operation
+
+from convopt.dialects.names import walk
+
+_OWN_DIALECTS = {"affine": "Affine", "conv": "Conv", "linalg": "Linalg", "memref": "MemRef"}
+
+
+def _loader(name: str) -> Callable[[], Dialect]:
+    return lambda: getattr(import_module(f"convopt.dialects.{name}"), _OWN_DIALECTS[name])
+
+
+def new_context(allow_unregistered: bool = False) -> Context:
+    """A context in which each dialect is imported when it is first met."""
+    context = Context(allow_unregistered=allow_unregistered)
+    for name, load in (
+        get_all_dialects() | {name: _loader(name) for name in _OWN_DIALECTS}
+    ).items():
+        context.register_dialect(name, load)
+    context.load_registered_dialect("builtin")
+    return context
+
+
+def adopt(root: Operation, context: Context) -> None:
+    """Give ops that were built with xDSL's classes the subclasses that convopt uses for them."""
+    for op in walk(root):
+        if op.dialect_name() in _OWN_DIALECTS:
+            ours = context.get_optional_op(op.name)
+            if ours is not None and issubclass(ours, type(op)):
+                op.__class__ = ours

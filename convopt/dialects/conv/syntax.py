@@ -1,0 +1,60 @@
+"""Pieces of syntax that several `conv` ops share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import AffineMapAttr, FloatAttr, IntegerAttr
+from xdsl.ir import Attribute, SSAValue
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from convopt.dialects.index import Index, to_map, variables_of
+from convopt.dialects.index_syntax import format_named_indices
+from convopt.dialects.types import dtype_of, shape_of
+from convopt.errors import Error
+
+NumberAttr = FloatAttr[Any] | IntegerAttr[Any]
+
+# The largest tensor or iteration space; it keeps every offset far inside 64 bits.
+MAX_ELEMENTS = 1 << 48
+
+
+def named_map(indices: Sequence[Index], loops: Sequence[str]) -> AffineMapAttr:
+    if unknown := [name for name in variables_of(indices) if name not in loops]:
+        raise Error(f"unknown index '{unknown[0]}'; the indices are {', '.join(loops)}")
+    return AffineMapAttr(to_map(indices, loops))
+
+
+def parse_types(parser: Parser) -> list[Attribute]:
+    return list(parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type))
+
+
+def print_types(printer: Printer, operands: Sequence[SSAValue], result: SSAValue) -> None:
+    printer.print_string(" : ")
+    if operands:
+        printer.print_list((operand.type for operand in operands), printer.print_attribute)
+        printer.print_string(" ")
+    printer.print_string("-> ")
+    printer.print_attribute(result.type)
+
+
+def print_read(printer: Printer, value: SSAValue, subscripts: Sequence[Index]) -> None:
+    printer.print_ssa_value(value)
+    printer.print_string(format_named_indices(subscripts))
+
+
+def verify_static(values: Sequence[SSAValue]) -> None:
+    for value in values:
+        dtype_of(value)
+        elements = 1
+        for extent in shape_of(value):
+            if extent < 1:
+                raise Error(f"{value.type} needs a static shape with no empty dimension")
+            elements *= extent
+        if elements > MAX_ELEMENTS:
+            raise Error(f"{value.type} has more than 2^48 elements")
+
+
+def verify_number(number: Attribute | None, element: Attribute, what: str) -> None:
+    if isinstance(number, FloatAttr | IntegerAttr) and number.type != element:
+        raise Error(f"the {what} is an {number.type}, but the elements are {element}")

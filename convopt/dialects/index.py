@@ -1,0 +1,331 @@
+"""Quasi-affine expressions over named variables, kept in a normal form.
+
+MLIR writes a subscript as an `AffineMap` over positions plus a list of operands. That is awkward
+to compute with, so the compiler works on `Index` and converts at the edge. A variable is an SSA
+value in loop IR, and a loop's name in a stage op.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import gcd, inf
+from typing import Any, TypeAlias
+
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+    AffineSymExpr,
+)
+
+Variable: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The integers from `low` to `high`, both included. An open end is infinite."""
+
+    low: float = -inf
+    high: float = inf
+
+    def within(self, extent: int) -> bool:
+        return self.low >= 0 and self.high < extent
+
+
+Ranges: TypeAlias = Callable[[Variable], Interval]
+
+
+@dataclass(frozen=True)
+class Division:
+    """`dividend floordiv divisor`, or `dividend mod divisor` if `remainder` is set."""
+
+    dividend: Index
+    divisor: int
+    remainder: bool
+
+    def of(self, dividend: Any) -> Any:
+        return dividend % self.divisor if self.remainder else dividend // self.divisor
+
+    def interval(self, ranges: Ranges) -> Interval:
+        span = self.dividend.interval(ranges)
+        low, high = (
+            end if abs(end) == inf else end // self.divisor for end in (span.low, span.high)
+        )
+        if not self.remainder:
+            return Interval(low, high)
+        if low == high and abs(low) != inf:
+            return Interval(span.low % self.divisor, span.high % self.divisor)
+        return Interval(0, self.divisor - 1)
+
+
+class Index:
+    """A constant plus integer multiples of variables and of divisions. Immutable."""
+
+    __slots__ = ("constant", "terms")
+
+    def __init__(self, constant: int = 0, terms: dict[Any, int] | None = None) -> None:
+        self.constant = constant
+        self.terms: dict[Any, int] = terms or {}
+
+    @staticmethod
+    def of(value: Index | int | Variable) -> Index:
+        if isinstance(value, Index):
+            return value
+        return Index(value) if isinstance(value, int) else Index(0, {value: 1})
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int):
+            return not self.terms and self.constant == other
+        return (
+            isinstance(other, Index)
+            and self.constant == other.constant
+            and self.terms == other.terms
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.constant, frozenset(self.terms.items()))) if self.terms else self.constant
+
+    def __add__(self, other: Index | int) -> Index:
+        if isinstance(other, int):
+            return Index(self.constant + other, self.terms)
+        terms = dict(self.terms)
+        for term, factor in other.terms.items():
+            if total := terms.get(term, 0) + factor:
+                terms[term] = total
+            else:
+                del terms[term]
+        return Index(self.constant + other.constant, terms)
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: int) -> Index:
+        if factor == 0:
+            return Index()
+        return Index(self.constant * factor, {t: f * factor for t, f in self.terms.items()})
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Index:
+        return self * -1
+
+    def __sub__(self, other: Index | int) -> Index:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Index:
+        return -self + other
+
+    def __floordiv__(self, divisor: int) -> Index:
+        whole, rest = self.split_multiples(divisor)
+        if not rest.terms:
+            return whole
+        common = gcd(divisor, *rest.terms.values())
+        rest, divisor = rest.split_multiples(common)[0], divisor // common
+        if isinstance(inner := rest.single_term, Division) and not inner.remainder:
+            return whole + inner.dividend // (inner.divisor * divisor)
+        return whole + Index.of(Division(rest, divisor, remainder=False))
+
+    def __mod__(self, divisor: int) -> Index:
+        _, rest = self.split_multiples(divisor)
+        return Index.of(Division(rest, divisor, remainder=True)) if rest.terms else rest
+
+    def ceildiv(self, divisor: int) -> Index:
+        return (self + (divisor - 1)) // divisor
+
+    def split_multiples(self, divisor: int) -> tuple[Index, Index]:
+        """`whole` and `rest` such that `self == whole * divisor + rest`."""
+        whole = {t: f // divisor for t, f in self.terms.items() if f % divisor == 0}
+        rest = {t: f for t, f in self.terms.items() if f % divisor}
+        return Index(self.constant // divisor, whole), Index(self.constant % divisor, rest)
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.terms
+
+    @property
+    def single_term(self) -> Any:
+        """The variable or division that is the whole expression, or None."""
+        if self.constant == 0 and list(self.terms.values()) == [1]:
+            return next(iter(self.terms))
+        return None
+
+    def variables(self) -> Iterator[Variable]:
+        for term in self.terms:
+            if isinstance(term, Division):
+                yield from term.dividend.variables()
+            else:
+                yield term
+
+    def uses(self, variable: Variable) -> bool:
+        return variable in self.variables()
+
+    def slope(self, variable: Variable) -> int | None:
+        """How much the value grows when `variable` grows by one; None if that varies."""
+        if any(isinstance(t, Division) and t.dividend.uses(variable) for t in self.terms):
+            return None
+        return self.terms.get(variable, 0)
+
+    def evaluate(self, value_of: Callable[[Variable], Any]) -> Any:
+        """The value for variables that are integers, NumPy arrays, or other `Index`es."""
+        total: Any = self.constant
+        for term, factor in self.terms.items():
+            if isinstance(term, Division):
+                value = term.of(term.dividend.evaluate(value_of))
+            else:
+                value = value_of(term)
+            total = total + (value if factor == 1 else value * factor)
+        return total
+
+    def substitute(self, replacements: Mapping[Variable, Index | int]) -> Index:
+        if not any(variable in replacements for variable in self.variables()):
+            return self
+        return Index.of(self.evaluate(lambda v: Index.of(replacements.get(v, v))))
+
+    def interval(self, ranges: Ranges) -> Interval:
+        """Bounds on the value, given bounds on the variables. Safe, but not always tight."""
+        low = high = self.constant
+        for term, factor in self.terms.items():
+            span = term.interval(ranges) if isinstance(term, Division) else ranges(term)
+            low += factor * (span.low if factor > 0 else span.high)
+            high += factor * (span.high if factor > 0 else span.low)
+        return Interval(low, high)
+
+    def simplify(self, ranges: Ranges) -> Index:
+        """Remove the divisions that the variables' ranges decide.
+
+        With `j` in 0..8, `(8 * i + j) mod 8` is `j` and `(8 * i + j) floordiv 8` is `i`.
+        """
+        if not any(isinstance(term, Division) for term in self.terms):
+            return self
+        total = Index(self.constant)
+        for term, factor in self.terms.items():
+            part = (
+                _simplify_division(term, ranges) if isinstance(term, Division) else Index.of(term)
+            )
+            total += part * factor
+        return _recombine(total)
+
+    def format(self, name_of: Callable[[Variable], str] = str) -> str:
+        """The expression in MLIR's syntax."""
+        parts: list[tuple[int, str]] = []
+        for term, factor in self.terms.items():
+            if isinstance(term, Division):
+                text = term.dividend.format(name_of)
+                if term.dividend.single_term is None:
+                    text = f"({text})"
+                text += f" {'mod' if term.remainder else 'floordiv'} {term.divisor}"
+                if abs(factor) != 1 or (factor < 0 and not parts):
+                    text = f"({text})"
+            else:
+                text = name_of(term)
+            parts.append((factor, text if abs(factor) == 1 else f"{text} * {abs(factor)}"))
+        if self.constant or not parts:
+            parts.append((self.constant, str(abs(self.constant))))
+        (sign, first), *others = parts
+        tail = "".join(f" {'-' if sign < 0 else '+'} {text}" for sign, text in others)
+        return ("-" if sign < 0 else "") + first + tail
+
+    def __repr__(self) -> str:
+        return self.format(lambda variable: getattr(variable, "name_hint", None) or str(variable))
+
+
+def _simplify_division(division: Division, ranges: Ranges) -> Index:
+    dividend, divisor = division.dividend.simplify(ranges), division.divisor
+    # Look for `dividend == unit * whole + rest`, with `rest` too small to reach the next unit.
+    for unit in sorted({divisor, *(gcd(f, divisor) for f in dividend.terms.values())} - {1})[::-1]:
+        whole, rest = dividend.split_multiples(unit)
+        span = rest.interval(ranges)
+        if span.high - span.low < unit and (carry := span.low // unit) == span.high // unit:
+            whole, rest = whole + int(carry), rest - int(carry) * unit
+            if division.remainder:
+                return (whole % (divisor // unit)).simplify(ranges) * unit + rest
+            return (whole // (divisor // unit)).simplify(ranges)
+    return division.of(dividend)
+
+
+def _recombine(index: Index) -> Index:
+    """`(x floordiv c) * c + x mod c` is `x`."""
+    for term, factor in index.terms.items():
+        if isinstance(term, Division) and term.remainder:
+            quotient = term.dividend // term.divisor * (factor * term.divisor)
+            if all(index.terms.get(t) == f for t, f in quotient.terms.items()):
+                pair = quotient + Index.of(term) * factor
+                return _recombine(index - pair + term.dividend * factor)
+    return index
+
+
+def linearize(indices: Sequence[Index], shape: Sequence[int]) -> Index:
+    """The position of an element in row-major order."""
+    flat = Index()
+    for index, extent in zip(indices, shape, strict=True):
+        flat = flat * extent + index
+    return flat
+
+
+def delinearize(flat: Index, shape: Sequence[int]) -> list[Index]:
+    """The inverse of `linearize`, for a position that is in range."""
+    indices: list[Index] = []
+    for axis in reversed(range(len(shape))):
+        outermost = all(extent == 1 for extent in shape[:axis])
+        indices.append(Index() if shape[axis] == 1 else flat if outermost else flat % shape[axis])
+        flat //= shape[axis]
+    return indices[::-1]
+
+
+def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Variable]) -> Index:
+    if isinstance(expr, AffineDimExpr):
+        return Index.of(dims[expr.position])
+    if isinstance(expr, AffineConstantExpr):
+        return Index(expr.value)
+    if isinstance(expr, AffineSymExpr):
+        return Index.of(symbols[expr.position])
+    assert isinstance(expr, AffineBinaryOpExpr)
+    lhs, rhs = from_expr(expr.lhs, dims, symbols), from_expr(expr.rhs, dims, symbols)
+    if expr.kind is AffineBinaryOpKind.Add:
+        return lhs + rhs
+    if expr.kind is AffineBinaryOpKind.Mul and (lhs.is_constant or rhs.is_constant):
+        return rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant
+    if not rhs.is_constant or rhs.constant <= 0:
+        raise ValueError(f"'{expr.kind.get_token()}' needs a positive constant on its right")
+    if expr.kind is AffineBinaryOpKind.Mod:
+        return lhs % rhs.constant
+    if expr.kind is AffineBinaryOpKind.FloorDiv:
+        return lhs // rhs.constant
+    return lhs.ceildiv(rhs.constant)
+
+
+def to_expr(index: Index, dims: Mapping[Variable, int]) -> AffineExpr:
+    def binary(kind: AffineBinaryOpKind, lhs: AffineExpr, rhs: int) -> AffineExpr:
+        return AffineBinaryOpExpr(kind, lhs, AffineConstantExpr(rhs))
+
+    total: AffineExpr | None = None
+    for term, factor in index.terms.items():
+        if isinstance(term, Division):
+            kind = AffineBinaryOpKind.Mod if term.remainder else AffineBinaryOpKind.FloorDiv
+            expr = binary(kind, to_expr(term.dividend, dims), term.divisor)
+        else:
+            expr = AffineDimExpr(dims[term])
+        if factor != 1:
+            expr = binary(AffineBinaryOpKind.Mul, expr, factor)
+        total = expr if total is None else AffineBinaryOpExpr(AffineBinaryOpKind.Add, total, expr)
+    if total is None:
+        return AffineConstantExpr(index.constant)
+    return binary(AffineBinaryOpKind.Add, total, index.constant) if index.constant else total
+
+
+def from_map(affine_map: AffineMap, operands: Sequence[Variable]) -> tuple[Index, ...]:
+    dims, symbols = operands[: affine_map.num_dims], operands[affine_map.num_dims :]
+    return tuple(from_expr(expr, dims, symbols) for expr in affine_map.results)
+
+
+def variables_of(indices: Iterable[Index]) -> list[Variable]:
+    """Each variable once, in order of appearance."""
+    return list(dict.fromkeys(variable for index in indices for variable in index.variables()))
+
+
+def to_map(indices: Sequence[Index], variables: Sequence[Variable]) -> AffineMap:
+    dims = {variable: position for position, variable in enumerate(variables)}
+    return AffineMap(len(variables), 0, tuple(to_expr(index, dims) for index in indices))

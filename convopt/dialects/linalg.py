@@ -1,0 +1,1 @@
+from xdsl.dialects.linalg import Linalg  # noqa: F401

@@ -1,0 +1,125 @@
+"""The `memref` dialect, with upstream MLIR's syntax for the ops that xDSL prints generically."""
+
+from typing import Any, Self
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    MemRefType,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+)
+from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from convopt.dialects.names import set_name
+from convopt.dialects.types import element_of, shape_of
+
+AnyAlloc = memref.AllocOp | memref.AllocaOp
+
+
+def allocate(name: str, shape: Any, element: Attribute, on_stack: bool = False) -> Operation:
+    op = (memref.AllocaOp if on_stack else memref.AllocOp).build(
+        operands=[[], []], result_types=[MemRefType(element, shape)]
+    )
+    set_name(op, name)
+    return op
+
+
+def _parse_conversion(parser: Parser) -> tuple[dict[str, Attribute], Attribute, Attribute]:
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    source = parser.parse_type()
+    parser.parse_keyword("to")
+    return attributes, source, parser.parse_type()
+
+
+def _print_conversion(printer: Printer, op: Operation) -> None:
+    printer.print_string(" ")
+    printer.print_list(op.operands, printer.print_ssa_value)
+    printer.print_op_attributes(op.attributes)
+    printer.print_string(" : ")
+    printer.print_list((*op.operand_types, *op.result_types), printer.print_attribute, " to ")
+
+
+class CopyOp(memref.CopyOp):
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = parser.parse_unresolved_operand()
+        parser.parse_punctuation(",")
+        target = parser.parse_unresolved_operand()
+        attributes, *types = _parse_conversion(parser)
+        operands = parser.resolve_operands([source, target], types, parser.pos)
+        return cls.create(operands=operands, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        _print_conversion(printer, self)
+
+
+class CastOp(memref.CastOp):
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = parser.parse_unresolved_operand()
+        attributes, source_type, result_type = _parse_conversion(parser)
+        operand = parser.resolve_operand(source, source_type)
+        return cls.create(operands=[operand], result_types=[result_type], attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        _print_conversion(printer, self)
+
+
+class GlobalOp(memref.GlobalOp):
+    @classmethod
+    def of_constant(cls, name: str, elements: DenseIntOrFPElementsAttr[Any]) -> Self:
+        return cls.create(
+            properties={
+                "sym_name": StringAttr(name),
+                "sym_visibility": StringAttr("private"),
+                "type": MemRefType(element_of(elements.type), shape_of(elements.type)),
+                "initial_value": elements,
+                "constant": UnitAttr(),
+            }
+        )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        visibility = parser.parse_optional_str_literal() or "public"
+        properties: dict[str, Attribute] = {"sym_visibility": StringAttr(visibility)}
+        if parser.parse_optional_keyword("constant"):
+            properties["constant"] = UnitAttr()
+        properties["sym_name"] = parser.parse_symbol_name()
+        parser.parse_punctuation(":")
+        properties["type"] = type_ = parser.parse_type()
+        parser.parse_punctuation("=", " and the initial value")
+        if parser.parse_optional_keyword("uninitialized"):
+            properties["initial_value"] = UnitAttr()
+        else:
+            tensor = TensorType(element_of(type_), shape_of(type_))
+            properties["initial_value"] = parser.parse_elements(tensor)  # pyright: ignore[reportAttributeAccessIssue]
+        attributes = parser.parse_optional_attr_dict()
+        if "alignment" in attributes:
+            properties["alignment"] = attributes.pop("alignment")
+        return cls.create(properties=properties, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f' "{self.sym_visibility.data}" ')
+        printer.print_string("" if self.constant is None else "constant ")
+        printer.print_symbol_name(self.sym_name)
+        printer.print_string(" : ")
+        printer.print_attribute(self.type)
+        printer.print_string(" = ")
+        if isinstance(self.initial_value, UnitAttr):
+            printer.print_string("uninitialized")
+        else:
+            default = DenseIntOrFPElementsAttr.print_without_type
+            getattr(type(printer), "print_elements", lambda p, a: default(a, p))(
+                printer, self.initial_value
+            )
+        alignment = {} if self.alignment is None else {"alignment": self.alignment}
+        printer.print_op_attributes({**alignment, **self.attributes})
+
+
+_REPLACED = {op.name: op for op in (CastOp, CopyOp, GlobalOp)}
+MemRef = Dialect("memref", [_REPLACED.get(op.name, op) for op in memref.MemRef.operations])

@@ -1,0 +1,178 @@
+"""Reading MLIR text, with the source location of every op and the names of loops and buffers."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+from typing import Any, cast
+
+from xdsl.context import Context
+from xdsl.dialects import affine
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    FileLineColLoc,
+    IntAttr,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+)
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
+from xdsl.utils.mlir_lexer import MLIRTokenKind
+
+from convopt.dialects.context import new_context
+from convopt.dialects.names import (
+    ARGUMENT_NAMES,
+    NAME,
+    set_argument_names,
+    set_name,
+    settle_names,
+)
+from convopt.dialects.verifier import verify
+from convopt.errors import Error, Location
+
+_BLOB = re.compile(r'([\w$.]+)\s*:\s*"0x([0-9A-Fa-f]*)"')
+_ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
+
+
+def read_source(path: str | Path) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise Error(f"cannot read {path} as UTF-8 text: {error}") from None
+
+
+def parse_module(
+    text: str, filename: str = "<text>", context: Context | None = None, first_line: int = 1
+) -> ModuleOp:
+    """Parse and verify `text`, which starts at line `first_line` of its file."""
+    source = _Source(text, filename, first_line)
+    parser = None
+    try:
+        parser = _Parser(context or new_context(), source)
+        module = parser.parse_whole_module()
+    except ParseError as error:
+        message = error.msg[:1].lower() + error.msg[1:]
+        raise Error(message, source.location(error.span.start)) from None
+    except Error as error:
+        place = source.location(parser.op_start if parser else 0)
+        raise Error(error.message, place, error.notes) from None
+    except Exception as error:
+        # xDSL's op and attribute constructors report bad input with exceptions of many kinds.
+        place = source.location(parser.op_start if parser else 0)
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise Error(f"malformed operation: {reason}", place) from None
+    verify(module)
+    return module
+
+
+class _Source:
+    def __init__(self, text: str, filename: str, first_line: int) -> None:
+        self.text, self.filename, self.first_line = text, filename, first_line
+        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+
+    def location(self, position: int) -> Location:
+        line = bisect_right(self.line_starts, position) - 1
+        column = position - self.line_starts[line] + 1
+        return Location(self.filename, line + self.first_line, column)
+
+
+class _Parser(Parser):
+    def __init__(self, context: Context, source: _Source) -> None:
+        self.op_start = 0
+        self._source = source
+        self._filename = StringAttr(source.filename.encode(errors="replace").decode())
+        self._written_names: dict[SSAValue, str] = {}
+        self._blobs = dict(_BLOB.findall(source.text.partition("dialect_resources")[2]))
+        super().__init__(context, source.text, source.filename)
+
+    def parse_whole_module(self) -> ModuleOp:
+        if self._current_token.kind is MLIRTokenKind.EOF:
+            return ModuleOp([])
+        return self.parse_module()
+
+    def parse_operation(self) -> Operation:
+        outer_start, self.op_start = self.op_start, self.pos
+        op = super().parse_operation()
+        place = self._source.location(self.op_start)
+        op.location = FileLineColLoc(self._filename, IntAttr(place.line), IntAttr(place.column))
+        self._keep_names(op)
+        self.op_start = outer_start
+        return op
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        super()._register_ssa_definition(name, values, span)
+        self._written_names[values[0]] = name
+
+    def _keep_names(self, op: Operation) -> None:
+        written = self._written_names
+        arguments = op.regions[0].blocks[0].args if op.regions and op.regions[0].blocks else ()
+        if isinstance(op, FuncOp):
+            if ARGUMENT_NAMES not in op.attributes and op.body.blocks:
+                set_argument_names(op, [written[argument] for argument in arguments])
+            settle_names(op)
+        elif NAME in op.attributes:
+            return
+        elif isinstance(op, affine.ForOp) and arguments:
+            set_name(op, written[arguments[0]])
+        elif op.results and op.results[0] in written and isinstance(op.results[0].type, MemRefType):
+            set_name(op, written[op.results[0]])
+
+    def parse_elements(self, type_: Any) -> Attribute:
+        """`dense<...>` or `dense_resource<...>` of a type that is known already."""
+        if self.parse_optional_keyword("dense_resource"):
+            return self._parse_blob(type_)
+        self.parse_keyword("dense")
+        return self.parse_dense_int_or_fp_elements_attr(type_)
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr[Any]:
+        # In a float constant `0xFF800000` is a bit pattern. xDSL would take its integer value.
+        start = self.pos
+        elements = super().parse_dense_int_or_fp_elements_attr(type)
+        literal = self._source.text[start : self._source.text.index(">", start)]
+        element = elements.get_element_type()
+        if "0x" not in literal or '"' in literal or not isinstance(element, AnyFloat):
+            return elements
+        size = element.compile_time_size
+        data = b"".join(
+            int(number, 16).to_bytes(size, "little")
+            if number.startswith("0x")
+            else element.pack([float(number)])
+            for number in re.findall(r"[-+.\w]+", literal)
+        )
+        data *= len(elements.data.data) // len(data)
+        return DenseIntOrFPElementsAttr(elements.type, BytesAttr(data))
+
+    def _parse_builtin_dense_resource_attr(self) -> Any:
+        return self._parse_blob(None)
+
+    def _parse_blob(self, type_: Any) -> Attribute:
+        """A resource becomes a plain dense constant, which needs no process-wide storage."""
+        start = self.pos
+        with self.in_angle_brackets():
+            key = self.parse_identifier()
+        if type_ is None:
+            self.parse_punctuation(":")
+            type_ = self._parse_dense_literal_type()
+        if key not in self._blobs:
+            self.raise_error(f"the file has no data for the resource '{key}'", start)
+        data = bytes.fromhex(self._blobs[key][_ALIGNMENT_DIGITS:])
+        expected = prod(type_.get_shape()) * type_.element_type.compile_time_size
+        if len(data) != expected:
+            self.raise_error(f"'{key}' has {len(data)} bytes, but {type_} takes {expected}", start)
+        return DenseIntOrFPElementsAttr(cast(Any, type_), BytesAttr(data))
+
+    def _parse_resource(self, dialect_name: str, interface: Any) -> None:
+        self.parse_identifier()
+        self.parse_punctuation(":")
+        self._consume_token(MLIRTokenKind.STRING_LIT)

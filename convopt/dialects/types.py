@@ -1,0 +1,81 @@
+"""Questions about the types of values."""
+
+from typing import Any, cast
+
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    TensorType,
+    VectorType,
+    f16,
+    f32,
+    f64,
+)
+from xdsl.ir import Attribute, SSAValue
+
+from convopt.errors import Error
+
+_SHAPED = (MemRefType, TensorType, VectorType)
+_FLOAT_DTYPES: dict[Attribute, str] = {f16: "float16", f32: "float32", f64: "float64"}
+_INTEGER_DTYPES = {1: "bool", 8: "int8", 16: "int16", 32: "int32", 64: "int64"}
+
+
+def _type_of(subject: SSAValue | Attribute) -> Any:
+    return subject.type if isinstance(subject, SSAValue) else subject
+
+
+def shape_of(subject: SSAValue | Attribute) -> tuple[int, ...]:
+    """The shape of a tensor, memref or vector; `()` for a scalar."""
+    type_ = _type_of(subject)
+    return type_.get_shape() if isinstance(type_, _SHAPED) else ()
+
+
+def element_of(subject: SSAValue | Attribute) -> Attribute:
+    """The element type of a tensor, memref or vector; a scalar's own type."""
+    type_ = _type_of(subject)
+    return cast(Attribute, type_.element_type if isinstance(type_, _SHAPED) else type_)
+
+
+def is_memref(value: SSAValue) -> bool:
+    return isinstance(value.type, MemRefType)
+
+
+def is_vector(value: SSAValue) -> bool:
+    return isinstance(value.type, VectorType)
+
+
+def is_float(subject: SSAValue | Attribute) -> bool:
+    return isinstance(element_of(subject), AnyFloat)
+
+
+def lanes_of(value: SSAValue) -> int:
+    return shape_of(value)[-1] if is_vector(value) and shape_of(value) else 1
+
+
+def dtype_of(subject: SSAValue | Attribute) -> str:
+    """The name of the NumPy dtype that holds the elements."""
+    element = element_of(subject)
+    if isinstance(element, IndexType):
+        return "int64"
+    if isinstance(element, IntegerType) and element.width.data in _INTEGER_DTYPES:
+        return _INTEGER_DTYPES[element.width.data]
+    if element not in _FLOAT_DTYPES:
+        raise Error(
+            f"{element} is not a supported element type; "
+            "the types are f16, f32, f64, i1, i8, i16, i32, i64 and index"
+        )
+    return _FLOAT_DTYPES[element]
+
+
+def element_bytes(subject: SSAValue | Attribute) -> int:
+    dtype = dtype_of(subject)
+    return 1 if dtype == "bool" else int(dtype.lstrip("floatin")) // 8
+
+
+def row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    strides = [1] * len(shape)
+    for axis in reversed(range(len(shape) - 1)):
+        strides[axis] = strides[axis + 1] * shape[axis + 1]
+    return tuple(strides)

@@ -1,0 +1,69 @@
+"""Verifying IR, with errors that point at the source."""
+
+from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsolatedFromAbove
+
+from convopt.dialects.affine import IndexedOp
+from convopt.dialects.index import from_map
+from convopt.dialects.views import ViewOp, verify_view
+from convopt.errors import Error
+
+
+def verify(root: Operation) -> None:
+    _verify(root, set(root.operands))
+
+
+def _verify(op: Operation, visible: set[SSAValue]) -> None:
+    # xDSL does not check that a value is defined before it is used.
+    for position, operand in enumerate(op._operands):
+        if operand not in visible:
+            name = f"%{operand.name_hint}" if operand.name_hint else f"operand {position}"
+            raise Error(f"'{op.name}' uses {name} where it is not defined", op)
+    if op.regions:
+        _verify_regions(
+            op, set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible
+        )
+    try:
+        op.verify(verify_nested_ops=False)
+        if isinstance(op, IndexedOp):
+            op.verify_indices()
+        elif isinstance(op, ViewOp):
+            verify_view(op)
+        else:
+            _verify_maps(op)
+    except Error as error:
+        raise Error(error.message, error.location or op, error.notes) from None
+    except Exception as error:
+        # Some of xDSL's verifiers assert, or raise a plain Exception.
+        reason = " ".join(str(error).split()) or "its operands or attributes have the wrong type"
+        raise Error(f"'{op.name}': {reason}", op) from None
+
+
+def _verify_regions(op: Operation, visible: set[SSAValue]) -> None:
+    for region in op.regions:
+        defined: list[SSAValue] = []
+        for block in region.blocks:
+            defined += block.args
+            if len(region.blocks) > 1:
+                # Blocks run in any order, so any of them may define a value for another.
+                defined += [result for child in block.ops for result in child.results]
+        visible.update(defined)
+        for block in region.blocks:
+            for child in block.ops:
+                _verify(child, visible)
+                visible.update(child.results)
+                defined += child.results
+            if not block.ops:
+                try:
+                    block.verify()
+                except Exception:
+                    raise Error(f"'{op.name}' has an empty body with no terminator", op) from None
+        visible.difference_update(defined)
+
+
+def _verify_maps(op: Operation) -> None:
+    for attribute in (*op.properties.values(), *op.attributes.values()):
+        if isinstance(attribute, AffineMapAttr):
+            space = attribute.data
+            from_map(space, [str(n) for n in range(space.num_dims + space.num_symbols)])

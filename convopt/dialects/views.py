@@ -1,0 +1,92 @@
+"""Memrefs that are views of other memrefs."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
+from xdsl.dialects.utils import get_dynamic_index_list
+from xdsl.ir import Operation, SSAValue
+
+from convopt.dialects.index import Index, Interval, delinearize, linearize
+from convopt.dialects.types import element_of, shape_of
+from convopt.errors import Error
+
+ViewOp = memref.SubviewOp | memref.CastOp | memref.CollapseShapeOp | memref.ExpandShapeOp
+
+
+def is_static(value: SSAValue) -> bool:
+    """Whether a memref's type gives its shape and strides."""
+    type_ = value.type
+    if not isinstance(type_, MemRefType) or DYNAMIC_INDEX in type_.get_shape():
+        return False
+    return (strides := type_.get_strides()) is not None and None not in strides
+
+
+def strides_of(value: SSAValue) -> tuple[int, ...]:
+    if not is_static(value):
+        raise Error(f"{value.type} cannot be executed: it needs a static shape and static strides")
+    return tuple(value.type.get_strides())  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def offset_of(value: SSAValue, subscripts: Sequence[Index]) -> Index:
+    """How many elements lie between the first element of a memref and this one."""
+    return sum((index * stride for index, stride in zip(subscripts, strides_of(value))), Index())
+
+
+def source_subscripts(view: Operation, subscripts: Sequence[Index]) -> list[Index] | None:
+    """Where an element of a view is in the view's source. None if that is not affine."""
+    source, result = shape_of(view.operands[0]), shape_of(view.results[0])
+    if isinstance(view, memref.SubviewOp):
+        return _subview_subscripts(view, subscripts)
+    if isinstance(view, memref.CastOp):
+        return list(subscripts) if len(source) == len(result) else None
+    if not isinstance(view, ViewOp) or DYNAMIC_INDEX in source + result:
+        return None
+    groups = [[axis.value.data for axis in group] for group in view.reassociation]
+    if isinstance(view, memref.ExpandShapeOp):
+        return [linearize([subscripts[a] for a in g], [result[a] for a in g]) for g in groups]
+    split = [
+        delinearize(i, [source[a] for a in g]) for i, g in zip(subscripts, groups, strict=True)
+    ]
+    return [index for indices in split for index in indices] or [Index()] * len(source)
+
+
+def _subview_subscripts(view: memref.SubviewOp, subscripts: Sequence[Index]) -> list[Index] | None:
+    if view.strides:
+        return None
+    offsets = get_dynamic_index_list(view.static_offsets.get_values(), view.offsets, DYNAMIC_INDEX)
+    remaining = list(zip(subscripts, shape_of(view.result)))
+    found: list[Index] = []
+    for offset, size, step in zip(
+        offsets, view.static_sizes.get_values(), view.static_strides.get_values(), strict=True
+    ):
+        # The view may leave out dimensions of size one.
+        kept = remaining and remaining[0][1] == size
+        if not kept and size != 1:
+            raise Error(f"the sizes do not match the result, {view.result.type}", view)
+        found.append(Index.of(offset) + (remaining.pop(0)[0] * step if kept else 0))
+    if remaining or len(found) != len(shape_of(view.source)):
+        raise Error(f"the sizes do not match {view.source.type} and {view.result.type}", view)
+    return found
+
+
+def verify_view(view: Operation) -> None:
+    """Back ends address a view by the strides in its type, which xDSL does not check."""
+    source, result = view.operands[0], view.results[0]
+    if not (is_static(source) and is_static(result)):
+        return
+    shape = shape_of(result)
+    if element_of(source) != element_of(result) or (
+        isinstance(view, memref.CastOp) and shape != shape_of(source)
+    ):
+        raise Error(f"{result.type} is not a view of {source.type}", view)
+    extents = {f"d{axis}": extent for axis, extent in enumerate(shape)}
+    subscripts = source_subscripts(view, [Index.of(name) for name in extents])
+    if subscripts is None:
+        return
+    offset = offset_of(source, subscripts).simplify(
+        lambda v: Interval(0, extents[v] - 1) if v in extents else Interval()
+    )
+    for (name, extent), stride in zip(extents.items(), strides_of(result)):
+        if extent > 1 and offset.slope(name) != stride:
+            raise Error(f"the strides of {result.type} are not those of this view", view)

@@ -1,0 +1,86 @@
+"""Refusals and remarks, with the place in the source that they are about."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from xdsl.ir import Operation
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+def locate(place: Operation | Location | None) -> Location | None:
+    """Where an op came from. An op that a pass made takes the place of the op around it."""
+    from xdsl.dialects.builtin import FileLineColLoc
+
+    while place is not None and not isinstance(place, Location):
+        if isinstance(found := place.location, FileLineColLoc):
+            return Location(found.filename.data, found.line.data, found.column.data)
+        place = place.parent_op()
+    return place
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: str
+    message: str
+    location: Location | None = None
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        prefix = f"{self.location}: " if self.location else ""
+        lines = [f"{prefix}{self.severity}: {self.message}"]
+        return "\n".join(lines + [f"note: {note}" for note in self.notes])
+
+
+class Error(Exception):
+    """convopt refuses something. `str(error)` reads `file:line:col: error: ...`."""
+
+    def __init__(
+        self, message: str, at: Operation | Location | None = None, notes: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.location = locate(at)
+        self.notes = tuple(notes)
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        return Diagnostic("error", self.message, self.location, self.notes)
+
+    def __str__(self) -> str:
+        return str(self.diagnostic)
+
+
+_remark_handler: ContextVar[Callable[[Diagnostic], None]] = ContextVar(
+    "remark_handler", default=lambda diagnostic: print(diagnostic, file=sys.stderr)
+)
+
+
+def remark(message: str, at: Operation | Location | None = None) -> None:
+    """Tell the user of something that did not stop the compilation."""
+    _remark_handler.get()(Diagnostic("remark", message, locate(at)))
+
+
+@contextmanager
+def handling_remarks(handler: Callable[[Diagnostic], None]) -> Iterator[None]:
+    """Send remarks to `handler` in place of standard error."""
+    token = _remark_handler.set(handler)
+    try:
+        yield
+    finally:
+        _remark_handler.reset(token)

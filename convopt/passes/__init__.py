@@ -1,0 +1,1 @@
+"""Rewrites that keep the IR at its level."""

@@ -1,0 +1,1 @@
+"""Rewrites of `conv` ops on tensors."""

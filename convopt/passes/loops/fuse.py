@@ -1,0 +1,126 @@
+"""`loop-fuse`: two sibling loops into one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import Operation
+
+from convopt.analysis.dependences import Event, Scope, Time
+from convopt.analysis.nesting import contains, free_values
+from convopt.analysis.ranges import interval
+from convopt.dialects.affine import Condition, ForOp, IfOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import block_of, erase, insert_after, insert_before, normalize
+from convopt.passes.loops.scalars import carry_in_memory
+from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.tidy import tidy
+
+
+def fuse(first: ForOp, second: ForOp) -> ForOp:
+    """Run the bodies of two loops of one block in one loop, which keeps the earlier one's name.
+
+        for i: a(i)       ->       for i: a(i); b(i)
+        for j: b(j)
+
+    Iterations with equal induction variables are paired. Where the bounds differ the loop covers
+    both ranges, and each body gets a condition. Legal if no `b(j)` depends on an `a(i)` with i > j.
+    """
+    refusal = f"cannot fuse %{name_of(first)} and %{name_of(second)}"
+    if first.parent is not second.parent:
+        raise Error(
+            f"{refusal}: they are not in the same block; fuse the loops around them first", first
+        )
+    if second.is_before_in_block(first):
+        first, second = second, first
+    carry_in_memory(first)
+    carry_in_memory(second)
+    _make_adjacent(first, second, refusal)
+    starts = [a - b for a in first.lower for b in second.lower]
+    if first.stride != second.stride or any(start % first.stride != 0 for start in starts):
+        normalize(first)
+        normalize(second)
+
+    def new_time(event: Event) -> Time:
+        return [event.time[1], event.time[0]]
+
+    if dependence := Scope(first, second).find_reversed(new_time):
+        error = dependence.refusal(refusal, first)
+        hint = f"loop-shift can make %{name_of(second)} lag behind %{name_of(first)}"
+        raise Error(error.message, first, [*error.notes, hint])
+    lower = _outermost(first.lower, second.lower, -1, refusal, first)
+    upper = _outermost(first.upper, second.upper, 1, refusal, first)
+    for loop in (first, second):
+        iv = Index.of(loop.iv)
+        slacks = [iv - bound for bound in loop.lower if bound not in lower]
+        slacks += [bound - 1 - iv for bound in loop.upper if bound not in upper]
+        if slacks:
+            statements = loop.statements
+            insert_before(loop.terminator, guard := IfOp.get([Condition(s) for s in slacks]))
+            insert_before(list(guard.then_region.ops)[-1], *statements)
+    insert_before(first.terminator, *second.statements)
+    second.iv.replace_all_uses_with(first.iv)
+    erase(second)
+    first.set_bounds(lower, upper)
+    tidy(first)
+    return first
+
+
+def _outermost(
+    first: Sequence[Index], second: Sequence[Index], sign: int, refusal: str, at: Operation
+) -> list[Index]:
+    """Bounds that hold both ranges: upper ones for a `sign` of 1, lower ones for -1."""
+
+    def holds(bound: Index, others: Sequence[Index]) -> bool:
+        return any(interval((bound - other) * sign).low >= 0 for other in others)
+
+    bounds = [b for b in first if holds(b, second)] + [b for b in second if holds(b, first)]
+    if bounds:
+        return list(dict.fromkeys(bounds))
+    limit = max(min(interval(bound * sign).high for bound in side) for side in (first, second))
+    if limit == float("inf"):
+        raise Error(f"{refusal}: no bound is known to hold both ranges", at)
+    return [Index(int(limit) * sign)]
+
+
+def _make_adjacent(first: ForOp, second: ForOp, refusal: str) -> None:
+    """Move each op between the loops above the first, or failing that below the second."""
+    ops = list(block_of(first).ops)
+    staying: list[Operation] = [first]
+    for op in ops[ops.index(first) + 1 : ops.index(second)]:
+        if _obstacle(staying, op, refusal) is None:
+            insert_before(first, op)
+        else:
+            staying.append(op)
+    if error := _obstacle(staying[1:], second, refusal):
+        raise error
+    insert_after(first, second)
+
+
+def _obstacle(passed: Sequence[Operation], op: Operation, refusal: str) -> Error | None:
+    """Why `op` cannot move above the ops `passed`."""
+    if not passed:
+        return None
+    message = f"{refusal}: the code between them has to stay there"
+    if any(value.owner in passed for value in free_values(op)):
+        return Error(message, passed[0])
+    dependence = Scope(*passed, op).find_reversed(
+        lambda event: [Index(0 if contains(op, event.access.op) else 1)], reassociate=False
+    )
+    return dependence.refusal(message, passed[0]) if dependence else None
+
+
+@dataclass(frozen=True)
+class LoopFuse(Step):
+    """Merge two `loops` of one block. The earlier one's name is kept."""
+
+    name = "loop-fuse"
+
+    loops: tuple[str, ...]
+
+    def rewrite(self, names: Names) -> ForOp:
+        loops = names.distinct_loops(self.loops)
+        if len(loops) != 2:
+            raise Error(f"loop-fuse takes two loops, not {len(loops)}", loops[0])
+        return fuse(*loops)

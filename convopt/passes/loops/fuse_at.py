@@ -1,0 +1,165 @@
+"""`loop-fuse-at`: compute a buffer piece by piece, inside the loop that reads it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import Operation, SSAValue
+
+from convopt.analysis.accesses import Access, accesses_in, accesses_of, allocation_of
+from convopt.analysis.footprints import Extent, footprint
+from convopt.analysis.nesting import ancestor_in, contains, enclosing_loops, is_defined_in, loops_in
+from convopt.analysis.ranges import loop_of
+from convopt.dialects import affine
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
+from convopt.dialects.types import shape_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import (
+    affine_users,
+    block_of,
+    inline_single_iteration,
+    insert_before,
+    reallocate,
+    substitute,
+)
+from convopt.passes.loops.scalars import privatize
+from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.tidy import tidy, tighten_bounds
+
+
+def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
+    """Move the nests that fill `buffer` into `loop`, to compute just what one iteration reads.
+
+        t = alloc(10)                        for j in 0..8:
+        for i in 0..10: t[i] = f(i)    ->        t = alloca(3)
+        for j in 0..8:  g(t[j], t[j + 2])        for i in 0..3: t[i] = f(j + i)
+                                                 g(t[0], t[2])
+
+    Elements that several iterations read are computed again. That is legal if the producers write
+    nothing else, and nothing changes their inputs meanwhile. Returns the smaller buffer.
+    """
+    refusal = f"cannot compute %{name_of(buffer)} in %{name_of(loop)}"
+    allocation = allocation_of(buffer)
+    if allocation is None or allocation.operands:
+        raise Error(
+            f"{refusal}: only a buffer of static size allocated in the function can shrink", loop
+        )
+    using = [a for op in affine_users(buffer, None, "shrink") for a in accesses_of(op)]
+    reads = [access for access in using if contains(loop, access.op)]
+    outside = [access for access in using if access not in reads]
+    if not reads or not any(access.is_write for access in outside):
+        raise Error(f"{refusal}: it must be written before the loop and read in it", loop)
+    if write := next((access for access in reads if access.is_write), None):
+        raise Error(f"{refusal}: the loop writes it too, at {write.describe()}", loop)
+    producers = _producers(buffer, allocation, outside, loop, refusal)
+    box = footprint(buffer, reads, loop)
+    sliced: dict[ForOp, tuple[Extent, int]] = {}
+    for axis, extent in enumerate(box):
+        slicing = _slicing_loops(outside, axis)
+        if slicing is None or any(
+            inner in sliced or inner not in _loops(producers) for inner in slicing
+        ):
+            box[axis] = Extent(Index(), shape_of(buffer)[axis])
+        else:
+            sliced |= {inner: (extent, offset) for inner, offset in slicing.items()}
+    start = loop.statements[0]
+    insert_before(start, *producers)
+    for inner, (extent, offset) in sliced.items():
+        first = extent.origin - offset
+        substitute(inner.iv, Index.of(inner.iv) + first)
+        lower, upper = ([bound - first for bound in side] for side in (inner.lower, inner.upper))
+        inner.set_bounds([0, *lower], [extent.size, *upper])
+
+    def shifted(access: affine.AccessOp) -> list[Index]:
+        return [index - extent.origin for index, extent in zip(access.get_indices(), box)]
+
+    shrunk = reallocate(buffer, [extent.size for extent in box], producers[0], shifted, "shrink")
+    tidy(loop)
+    tighten_bounds(loop)
+    for inner in sliced:
+        if contains(loop, inner) and inner.trip_count == 1 and len(inner.lower) == 1:
+            inline_single_iteration(inner)
+    tidy(loop)
+    return shrunk
+
+
+def _loops(producers: Sequence[Operation]) -> list[ForOp]:
+    return [loop for producer in producers for loop in loops_in(producer)]
+
+
+def _producers(
+    buffer: SSAValue, allocation: Operation, outside: Sequence[Access], loop: ForOp, refusal: str
+) -> list[Operation]:
+    """The statements that fill the buffer, if they can run later, and more than once."""
+    block = block_of(allocation)
+    ops = list(block.ops)
+    consumer = ancestor_in(block, loop)
+    holders = {ancestor_in(block, access.op) for access in outside}
+    producers = [op for op in ops if op in holders]
+    if consumer is None or ops.index(producers[-1]) >= ops.index(consumer):
+        late = next(a for a in outside if ancestor_in(block, a.op) is producers[-1])
+        raise Error(f"{refusal}: it is also used outside the loop, at {late.describe()}", loop)
+    for producer in producers:
+        if isinstance(producer, ForOp):
+            privatize(producer)
+        if producer.results:
+            raise Error(f"{refusal}: it is also read here, outside the loop", producer)
+    own = [
+        access
+        for producer in producers
+        for access in accesses_in(producer)
+        if access.buffer is not buffer and not is_defined_in(access.buffer, producer)
+    ]
+    if other := next((access for access in own if access.is_write), None):
+        raise Error(
+            f"{refusal}: a nest that uses it outside the loop also writes {other.describe()}", loop
+        )
+    inputs = {access.buffer: access for access in own}
+    passed = [
+        op for op in ops[ops.index(producers[0]) : ops.index(consumer) + 1] if op not in holders
+    ]
+    for access in accesses_in(*passed):
+        if access.is_write and access.buffer in inputs:
+            note = (
+                f"{access.describe()} may overwrite what {inputs[access.buffer].describe()} reads"
+            )
+            raise Error(f"{refusal}: its input changes meanwhile", loop, [note])
+    return producers
+
+
+def _slicing_loops(accesses: Sequence[Access], axis: int) -> dict[ForOp, int] | None:
+    """The producers' loops that run along `axis`, each with the offset of its subscript.
+
+    None unless every access has such a loop, whose iterations can be left out one by one.
+    """
+    found: dict[ForOp, int] = {}
+    for access in accesses:
+        index = access.view_subscripts[axis]
+        loop = loop_of((index - index.constant).single_term)
+        if loop is None or loop.stride != 1 or loop.results:
+            return None
+        if found.setdefault(loop, index.constant) != index.constant:
+            return None
+    for access in accesses:
+        if len(found.keys() & enclosing_loops(access.op)) != 1:
+            return None
+    for loop in found:
+        # Scratch from outside the loop could carry values from one iteration to another.
+        written = {a.buffer for a in accesses_in(loop) if a.is_write} - {accesses[0].buffer}
+        if not all(is_defined_in(buffer, loop) for buffer in written):
+            return None
+    return found
+
+
+@dataclass(frozen=True)
+class LoopFuseAt(Step):
+    """Compute `buffer` inside `loop`, a piece for each iteration, and shrink it to that piece."""
+
+    name = "loop-fuse-at"
+
+    buffer: str
+    loop: str
+
+    def rewrite(self, names: Names) -> SSAValue:
+        return fuse_at(names.buffer(self.buffer), names.loop(self.loop))

@@ -1,0 +1,33 @@
+"""`loop-parallelize`: mark a loop whose iterations are independent."""
+
+from dataclasses import dataclass
+
+from convopt.analysis.dependences import Scope
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of
+from convopt.errors import Error
+from convopt.passes.loops.scalars import untie
+from convopt.passes.loops.step import Names, Step
+
+
+def parallelize(loop: ForOp) -> None:
+    """Mark the loop `{conv.parallel}`. Legal if no iteration touches what another writes.
+
+    That excludes sums too: two threads that update one element would race.
+    """
+    untie(loop)
+    if dependence := Scope(loop).find_carried():
+        raise Error(f"cannot run %{name_of(loop)} in parallel", loop, [str(dependence)])
+    loop.mark_parallel()
+
+
+@dataclass(frozen=True)
+class LoopParallelize(Step):
+    """Prove the iterations of `loop` independent, and mark it parallel."""
+
+    name = "loop-parallelize"
+
+    loop: str
+
+    def rewrite(self, names: Names) -> None:
+        parallelize(names.loop(self.loop))

@@ -1,0 +1,135 @@
+"""`loop-peel`: give a loop's last iterations a loop of their own."""
+
+from dataclasses import dataclass
+
+from convopt.analysis.nesting import is_defined_in, loops_in
+from convopt.analysis.ranges import interval
+from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import (
+    Namer,
+    clone,
+    insert_after,
+    insert_before,
+    normalize,
+    single_lower_bound,
+)
+from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.tidy import tidy, tighten_bounds
+
+
+@dataclass(frozen=True)
+class Peeled:
+    tail: ForOp
+    names: dict[str, str]
+    """The name of each copied loop and buffer, by the name of its original."""
+
+
+def peel(loop: ForOp, factor: int | None = None) -> Peeled:
+    """Cut the loop's range in two. Always legal: the order of iterations is kept.
+
+    With a `factor`, the first loop runs a multiple of that many times:
+
+        for i in 0..10      ->      for i in 0..8;  for i_t in 8..10
+
+    With none, the first loop has the full tiles, so that loops inside it lose their `min`:
+
+        for o in 0..3:                          for o in 0..2:   for i in 0..4
+            for i in 0..min(4, 10 - 4 * o)  ->  for o_t in 2..3: for i_t in 0..2
+    """
+    if factor is None:
+        if loop.stride > 1:
+            normalize(loop)
+        if (end := end_of_full_tiles(loop)) is None:
+            raise Error(
+                f"no loop in %{name_of(loop)} is cut short in its last iterations; "
+                "give a factor to peel a remainder",
+                loop,
+            )
+        return _cut_range(loop, [end])
+    require_positive("factor", factor, loop)
+    if peeled := peel_remainder(loop, factor):
+        return peeled
+    raise Error(f"%{name_of(loop)} runs a multiple of {factor} times: there is no remainder", loop)
+
+
+def peel_remainder(loop: ForOp, factor: int) -> Peeled | None:
+    """Make the trip count a multiple of `factor`. None if it is one already."""
+    start, unit = single_lower_bound(loop), loop.stride
+    counts = [(end - start).ceildiv(unit) for end in loop.upper]
+    if loop.trip_count is not None:
+        counts = [Index(loop.trip_count)]
+    if all(count % factor == 0 for count in counts):
+        return None
+    ends = [start + count // factor * (factor * unit) for count in counts]
+    if len(ends) == 1:
+        return _cut_range(loop, ends)
+    # The tail would start at a minimum, which no lower bound can say. So it skips what is done.
+    return _cut_range_by_condition(loop, ends)
+
+
+def end_of_full_tiles(loop: ForOp) -> Index | None:
+    """The first iteration in which a loop inside `loop` is cut short, if there is such a loop."""
+    for inner in loops_in(loop)[1:]:
+        for full in inner.upper:
+            for slack in (bound - full for bound in inner.upper):
+                slope = slack.slope(loop.iv)
+                rest = slack - Index.of(loop.iv) * (slope or 0)
+                is_outer = not any(is_defined_in(variable, loop) for variable in rest.variables())
+                if slope and slope < 0 and is_outer and interval(slack).low < 0:
+                    return rest // -slope + 1
+    return None
+
+
+def _copy_after(loop: ForOp) -> Peeled:
+    fresh = Namer(loop)
+    tail = clone(loop, {})
+    assert isinstance(tail, ForOp)
+    names = fresh.rename_copy(tail, "t")
+    insert_after(loop, tail)
+    first_init = len(tail.operands) - len(loop.results)
+    for position, (result, final) in enumerate(zip(loop.results, tail.results)):
+        result.replace_all_uses_with(final)
+        tail.operands[first_init + position] = result
+    return Peeled(tail, names)
+
+
+def _cut_range(loop: ForOp, ends: list[Index]) -> Peeled:
+    peeled = _copy_after(loop)
+    peeled.tail.set_bounds([*ends, *loop.lower], loop.upper)
+    loop.set_bounds(loop.lower, [*ends, *loop.upper])
+    for part in (loop, peeled.tail):
+        tidy(part)
+        tighten_bounds(part)
+        tidy(part)
+    return peeled
+
+
+def _cut_range_by_condition(loop: ForOp, ends: list[Index]) -> Peeled:
+    peeled = _copy_after(loop)
+    tail = peeled.tail
+    is_done = [Condition(end - 1 - Index.of(tail.iv)) for end in ends]
+    carried, yielded = tail.block.args[1:], list(tail.terminator.operands)
+    statements = tail.statements
+    guard = IfOp.get(is_done, [YieldOp.get(*carried)], [YieldOp.get(*yielded)])
+    insert_before(tail.terminator, guard)
+    insert_before(list(guard.else_region.ops)[-1], *statements)
+    tail.terminator.operands = guard.results
+    loop.set_bounds(loop.lower, ends)
+    tidy(loop, tail)
+    return peeled
+
+
+@dataclass(frozen=True)
+class LoopPeel(Step):
+    """Move the partial tiles of `loop`, or its remainder by `factor`, into LOOP_t."""
+
+    name = "loop-peel"
+
+    loop: str
+    factor: int | None = None
+
+    def rewrite(self, names: Names) -> Peeled:
+        return peel(names.loop(self.loop), self.factor)

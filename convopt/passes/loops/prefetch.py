@@ -1,0 +1,63 @@
+"""`prefetch`: ask for memory some iterations before it is needed."""
+
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from convopt.analysis.accesses import direct_users
+from convopt.analysis.ranges import resolve
+from convopt.dialects import affine
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import element_bytes
+from convopt.errors import Error
+from convopt.passes.loops.editing import insert_before, make_affine
+from convopt.passes.loops.step import Names, Step, require_positive
+
+LINE_BYTES = 64
+
+
+def prefetch(buffer: SSAValue, loop: affine.ForOp, distance: int, locality: int = 3) -> None:
+    """Before each access to `buffer`, prefetch what it will touch `distance` iterations later.
+
+        for i: f(A[i])       ->       for i: prefetch A[i + 8]; f(A[i])
+
+    Always legal: a prefetch changes no value, and may be out of bounds. Accesses that share a
+    cache line share a prefetch.
+    """
+    require_positive("distance", distance, loop)
+    if not 0 <= locality <= 3:
+        raise Error(f"the locality must be 0, 1, 2 or 3, not {locality}", loop)
+    later = {loop.iv: Index.of(loop.iv) + distance * loop.stride}
+    using = set(direct_users(buffer, loop))
+    lines: set[object] = set()
+    for op in [op for op in walk(loop) if op in using]:
+        if not isinstance(access := make_affine(op), affine.AnyLoad | affine.AnyStore):
+            continue
+        subscripts = [resolve(index) for index in access.get_indices()]
+        if not any(index.uses(loop.iv) for index in subscripts):
+            continue
+        *leading, last = ahead = [index.substitute(later) for index in subscripts]
+        offset = last.constant * element_bytes(buffer) // LINE_BYTES
+        if (line := (access.parent, *leading, last - last.constant, offset)) not in lines:
+            lines.add(line)
+            insert_before(
+                access, affine.PrefetchOp.get(buffer, ahead, not access.results, locality)
+            )
+    if not lines:
+        raise Error(f"no access to %{name_of(buffer)} moves with %{name_of(loop)}", loop)
+
+
+@dataclass(frozen=True)
+class Prefetch(Step):
+    """Prefetch `buffer` for the iteration of `loop` that is `distance` ahead."""
+
+    name = "prefetch"
+
+    buffer: str
+    loop: str
+    distance: int = 8
+    locality: int = 3
+
+    def rewrite(self, names: Names) -> None:
+        prefetch(names.buffer(self.buffer), names.loop(self.loop), self.distance, self.locality)

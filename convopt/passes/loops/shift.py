@@ -1,0 +1,33 @@
+"""`loop-shift`: renumber a loop's iterations."""
+
+from dataclasses import dataclass
+
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
+from convopt.passes.loops.editing import substitute
+from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.tidy import tidy
+
+
+def shift(loop: ForOp, offset: int) -> None:
+    """Add `offset` to the bounds. Always legal; a later fusion pairs other iterations.
+
+    for i in 0..8:      ->      for i in 2..10:
+        body(i)                     body(i - 2)
+    """
+    substitute(loop.iv, Index.of(loop.iv) - offset)
+    loop.update_indices(lambda bound: bound + offset)
+    tidy(loop)
+
+
+@dataclass(frozen=True)
+class LoopShift(Step):
+    """Add `offset` to the bounds of `loop`, so that it lags behind a loop that it is fused with."""
+
+    name = "loop-shift"
+
+    loop: str
+    offset: int
+
+    def rewrite(self, names: Names) -> None:
+        shift(names.loop(self.loop), self.offset)

@@ -1,0 +1,159 @@
+"""`stage-buffer`: work on a small copy of part of a buffer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import Operation, SSAValue
+
+from convopt.analysis.accesses import accesses_in, allocation_of, buffers_of
+from convopt.analysis.footprints import Elements, Extent, footprint, reads_old_contents
+from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, is_defined_in
+from convopt.dialects import affine
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
+from convopt.dialects.memref import allocate
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_of, shape_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import Namer, affine_users, block_of, emit, insert_before, nest
+from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.tidy import tidy, tighten_bounds
+
+
+@dataclass(frozen=True)
+class Staged:
+    tile: SSAValue
+    copies: list[list[ForOp]]
+    """The nests that copy in and out, each outermost first."""
+
+
+def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged:
+    """In each iteration of `loop`, keep the part of `buffer` that it uses in BUFFER_tile.
+
+        for i:                         for i:
+            for k:              ->         tile[] = C[i]
+                C[i] += f(k)               for k: tile[] += f(k)
+                                           C[i] = tile[]
+
+    The tile is contiguous, with axis `innermost` last. Once all its subscripts are constants, it
+    lives in registers. Legal if the loop reaches the buffer under no other name.
+    """
+    name, shape = name_of(buffer), shape_of(buffer)
+    refusal = f"cannot stage %{name} in %{name_of(loop)}"
+    if innermost is not None and not 0 <= innermost < len(shape):
+        raise Error(f"{refusal}: {buffer.type} has no axis {innermost}", loop)
+    if is_defined_in(buffer, loop) or any(extent < 0 for extent in shape):
+        raise Error(f"{refusal}: it must be defined outside the loop, with a static shape", loop)
+    ops = affine_users(buffer, loop, "stage")
+    related = [access for access in accesses_in(loop) if access.buffer in buffers_of(buffer)]
+    accesses = [access for access in related if access.view is buffer]
+    if not accesses:
+        raise Error(f"{refusal}: the loop does not use it", loop)
+    aliases = [access for access in related if access.view is not buffer]
+    if aliases and any(access.is_write for access in related):
+        raise Error(f"{refusal}: {aliases[0].describe()} reaches the same memory", loop)
+    box = footprint(buffer, accesses, loop)
+    writes = [access for access in accesses if access.is_write]
+    elements = Elements([*enclosing_loops(loop), loop])
+    ends = [[e.origin + e.size, *e.ends, Index(whole)] for e, whole in zip(box, shape)]
+    origins = [extent.origin for extent in box]
+    copied = elements.box(loop.terminator, origins, ends)
+    is_plain = buffers_of(buffer) == {buffer}
+    copies_in = (
+        not is_plain or reads_old_contents(accesses, loop) or not elements.covers(writes, copied)
+    )
+    is_read_anyway = is_plain and not writes and elements.covers(accesses, copied)
+    if copies_in and not is_read_anyway and not _is_initialized(buffer, loop, origins, ends):
+        raise Error(f"{refusal}: part of the tile may be uninitialised at that point", loop)
+
+    axes = [axis for axis, extent in enumerate(box) if extent.size > 1 and axis != innermost]
+    axes += [] if innermost is None else [innermost]
+    if not axes and any(access.spans for access in accesses):
+        axes = [len(shape) - 1]
+    if axes[-1:] != [len(shape) - 1] and any(access.spans for access in accesses):
+        raise Error(
+            f"{refusal}: vectors are loaded along its last axis, which must stay last", loop
+        )
+    fresh, first = Namer(loop), loop.statements[0]
+    sizes = [box[axis].size for axis in axes]
+    tile = emit(first, allocate(fresh(f"{name}_tile"), sizes, element_of(buffer), on_stack=True))
+    for op in ops:
+        subscripts = op.get_indices()
+        op.retarget(tile, [subscripts[axis] - box[axis].origin for axis in axes])
+    copy = _Copier(buffer, tile, box, ends, axes, fresh)
+    copies = [copy.emit("in", first)] if copies_in else []
+    copies += [copy.emit("out", loop.terminator)] if writes else []
+    tidy(loop)
+    tighten_bounds(loop)
+    return Staged(tile, copies)
+
+
+def _is_initialized(
+    buffer: SSAValue, loop: ForOp, origins: Sequence[Index], ends: Sequence[Sequence[Index]]
+) -> bool:
+    """Whether code before `loop` surely writes the whole box. Only scratch starts out unwritten."""
+    for root in buffers_of(buffer):
+        if (allocation := allocation_of(root)) is None:
+            continue
+        if root is not buffer:
+            ends = [[Index(extent)] for extent in shape_of(allocation.results[0])]
+            origins = [Index()] * len(ends)
+        for statement in (loop, *ancestors(loop)):
+            if ancestor_in(block_of(allocation), statement) is None:
+                return False
+            siblings = list(block_of(statement).ops)
+            earlier = accesses_in(*siblings[: siblings.index(statement)])
+            writes = [access for access in earlier if access.is_write and access.buffer is root]
+            elements = Elements(enclosing_loops(statement))
+            if elements.covers(writes, elements.box(loop.terminator, origins, ends)):
+                break
+    return True
+
+
+@dataclass(frozen=True)
+class _Copier:
+    buffer: SSAValue
+    tile: SSAValue
+    box: Sequence[Extent]
+    ends: Sequence[Sequence[Index]]
+    axes: Sequence[int]
+    fresh: Namer
+
+    def emit(self, direction: str, before: Operation) -> list[ForOp]:
+        place = [extent.origin for extent in self.box]
+        inside = [
+            affine.Condition(slack)
+            for axis, origin in enumerate(place)
+            if axis not in self.axes
+            for slack in (origin, *(end - 1 - origin for end in self.ends[axis]))
+        ]
+        loops: list[ForOp] = []
+        for axis in self.axes:
+            name = self.fresh(f"{name_of(self.buffer)}_{direction}{axis}")
+            loops.append(
+                ForOp.get(name, [0, -place[axis]], [e - place[axis] for e in self.ends[axis]])
+            )
+            place[axis] += Index.of(loops[-1].iv)
+        insert_before(before, guard := affine.IfOp.get(inside))
+        end = list(guard.then_region.ops)[-1]
+        if loops:
+            insert_before(end, loops[0])
+            end = nest(loops)
+        sides = [(self.buffer, place), (self.tile, [loop.iv for loop in loops])]
+        source, target = sides if direction == "in" else reversed(sides)
+        insert_before(end, affine.store(emit(end, affine.load(*source)), *target))
+        return loops
+
+
+@dataclass(frozen=True)
+class StageBuffer(Step):
+    """Keep what an iteration of `loop` uses of `buffer` in a tile, with axis `innermost` last."""
+
+    name = "stage-buffer"
+
+    buffer: str
+    loop: str
+    innermost: int | None = None
+
+    def rewrite(self, names: Names) -> Staged:
+        return stage(names.buffer(self.buffer), names.loop(self.loop), self.innermost)

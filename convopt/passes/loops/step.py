@@ -1,0 +1,123 @@
+"""What all steps share: being a pass, and finding loops and buffers by name."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import functions_of, require_distinct_arguments
+from convopt.analysis.dependences import Scope
+from convopt.analysis.nesting import loops_in
+from convopt.analysis.ranges import loop_of
+from convopt.dialects.affine import PARALLEL, ForOp
+from convopt.dialects.names import name_of, settle_names
+from convopt.dialects.types import is_memref
+from convopt.errors import Error, remark
+
+
+class Names:
+    """The loops and buffers of one function."""
+
+    def __init__(self, function: FuncOp) -> None:
+        self.function = function
+        values = settle_names(function)
+        self.loops = {name: loop for name, value in values.items() if (loop := loop_of(value))}
+        self.buffers = {name: value for name, value in values.items() if is_memref(value)}
+
+    def loop(self, name: str) -> ForOp:
+        if name not in self.loops:
+            raise _unknown("loop", name, {self.function: self.loops})
+        return self.loops[name]
+
+    def distinct_loops(self, names: Sequence[str]) -> list[ForOp]:
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise Error(f"the loop %{repeated[0]} is named twice", self.loop(repeated[0]))
+        return [self.loop(name) for name in names]
+
+    def buffer(self, name: str) -> SSAValue:
+        if name not in self.buffers:
+            raise _unknown("buffer", name, {self.function: self.buffers})
+        return self.buffers[name]
+
+
+def _unknown(what: str, name: str, known: Mapping[FuncOp, Mapping[str, object]]) -> Error:
+    notes = [
+        f"the {what}s of @{function.sym_name.data} are {', '.join(names)}"
+        for function, names in known.items()
+        if names
+    ]
+    hint = "; convert-conv-to-affine makes loops from conv ops" if not notes else ""
+    return Error(f"there is no {what} named '{name}'{hint}", next(iter(known), None), notes)
+
+
+@dataclass(frozen=True)
+class Step(ModulePass):
+    """A pass that applies one step to one function."""
+
+    func: str | None = field(default=None, kw_only=True)
+
+    @abstractmethod
+    def rewrite(self, names: Names) -> object:
+        """Apply the step, and return whatever the step's function returns."""
+
+    def run(self, names: Names) -> object:
+        outcome = self.rewrite(names)
+        _recheck_parallel_loops(names.function)
+        return outcome
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        names = self._find_function(op)
+        require_distinct_arguments(names.function, op)
+        self.run(names)
+        settle_names(names.function)
+
+    def _find_function(self, module: ModuleOp) -> Names:
+        functions = functions_of(module)
+        if self.func is not None:
+            if self.func not in functions:
+                known = ", ".join(functions) or "none"
+                raise Error(
+                    f"there is no function '{self.func}'; the functions are {known}", module
+                )
+            return Names(functions[self.func])
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        wanted = options.get("loops") or options.get("order") or (options.get("loop"),)
+        what = "loop" if wanted[0] else "buffer"
+        if what == "buffer":
+            wanted = (options["buffer"],)
+        candidates = {function: Names(function) for function in functions.values()}
+        known = {
+            f: names.loops if what == "loop" else names.buffers for f, names in candidates.items()
+        }
+        found = [function for function in known if wanted[0] in known[function]]
+        if not found:
+            raise _unknown(what, wanted[0], known)
+        found = [function for function in found if set(wanted) <= set(known[function])] or found[:1]
+        if len(found) > 1:
+            raise Error(
+                f"the name '{wanted[0]}' is ambiguous: several functions have such a {what}; "
+                "choose one with func=NAME",
+                found[0],
+                _unknown(what, "", {function: known[function] for function in found}).notes,
+            )
+        return candidates[found[0]]
+
+
+def _recheck_parallel_loops(function: FuncOp) -> None:
+    """A step keeps the result of running in order, but may tie a loop's iterations together."""
+    for loop in loops_in(function):
+        if loop.is_parallel and (dependence := Scope(loop).find_carried()):
+            del loop.attributes[PARALLEL]
+            remark(f"%{name_of(loop)} is no longer parallel: {dependence}", loop)
+
+
+def require_positive(option: str, number: int, loop: ForOp) -> None:
+    if number < 1:
+        raise Error(f"the {option} must be at least 1, not {number}", loop)

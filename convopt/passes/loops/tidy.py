@@ -1,0 +1,140 @@
+"""Cleaning up after a step: simple subscripts, no needless bounds, no dead or repeated code."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.analysis.accesses import Buffer, accesses_in, buffers_of, is_pure, transfer_of
+from convopt.analysis.nesting import loops_in
+from convopt.analysis.polyhedra import exact_intervals
+from convopt.analysis.ranges import interval, max_trip_count, simplified
+from convopt.dialects import affine
+from convopt.dialects.index import Index, Interval
+from convopt.dialects.memref import AnyAlloc
+from convopt.dialects.types import is_memref
+from convopt.errors import Error
+from convopt.passes.loops.editing import erase, insert_before, replace
+
+
+def tidy(*roots: Operation) -> None:
+    """Simplify inside the roots. A loop that never runs is removed, unless it is a root."""
+    for root in roots:
+        _simplify(root, is_root=True)
+
+
+def tidy_ops(block: Block, ops: Iterable[Operation]) -> None:
+    """Simplify some ops of `block`, any of which may be removed."""
+    for op in ops:
+        _simplify(op)
+    _remove_dead(block)
+
+
+def _simplify(op: Operation, is_root: bool = False) -> None:
+    if isinstance(op, affine.IndexedOp):
+        op.update_indices(simplified)
+    if isinstance(op, affine.ForOp):
+        _prune_bounds(op, lambda differences: [interval(index) for index in differences])
+        if not is_root and max_trip_count(op) == 0:
+            return replace(op, op.inits)
+    for region in op.regions:
+        for block in region.blocks:
+            tidy_ops(block, list(block.ops))
+    if isinstance(op, affine.IfOp) and not is_root:
+        _fold_conditions(op)
+
+
+def _prune_bounds(
+    loop: affine.ForOp, measure: Callable[[Sequence[Index]], Sequence[Interval]]
+) -> None:
+    def needed(bounds: Sequence[Index], sign: int) -> list[Index]:
+        kept = list(dict.fromkeys(bounds))
+        for bound in reversed(list(kept)):
+            gaps = [(bound - other) * sign for other in kept if other is not bound]
+            if gaps and any(gap.low >= 0 for gap in measure(gaps)):
+                kept.remove(bound)
+        return kept
+
+    lower, upper = needed(loop.lower, -1), needed(loop.upper, 1)
+    if len(lower) + len(upper) < len(loop.get_indices()):
+        loop.set_bounds(lower, upper)
+
+
+def tighten_bounds(root: affine.ForOp) -> None:
+    """Ask isl which bounds of the loops inside `root` are needless, and which are constant."""
+    for loop in loops_in(root)[1:]:
+        if all(bound.is_constant for bound in loop.get_indices()):
+            continue
+
+        def measure(indices: Sequence[Index], at: Operation = loop) -> Sequence[Interval]:
+            return exact_intervals(at, indices) or [Interval()] * len(indices)
+
+        _prune_bounds(loop, measure)
+        bounds = loop.get_indices()
+        spans = measure(bounds)
+        loop.set_indices(
+            [Index(int(s.low)) if s.low == s.high else b for b, s in zip(bounds, spans)]
+        )
+
+
+def _fold_conditions(op: affine.IfOp) -> None:
+    undecided: list[affine.Condition] = []
+    taken = op.then_region
+    for condition in op.conditions:
+        span = interval(condition.index)
+        if span.high < 0 or (condition.equality and span.low > 0):
+            taken, undecided = op.else_region, []
+            break
+        if span.low < 0 or (condition.equality and span.high > 0):
+            undecided.append(condition)
+    if undecided:
+        if len(undecided) < len(op.conditions):
+            op.set_conditions(undecided)
+        return
+    *statements, terminator = list(taken.ops) if taken.blocks else [None]
+    insert_before(op, *(statement for statement in statements if statement))
+    replace(op, list(terminator.operands) if terminator else [])
+
+
+def _remove_dead(block: Block) -> None:
+    op = block.last_op
+    while op is not None:
+        op, candidate = op.prev_op, op
+        is_unused = candidate.results and all(r.first_use is None for r in candidate.results)
+        if is_unused and (is_pure(candidate) or isinstance(candidate, AnyAlloc)):
+            erase(candidate)
+
+
+def share_repeated_values(block: Block) -> None:
+    """Compute or load each value once. Unrolling repeats many."""
+    known: dict[Hashable, SSAValue] = {}
+    loaded: dict[Buffer, list[Hashable]] = {}
+    for op in list(block.ops):
+        transfer = transfer_of(op)
+        if len(op.results) == 1 and (transfer or (is_pure(op) and not is_memref(op.results[0]))):
+            if (key := _key(op)) in known:
+                replace(op, [known[key]])
+                continue
+            known[key] = op.results[0]
+        try:
+            if transfer and not transfer.is_write:
+                for buffer in buffers_of(transfer.view):
+                    loaded.setdefault(buffer, []).append(_key(op))
+            elif not is_pure(op):
+                written = (
+                    buffers_of(transfer.view)
+                    if transfer
+                    else {access.buffer for access in accesses_in(op) if access.is_write}
+                )
+                for key in (key for buffer in written for key in loaded.pop(buffer, ())):
+                    known.pop(key, None)
+        except Error:
+            known.clear()  # It may have written anything.
+
+
+def _key(op: Operation) -> Hashable:
+    if isinstance(op, affine.IndexedOp):
+        plain = op._operands[: getattr(op, "PLAIN_OPERANDS", 0)]
+        return type(op), *plain, op.get_indices(), op.results[0].type
+    # As text, because -0.0 equals 0.0.
+    settings = str(op.properties["value"]) if op.name == "arith.constant" else None
+    return type(op), *op._operands, settings or tuple(op.properties.items()), op.results[0].type

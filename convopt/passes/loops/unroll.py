@@ -1,0 +1,108 @@
+"""`loop-unroll`: copy a loop's body."""
+
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from convopt.analysis.ranges import max_trip_count
+from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of, walk
+from convopt.errors import Error
+from convopt.passes.loops.editing import (
+    Namer,
+    block_of,
+    inline_iteration,
+    insert_before,
+    replace,
+    single_lower_bound,
+)
+from convopt.passes.loops.peel import peel_remainder
+from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.tidy import share_repeated_values, tidy, tidy_ops
+
+MAX_UNROLLED_OPS = 100_000
+
+
+def unroll(loop: ForOp, factor: int | None = None) -> None:
+    """Run `factor` iterations in each pass through the loop. Always legal: the order is kept.
+
+        for i in 0..5:      ->      for i in 0..4 step 2: body(i); body(i + 1)
+            body(i)                 for i_t in 4..5:      body(i_t)
+
+    With no factor, or one that covers all iterations, the loop is replaced by its copies. Loops
+    and buffers in the copies after the first get the suffixes _1, _2 and so on.
+    """
+    count = max_trip_count(loop)
+    if factor is not None:
+        require_positive("factor", factor, loop)
+    elif count is None:
+        raise Error(
+            f"the length of %{name_of(loop)} has no limit; give a factor to unroll by", loop
+        )
+    if count is not None and (factor is None or factor >= count):
+        require_modest_growth(loop, count)
+        return _unroll_fully(loop, count)
+    assert factor is not None
+    require_modest_growth(loop, factor)
+    peel_remainder(loop, factor)
+    fresh = Namer(loop)
+    unrolled = ForOp.get(name_of(loop), loop.lower, loop.upper, loop.stride * factor, loop.inits)
+    unrolled.attributes.update(loop.attributes)
+    insert_before(loop, unrolled)
+    carried: list[SSAValue] = list(unrolled.block.args[1:])
+    for copy in range(factor):
+        position = Index.of(unrolled.iv) + copy * loop.stride
+        ops, carried = inline_iteration(loop, position, carried, unrolled.terminator)
+        for op in ops if copy else ():
+            fresh.rename_copy(op, str(copy))
+    unrolled.terminator.operands = carried
+    replace(loop, unrolled.results)
+    tidy(unrolled)
+    share_repeated_values(unrolled.block)
+
+
+def require_modest_growth(loop: ForOp, copies: int) -> None:
+    if (size := copies * sum(1 for _ in walk(loop))) > MAX_UNROLLED_OPS:
+        raise Error(
+            f"{copies} copies of %{name_of(loop)} would be {size} ops; "
+            f"the limit is {MAX_UNROLLED_OPS}",
+            loop,
+        )
+
+
+def _unroll_fully(loop: ForOp, count: int) -> None:
+    fresh, block = Namer(loop), block_of(loop)
+    start, previous = single_lower_bound(loop), loop.prev_op
+    carried: list[SSAValue] = list(loop.inits)
+    for copy in range(count):
+        position = start + copy * loop.stride
+        if loop.trip_count is None:
+            # The loop may end before this iteration.
+            runs = [Condition(end - 1 - position) for end in loop.upper]
+            skipped = [YieldOp.get(*carried)] if carried else []
+            insert_before(loop, guard := IfOp.get(runs, [end := YieldOp.get(*carried)], skipped))
+            ops, end.operands = inline_iteration(loop, position, carried, end)
+            carried = list(guard.results)
+        else:
+            ops, carried = inline_iteration(loop, position, carried, loop)
+        for op in ops if copy else ():
+            fresh.rename_copy(op, str(copy))
+    ops = list(block.ops)
+    copies = ops[ops.index(previous) + 1 if previous else 0 : ops.index(loop)]
+    replace(loop, carried)
+    tidy_ops(block, copies)
+    share_repeated_values(block)
+
+
+@dataclass(frozen=True)
+class LoopUnroll(Step):
+    """Unroll `loop` by `factor`, or fully."""
+
+    name = "loop-unroll"
+
+    loop: str
+    factor: int | None = None
+
+    def rewrite(self, names: Names) -> None:
+        unroll(names.loop(self.loop), self.factor)

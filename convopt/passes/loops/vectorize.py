@@ -1,0 +1,66 @@
+"""`loop-vectorize`: run a loop's iterations as the lanes of vectors."""
+
+from dataclasses import dataclass
+
+from convopt.analysis.dependences import Event, Scope, Time
+from convopt.analysis.variance import Variance
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import inline_single_iteration, iteration_number, normalize
+from convopt.passes.loops.peel import peel_remainder
+from convopt.passes.loops.scalars import untie
+from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.tidy import tidy
+from convopt.passes.loops.widening import widen
+from convopt.target import find_target
+
+MAX_WIDTH = 1024
+
+
+def vectorize(loop: ForOp, width: int) -> None:
+    """Run `width` iterations at once: each op in the loop, in turn, for all of them.
+
+        for i in 0..11:                 for i in 0..8 step 4: B[i:i+4] = A[i:i+4] * c
+            B[i] = A[i] * c      ->     B[8:11] = A[8:11] * c
+
+    The loop need not be innermost. Legal if no dependence between those iterations leads to an
+    earlier op. A remainder of known length becomes a shorter vector; any other a scalar loop.
+    """
+    require_positive("width", width, loop)
+    if width > MAX_WIDTH:
+        raise Error(f"the width {width} is over the limit of {MAX_WIDTH}", loop)
+    untie(loop)
+    if loop.stride > 1:
+        normalize(loop)
+    tidy(loop)
+    variance, number = Variance(loop), iteration_number(loop)
+
+    def new_time(event: Event) -> Time:
+        # Inside a loop or condition that differs between lanes, the lanes run one by one.
+        ops = [*event.path[1:], event.access.op]
+        depth = next((d for d, op in enumerate(ops) if variance.diverges(op)), len(ops) - 1)
+        return [number // width, *event.time[2 : 2 * depth + 3], number]
+
+    if dependence := Scope(loop).find_reversed(new_time):
+        raise dependence.refusal(f"cannot vectorize %{name_of(loop)}", loop)
+    if count := loop.trip_count:
+        width = min(width, count)
+    peeled = peel_remainder(loop, width)
+    widen(loop, width)
+    if peeled and (remainder := peeled.tail.trip_count):
+        inline_single_iteration(widen(peeled.tail, remainder))
+
+
+@dataclass(frozen=True)
+class LoopVectorize(Step):
+    """Run `width` iterations of `loop` at once; by default as many f32 as the host's vectors hold."""
+
+    name = "loop-vectorize"
+
+    loop: str
+    width: int | None = None
+
+    def rewrite(self, names: Names) -> None:
+        width = find_target("host").lanes(4) if self.width is None else self.width
+        vectorize(names.loop(self.loop), width)

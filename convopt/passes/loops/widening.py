@@ -1,0 +1,316 @@
+"""Rewriting scalar code into vector code, once `loop-vectorize` has found that legal."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, math, memref, vector
+from xdsl.dialects.builtin import VectorType
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from convopt.analysis.accesses import Transfer, accesses_in, buffers_of, is_pure, transfer_of
+from convopt.analysis.accumulations import Accumulation, accumulation_of
+from convopt.analysis.nesting import free_values, is_defined_in
+from convopt.analysis.ranges import range_of, resolve
+from convopt.analysis.variance import Variance
+from convopt.dialects import affine
+from convopt.dialects.affine import ForOp, IfOp
+from convopt.dialects.constants import number_op
+from convopt.dialects.conv.scalar import combine, identity_of
+from convopt.dialects.index import Index, Interval
+from convopt.dialects.memref import AnyAlloc, allocate
+from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import element_of, is_float, is_memref, is_vector, shape_of
+from convopt.dialects.views import is_static, strides_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import (
+    Namer,
+    affine_users,
+    clone,
+    emit,
+    erase,
+    insert_before,
+    single_lower_bound,
+)
+from convopt.passes.loops.tidy import tidy
+
+_REDUCTIONS = {"add": ("add", "add"), "mul": ("mul", "mul")}
+_REDUCTIONS |= {"max": ("maximumf", "maxsi"), "min": ("minimumf", "minsi")}
+
+
+def widen(loop: ForOp, width: int) -> ForOp:
+    """Replace a loop of step 1, whose trip count is a multiple of `width`, by its vector form."""
+    for op in walk(loop):
+        if isinstance(op, AnyAlloc):
+            affine_users(op.memref, None, "give each lane its own")
+    variance = Variance(loop)
+    for value in variance.varying:
+        is_view = is_memref(value) and isinstance(op := value.owner, Operation) and not op.regions
+        if (shape_of(value) or is_memref(value)) and not (is_view and is_static(value)):
+            raise Error(
+                f"cannot vectorize %{name_of(loop)}: each lane would need its own {value.type}",
+                loop,
+            )
+    return _Widener(loop, width, variance).run()
+
+
+class _Widener:
+    """Builds the vector loop beside the scalar one.
+
+    A value that is the same in all lanes stays a scalar. An op that has no vector form, such as a
+    strided load or a condition on the lane, runs in a small loop over the lanes.
+    """
+
+    def __init__(self, loop: ForOp, width: int, variance: Variance) -> None:
+        self.loop, self.width, self.variance = loop, width, variance
+        self.fresh = Namer(loop)
+        self.wide = ForOp.get(name_of(loop), loop.lower, loop.upper, width)
+        self.wide.attributes.update(loop.attributes)
+        self.scalars: dict[SSAValue, SSAValue] = {}
+        self.vectors: dict[SSAValue, SSAValue] = {}
+        self.own_buffers: dict[SSAValue, SSAValue] = {}
+        self.end = self.wide.terminator
+
+    def run(self) -> ForOp:
+        insert_before(self.loop, self.wide)
+        self._block(self.loop.block, self.wide.terminator)
+        erase(self.loop)
+        tidy(self.wide)
+        return self.wide
+
+    def _type(self, value: SSAValue) -> VectorType:
+        return VectorType(value.type, [self.width])
+
+    def _emit(self, op: Operation) -> SSAValue:
+        return emit(self.end, op)
+
+    def _varies(self, value: SSAValue) -> bool:
+        return value in self.variance.varying
+
+    def _is_deferred(self, value: SSAValue) -> bool:
+        """Whether `value` is index arithmetic or a view, computed only where a lane needs it."""
+        if value in self.own_buffers or not self._varies(value):
+            return False
+        if value is self.loop.iv or is_memref(value):
+            return True
+        return isinstance(value.owner, Operation) and resolve(value) != Index.of(value)
+
+    def _vector(self, value: SSAValue) -> SSAValue:
+        if value in self.vectors:
+            return self.vectors[value]
+        if self._is_deferred(value):
+            return self._by_lane([], [value])[0]
+        return self._emit(vector.BroadcastOp(self.scalars.get(value, value), self._type(value)))
+
+    def _first_lane(self, index: Index) -> Index:
+        renamed = {old: Index.of(self.scalars.get(old, old)) for old in resolve(index).variables()}
+        return resolve(index).substitute({**renamed, self.loop.iv: Index.of(self.wide.iv)})
+
+    def _block(self, block: Block, end: Operation) -> None:
+        outer, self.end = self.end, end
+        statements = list(block.ops)[:-1]
+        updates = [u for op in statements if (u := accumulation_of(op)) and self._collides(u)]
+        skipped = {op for update in updates for op in (update.load, update.update)}
+        for op in statements:
+            if update := next((u for u in updates if u.store is op), None):
+                self._accumulate(update)
+            elif op not in skipped:
+                self._op(op)
+        assert block.last_op is not None
+        end.operands = [self._vector(value) for value in block.last_op.operands]
+        self.end = outer
+
+    def _op(self, op: Operation) -> None:
+        if isinstance(op, AnyAlloc):
+            shape = [*shape_of(op.memref), self.width]
+            scratch = allocate(name_of(op.memref), shape, element_of(op.memref), on_stack=True)
+            self.own_buffers[op.memref] = self._emit(scratch)
+        elif isinstance(op, memref.DeallocOp) and op.memref in self.own_buffers:
+            return
+        elif isinstance(op, ForOp | IfOp) and not self.variance.diverges(op):
+            self._control(op)
+        elif not op.regions and not any(map(self._varies, op.operands)):
+            insert_before(self.end, clone(op, self.scalars))
+        elif len(op.results) == 1 and self._is_deferred(op.results[0]) and is_pure(op):
+            return
+        elif (transfer := transfer_of(op)) and (place := self._contiguous(transfer)):
+            if transfer.is_write:
+                insert_before(self.end, affine.store(self._vector(transfer.value), *place))
+            else:
+                self.vectors[transfer.value] = self._emit(affine.load(*place, self.width))
+        elif op.dialect_name() in ("arith", "math"):
+            self.vectors[op.results[0]] = self._arithmetic(op)
+        elif isinstance(op, affine.PrefetchOp) and not self._varies(op.buffer):
+            insert_before(self.end, copy := clone(op, dict(self.scalars)))
+            assert isinstance(copy, affine.PrefetchOp)
+            copy.set_indices([self._first_lane(index) for index in op.get_indices()])
+        else:
+            self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
+
+    def _arithmetic(self, op: Operation) -> SSAValue:
+        if isinstance(op, arith.AddfOp) and (product := self._fusable_product(op)):
+            total = op.rhs if op.lhs.owner is product else op.lhs
+            factors = [self._vector(value) for value in product.operands]
+            return self._emit(vector.FMAOp(factors[0], factors[1], self._vector(total)))
+        operands = [self._vector(value) for value in op.operands]
+        if isinstance(op, math.FmaOp):
+            return self._emit(vector.FMAOp(*operands))
+        wide = op.create(
+            operands=operands, result_types=[self._type(op.results[0])], properties=op.properties
+        )
+        wide.location = op.location
+        return self._emit(wide)
+
+    def _fusable_product(self, add: arith.AddfOp) -> Operation | None:
+        """The product that `add` adds to a running total."""
+        user = add.result.get_user_of_unique_use()
+        if user is not None and (update := accumulation_of(user)):
+            addend = update.addends[0].owner
+        elif isinstance(user, affine.YieldOp) and isinstance(add.lhs.owner, Block):
+            addend = add.rhs.owner
+        else:
+            return None
+        return addend if isinstance(addend, arith.MulfOp) else None
+
+    def _control(self, op: ForOp | IfOp) -> None:
+        if isinstance(op, ForOp):
+            lower, upper = ([self._first_lane(b) for b in side] for side in (op.lower, op.upper))
+            inits = [self._vector(init) for init in op.inits]
+            wide = ForOp.get(name_of(op), lower, upper, op.stride, inits)
+            wide.attributes.update(op.attributes)
+            self.scalars[op.iv] = wide.iv
+            self.vectors.update(zip(op.block.args[1:], wide.block.args[1:]))
+        else:
+            regions = [
+                Region(Block([affine.YieldOp.get()]) if r.blocks else ()) for r in op.regions
+            ]
+            wide = IfOp.create(result_types=[self._type(r) for r in op.results], regions=regions)
+            wide.set_conditions(
+                [affine.Condition(self._first_lane(c.index), c.equality) for c in op.conditions]
+            )
+        wide.location = op.location
+        insert_before(self.end, wide)
+        for region, wide_region in zip(op.regions, wide.regions):
+            if region.blocks:
+                self._block(region.block, list(wide_region.ops)[-1])
+        self.vectors.update(zip(op.results, wide.results))
+
+    def _lane_slopes(self, transfer: Transfer) -> list[int | None] | None:
+        """How each subscript grows from one lane to the next. None if other things vary."""
+        subscripts = [resolve(index) for index in transfer.subscripts]
+        variables = {variable for index in subscripts for variable in index.variables()}
+        if any(self._varies(variable) for variable in variables - {self.loop.iv}):
+            return None
+        lanes = Interval(0, self.width - 1)
+        iv = single_lower_bound(self.loop) + Index.of("strip") * self.width + Index.of("lane")
+        return [
+            index.substitute({self.loop.iv: iv})
+            .simplify(lambda variable: lanes if variable == "lane" else range_of(variable))
+            .slope("lane")
+            for index in subscripts
+        ]
+
+    def _contiguous(self, transfer: Transfer) -> tuple[SSAValue, list[Index]] | None:
+        """The buffer and first subscripts of an access whose lanes are adjacent in memory."""
+        slopes, view = self._lane_slopes(transfer), transfer.view
+        if slopes is None or is_vector(transfer.value):
+            return None
+        first = [self._first_lane(index) for index in transfer.subscripts]
+        if view in self.own_buffers:
+            return (self.own_buffers[view], [*first, Index()]) if set(slopes) <= {0} else None
+        if self._varies(view) or not is_static(view) or strides_of(view)[-1:] != (1,):
+            return None
+        is_adjacent = slopes == [0] * (len(slopes) - 1) + [1]
+        return (self.scalars.get(view, view), first) if is_adjacent else None
+
+    def _collides(self, update: Accumulation) -> bool:
+        """Whether several lanes of an update might meet in one element."""
+        transfer = transfer_of(update.store)
+        assert transfer is not None
+        return self._contiguous(transfer) is None
+
+    def _accumulate(self, update: Accumulation) -> None:
+        transfer = transfer_of(update.store)
+        assert transfer is not None
+        slopes, view = self._lane_slopes(transfer), transfer.view
+        if slopes is None or set(slopes) - {0} or self._varies(view) or is_vector(transfer.value):
+            self._by_lane([update.load, update.update, update.store], [])
+            return
+        # All lanes update one element: each keeps a partial result, and these are reduced.
+        element, total = transfer.value.type, update.load.results[0]
+        place = (self.scalars.get(view, view), [self._first_lane(i) for i in transfer.subscripts])
+
+        def neutral(before: Operation) -> SSAValue:
+            number = emit(before, number_op(identity_of(update.kind, element), element))
+            return emit(before, vector.BroadcastOp(number, self._type(total)))
+
+        def finish(partial: SSAValue, before: Operation) -> None:
+            kind = _REDUCTIONS[update.kind][not is_float(element)]
+            reduction = vector.ReductionOp.create(
+                operands=[partial],
+                result_types=[element],
+                properties={"kind": vector.CombiningKindAttr([vector.CombiningKindFlag(kind)])},
+            )
+            reduced, old = emit(before, reduction), emit(before, affine.load(*place))
+            insert_before(
+                before, affine.store(emit(before, combine(update.kind, old, reduced)), *place)
+            )
+
+        if not self._can_finish_late(update, transfer):
+            self.vectors[total] = neutral(self.end)
+            return finish(self._arithmetic(update.update), self.end)
+        name = self.fresh(f"{name_of(view)}_lanes")
+        partials = emit(self.wide, allocate(name, [self.width], element, on_stack=True))
+        insert_before(self.wide, affine.store(neutral(self.wide), partials, [0]))
+        self.vectors[total] = self._emit(affine.load(partials, [0], self.width))
+        insert_before(self.end, affine.store(self._arithmetic(update.update), partials, [0]))
+        finish(emit(self.loop, affine.load(partials, [0], self.width)), self.loop)
+
+    def _can_finish_late(self, update: Accumulation, transfer: Transfer) -> bool:
+        """Whether the update surely runs, and is all that the loop does with that buffer."""
+        variables = [v for index in transfer.subscripts for v in resolve(index).variables()]
+        if any(is_defined_in(value, self.loop) for value in (transfer.view, *variables)):
+            return False
+        if update.store.parent_op() is not self.loop or not self.loop.trip_count:
+            return False
+        buffers = buffers_of(transfer.view)
+        return sum(access.buffer in buffers for access in accesses_in(self.loop)) == 2
+
+    def _by_lane(self, ops: Sequence[Operation], wanted: Sequence[SSAValue]) -> list[SSAValue]:
+        """Run scalar copies of `ops` for each lane, and gather the values `wanted` into vectors."""
+        blanks = [
+            self._emit(vector.BroadcastOp(self._emit(number_op(0, value.type)), self._type(value)))
+            for value in wanted
+        ]
+        lanes = ForOp.get(self.fresh(f"{name_of(self.loop)}_lane"), [0], [self.width], 1, blanks)
+        insert_before(self.end, lanes)
+        end, lane = lanes.terminator, Index.of(lanes.iv)
+        values = dict(self.scalars)
+        values[self.loop.iv] = emit(end, affine.ApplyOp.get(Index.of(self.wide.iv) + lane))
+
+        def provide(value: SSAValue) -> None:
+            if value in values or not self._varies(value) or value in self.own_buffers:
+                return
+            if value in self.vectors:
+                values[value] = emit(
+                    end, vector.ExtractOp(self.vectors[value], [lanes.iv], value.type)
+                )
+            else:
+                assert isinstance(value.owner, Operation)
+                copy_in(value.owner)
+
+        def copy_in(op: Operation) -> None:
+            for value in free_values(op):
+                provide(value)
+            insert_before(end, copy := clone(op, values))
+            for access in walk(copy):
+                if isinstance(access, affine.AccessOp) and access.buffer in self.own_buffers:
+                    access.retarget(self.own_buffers[access.buffer], [*access.get_indices(), lane])
+
+        for op in ops:
+            copy_in(op)
+        for value in wanted:
+            provide(value)
+        end.operands = [
+            emit(end, vector.InsertOp(values[value], gathered, [lanes.iv]))
+            for value, gathered in zip(wanted, lanes.block.args[1:])
+        ]
+        return list(lanes.results)

@@ -1,0 +1,1 @@
+"""The two ways to execute IR: the NumPy interpreter and native code."""
