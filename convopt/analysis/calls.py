@@ -60,9 +60,10 @@ def written_buffers(
             inner = written_buffers(callee, functions, (*callers, function))
             for argument, parameter in zip(op.operands, callee.args):
                 written |= buffers_of(argument) if parameter in inner else set()
-        elif not op.results and not op.regions and any(map(is_memref, op._operands)):
-            if op.name != "func.return" and not isinstance(op, memref.DeallocOp):
-                written |= {access.buffer for access in accesses_of(op) if access.is_write}
+        elif op.results or op.regions or op.name in ("func.return", "memref.dealloc"):
+            continue
+        elif any(map(is_memref, op._operands)):
+            written |= {access.buffer for access in accesses_of(op) if access.is_write}
     return written
 
 

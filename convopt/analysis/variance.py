@@ -25,7 +25,7 @@ class Variance:
                 self.varying.update(op.results)
 
     def diverges(self, op: Operation) -> bool:
-        """Whether `op` is a loop or condition that takes different paths in different iterations."""
+        """Whether `op` is a loop or condition whose path differs between iterations."""
         return isinstance(op, affine.ForOp | affine.IfOp) and any(
             variable in self.varying for index in op.get_indices() for variable in index.variables()
         )

@@ -40,7 +40,9 @@ def source_subscripts(view: Operation, subscripts: Sequence[Index]) -> list[Inde
         return _subview_subscripts(view, subscripts)
     if isinstance(view, memref.CastOp):
         return list(subscripts) if len(source) == len(result) else None
-    if not isinstance(view, ViewOp) or DYNAMIC_INDEX in source + result:
+    if not isinstance(view, memref.CollapseShapeOp | memref.ExpandShapeOp):
+        return None
+    if DYNAMIC_INDEX in source + result:
         return None
     groups = [[axis.value.data for axis in group] for group in view.reassociation]
     if isinstance(view, memref.ExpandShapeOp):

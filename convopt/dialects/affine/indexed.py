@@ -52,10 +52,10 @@ class IndexedOp(Operation):
         """Every expression in the op's maps."""
         # Decoding is the compiler's hottest path; it holds until an operand or a map changes.
         key = (self._operands, *self.properties.values())
-        known, indices = self.__dict__.get("_decoded", ((), ()))
+        known, indices = getattr(self, "_decoded", ((), ()))
         if len(known) != len(key) or any(old is not new for old, new in zip(known, key)):
             indices = self._decode()
-            self.__dict__["_decoded"] = key, indices
+            self._decoded = key, indices
         return indices
 
     def update_indices(self, change: Callable[[Index], Index]) -> None:

@@ -127,7 +127,7 @@ def inline_iteration(
 ) -> tuple[list[Operation], list[SSAValue]]:
     """Copy the body for one value of the induction variable. Returns its ops and what it yields."""
     position = emit(before, affine.ApplyOp.get(index))
-    values = dict(zip(loop.block.args, (position, *carried)))
+    values: dict[SSAValue, SSAValue] = dict(zip(loop.block.args, (position, *carried)))
     copies = [clone(op, values) for op in loop.statements]
     insert_before(before, *copies)
     return copies, [values.get(value, value) for value in loop.terminator.operands]
@@ -150,7 +150,7 @@ def single_lower_bound(loop: ForOp) -> Index:
             "so the number of an iteration is not affine",
             loop,
         )
-    return loop.lower[0]
+    return next(iter(loop.lower))
 
 
 def iteration_number(loop: ForOp) -> Index:

@@ -78,7 +78,7 @@ def _carry(loop: ForOp, position: int, cell: Cell) -> None:
 
 
 def privatize(root: ForOp) -> None:
-    """Move scratch into the innermost loop of `root` in which each iteration first overwrites it."""
+    """Move scratch into the innermost loop of `root` whose iterations each overwrite it first."""
     for buffer in free_values(root):
         if not (allocation := allocation_of(buffer)) or allocation.operands:
             continue

@@ -98,7 +98,7 @@ class Step(ModulePass):
         }
         found = [function for function in known if wanted[0] in known[function]]
         if not found:
-            raise _unknown(what, wanted[0], known)
+            raise _unknown(what, str(wanted[0]), known)
         found = [function for function in found if set(wanted) <= set(known[function])] or found[:1]
         if len(found) > 1:
             raise Error(

@@ -54,7 +54,7 @@ def vectorize(loop: ForOp, width: int) -> None:
 
 @dataclass(frozen=True)
 class LoopVectorize(Step):
-    """Run `width` iterations of `loop` at once; by default as many f32 as the host's vectors hold."""
+    """Run `width` iterations of `loop` at once; by default a host vector of f32."""
 
     name = "loop-vectorize"
 

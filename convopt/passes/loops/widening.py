@@ -247,7 +247,7 @@ class _Widener:
             reduction = vector.ReductionOp.create(
                 operands=[partial],
                 result_types=[element],
-                properties={"kind": vector.CombiningKindAttr([vector.CombiningKindFlag(kind)])},
+                properties={"kind": vector.CombiningKindAttr(vector.CombiningKindFlag(kind))},
             )
             reduced, old = emit(before, reduction), emit(before, affine.load(*place))
             insert_before(
