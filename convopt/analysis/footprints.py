@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from convopt.analysis.accesses import Access
 from convopt.analysis.nesting import ancestor_in, enclosing_loops, is_defined_in
 from convopt.analysis.polyhedra import Instance, Polyhedron, exact_intervals
-from convopt.analysis.ranges import interval, loop_of, simplified
+from convopt.analysis.ranges import loop_of, simplified
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Division, Index, Interval, variables_of
 from convopt.dialects.types import shape_of
@@ -191,21 +191,3 @@ def _is_written_before(read: Access, earlier: Sequence[Access], loop: ForOp) -> 
         if writes and elements.covers(writes, elements.touched([read])):
             return True
     return False
-
-
-def is_in_bounds(access: Access) -> bool:
-    """Whether every execution of the access stays inside the memref that it names."""
-    shape = shape_of(access.view)
-
-    def widest(index: Index) -> Interval:
-        lowest = index.substitute(dict.fromkeys(access.spans, 0))
-        highest = index.substitute({name: extent - 1 for name, extent in access.spans.items()})
-        spans = interval(lowest), interval(highest)
-        return Interval(min(span.low for span in spans), max(span.high for span in spans))
-
-    pairs = zip(access.view_subscripts, shape)
-    doubtful = [(index, extent) for index, extent in pairs if not widest(index).within(extent)]
-    if not doubtful:
-        return True
-    spans = exact_intervals(access.op, [index for index, _ in doubtful], access.spans)
-    return spans is None or all(span.within(extent) for span, (_, extent) in zip(spans, doubtful))

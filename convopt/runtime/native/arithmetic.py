@@ -1,0 +1,194 @@
+"""LLVM instructions for the `arith`, `math` and `vector` ops that touch no memory."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from xdsl.dialects import arith, vector
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.ir import Operation
+
+from convopt.dialects.constants import constant_number, to_array
+from convopt.dialects.conv.scalar import identity_of
+from convopt.dialects.types import is_float
+from convopt.errors import Error
+from convopt.runtime.native.types import (
+    BIT,
+    INT32,
+    Value,
+    call_external,
+    constant,
+    llvm_type,
+    scalar_of,
+    shaped_like,
+    type_suffix,
+)
+
+
+def _table(dialect: str, entries: str) -> dict[str, str]:
+    """From `op=llvm` pairs; a lone word is called the same in both."""
+    pairs = (entry.split("=") for entry in entries.split())
+    return {f"{dialect}.{pair[0]}": pair[-1] for pair in pairs}
+
+
+_INSTRUCTIONS = _table(
+    "arith",
+    "addf=fadd subf=fsub mulf=fmul divf=fdiv remf=frem negf=fneg addi=add subi=sub muli=mul "
+    "andi=and_ ori=or_ xori=xor shli=shl shrsi=ashr shrui=lshr select",
+)
+_CASTS = _table(
+    "arith",
+    "extf=fpext truncf=fptrunc extsi=sext extui=zext trunci=trunc sitofp uitofp fptosi fptoui "
+    "bitcast",
+)
+_INTRINSICS = _table(
+    "arith",
+    "maximumf=maximum minimumf=minimum maxnumf=maxnum minnumf=minnum "
+    "maxsi=smax minsi=smin maxui=umax minui=umin",
+) | _table(
+    "math",
+    "absf=fabs ceil copysign cos exp exp2 floor fma log log2 log10 powf=pow round roundeven sin "
+    "sqrt tanh trunc",
+)
+_INTRINSICS["vector.fma"] = "fma"
+_C_FUNCTIONS = _table("math", "erf expm1 log1p")
+_DIVISIONS = _table(
+    "arith",
+    "divsi=sdiv remsi=srem floordivsi=sdiv ceildivsi=sdiv divui=udiv remui=urem ceildivui=udiv",
+)
+_REDUCTIONS = {
+    **{"maximumf": "fmaximum", "minimumf": "fminimum", "maxnumf": "fmax", "minnumf": "fmin"},
+    **{"maxsi": "smax", "minsi": "smin", "maxui": "umax", "minui": "umin"},
+}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+Require = Callable[[Value, str], None]
+"""Ends the run with a message unless a condition holds."""
+
+
+def emit_arithmetic(
+    builder: Any, op: Operation, values: Sequence[Value], require: Require
+) -> Value:
+    name = op.name
+    if name in _INSTRUCTIONS:
+        return getattr(builder, _INSTRUCTIONS[name])(*values)
+    if name in _INTRINSICS:
+        return _intrinsic(builder, _INTRINSICS[name], *values)
+    if len(op.results) != 1:
+        raise Error(f"'{name}' cannot be executed")
+    result = llvm_type(op.results[0].type)
+    if isinstance(op, arith.ConstantOp):
+        if isinstance(op.value, DenseIntOrFPElementsAttr):
+            return ir.Constant(result, to_array(op.value).tolist())
+        return ir.Constant(result, constant_number(op.result))
+    if name in _CASTS:
+        return getattr(builder, _CASTS[name])(values[0], result)
+    if name in _DIVISIONS:
+        return _divide(builder, name, values[0], values[1], require)
+    if name in _C_FUNCTIONS:
+        return _call_by_lane(builder, _C_FUNCTIONS[name], values[0])
+    if isinstance(op, arith.IndexCastOp):
+        widens = scalar_of(result).width > scalar_of(values[0].type).width
+        return (builder.sext if widens else builder.trunc)(values[0], result)
+    if isinstance(op, arith.CmpiOp | arith.CmpfOp):
+        return _compare(builder, op, values[0], values[1])
+    if name == "math.rsqrt":
+        return builder.fdiv(constant(result, 1), _intrinsic(builder, "sqrt", values[0]))
+    if name == "math.absi":
+        return _intrinsic(builder, "abs", values[0], ir.Constant(BIT, 0))
+    return _vector_op(builder, op, values, result, require)
+
+
+def _intrinsic(builder: Any, name: str, *values: Value) -> Value:
+    type_ = values[0].type
+    return call_external(builder, f"llvm.{name}.{type_suffix(type_)}", type_, *values)
+
+
+def _compare(builder: Any, op: arith.CmpiOp | arith.CmpfOp, lhs: Value, rhs: Value) -> Value:
+    if isinstance(op, arith.CmpiOp):
+        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        compare = builder.icmp_unsigned if predicate[0] == "u" else builder.icmp_signed
+        return compare(_COMPARISONS[predicate[-2:]], lhs, rhs)
+    # LLVM spells the float predicates as MLIR does.
+    return builder.fcmp_ordered(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], lhs, rhs)
+
+
+def _reduce(builder: Any, kind: str, *values: Value) -> Value:
+    type_ = values[-1].type
+    name = f"llvm.vector.reduce.{kind}.{type_suffix(type_)}"
+    return call_external(builder, name, type_.element, *values)
+
+
+def _divide(builder: Any, name: str, lhs: Value, rhs: Value, require: Require) -> Value:
+    """The hardware traps on a zero divisor and on overflow, so both are ruled out first."""
+    type_, instruction = lhs.type, _DIVISIONS[name]
+    zero = constant(type_, 0)
+    is_safe = builder.icmp_signed("!=", rhs, zero)
+    if instruction[0] == "s":
+        lowest = constant(type_, -(1 << (scalar_of(type_).width - 1)))
+        fits = builder.or_(
+            builder.icmp_signed("!=", lhs, lowest),
+            builder.icmp_signed("!=", rhs, constant(type_, -1)),
+        )
+        is_safe = builder.and_(is_safe, fits)
+    all_safe = is_safe if is_safe.type == BIT else _reduce(builder, "and", is_safe)
+    require(all_safe, "an integer division by zero, or one that overflows")
+    quotient = getattr(builder, instruction)(lhs, rhs)
+    if "floor" not in name and "ceil" not in name:
+        return quotient
+    rounds = builder.icmp_signed("!=", builder.mul(quotient, rhs), lhs)
+    if instruction[0] == "s":
+        side = builder.icmp_signed("<" if "floor" in name else ">=", builder.xor(lhs, rhs), zero)
+        rounds = builder.and_(rounds, side)
+    return (builder.sub if "floor" in name else builder.add)(quotient, builder.zext(rounds, type_))
+
+
+def _call_by_lane(builder: Any, name: str, value: Value) -> Value:
+    if isinstance(value.type, ir.VectorType):
+        for lane in map(INT32, range(value.type.count)):
+            computed = _call_by_lane(builder, name, builder.extract_element(value, lane))
+            value = builder.insert_element(value, computed, lane)
+        return value
+    wide = ir.DoubleType()
+    return builder.fptrunc(
+        call_external(builder, name, wide, builder.fpext(value, wide)), value.type
+    )
+
+
+def _vector_op(
+    builder: Any, op: Operation, values: Sequence[Value], result: Any, require: Require
+) -> Value:
+    if isinstance(op, vector.BroadcastOp):
+        source = values[0]
+        if source.type == result:
+            return source
+        if not isinstance(source.type, ir.VectorType):
+            source = builder.insert_element(ir.Constant(result, ir.Undefined), source, INT32(0))
+        return builder.shuffle_vector(source, source, ir.Constant(shaped_like(result, INT32), None))
+    if isinstance(op, vector.ShuffleOp):
+        mask = [max(lane, 0) for lane in op.mask.get_values()]
+        if values[0].type == values[1].type:
+            return builder.shuffle_vector(*values, ir.Constant(shaped_like(result, INT32), mask))
+    if isinstance(op, vector.ExtractOp | vector.InsertOp) and len(op.static_position) == 1:
+        whole = values[isinstance(op, vector.InsertOp)]
+        lane = values[-1] if op.dynamic_position else INT32(op.static_position.get_values()[0])
+        inside = builder.icmp_unsigned("<", lane, lane.type(whole.type.count))
+        require(inside, f"'{op.name}' names a lane that the vector does not have")
+        if isinstance(op, vector.ExtractOp):
+            return builder.extract_element(whole, lane)
+        return builder.insert_element(whole, values[0], lane)
+    if isinstance(op, vector.ReductionOp):
+        kind = op.kind.data.value
+        if kind in ("add", "mul") and is_float(op.results[0]):
+            start = values[1:] or [result(identity_of(kind, op.results[0].type))]
+            total = _reduce(builder, f"f{kind}", start[0], values[0])
+            total.fastmath.add("reassoc")
+            return total
+        kind = _REDUCTIONS.get(kind, kind)
+        total = _reduce(builder, kind, values[0])
+        for start in values[1:]:
+            pair = ir.Constant(ir.VectorType(result, 2), ir.Undefined)
+            pair = builder.insert_element(pair, start, INT32(0))
+            total = _reduce(builder, kind, builder.insert_element(pair, total, INT32(1)))
+        return total
+    raise Error(f"'{op.name}' cannot be executed natively")

@@ -1,0 +1,66 @@
+"""Loops and branches as LLVM blocks and phis."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from convopt.runtime.native.types import INDEX, Value
+
+Body = Callable[[Value, Sequence[Value]], Sequence[Value]]
+
+
+def emit_loop(
+    builder: Any,
+    bounds: tuple[Value, Value, int],
+    inits: Sequence[Value],
+    body: Body,
+    unroll: bool = False,
+) -> list[Value]:
+    """`body` takes the induction variable and the carried values, and gives their next values."""
+    lower, upper, step = bounds
+    before, inside = builder.block, builder.append_basic_block("loop")
+    builder.position_at_end(inside)
+    iv, *carried = phis = [builder.phi(value.type) for value in (lower, *inits)]
+    yielded = body(iv, carried)
+    following = builder.add(iv, INDEX(step), flags=["nsw"])
+    latch, after = builder.block, builder.append_basic_block("done")
+    back_edge = builder.cbranch(builder.icmp_signed("<", following, upper), inside, after)
+    if unroll:
+        back_edge.set_metadata("llvm.loop", _unroll_hint(builder.module))
+    for phi, first, later in zip(phis, (lower, *inits), (following, *yielded)):
+        phi.add_incoming(first, before)
+        phi.add_incoming(later, latch)
+    builder.position_at_end(before)
+    builder.cbranch(builder.icmp_signed("<", lower, upper), inside, after)
+    builder.position_at_end(after)
+    return _merge(builder, [(before, inits), (latch, yielded)])
+
+
+def emit_branch(
+    builder: Any, condition: Value, branches: Sequence[Callable[[], Sequence[Value]]]
+) -> list[Value]:
+    """The first branch runs if `condition` holds, and the second if not."""
+    then, otherwise, after = map(builder.append_basic_block, ("then", "else", "joined"))
+    builder.cbranch(condition, then, otherwise)
+    arrivals = []
+    for block, branch in zip((then, otherwise), branches, strict=True):
+        builder.position_at_end(block)
+        values = branch()
+        arrivals.append((builder.block, values))
+        builder.branch(after)
+    builder.position_at_end(after)
+    return _merge(builder, arrivals)
+
+
+def _merge(builder: Any, arrivals: Sequence[tuple[Any, Sequence[Value]]]) -> list[Value]:
+    phis = [builder.phi(value.type) for value in arrivals[0][1]]
+    for block, values in arrivals:
+        for phi, value in zip(phis, values):
+            phi.add_incoming(value, block)
+    return phis
+
+
+def _unroll_hint(module: Any) -> Value:
+    # A loop's metadata must be a node of its own whose first operand is the node itself.
+    node = module.add_metadata([f"loop {len(module.metadata)}"])
+    node.operands = (node, module.add_metadata(["llvm.loop.unroll.full"]))
+    return node

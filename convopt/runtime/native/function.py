@@ -1,0 +1,303 @@
+"""One function of loop IR as one LLVM function.
+
+It takes its arguments, then a place for each result, then the run's table and its own part of the
+workspace. It returns 0, or the number of the run-time check that failed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+from xdsl.dialects import func, memref, vector
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.analysis.accesses import Transfer, allocation_of, transfer_of
+from convopt.analysis.bounds import BoundsProver
+from convopt.analysis.calls import callee_of
+from convopt.dialects import affine
+from convopt.dialects.constants import constant_number
+from convopt.dialects.conv.geometry import round_up
+from convopt.dialects.index import Index
+from convopt.dialects.memref import AnyAlloc
+from convopt.dialects.names import name_of
+from convopt.dialects.types import (
+    element_bytes,
+    element_of,
+    is_memref,
+    is_vector,
+    lanes_of,
+    row_major_strides,
+    shape_of,
+)
+from convopt.dialects.views import ViewOp, source_subscripts, strides_of
+from convopt.errors import Error
+from convopt.runtime.native.arithmetic import emit_arithmetic
+from convopt.runtime.native.control import emit_branch, emit_loop
+from convopt.runtime.native.indices import IndexEmitter, advance
+from convopt.runtime.native.types import (
+    BIT,
+    BYTE,
+    INDEX,
+    INT32,
+    LINE_BYTES,
+    POINTER,
+    Value,
+    call_external,
+    llvm_type,
+    stored_type,
+)
+
+if TYPE_CHECKING:
+    from convopt.runtime.native.module import ModuleEmitter
+
+# A small buffer goes on the stack, from where LLVM can move it into registers.
+_MAX_STACK_BUFFER = 8 << 10
+_MAX_STACK_FRAME = 128 << 10
+
+
+class FunctionEmitter:
+    def __init__(self, module: ModuleEmitter, name: str, parameters: Sequence[Any]) -> None:
+        self.module = module
+        signature = ir.FunctionType(INT32, [*parameters, POINTER, POINTER])
+        self.function = ir.Function(module.llvm, signature, module.llvm.get_unique_name(name))
+        self.function.linkage = "internal"
+        self.function.attributes.add("noinline")
+        *self.parameters, self.table, self.workspace = self.function.args
+        self._frame = ir.IRBuilder(self.function.append_basic_block("frame"))
+        self.builder: Any = ir.IRBuilder(body := self.function.append_basic_block("body"))
+        self._frame.position_before(self._frame.branch(body))
+        self.values: dict[SSAValue, Value] = {}
+        self.indices = IndexEmitter(self.builder, self.values)
+        self._prover = BoundsProver()
+        self._stack_bytes = self._workspace_top = 0
+        self.workspace_bytes = 0
+
+    def emit_function(self, function: func.FuncOp, is_entry: bool) -> None:
+        if len(function.body.blocks) != 1:
+            raise Error("a function with several blocks cannot be executed", function)
+        block = function.body.block
+        assert block.last_op is not None
+        self.values.update(zip(block.args, self.parameters))
+        places = list(zip(block.last_op.operands, self.parameters[len(block.args) :]))
+        for value, place in places:
+            if allocation_of(value) and value not in self.values and _is_dense(value):
+                self.values[value] = place
+            elif is_memref(value) and not is_entry:
+                raise Error("a called function can return only memrefs that it allocates", function)
+        for (value, place), computed in zip(places, self.emit_block(block)):
+            if not is_memref(value):
+                store(self.builder, computed, place, element_bytes(value))
+            elif computed is not place:
+                self._copy(value, place, row_major_strides(shape_of(value)))
+        self.builder.ret(INT32(0))
+
+    def emit_block(self, block: Block) -> list[Value]:
+        """Returns what the block yields. Its buffers end with it."""
+        top = self._workspace_top
+        *statements, terminator = block.ops
+        with self.indices.nested():
+            for op in statements:
+                try:
+                    self.values.update(zip(op.results, self._emit(op)))
+                except Error as error:
+                    raise Error(error.message, error.location or op, error.notes) from None
+        self._workspace_top = top
+        if isinstance(terminator, affine.YieldOp) and any(map(is_memref, terminator.operands)):
+            raise Error(
+                "a loop or a condition that yields a memref cannot run natively", terminator
+            )
+        return [self.values[value] for value in terminator.operands]
+
+    def _emit(self, op: Operation) -> Sequence[Value]:
+        if transfer := transfer_of(op):
+            return self._transfer(op, transfer)
+        if isinstance(op, affine.ForOp):
+            return self._loop(op)
+        if isinstance(op, affine.IfOp):
+            return self._branch(op)
+        if isinstance(op, affine.ComputeIndexOp):
+            comparison = ">" if isinstance(op, affine.MaxOp) else "<"
+            return [self.indices.extreme(op.get_indices(), comparison)]
+        if isinstance(op, affine.PrefetchOp):
+            hints = (op.isWrite, op.localityHint, op.isDataCache)
+            address = self.indices.address(op.buffer, op.get_indices())
+            flags = (INT32(abs(hint.value.data)) for hint in hints)
+            call_external(self.builder, "llvm.prefetch.p0", ir.VoidType(), address, *flags)
+            return []
+        if isinstance(op, func.CallOp):
+            return self._call(op)
+        if op.dialect_name() == "memref":
+            return self._memory(op)
+        if op.dialect_name() not in ("arith", "math", "vector"):
+            lowered_by = (
+                "; lower it with convopt-pipeline" if any(map(shape_of, op.results)) else ""
+            )
+            raise Error(f"'{op.name}' cannot be executed natively{lowered_by}")
+        operands = [self.values[value] for value in op._operands]
+        return [emit_arithmetic(self.builder, op, operands, lambda c, m: self._require(c, m, op))]
+
+    def _require(self, condition: Value, message: str, op: Operation) -> None:
+        self.leave_unless(condition, INT32(self.module.add_failure(message, op)))
+
+    def leave_unless(self, condition: Value, status: Value) -> None:
+        with self.builder.if_then(self.builder.not_(condition), likely=False):
+            self.builder.ret(status)
+
+    def _require_inside(
+        self, op: Operation, view: SSAValue, subscripts: Sequence[Index], lanes: int = 1
+    ) -> None:
+        """What cannot be proved to stay inside `view` is checked when it runs."""
+        extents = list(shape_of(view))
+        if lanes > 1:
+            extents[-1] = max(0, extents[-1] - lanes + 1)
+        for axis, (index, extent) in enumerate(zip(subscripts, extents)):
+            if not self._prover.is_within(op, index, extent):
+                inside = self.builder.icmp_unsigned("<", self.indices.value(index), INDEX(extent))
+                message = f"'{op.name}' goes out of bounds along axis {axis} of %{name_of(view)}"
+                self._require(inside, f"{message}, a {view.type}", op)
+
+    def _transfer(self, op: Operation, transfer: Transfer) -> list[Value]:
+        view, value, type_ = transfer.view, transfer.value, llvm_type(transfer.value.type)
+        if is_vector(value) and strides_of(view)[-1:] != (1,):
+            raise Error(f"vectors can be moved only along a last axis of stride 1, not {view.type}")
+        self._require_inside(op, view, transfer.subscripts, lanes_of(value))
+        address = self.indices.address(view, transfer.subscripts)
+        if not transfer.is_write:
+            return [load(self.builder, address, type_, element_bytes(view))]
+        store(self.builder, self.values[value], address, element_bytes(view))
+        return []
+
+    def _loop(self, loop: affine.ForOp) -> list[Value]:
+        lower, upper = self.indices.extreme(loop.lower, ">"), self.indices.extreme(loop.upper, "<")
+        return self.emit_iterations(loop, lower, upper)
+
+    def emit_iterations(self, loop: affine.ForOp, lower: Value, upper: Value) -> list[Value]:
+        def body(iv: Value, carried: Sequence[Value]) -> list[Value]:
+            self.values.update(zip(loop.block.args, (iv, *carried)))
+            return self.emit_block(loop.block)
+
+        # A lane has to be a constant to be picked from a register.
+        lane_ops = vector.ExtractOp | vector.InsertOp
+        unroll = any(isinstance(use.operation, lane_ops) for use in loop.iv.uses)
+        unroll = unroll and loop.trip_count is not None and loop.trip_count <= 64
+        inits = [self.values[value] for value in loop.inits]
+        return emit_loop(self.builder, (lower, upper, loop.stride), inits, body, unroll)
+
+    def _branch(self, op: affine.IfOp) -> list[Value]:
+        tests = [
+            self.builder.icmp_signed(
+                "==" if c.equality else ">=", self.indices.value(c.index), INDEX(0)
+            )
+            for c in op.conditions
+        ]
+        branches = [
+            lambda region=region: self.emit_block(region.block) if region.blocks else []
+            for region in op.regions
+        ]
+        return emit_branch(self.builder, reduce(self.builder.and_, tests, BIT(1)), branches)
+
+    def _call(self, op: func.CallOp) -> list[Value]:
+        callee = self.module.emitted(callee_of(op, self.module.functions))
+        places = [self.allocate(_bytes_of(result)) for result in op.results]
+        arguments = [*(self.values[value] for value in op.operands), *places]
+        top = self._workspace_top
+        workspace = self.reserve(callee.workspace_bytes)
+        self._workspace_top = top
+        status = self.builder.call(callee.function, [*arguments, self.table, workspace])
+        self.leave_unless(self.builder.icmp_signed("==", status, INT32(0)), status)
+        self.module.after_call(self, op)
+        return [
+            place if is_memref(result) else load(self.builder, place, llvm_type(result.type), 1)
+            for place, result in zip(places, op.results)
+        ]
+
+    def allocate(self, size: int) -> Value:
+        if size > _MAX_STACK_BUFFER or self._stack_bytes + size > _MAX_STACK_FRAME:
+            return self.reserve(size)
+        self._stack_bytes += round_up(size, LINE_BYTES)
+        slot = self._frame.alloca(ir.ArrayType(BYTE, size))
+        slot.align, slot.type = LINE_BYTES, POINTER
+        return slot
+
+    def reserve(self, size: int) -> Value:
+        """`size` bytes of the workspace, until the end of the block."""
+        start = self._workspace_top
+        self._workspace_top += round_up(size, LINE_BYTES)
+        self.workspace_bytes = max(self.workspace_bytes, self._workspace_top)
+        return advance(self.builder, self.workspace, INDEX(start), BYTE)
+
+    def _memory(self, op: Operation) -> list[Value]:
+        if isinstance(op, AnyAlloc):
+            return [self.values.get(op.memref) or self.allocate(_bytes_of(op.memref))]
+        if isinstance(op, memref.GetGlobalOp):
+            return [self.module.address_of_global(self, op)]
+        if isinstance(op, ViewOp):
+            return [self._view(op)]
+        if isinstance(op, memref.DimOp) and (axis := constant_number(op.index)) is not None:
+            strides_of(op.source)
+            if 0 <= axis < len(shape := shape_of(op.source)):
+                return [INDEX(shape[int(axis)])]
+        if isinstance(op, memref.CopyOp):
+            self._copy(op.source, self.values[op.destination], strides_of(op.destination))
+        elif not isinstance(op, memref.DeallocOp):
+            raise Error(f"'{op.name}' cannot be executed natively")
+        return []
+
+    def _view(self, op: Operation) -> Value:
+        source, shape = op.operands[0], shape_of(op.results[0])
+        strides_of(op.results[0])
+        first = source_subscripts(op, [Index()] * len(shape))
+        last = source_subscripts(op, [Index(extent - 1) for extent in shape])
+        if first is None or last is None:
+            raise Error("a view needs static sizes and strides to be executed")
+        for corner in (first, last) if all(shape) else ():
+            self._require_inside(op, source, corner)
+        return self.indices.address(source, first)
+
+    def _copy(self, source: SSAValue, target: Value, target_strides: Sequence[int]) -> None:
+        element, size = llvm_type(element_of(source)), element_bytes(source)
+        axes = list(zip(shape_of(source), strides_of(source), target_strides))
+
+        def copy_axes(depth: int, *pointers: Value) -> list[Value]:
+            if depth == len(axes):
+                store(
+                    self.builder, load(self.builder, pointers[0], element, size), pointers[1], size
+                )
+                return []
+            extent, *strides = axes[depth]
+
+            def body(iv: Value, _: Sequence[Value]) -> list[Value]:
+                offsets = (self.builder.mul(iv, INDEX(stride * size)) for stride in strides)
+                moved = (advance(self.builder, p, o, BYTE) for p, o in zip(pointers, offsets))
+                return copy_axes(depth + 1, *moved)
+
+            return emit_loop(self.builder, (INDEX(0), INDEX(extent), 1), [], body)
+
+        copy_axes(0, self.values[source], target)
+
+
+def load(builder: Any, address: Value, type_: Any, alignment: int) -> Value:
+    return builder.trunc(builder.load(address, align=alignment, typ=stored_type(type_)), type_)
+
+
+def store(builder: Any, value: Value, address: Value, alignment: int) -> None:
+    builder.store(builder.zext(value, stored_type(value.type)), address, align=alignment)
+
+
+def _is_dense(buffer: SSAValue) -> bool:
+    return strides_of(buffer) == row_major_strides(shape_of(buffer))
+
+
+def _bytes_of(value: SSAValue) -> int:
+    """From a buffer's first element to its last."""
+    shape = shape_of(value)
+    if not is_memref(value) or not all(shape):
+        return prod(shape) * element_bytes(value)
+    strides = strides_of(value)
+    if any(stride < 0 for stride in strides):
+        raise Error(f"cannot allocate {value.type}: its strides are negative")
+    return (1 + sum((n - 1) * stride for n, stride in zip(shape, strides))) * element_bytes(value)

@@ -1,0 +1,42 @@
+"""Memory that native code works in."""
+
+import mmap
+from contextlib import suppress
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from convopt.errors import Error
+from convopt.runtime.native.types import LINE_BYTES
+
+_HUGE_PAGE = 2 << 20
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return array.ctypes.data
+
+
+def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Uninitialised, and starting on a cache line, so that no vector straddles two."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    try:
+        raw = np.empty(size + LINE_BYTES, np.uint8)
+    except (MemoryError, ValueError):
+        raise Error(f"cannot allocate {size} bytes") from None
+    return np.ndarray(shape, dtype, raw, -address_of(raw) % LINE_BYTES)
+
+
+def lasting_bytes(size: int) -> NDArray[np.uint8]:
+    """For weights and workspaces. Huge pages spare the TLB, and spread evenly over the cache."""
+    if size < _HUGE_PAGE // 8 or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return aligned_array((size,), np.uint8)
+    try:
+        pages = mmap.mmap(-1, size + 2 * _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+    except (OSError, OverflowError):
+        raise Error(f"cannot allocate {size} bytes") from None
+    with suppress(OSError):  # The kernel may be built without them.
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    raw = np.frombuffer(pages, np.uint8)
+    return raw[-address_of(raw) % _HUGE_PAGE :][:size]

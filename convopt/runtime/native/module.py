@@ -1,0 +1,118 @@
+"""A module of loop IR as an LLVM module with one exported function.
+
+That function takes a table of pointers: first the `Slot`s, then one pointer for each argument and
+each result. The code holds no address of its own, so it can be cached and moved.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from llvmlite import ir
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
+
+from convopt.analysis.calls import functions_of
+from convopt.dialects.conv.geometry import round_up
+from convopt.dialects.types import is_memref
+from convopt.errors import Diagnostic, Error, locate
+from convopt.runtime.native.function import FunctionEmitter, load
+from convopt.runtime.native.indices import advance
+from convopt.runtime.native.types import (
+    BYTE,
+    INDEX,
+    INT32,
+    LINE_BYTES,
+    POINTER,
+    Value,
+    call_external,
+    llvm_type,
+)
+
+ENTRY = "convopt_run"
+
+
+class Slot(IntEnum):
+    WEIGHTS = 0
+    WORKSPACE = 1
+    CLOCK = 2
+    """Null, or room for a `timespec` at the start and after each of the entry's calls."""
+
+
+class ModuleEmitter:
+    def __init__(self, module: ModuleOp, entry: FuncOp, clock_id: int) -> None:
+        self.llvm: Any = ir.Module("convopt")
+        self.functions = functions_of(module)
+        self.failures: list[Diagnostic] = []
+        self.weights: dict[str, tuple[int, bytes]] = {}
+        """The offset and the contents of each global."""
+        self.weight_bytes = 0
+        self._globals = {
+            op.sym_name.data: op for op in module.ops if isinstance(op, memref.GlobalOp)
+        }
+        self._entry, self._clock_id = entry, clock_id
+        calls = (op for op in entry.body.blocks[0].ops if isinstance(op, CallOp))
+        self.timed_calls = {call: number for number, call in enumerate(calls, 1)}
+        self._emitted: dict[FuncOp, FunctionEmitter] = {}
+        self.workspace_bytes = self.emitted(entry).workspace_bytes
+        self._emit_entry()
+
+    def emitted(self, function: FuncOp) -> FunctionEmitter:
+        if function not in self._emitted:
+            signature = function.function_type
+            try:
+                parameters = [
+                    *map(llvm_type, signature.inputs),
+                    *[POINTER] * len(signature.outputs),
+                ]
+            except Error as error:
+                raise Error(error.message, function) from None
+            # The prefix keeps a function from hiding one of the C library.
+            emitter = FunctionEmitter(self, f"fn.{function.sym_name.data}", parameters)
+            emitter.emit_function(function, function is self._entry)
+            self._emitted[function] = emitter
+        return self._emitted[function]
+
+    def add_failure(self, message: str, op: Operation) -> int:
+        self.failures.append(Diagnostic("error", message, locate(op)))
+        return len(self.failures)
+
+    def address_of_global(self, emitter: FunctionEmitter, op: memref.GetGlobalOp) -> Value:
+        name = op.name_.string_value()
+        definition = self._globals.get(name)
+        if definition is None or definition.type != op.memref.type:
+            raise Error(f"there is no global @{name} of type {op.memref.type}")
+        if name not in self.weights:
+            if not isinstance(elements := definition.initial_value, DenseIntOrFPElementsAttr):
+                raise Error(f"the global @{name} needs an initial value to run natively")
+            self.weights[name] = self.weight_bytes, elements.data.data
+            self.weight_bytes += round_up(len(elements.data.data), LINE_BYTES)
+        weights = table_entry(emitter.builder, emitter.table, Slot.WEIGHTS)
+        return advance(emitter.builder, weights, INDEX(self.weights[name][0]), BYTE)
+
+    def after_call(self, emitter: FunctionEmitter, call: CallOp) -> None:
+        if call in self.timed_calls:
+            self._read_clock(emitter.builder, emitter.table, self.timed_calls[call])
+
+    def _read_clock(self, builder: Any, table: Value, number: int) -> None:
+        times = table_entry(builder, table, Slot.CLOCK)
+        with builder.if_then(builder.icmp_unsigned("!=", times, POINTER(None)), likely=False):
+            place = advance(builder, times, INDEX(2 * number), INDEX)
+            call_external(builder, "clock_gettime", INT32, INT32(self._clock_id), place)
+
+    def _emit_entry(self) -> None:
+        function = ir.Function(self.llvm, ir.FunctionType(INT32, [POINTER]), ENTRY)
+        builder, (table,) = ir.IRBuilder(function.append_basic_block()), function.args
+        main = self.emitted(self._entry)
+        values = [table_entry(builder, table, len(Slot) + n) for n in range(len(main.parameters))]
+        for position, argument in enumerate(self._entry.args):
+            if not is_memref(argument):
+                values[position] = load(builder, values[position], llvm_type(argument.type), 1)
+        self._read_clock(builder, table, 0)
+        workspace = table_entry(builder, table, Slot.WORKSPACE)
+        builder.ret(builder.call(main.function, [*values, table, workspace]))
+
+
+def table_entry(builder: Any, table: Value, position: int) -> Value:
+    return builder.load(advance(builder, table, INDEX(int(position)), POINTER), typ=POINTER)

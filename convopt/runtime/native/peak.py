@@ -1,0 +1,46 @@
+"""The most arithmetic that one core can do: the yardstick for every share of peak."""
+
+import time
+
+import numpy as np
+
+from convopt.analysis.calls import entry_function
+from convopt.dialects.parser import parse_module
+from convopt.runtime.native.executable import Executable
+from convopt.runtime.native.program import build_program
+from convopt.target import find_target
+
+_CHAINS = 12  # Independent sums: enough for two FMA units with a latency of six cycles.
+_STEPS = 200_000
+
+
+class PeakProbe:
+    """A loop of nothing but vector FMAs on registers, compiled like any other function."""
+
+    def __init__(self) -> None:
+        self._lanes = lanes = find_target("host").lanes(4)
+        vector, memory = f"vector<{lanes}xf32>", f"memref<{_CHAINS + 1}x{lanes}xf32>"
+
+        def each(template: str, separator: str = "\n") -> str:
+            return separator.join(template.replace("@", str(chain)) for chain in range(_CHAINS))
+
+        module = parse_module(f"""
+            func.func @main(%data: {memory}) {{
+              %x = affine.vector_load %data[{_CHAINS}, 0] : {memory}, {vector}
+              {each(f"%a@ = affine.vector_load %data[@, 0] : {memory}, {vector}")}
+              {each("%d@", ", ")} = affine.for %i = 0 to {_STEPS}
+                  iter_args({each("%b@ = %a@", ", ")}) -> ({each(vector, ", ")}) {{
+                {each(f"%c@ = vector.fma %x, %x, %b@ : {vector}")}
+                affine.yield {each("%c@", ", ")} : {each(vector, ", ")}
+              }}
+              {each(f"affine.vector_store %d@, %data[@, 0] : {memory}, {vector}")}
+              return
+            }}""")
+        self._executable = Executable(build_program(module, entry_function(module)))
+
+    def flops_per_second(self) -> float:
+        """One measurement, of about a millisecond."""
+        data = np.random.default_rng(0).random((_CHAINS + 1, self._lanes), np.float32)
+        start = time.perf_counter()
+        self._executable.run([data])
+        return 2 * self._lanes * _CHAINS * _STEPS / (time.perf_counter() - start)

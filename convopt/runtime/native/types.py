@@ -1,0 +1,72 @@
+"""LLVM's types and constants for MLIR's. A memref is a pointer to its first element."""
+
+from typing import Any
+
+from llvmlite import ir
+from xdsl.dialects.builtin import MemRefType, VectorType
+from xdsl.ir import Attribute
+
+from convopt.dialects.types import dtype_of, shape_of
+from convopt.errors import Error
+
+# llvmlite has no type annotations: its values and types are `Any` here.
+Value = Any
+
+BIT, BYTE, INT32, INDEX = (ir.IntType(width) for width in (1, 8, 32, 64))
+POINTER = ir.PointerType()
+LINE_BYTES = 64
+
+_SCALARS = {
+    "bool": BIT,
+    "int8": BYTE,
+    "int16": ir.IntType(16),
+    "int32": INT32,
+    "int64": INDEX,
+    "float16": ir.HalfType(),
+    "float32": ir.FloatType(),
+    "float64": ir.DoubleType(),
+}
+
+
+def llvm_type(type_: Attribute) -> Any:
+    if isinstance(type_, MemRefType):
+        return POINTER
+    if not isinstance(type_, VectorType):
+        if shape_of(type_):
+            raise Error(f"{type_} has no native form; convert-conv-to-affine turns it into memory")
+        return _SCALARS[dtype_of(type_)]
+    if len(shape := shape_of(type_)) != 1:
+        raise Error(f"{type_} cannot be executed: vectors must have one dimension")
+    return ir.VectorType(_SCALARS[dtype_of(type_)], shape[0])
+
+
+def scalar_of(type_: Any) -> Any:
+    return type_.element if isinstance(type_, ir.VectorType) else type_
+
+
+def shaped_like(type_: Any, scalar: Any) -> Any:
+    return ir.VectorType(scalar, type_.count) if isinstance(type_, ir.VectorType) else scalar
+
+
+def stored_type(type_: Any) -> Any:
+    """In memory an i1 takes a byte, as in NumPy."""
+    return shaped_like(type_, BYTE) if scalar_of(type_) == BIT else type_
+
+
+def constant(type_: Any, number: float) -> Value:
+    """`number`, in every lane if `type_` is a vector."""
+    return ir.Constant(type_, [number] * type_.count if scalar_of(type_) != type_ else number)
+
+
+def call_external(builder: Any, name: str, result: Any, *arguments: Value) -> Value:
+    """Call an intrinsic, or a function of the C library."""
+    if (function := builder.module.globals.get(name)) is None:
+        signature = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = ir.Function(builder.module, signature, name)
+    return builder.call(function, arguments)
+
+
+def type_suffix(type_: Any) -> str:
+    """How an intrinsic's name spells a type, such as `v16f32`."""
+    lanes = f"v{type_.count}" if isinstance(type_, ir.VectorType) else ""
+    return lanes + scalar_of(type_).intrinsic_name
