@@ -1,5 +1,6 @@
 """`loop-peel`: give a loop's last iterations a loop of their own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from convopt.analysis.nesting import is_defined_in, loops_in
@@ -27,14 +28,15 @@ class Peeled:
     """The name of each copied loop and buffer, by the name of its original."""
 
 
-def peel(loop: ForOp, factor: int | None = None) -> Peeled:
+def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> Peeled:
     """Cut the loop's range in two. Always legal: the order of iterations is kept.
 
     With a `factor`, the first loop runs a multiple of that many times:
 
         for i in 0..10      ->      for i in 0..8;  for i_t in 8..10
 
-    With none, the first loop has the full tiles, so that loops inside it lose their `min`:
+    With none, the first loop has the full tiles, so that a loop inside it loses its `min`. That
+    is `inner`, or else the first one that is cut short:
 
         for o in 0..3:                          for o in 0..2:   for i in 0..4
             for i in 0..min(4, 10 - 4 * o)  ->  for o_t in 2..3: for i_t in 0..2
@@ -42,7 +44,7 @@ def peel(loop: ForOp, factor: int | None = None) -> Peeled:
     if factor is None:
         if loop.stride > 1:
             normalize(loop)
-        if (end := end_of_full_tiles(loop)) is None:
+        if (end := end_of_full_tiles(loop, [inner] if inner else loops_in(loop))) is None:
             raise Error(
                 f"no loop in %{name_of(loop)} is cut short in its last iterations; "
                 "give a factor to peel a remainder",
@@ -70,9 +72,9 @@ def peel_remainder(loop: ForOp, factor: int) -> Peeled | None:
     return _cut_range_by_condition(loop, ends)
 
 
-def end_of_full_tiles(loop: ForOp) -> Index | None:
-    """The first iteration in which a loop inside `loop` is cut short, if there is such a loop."""
-    for inner in loops_in(loop)[1:]:
+def end_of_full_tiles(loop: ForOp, candidates: Sequence[ForOp]) -> Index | None:
+    """The first iteration in which one of the candidates inside `loop` is cut short, if any is."""
+    for inner in (inner for inner in candidates if is_defined_in(inner.iv, loop)):
         for full in inner.upper:
             for slack in (bound - full for bound in inner.upper):
                 slope = slack.slope(loop.iv)
@@ -130,6 +132,8 @@ class LoopPeel(Step):
 
     loop: str
     factor: int | None = None
+    inner: str | None = None
 
     def rewrite(self, names: Names) -> Peeled:
-        return peel(names.loop(self.loop), self.factor)
+        inner = None if self.inner is None else names.loop(self.inner)
+        return peel(names.loop(self.loop), self.factor, inner)

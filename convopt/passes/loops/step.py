@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import functions_of, require_distinct_arguments
+from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
 from convopt.analysis.dependences import Scope
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.ranges import loop_of
@@ -70,7 +70,21 @@ class Step(ModulePass):
     def run(self, names: Names) -> object:
         outcome = self.rewrite(names)
         _recheck_parallel_loops(names.function)
+        if isinstance(earlier := names.function.attributes.get(SCHEDULE), StringAttr):
+            steps = [earlier.data, self._as_text(names.function)]
+            names.function.attributes[SCHEDULE] = StringAttr(",".join(filter(None, steps)))
         return outcome
+
+    def _as_text(self, function: FuncOp) -> str:
+        """The pass as a pipeline spells it."""
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        options["func"] = options.pop("func") or function.sym_name.data
+        words = [
+            f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+            for key, value in options.items()
+            if value is not None
+        ]
+        return f"{self.name}{{{' '.join(words)}}}"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         names = self._find_function(op)

@@ -7,7 +7,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from convopt.analysis.accesses import Buffer, accesses_in, buffers_of, is_pure, transfer_of
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.polyhedra import exact_intervals
-from convopt.analysis.ranges import interval, max_trip_count, simplified
+from convopt.analysis.ranges import interval, max_trip_count, range_of, simplified
 from convopt.dialects import affine
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.memref import AnyAlloc
@@ -33,6 +33,7 @@ def _simplify(op: Operation, is_root: bool = False) -> None:
     if isinstance(op, affine.IndexedOp):
         op.update_indices(simplified)
     if isinstance(op, affine.ForOp):
+        op.update_indices(_without_fixed_variables)
         _prune_bounds(op, lambda differences: [interval(index) for index in differences])
         if not is_root and max_trip_count(op) == 0:
             return replace(op, op.inits)
@@ -41,6 +42,12 @@ def _simplify(op: Operation, is_root: bool = False) -> None:
             tidy_ops(block, list(block.ops))
     if isinstance(op, affine.IfOp) and not is_root:
         _fold_conditions(op)
+
+
+def _without_fixed_variables(bound: Index) -> Index:
+    """The induction variable of a loop that runs once is a constant."""
+    spans = {variable: range_of(variable) for variable in bound.variables()}
+    return bound.substitute({v: int(s.low) for v, s in spans.items() if s.low == s.high})
 
 
 def _prune_bounds(

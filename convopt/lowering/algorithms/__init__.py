@@ -1,0 +1,16 @@
+"""The ways to compute a convolution. Each rewrites `conv.convolution` into a few stage ops.
+
+An algorithm is a module with two functions. `plans(layer)` gives its variants with their estimated
+cycles, or raises `Unfit`. `rewrite(layer, plan)` emits the stages and returns the result.
+"""
+
+from types import ModuleType
+
+from convopt.lowering.algorithms import direct, im2col, indirect, winograd
+
+ALGORITHMS: dict[str, ModuleType] = {
+    "direct": direct,
+    "im2col": im2col,
+    "indirect": indirect,
+    "winograd": winograd,
+}

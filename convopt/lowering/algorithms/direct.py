@@ -1,0 +1,52 @@
+"""Direct convolution: the definition, on a padded copy of the input.
+
+sums[n, oh, ow, f] = Σ padded[n, oh + kh, ow + kw, c] * weights[kh, kw, c, f]
+"""
+
+from math import prod
+
+from xdsl.ir import SSAValue
+
+from convopt.dialects.conv.geometry import Layout
+from convopt.dialects.conv.stages import Read
+from convopt.dialects.index import Index
+from convopt.lowering.algorithms.layer import Layer, Plan, variables
+
+# So few channel planes are read as fast as interleaved channels, and are cheaper to copy.
+_MAX_PLANES = 4
+
+
+def _working_layout(layer: Layer) -> Layout:
+    stored = layer.settings.input_layout
+    has_few_planes = layer.geometry.channels <= _MAX_PLANES and not layer.is_depthwise
+    if has_few_planes and not stored.block and not any(stored.halos):
+        return stored
+    return layer.channels_last
+
+
+def _needs_copy(layer: Layer) -> bool:
+    return layer.is_padded or _working_layout(layer) != layer.settings.input_layout
+
+
+def plans(layer: Layer) -> list[Plan]:
+    geometry, width = layer.geometry, layer.axes[-1].output
+    cells = geometry.batch * prod(axis.reach for axis in layer.axes)
+    copying = layer.gather_cycles(cells) if _needs_copy(layer) else 0
+    return [layer.plan(layer.gemm(width, geometry.taps), geometry.pixels // width, copying)]
+
+
+def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    image, layout, batch = layer.op.image, _working_layout(layer), Index.of("n")
+    if _needs_copy(layer):
+        extents = {"n": layer.geometry.batch, "c": layer.geometry.channels}
+        extents |= {axis.letter: axis.reach for axis in layer.axes}
+        loops = {letter: extents[letter] for letter in layout.order}
+        image = layer.gather("padded", loops, batch, Index.of("c"), variables(list(layout.spatial)))
+    rows = {"n": layer.geometry.batch} | {f"o{axis.letter}": axis.output for axis in layer.axes}
+    positions = [
+        axis.padded_position(output, tap)
+        for axis, output, tap in zip(layer.axes, variables(rows)[1:], variables(layer.taps))
+    ]
+    inputs = Read(image, layout.subscripts(batch, layer.channel, positions))
+    weights = layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps))
+    return layer.finish(layer.contract([inputs, weights], rows, layer.taps), rows, variables(rows))

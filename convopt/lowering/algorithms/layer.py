@@ -1,0 +1,186 @@
+"""What all algorithms share: the channel loops, the packed weights and the epilogue."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from xdsl.ir import Operation, SSAValue
+
+from convopt.dialects.constants import constant_elements
+from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv.geometry import Layout, ceil_div
+from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.index import Index, delinearize
+from convopt.dialects.types import element_bytes
+from convopt.lowering import cost
+from convopt.target import Target
+
+
+class Unfit(Exception):
+    """An algorithm cannot compute a layer. The message says why."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    cycles: float
+    panel: int
+    """How many filters are packed side by side: the width of the register tile."""
+    tiles: tuple[int, ...] = ()
+    """Winograd's outputs per tile, along each axis."""
+
+
+def variables(loops: Loops | Sequence[str]) -> list[Index]:
+    return [Index.of(name) for name in loops]
+
+
+class Layer:
+    """One convolution while it is rewritten.
+
+    The channel loops are `g` over groups, `f` over a group's filters and `c` over a group's
+    channels. Without groups there is no `g`. In a depthwise layer there is only `f`, so that
+    vectors run across the groups.
+    """
+
+    def __init__(self, op: ConvolutionOp, target: Target, tile: int | None = None) -> None:
+        self.op, self.target, self.tile = op, target, tile
+        self.settings, self.geometry = op.settings, op.geometry
+        self.axes = self.geometry.axes
+        self.stages: list[Operation] = []
+        groups, lanes = self.geometry.groups, target.lanes(element_bytes(op.accumulator))
+        channels, filters = self.geometry.group_channels, self.geometry.group_filters
+        self.is_depthwise = groups > 1 and channels == filters == 1
+        self.group_loop = {"g": groups} if groups > 1 and not self.is_depthwise else {}
+        group = Index.of("g") if self.group_loop else Index()
+        self.filters = groups if self.is_depthwise else filters
+        self.columns = groups if self.is_depthwise else cost.padded_columns(filters, lanes)
+        self.summed_channels = {} if self.is_depthwise else {"c": channels}
+        self.input_channels = self.group_loop | (self.summed_channels or {"f": groups})
+        self.filter = group * filters + Index.of("f")
+        self.channel = self.filter if self.is_depthwise else group * channels + Index.of("c")
+        self.taps = {f"k{axis.letter}": axis.kernel for axis in self.axes}
+
+    # Costs
+
+    @property
+    def has_constant_filter(self) -> bool:
+        return constant_elements(self.op.filter) is not None
+
+    def gemm(self, rows: int, taps: int) -> cost.Gemm:
+        """The product that one group makes of `rows` positions."""
+        depth = taps * self.geometry.group_channels
+        size = element_bytes(self.op.accumulator)
+        return cost.Gemm(rows, self.columns, depth, size, shares_rows=not self.is_depthwise)
+
+    def plan(self, gemm: cost.Gemm, repeats: int, other_cycles: float, positions: int = 1) -> Plan:
+        """For `repeats` such products, at each of several `positions` with weights of its own."""
+        tile = cost.register_tile(gemm, self.target)
+        products = positions * prod(self.group_loop.values())
+        weight_bytes = products * gemm.depth * gemm.columns * gemm.element_bytes
+        rows, row_bytes = gemm.rows * repeats, products * gemm.depth * gemm.element_bytes
+        block = cost.rows_per_block(rows, row_bytes, weight_bytes, tile.rows, self.target)
+        streaming = cost.streaming_cycles(weight_bytes, ceil_div(rows, block), self.target)
+        computing = tile.cycles * repeats * products
+        return Plan(cost.overlapped(computing, streaming) + other_cycles, tile.columns)
+
+    def gather_cycles(self, cells: int) -> float:
+        """For copying all channels of that many cells of the input."""
+        channels = self.geometry.channels
+        run = channels if self.is_channels_last else self.settings.input_layout.block or 1
+        size = element_bytes(self.op.image)
+        return cost.copy_cycles(cells * ceil_div(channels, run), run, size, self.target)
+
+    # Stages
+
+    def emit(self, name: str, op: Operation) -> SSAValue:
+        self.stages.append(op)
+        op.results[0].name_hint = name
+        return op.results[0]
+
+    @property
+    def is_padded(self) -> bool:
+        return any(axis.before or axis.reach > axis.size for axis in self.axes)
+
+    @property
+    def is_channels_last(self) -> bool:
+        return self.settings.input_layout == self.channels_last
+
+    @property
+    def channels_last(self) -> Layout:
+        layout = self.settings.input_layout
+        return Layout(f"n{layout.spatial}c", halo=(0,) * len(layout.spatial))
+
+    def image_as(self, layout: Layout) -> SSAValue:
+        """The input in a plain layout, with no halo and no padding."""
+        stored = self.settings.input_layout
+        if stored == layout:
+            return self.op.image
+        extents = {"n": self.geometry.batch, "c": self.geometry.channels}
+        extents |= {axis.letter: axis.size for axis in self.axes}
+        place = stored.subscripts(Index.of("n"), Index.of("c"), variables(list(stored.spatial)))
+        loops = {letter: extents[letter] for letter in layout.order}
+        return self.emit("unpacked", WindowOp.get(Read(self.op.image, place), loops))
+
+    def gather(
+        self, name: str, loops: Loops, batch: Index, channel: Index, padded: Sequence[Index]
+    ) -> SSAValue:
+        """A window onto the input. `padded` counts from the start of the padding."""
+        image, layout = self.op.image, self.settings.input_layout
+        if any(layout.halos):  # A cell of the halo must not stand in for padding.
+            image, layout = self.image_as(self.channels_last), self.channels_last
+        spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
+        read = Read(image, layout.subscripts(batch, channel, spatial))
+        return self.emit(name, WindowOp.get(read, loops, self.settings.pad_value))
+
+    def pixel(self, flat: Index) -> list[Index]:
+        """The place in the batch and the output position of the pixel with that number."""
+        return delinearize(flat, [self.geometry.batch, *self.geometry.outputs])
+
+    def weight_loops(self, panel: int, taps: Loops) -> dict[str, int]:
+        """The order in which the register tile reads the weights."""
+        panels = {"panel": ceil_div(self.columns, panel)}
+        return {**self.group_loop, **panels, **taps, **self.summed_channels, "f": panel}
+
+    def packed_weights(self, panel: int) -> SSAValue:
+        filter_ = self.filter + Index.of("panel") * panel
+        channel = Index() if self.is_depthwise else Index.of("c")
+        place = self.settings.filter_layout.subscripts(filter_, channel, variables(self.taps))
+        loops = self.weight_loops(panel, self.taps)
+        return self.emit("weights", WindowOp.get(Read(self.op.filter, place), loops))
+
+    def read_weights(self, weights: SSAValue, panel: int, taps: Sequence[str]) -> Read:
+        f = Index.of("f")
+        inner = variables([*taps, *self.summed_channels])
+        return Read(weights, [*variables(self.group_loop), f // panel, *inner, f % panel])
+
+    def contract(
+        self, reads: Sequence[Read], rows: Loops, taps: Loops, fill: float = 0
+    ) -> SSAValue:
+        loops = {**rows, **self.group_loop, "f": self.columns}
+        summed = {**taps, **self.summed_channels}
+        return self.emit("sums", ContractOp.get(reads, loops, summed, self.op.accumulator, fill))
+
+    def finish(
+        self, sums: SSAValue, rows: Loops, pixel: Sequence[Index], within: Mapping[str, int] = {}
+    ) -> SSAValue:
+        """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout."""
+        batch, *spatial = pixel
+        loops = {**rows, **self.group_loop, "f": self.filters}
+        place = {"n": batch, "c": self.filter} | {a.letter: i for a, i in zip(self.axes, spatial)}
+        extras = [
+            replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
+            for extra in self.op.extra_reads
+        ]
+        op = ElementwiseOp.get(
+            [Read(sums, variables([*within, *loops])), *extras],
+            {**loops, **within},
+            self.op.epilogue.clone(),
+            self.op.result.type,
+            into=self.settings.output_layout.subscripts(batch, self.filter, spatial),
+            # The last tile along an axis may stick out.
+            where=[
+                axis.output - 1 - position
+                for axis, position in zip(self.axes, spatial)
+                if axis.output % within.get(axis.letter, 1)
+            ],
+        )
+        return self.emit(self.op.result.name_hint or "out", op)

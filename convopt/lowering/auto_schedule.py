@@ -1,0 +1,70 @@
+"""`auto-schedule`: apply the recipe that fits each loop nest."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of
+from convopt.dialects.types import is_vector
+from convopt.errors import Error, remark
+from convopt.lowering.recipes.elementwise import vectorize_nest
+from convopt.lowering.recipes.layer import find_layer, schedule_layer
+from convopt.lowering.recipes.patterns import find_contraction, transfers_in
+from convopt.lowering.recipes.plain import best_product, schedule_product
+from convopt.lowering.recipes.schedule import Schedule
+from convopt.target import find_target
+
+
+def _scalar_nests(function: FuncOp) -> list[str]:
+    return [
+        name_of(op)
+        for op in function.body.blocks[0].ops
+        if isinstance(op, ForOp) and not any(is_vector(t.value) for t in transfers_in(op))
+    ]
+
+
+def _as_layer(s: Schedule, nest: str) -> None:
+    if layer := find_layer(s.loop(nest), s.target):
+        schedule_layer(s, layer)
+
+
+def _as_product(s: Schedule, nest: str) -> None:
+    if (contraction := find_contraction(s.loop(nest))) and (
+        product := best_product(contraction, s.target)
+    ):
+        schedule_product(s, product)
+
+
+def schedule_function(s: Schedule) -> None:
+    """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
+    refusals: dict[str, list[Error]] = {}
+    for recipe in (_as_layer, _as_product, vectorize_nest):
+        for nest in _scalar_nests(s.function):
+            if nest in s.existing(nest) and nest in _scalar_nests(s.function):
+                with s.attempt(refusals.setdefault(nest, [])):
+                    recipe(s, nest)
+    for refusal, *_ in filter(None, refusals.values()):
+        reason = "; ".join([refusal.message, *refusal.notes[:1]])
+        remark(f"this nest is not fully scheduled: {reason}", refusal.location)
+
+
+@dataclass(frozen=True)
+class AutoSchedule(ModulePass):
+    """Tile, fuse, vectorize and unroll every nest for `target`, and record the steps."""
+
+    name = "auto-schedule"
+
+    target: str = "host"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = find_target(self.target)
+        for function in functions_of(op).values():
+            if _scalar_nests(function):
+                require_distinct_arguments(function, op)
+                function.attributes.setdefault(SCHEDULE, StringAttr(""))
+                schedule_function(Schedule(function, target))

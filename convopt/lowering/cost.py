@@ -1,0 +1,117 @@
+"""Estimates in cycles, from which algorithms and tile sizes are chosen.
+
+They only have to rank the choices. The rates are those of a recent x86 core with two FMA units.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+from convopt.dialects.conv.geometry import ceil_div, round_up
+from convopt.target import Target
+
+FMAS_PER_CYCLE = 2
+LOADS_PER_CYCLE = 2
+FMA_LATENCY = 4
+# Bytes per cycle, as measured on Zen 3 and Zen 5 with one core streaming.
+L2_RATE = 32
+L3_RATE = 20
+MEMORY_RATE = 10
+# Rows that are no fixed distance apart each take a general-purpose register.
+MAX_SCATTERED_ROWS = 8
+MAX_ROWS = 14
+_MAX_VECTORS = 4
+
+
+@dataclass(frozen=True)
+class Gemm:
+    """The sizes of one matrix product."""
+
+    rows: int
+    columns: int
+    depth: int
+    element_bytes: int
+    shares_rows: bool = True
+    """Whether all columns use the same left operand. In a depthwise layer each has its own."""
+    max_rows: int = MAX_ROWS
+
+
+@dataclass(frozen=True)
+class RegisterTile:
+    rows: int
+    columns: int
+    cycles: float
+    """For the whole product."""
+
+
+def padded_columns(columns: int, lanes: int) -> int:
+    """Rounded up to what one load can fetch: whole vectors, or a power of two less than one."""
+    return round_up(columns, lanes) if columns >= lanes else 1 << (columns - 1).bit_length()
+
+
+@cache
+def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> RegisterTile:
+    """The fastest block of sums that fits the registers, `columns` wide if that is given."""
+    lanes = target.lanes(gemm.element_bytes)
+    widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
+    tiles = [
+        RegisterTile(rows, width, _gemm_cycles(gemm, rows, width, target))
+        for width in ([columns] if columns else sorted(widths))
+        for rows in range(1, min(gemm.rows, gemm.max_rows) + 1)
+        # Besides the sums: one row of the right operand, and one value of the left.
+        if rows == 1 or (rows + 1) * ceil_div(width, lanes) + 1 <= target.registers
+    ]
+    return min(tiles, key=lambda tile: tile.cycles)
+
+
+def _pieces(total: int, size: int) -> list[tuple[int, int]]:
+    """How many pieces there are of each size."""
+    return [(total // size, size)] + ([(1, total % size)] if total % size else [])
+
+
+def _gemm_cycles(gemm: Gemm, rows: int, columns: int, target: Target) -> float:
+    lanes = target.lanes(gemm.element_bytes)
+    return sum(
+        down * across * _tile_cycles(gemm, height, ceil_div(width, lanes), target)
+        for down, height in _pieces(gemm.rows, rows)
+        for across, width in _pieces(gemm.columns, columns)
+    )
+
+
+def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
+    sums = rows * vectors
+    loading = (vectors + (rows if gemm.shares_rows else sums)) / LOADS_PER_CYCLE
+    streaming = vectors * target.vector_bytes / L2_RATE
+    step = max(sums / FMAS_PER_CYCLE, loading, streaming, FMA_LATENCY)
+    # Loads are never quite free, and the pipeline drains at the end of each tile.
+    return gemm.depth * (step + (loading + streaming) / 16) + sums + 4 * FMA_LATENCY
+
+
+def rows_per_block(rows: int, row_bytes: int, weight_bytes: int, unit: int, target: Target) -> int:
+    """How many rows of the left operand to prepare at a time: a multiple of `unit`.
+
+    Each block passes over all weights. While they stay in L2 that is cheap, so a small block that
+    stays close is best. Otherwise the block is as large as L2 allows.
+    """
+    if weight_bytes <= target.l2_bytes * 5 // 8:
+        budget = target.l1_bytes
+    else:
+        budget = target.l2_bytes * 5 // 8
+    units = ceil_div(rows, unit)
+    blocks = ceil_div(units, max(1, budget // (row_bytes * unit)))
+    return ceil_div(units, blocks) * unit
+
+
+def streaming_cycles(weight_bytes: int, passes: int, target: Target) -> float:
+    """In a network the weights come from memory first, and later from the cache they fit."""
+    later = 0 if weight_bytes <= target.l2_bytes * 5 // 8 else (passes - 1) / L3_RATE
+    return weight_bytes * (1 / MEMORY_RATE + later)
+
+
+def overlapped(computing: float, streaming: float) -> float:
+    """Prefetching hides most of the shorter of the two."""
+    return max(computing, streaming) + min(computing, streaming) / 4
+
+
+def copy_cycles(runs: int, run_length: int, element_bytes: int, target: Target) -> float:
+    """For copying `runs` stretches of adjacent elements."""
+    return runs * (1 + 1.5 * ceil_div(run_length, target.lanes(element_bytes)))

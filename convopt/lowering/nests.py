@@ -1,0 +1,259 @@
+"""Each stage op as one plain loop nest on memrefs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+
+from xdsl.dialects import arith, math, memref
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    IntegerAttr,
+    MemRefType,
+    NoneAttr,
+    StridedLayoutAttr,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from convopt.analysis.polyhedra import Polyhedron
+from convopt.dialects import affine
+from convopt.dialects.affine import INDEX, Condition, ForOp, IfOp
+from convopt.dialects.constants import number_attr, number_op
+from convopt.dialects.conv import (
+    ContractOp,
+    ElementwiseOp,
+    ReduceOp,
+    StageOp,
+    TransformOp,
+    WindowOp,
+)
+from convopt.dialects.conv.scalar import combine, conversion, identity_of
+from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.index import Index, Interval
+from convopt.dialects.memref import CastOp, allocate
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_of, is_memref, shape_of
+from convopt.lowering.transform_code import multiply
+from convopt.passes.loops.editing import clone, emit, insert_before
+
+
+class Nest:
+    """Writes loops from the outside in. Subscripts are given in the stage's loop names."""
+
+    def __init__(self, end: Operation, values: Mapping[SSAValue, SSAValue], prefix: str) -> None:
+        self.end, self._values, self._prefix = end, values, prefix
+        self._ivs: dict[str, Index] = {}
+        self._extents: dict[str, int] = {}
+
+    def add(self, op: Operation) -> SSAValue:
+        return emit(self.end, op)
+
+    def enter(self, loops: Loops) -> None:
+        for name, extent in loops.items():
+            insert_before(self.end, loop := ForOp.get(self._prefix + name, [0], [extent]))
+            self._ivs[name], self._extents[name], self.end = (
+                Index.of(loop.iv),
+                extent,
+                loop.terminator,
+            )
+
+    def enter_if(self, nonnegative: Sequence[Index]) -> None:
+        if nonnegative:
+            insert_before(self.end, guard := IfOp.get(self.conditions(nonnegative)))
+            self.end = list(guard.then_region.ops)[-1]
+
+    def conditions(self, nonnegative: Sequence[Index]) -> list[Condition]:
+        return list(map(Condition, self.place(nonnegative)))
+
+    def place(self, subscripts: Sequence[Index]) -> list[Index]:
+        def range_of(name: str) -> Interval:
+            return Interval(0, self._extents[name] - 1)
+
+        return [index.simplify(range_of).substitute(self._ivs) for index in subscripts]
+
+    def load(self, read: Read) -> SSAValue:
+        source = self._values.get(read.tensor, read.tensor)
+        return (
+            self.add(affine.load(source, self.place(read.subscripts)))
+            if is_memref(source)
+            else source
+        )
+
+    def store(self, value: SSAValue, into: Read) -> None:
+        store = affine.store(value, self._values[into.tensor], self.place(into.subscripts))
+        insert_before(self.end, store)
+
+    def convert(self, value: SSAValue, to: Attribute) -> SSAValue:
+        return self.add(op) if (op := conversion(value, to)) else value
+
+
+class NestWriter:
+    """Lowers the stages of one kernel. `values` gives the memref for each tensor."""
+
+    def __init__(self, block: Block, values: Mapping[SSAValue, SSAValue]) -> None:
+        assert block.last_op is not None
+        self._block, self._end, self._values = block, block.last_op, values
+        self._numbers: dict[str, SSAValue] = {}
+
+    def lower(self, op: StageOp, has_plain_names: bool) -> None:
+        prefix = "" if has_plain_names else f"{name_of(self._values[op.result])}_"
+        writers: dict[type, Callable[..., None]] = {
+            WindowOp: self._window,
+            TransformOp: self._transform,
+            ContractOp: self._contract,
+            ReduceOp: self._reduce,
+            ElementwiseOp: self._elementwise,
+        }
+        self._end.location = op.location
+        writers[type(op)](op, Nest(self._end, self._values, prefix))
+
+    def _number(self, number: float, element: Attribute) -> SSAValue:
+        """Constants stand at the top of the kernel, where no step has to move them."""
+        if (key := str(number_attr(number, element))) not in self._numbers:
+            assert self._block.first_op is not None
+            self._numbers[key] = emit(self._block.first_op, number_op(number, element))
+        return self._numbers[key]
+
+    def _window(self, op: WindowOp, nest: Nest) -> None:
+        (read,), element = op.reads, element_of(op.result)
+        nest.enter(op.loops)
+        slacks = [
+            slack
+            for index, extent in zip(read.subscripts, shape_of(read.tensor))
+            for slack in (index, extent - 1 - index)
+            if op.interval(slack).low < 0
+        ]
+        value = nest.load(read)
+        if slacks:
+            load = value.owner
+            assert isinstance(load, Operation)
+            load.detach()
+            outside = affine.YieldOp.get(self._number(op.fill_value, element))
+            inside = [load, affine.YieldOp.get(value)]
+            value = nest.add(IfOp.get(nest.conditions(slacks), inside, [outside]))
+        nest.store(value, _own_element(op))
+
+    def _transform(self, op: TransformOp, nest: Nest) -> None:
+        along, element = op.along.data, element_of(op.result)
+        nest.enter({name: extent for name, extent in op.loops.items() if name != along})
+
+        def line(tensor: SSAValue) -> list[Read]:
+            return [
+                Read(tensor, [Index.of(cell if name == along else name) for name in op.loops])
+                for cell in range(shape_of(tensor)[op.axis])
+            ]
+
+        def apply(kind: str, operands: Sequence[SSAValue | float]) -> SSAValue:
+            values = [v if isinstance(v, SSAValue) else self._number(v, element) for v in operands]
+            if kind == "constant":
+                return values[0]
+            if kind == "fma":
+                return nest.add(math.FmaOp.build(operands=values, result_types=[element]))
+            return nest.add(arith.SubfOp(*values[:2]) if kind == "sub" else combine(kind, *values))
+
+        results = multiply(op.matrix, list(map(nest.load, line(op.operands[0]))), apply)
+        for value, into in zip(results, line(op.result)):
+            nest.store(value, into)
+
+    def _accumulate(self, op: StageOp, nest: Nest, kind: str, term: Callable[[], SSAValue]) -> None:
+        total, element = _own_element(op), element_of(op.result)
+        nest.enter(op.result_loops)
+        nest.store(self._number(identity_of(kind, element), element), total)
+        nest.enter(op.reduced_loops)
+        value = term()
+        nest.store(nest.add(combine(kind, nest.load(total), value)), total)
+
+    def _reduce(self, op: ReduceOp, nest: Nest) -> None:
+        element = element_of(op.result)
+        self._accumulate(
+            op, nest, op.kind.data, lambda: nest.convert(nest.load(op.reads[0]), element)
+        )
+
+    def _contract(self, op: ContractOp, nest: Nest) -> None:
+        lhs, rhs, *table = op.reads
+        rows = self._rows(op) if table else None
+
+        def product() -> SSAValue:
+            source = self._row(nest, *rows, nest.load(table[0])) if rows else lhs.tensor
+            factors = [nest.load(Read(source, lhs.subscripts)), nest.load(rhs)]
+            wide = [nest.convert(factor, element_of(op.result)) for factor in factors]
+            return nest.add(combine("mul", *wide))
+
+        self._accumulate(op, nest, "add", product)
+
+    def _rows(self, op: ContractOp) -> tuple[SSAValue, SSAValue]:
+        """The first operand as a matrix, and the row that stands for all padding."""
+        source = self._values[op.operands[0]]
+        (*leading, length), element = shape_of(source), element_of(source)
+        groups = (range(len(leading)), [len(leading)])
+        matrix = memref.CollapseShapeOp.create(
+            operands=[source],
+            result_types=[MemRefType(element, [prod(leading), length])],
+            properties={
+                "reassociation": ArrayAttr(
+                    ArrayAttr(IntegerAttr(a, i64) for a in g) for g in groups
+                )
+            },
+        )
+        matrix.results[0].name_hint = "rows"
+        padding = emit(self._end, allocate("zero_row", [length], element, on_stack=True))
+        self._fill(padding, op.fill_value)
+        cast = CastOp.create(operands=[padding], result_types=[_row_type(padding)])
+        cast.results[0].name_hint = "padding"
+        return emit(self._end, matrix), emit(self._end, cast)
+
+    def _row(self, nest: Nest, rows: SSAValue, padding: SSAValue, entry: SSAValue) -> SSAValue:
+        """The row that a table's entry names. Clamping keeps even a wrong table in bounds."""
+        count, length = shape_of(rows)
+        number = nest.add(arith.IndexCastOp(entry, INDEX))
+        clamped = nest.add(combine("max", number, self._number(0, INDEX)))
+        clamped = nest.add(combine("min", clamped, self._number(count - 1, INDEX)))
+        named = nest.add(
+            memref.SubviewOp.get(rows, [clamped, 0], [1, length], [1, 1], padding.type)
+        )
+        row = nest.add(
+            arith.SelectOp(nest.add(arith.CmpiOp(number, clamped, "eq")), named, padding)
+        )
+        named.name_hint, row.name_hint = "named_row", "row"
+        return row
+
+    def _fill(self, buffer: SSAValue, number: float) -> None:
+        nest = Nest(self._end, {buffer: buffer}, f"{name_of(buffer)}_fill")
+        nest.enter(loops := {str(axis): extent for axis, extent in enumerate(shape_of(buffer))})
+        nest.store(
+            self._number(number, element_of(buffer)), Read(buffer, list(map(Index.of, loops)))
+        )
+
+    def _elementwise(self, op: ElementwiseOp, nest: Nest) -> None:
+        if not _writes_everything(op):
+            self._fill(self._values[op.result], 0)
+        nest.enter(op.loops)
+        nest.enter_if(op.guards)
+        *statements, terminator = op.body.block.ops
+        values: dict[SSAValue, SSAValue] = dict(zip(op.body.block.args, map(nest.load, op.reads)))
+        for statement in statements:
+            is_constant = isinstance(statement, arith.ConstantOp)
+            assert self._block.first_op is not None
+            insert_before(
+                self._block.first_op if is_constant else nest.end, clone(statement, values)
+            )
+        nest.store(values[terminator.operands[0]], Read(op.result, op.destination))
+
+
+def _own_element(op: StageOp) -> Read:
+    return Read(op.result, [Index.of(name) for name in op.result_loops])
+
+
+def _row_type(row: SSAValue) -> Attribute:
+    return MemRefType(element_of(row), shape_of(row), StridedLayoutAttr([1], NoneAttr()))
+
+
+def _writes_everything(op: ElementwiseOp) -> bool:
+    shape = shape_of(op.result)
+    if op.into is None and not op.guards:
+        return shape == tuple(op.loops.values())
+    iterations, elements = Polyhedron().instance(), Polyhedron().instance()
+    iterations.span(op.loops)
+    iterations.require(op.guards)
+    elements.span(axes := {f"d{axis}": extent for axis, extent in enumerate(shape)})
+    written = iterations.polyhedron.image(list(map(iterations.text, op.destination)))
+    return elements.polyhedron.image([elements.text(Index.of(a)) for a in axes]).is_subset(written)

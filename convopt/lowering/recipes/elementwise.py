@@ -1,0 +1,61 @@
+"""The schedule of a nest with no contraction: vectors along what it writes."""
+
+from convopt.analysis.accesses import transfer_of
+from convopt.analysis.accumulations import accumulation_of
+from convopt.analysis.nesting import contains, enclosing_loops
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import element_bytes, is_vector
+from convopt.lowering.recipes.patterns import axis_along, transfers_in
+from convopt.lowering.recipes.schedule import Schedule
+
+
+def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
+    """The loops that write adjacent elements, or failing that read them, with the element size."""
+    for is_write in (True, False):
+        found = {
+            loop: element_bytes(transfer.value)
+            for op in walk(nest)
+            if (transfer := transfer_of(op)) and transfer.is_write == is_write
+            for loop in enclosing_loops(op)
+            if contains(nest, loop)
+            and loop.trip_count != 1
+            and axis_along(transfer, loop) == len(transfer.subscripts) - 1
+        }
+        if found:
+            return found
+    return {}
+
+
+def vectorize_nest(s: Schedule, nest: str) -> None:
+    if any(is_vector(transfer.value) for transfer in transfers_in(s.loop(nest))):
+        return
+    loops = _lane_loops(s.loop(nest))
+    innermost = {
+        name_of(loop): size
+        for loop, size in loops.items()
+        if not any(other is not loop and contains(loop, other) for other in loops)
+    }
+    for name, size in innermost.items():
+        for total in _totals(s.loop(name)):
+            s.stage(total, name)
+        s.vectorize(name, s.target.lanes(size))
+
+
+def _totals(loop: ForOp) -> list[str]:
+    """The buffers of which each iteration reduces into one element, in a loop of its own."""
+    return list(
+        dict.fromkeys(
+            name_of(transfer.view)
+            for op in walk(loop)
+            if accumulation_of(op)
+            and (transfer := transfer_of(op))
+            and enclosing_loops(op)[-1] is not loop
+            and axis_along(transfer, loop) is not None
+            and not any(
+                index.uses(inner.iv)
+                for inner in enclosing_loops(op)[enclosing_loops(op).index(loop) + 1 :]
+                for index in transfer.subscripts
+            )
+        )
+    )

@@ -1,0 +1,154 @@
+"""Recognising contractions, and the nests that feed them and finish them, in plain loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import arith
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.analysis.accesses import Transfer, allocation_of, direct_users, transfer_of
+from convopt.analysis.accumulations import accumulation_of
+from convopt.analysis.nesting import ancestors, contains, enclosing_loops, free_values
+from convopt.analysis.ranges import loop_of, resolve
+from convopt.dialects import affine
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import walk
+from convopt.dialects.types import is_vector
+
+_CONVERSIONS = arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp | arith.SIToFPOp | arith.TruncFOp
+
+
+def loops_behind(*values: SSAValue) -> set[ForOp]:
+    """The loops whose induction variables the values are computed from."""
+    seen, pending = set(values), list(values)
+    while pending:
+        owner = pending.pop().owner
+        sources = () if isinstance(owner, Block) else free_values(owner)
+        pending += [value for value in sources if value not in seen]
+        seen.update(sources)
+    return {loop for value in seen if (loop := loop_of(value))}
+
+
+def axis_along(transfer: Transfer, loop: ForOp) -> int | None:
+    """The only axis on which the access moves with `loop`, if it moves by one element at a time."""
+    slopes = [resolve(index).slope(loop.iv) for index in transfer.subscripts]
+    moving = [axis for axis, slope in enumerate(slopes) if slope != 0]
+    return moving[0] if len(moving) == 1 and slopes[moving[0]] == 1 else None
+
+
+def plain_loop(index: Index) -> ForOp | None:
+    """The loop whose induction variable is the whole subscript."""
+    return loop_of(resolve(index).single_term)
+
+
+@dataclass(frozen=True)
+class Contraction:
+    """`total += factors[0] * factors[1]`, with the loops around it from the outside in."""
+
+    factors: tuple[Transfer, Transfer]
+    total: Transfer | None
+    """None while the sum is carried in `iter_args`."""
+    parallel: Sequence[ForOp]
+    reductions: Sequence[ForOp]
+    guarded: set[ForOp]
+    """The loops that a condition around the update depends on."""
+
+
+def find_contraction(root: Operation) -> Contraction | None:
+    for op in walk(root):
+        if not isinstance(op, arith.AddfOp | arith.AddiOp) and op.name != "math.fma":
+            continue
+        user, factors = op.results[0].get_user_of_unique_use(), _factors(op)
+        if user is None or factors is None or is_vector(op.results[0]):
+            continue
+        loops, total = enclosing_loops(op), transfer_of(user)
+        if accumulation_of(user) and total:
+            spanned = loops_behind(*user.operands[1:])
+            reductions = [loop for loop in loops if loop not in spanned]
+        elif isinstance(user, affine.YieldOp):
+            reductions = [loop for loop in loops if loop.results]
+        else:
+            continue
+        conditions = [outer for outer in ancestors(op) if isinstance(outer, affine.IfOp)]
+        guarded = loops_behind(*(value for guard in conditions for value in guard.operands))
+        if reductions and (parallel := [loop for loop in loops if loop not in reductions]):
+            return Contraction(factors, total, parallel, reductions, guarded)
+    return None
+
+
+def _factors(update: Operation) -> tuple[Transfer, Transfer] | None:
+    products = [update] if update.name == "math.fma" else [v.owner for v in update.operands]
+    for product in products:
+        if product is update or isinstance(product, arith.MulfOp | arith.MuliOp):
+            assert isinstance(product, Operation)
+            lhs, rhs = map(_load_behind, product.operands[:2])
+            if lhs and rhs:
+                return lhs, rhs
+    return None
+
+
+def _load_behind(value: SSAValue) -> Transfer | None:
+    if isinstance(owner := value.owner, _CONVERSIONS):
+        return _load_behind(owner.operands[0])
+    return transfer_of(owner) if isinstance(owner, Operation) else None
+
+
+def transfers_in(root: Operation) -> list[Transfer]:
+    return [transfer for op in walk(root) if (transfer := transfer_of(op))]
+
+
+@dataclass(frozen=True)
+class Link:
+    """Scratch that one nest fills and one other nest reads."""
+
+    buffer: SSAValue
+    producer: ForOp
+    consumer: ForOp
+
+
+def link_of(buffer: SSAValue) -> Link | None:
+    if (allocation := allocation_of(buffer)) is None or allocation.parent is None:
+        return None
+    using = direct_users(buffer)
+    nests = [op for op in allocation.parent.ops if any(contains(op, user) for user in using)]
+    if len(nests) != 2 or not all(isinstance(op, affine.AccessOp) for op in using):
+        return None
+    producer, consumer = nests
+    if isinstance(producer, ForOp) and isinstance(consumer, ForOp):
+        return Link(buffer, producer, consumer)
+    return None
+
+
+def links_into(nest: ForOp) -> list[Link]:
+    views = dict.fromkeys(transfer.view for transfer in transfers_in(nest))
+    return [link for view in views if (link := link_of(view)) and link.consumer is nest]
+
+
+def links_out_of(nest: ForOp) -> list[Link]:
+    views = dict.fromkeys(transfer.view for transfer in transfers_in(nest))
+    return [link for view in views if (link := link_of(view)) and link.producer is nest]
+
+
+def chain_before(buffer: SSAValue) -> list[Link]:
+    """The links that lead to `buffer` in a single line, last first."""
+    chain = [link] if (link := link_of(buffer)) else []
+    while chain and len(earlier := links_into(chain[-1].producer)) == 1:
+        chain += earlier
+    return chain
+
+
+def chain_after(nest: ForOp) -> list[Link]:
+    """The links that lead on from `nest` in a single line, first first."""
+    chain: list[Link] = []
+    while len(later := links_out_of(chain[-1].consumer if chain else nest)) == 1:
+        chain += later
+    return chain
+
+
+def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:
+    """For each axis of `buffer`, the loop of `nest` that runs along it."""
+    transfer = next(t for t in transfers_in(nest) if t.view is buffer)
+    return [plain_loop(index) for index in transfer.subscripts]

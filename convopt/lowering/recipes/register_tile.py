@@ -1,0 +1,107 @@
+"""The micro-kernel that every contraction gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from convopt.analysis.accesses import Transfer
+from convopt.analysis.nesting import enclosing_loops, is_defined_in
+from convopt.analysis.ranges import loop_of, max_trip_count
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_bytes
+from convopt.errors import Error
+from convopt.lowering import cost
+from convopt.lowering.recipes.patterns import (
+    Contraction,
+    axis_along,
+    find_contraction,
+    loops_behind,
+    transfers_in,
+)
+from convopt.lowering.recipes.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Product:
+    """A contraction seen as a matrix product: `lhs` varies along the rows, `rhs` does not."""
+
+    contraction: Contraction
+    rows: ForOp | None
+    columns: ForOp
+    lhs: Transfer
+    rhs: Transfer
+
+    @staticmethod
+    def along(contraction: Contraction, columns: ForOp) -> "Product | None":
+        """The view in which vectors run along `columns`."""
+        for lhs, rhs in (contraction.factors, contraction.factors[::-1]):
+            if columns in (moving := loops_behind(rhs.value)):
+                shared = [loop for loop in contraction.parallel if loop not in moving]
+                if shared or columns not in loops_behind(lhs.value):
+                    return Product(contraction, shared[-1] if shared else None, columns, lhs, rhs)
+        return None
+
+    @property
+    def gemm(self) -> cost.Gemm:
+        is_scattered = self.rows in loops_behind(self.lhs.view)
+        return cost.Gemm(
+            rows=extent_of(self.rows) if self.rows else 1,
+            columns=extent_of(self.columns),
+            depth=prod(map(extent_of, self.contraction.reductions)),
+            element_bytes=element_bytes((self.contraction.total or self.rhs).value),
+            shares_rows=self.columns not in loops_behind(self.lhs.value),
+            max_rows=cost.MAX_SCATTERED_ROWS if is_scattered else cost.MAX_ROWS,
+        )
+
+
+def extent_of(loop: ForOp) -> int:
+    if not (count := max_trip_count(loop)):
+        raise Error(f"%{name_of(loop)} has no known length", loop)
+    return count
+
+
+def hold_in_registers(
+    s: Schedule, at: str, inner: Sequence[str], columns: str | None, reductions: Sequence[str]
+) -> None:
+    """Keep the sums of the `inner` loops in registers for the whole reduction.
+
+    for k:                                      tile = 0
+        for m: for n: C[m, n] += A * B    ->    for k: tile[0, 0:16] += A * B; tile[0, 16:32] ...
+                                                C = tile
+    """
+    s.reorder(*reductions, *inner)
+    # Reordering has moved a sum that was in `iter_args` to memory.
+    found = find_contraction(s.loop(reductions[0]))
+    assert found is not None and found.total is not None
+    total, axis = found.total, axis_along(found.total, s.loop(columns)) if columns else None
+    tile = name_of(total.view)
+    if not is_defined_in(total.view, s.loop(at)):
+        tile = s.stage(tile, at, axis)
+    across, down = _tile_loops(s, at, tile)
+    if axis is None:
+        across, down = [], across + down
+    down = list(dict.fromkeys([*down, *(name for name in inner if name not in across)]))
+    lanes = s.target.lanes(element_bytes(total.value))
+    for version in s.versions(across):
+        for loop in s.existing(*map(version, across)):
+            s.vectorize(loop, lanes)
+            s.unroll(loop)
+        rows = list(map(version, down))
+        for row_version in s.versions(rows):
+            for loop in s.existing(*map(row_version, rows)):
+                s.unroll(loop)
+
+
+def _tile_loops(s: Schedule, at: str, tile: str) -> tuple[list[str], list[str]]:
+    """The loops along the tile's last axis, and those along its others."""
+    across: dict[str, None] = {}
+    down: dict[str, None] = {}
+    for transfer in transfers_in(s.loop(at)):
+        for axis, index in enumerate(
+            transfer.subscripts if transfer.view is s.buffer(tile) else ()
+        ):
+            for loop in filter(None, map(loop_of, index.variables())):
+                if s.loop(at) in enclosing_loops(loop):
+                    (across if axis == len(transfer.subscripts) - 1 else down)[name_of(loop)] = None
+    return list(across), list(down)

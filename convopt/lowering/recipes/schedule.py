@@ -1,0 +1,108 @@
+"""Applying steps to one function, by the names that a `convopt-opt` pipeline would use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from convopt.analysis.nesting import enclosing_loops
+from convopt.analysis.ranges import max_trip_count
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import clone
+from convopt.passes.loops.fuse_at import LoopFuseAt
+from convopt.passes.loops.peel import LoopPeel, end_of_full_tiles
+from convopt.passes.loops.reorder import LoopReorder
+from convopt.passes.loops.split import LoopSplit
+from convopt.passes.loops.stage import StageBuffer
+from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.unroll import LoopUnroll
+from convopt.passes.loops.vectorize import LoopVectorize
+from convopt.target import Target
+
+Version = Callable[[str], str]
+"""Gives the name that a loop or a buffer has in one of the copies that peeling made."""
+
+
+@dataclass(frozen=True)
+class Halves:
+    outer: str
+    inner: str
+
+
+class Schedule:
+    def __init__(self, function: FuncOp, target: Target) -> None:
+        self.function, self.target = function, target
+        self._names = Names(function)
+
+    def apply(self, step: Step) -> Any:
+        outcome = step.run(self._names)
+        self._names = Names(self.function)
+        return outcome
+
+    @contextmanager
+    def attempt(self, refusals: list[Error]) -> Iterator[None]:
+        """If a step in the block is refused, undo the whole block and add to `refusals`."""
+        saved = clone(self.function, {})
+        try:
+            yield
+        except Error as refusal:
+            refusals.append(refusal)
+            self.function.body.erase_block(0, safe_erase=False)
+            saved.regions[0].move_blocks(self.function.body)
+            self.function.attributes = saved.attributes
+            self._names = Names(self.function)
+
+    def loop(self, name: str) -> ForOp:
+        return self._names.loop(name)
+
+    def buffer(self, name: str) -> SSAValue:
+        return self._names.buffer(name)
+
+    def extent(self, loop: str) -> int:
+        if (count := max_trip_count(self.loop(loop))) is None:
+            raise Error(f"the length of %{loop} has no limit", self.loop(loop))
+        return count
+
+    def existing(self, *loops: str) -> list[str]:
+        """Fusion removes the loops that it leaves with one iteration."""
+        return [name for name in loops if name in self._names.loops]
+
+    def split(self, loop: str, factor: int) -> Halves:
+        halves = self.apply(LoopSplit(loop, factor))
+        return Halves(name_of(halves.outer), name_of(halves.inner))
+
+    def reorder(self, *order: str) -> None:
+        depths = [len(enclosing_loops(self.loop(name))) for name in order]
+        if depths != sorted(depths):
+            self.apply(LoopReorder(order))
+
+    def fuse_at(self, buffer: str, loop: str) -> None:
+        self.apply(LoopFuseAt(buffer, loop))
+
+    def stage(self, buffer: str, at: str, innermost: int | None = None) -> str:
+        return name_of(self.apply(StageBuffer(buffer, at, innermost)).tile)
+
+    def vectorize(self, loop: str, width: int) -> None:
+        if width > 1 and self.extent(loop) > 1:
+            self.apply(LoopVectorize(loop, width))
+
+    def unroll(self, loop: str) -> None:
+        self.apply(LoopUnroll(loop))
+
+    def versions(self, loops: Sequence[str]) -> list[Version]:
+        """Peel partial tiles off until each of `loops` has a constant length in each copy."""
+        for loop in map(self.loop, self.existing(*loops)):
+            for outer in reversed(enclosing_loops(loop)) if loop.trip_count is None else ():
+                if end_of_full_tiles(outer, [loop]) is not None:
+                    renamed = self.apply(LoopPeel(name_of(outer), inner=name_of(loop))).names
+                    in_tail = self.versions([renamed[name] for name in loops if name in renamed])
+                    return self.versions(loops) + [
+                        lambda name, inner=inner, renamed=renamed: inner(renamed.get(name, name))
+                        for inner in in_tail
+                    ]
+        return [lambda name: name]

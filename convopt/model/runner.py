@@ -1,0 +1,144 @@
+"""A module in its final form, run by one of the two back ends."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
+
+from convopt.analysis.calls import (
+    ALGORITHM,
+    FLOPS,
+    LAYER,
+    SCHEDULE,
+    callee_of,
+    entry_function,
+    functions_of,
+    written_buffers,
+)
+from convopt.dialects.names import walk
+from convopt.dialects.types import is_memref
+from convopt.errors import Error
+from convopt.model.signature import Array, Signature
+from convopt.pipeline import parse_pipeline, run_passes
+from convopt.runtime.interpreter import interpret
+from convopt.runtime.native import Executable, Program, build_program
+from convopt.runtime.native.memory import aligned_array
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One kernel of a model."""
+
+    name: str
+    algorithm: str
+    schedule: str
+    """The pass pipeline that leads from the kernel's plain loops to the code that runs."""
+    flops: int = 0
+    """The operations of the direct convolution; 0 where they are not counted."""
+
+
+def _text(op: Operation, key: str, default: str) -> str:
+    return found.data if isinstance(found := op.attributes.get(key), StringAttr) else default
+
+
+def _layer(function: FuncOp, use: Operation) -> Layer:
+    flops = use.attributes.get(FLOPS)
+    return Layer(
+        _text(use, LAYER, function.sym_name.data),
+        _text(function, ALGORITHM, "loops"),
+        _text(function, SCHEDULE, ""),
+        flops.value.data if isinstance(flops, IntegerAttr) else 0,
+    )
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a caller needs to know of a module."""
+
+    signature: Signature
+    written: tuple[int, ...]
+    """The positions of the arguments that are updated in place."""
+    layers: tuple[Layer, ...]
+
+    @staticmethod
+    def of(module: ModuleOp) -> Interface:
+        entry, functions = entry_function(module), functions_of(module)
+        written = written_buffers(entry, functions) if any(map(is_memref, entry.args)) else ()
+        calls = [op for op in entry.body.blocks[0].ops if isinstance(op, CallOp)]
+        layers = [_layer(callee_of(call, functions), call) for call in calls]
+        return Interface(
+            Signature.of(entry),
+            tuple(position for position, argument in enumerate(entry.args) if argument in written),
+            tuple(layers or [_layer(entry, entry)]),
+        )
+
+
+class Runner(ABC):
+    def __init__(self, interface: Interface) -> None:
+        self.interface = interface
+
+    @abstractmethod
+    def _execute(self, arguments: Sequence[Array]) -> list[Array]: ...
+
+    def run(self, given: Sequence[Any]) -> list[Array]:
+        arguments = [port.accept(a) for port, a in zip(self.interface.signature.inputs, given)]
+        for position in self.interface.written:
+            self._require_writable(position, given)
+        results = self._execute(arguments)
+        for position in self.interface.written:
+            if not np.may_share_memory(arguments[position], given[position]):
+                given[position][...] = arguments[position]
+        return results
+
+    def _require_writable(self, position: int, given: Sequence[Any]) -> None:
+        ports, array = self.interface.signature.inputs, given[position]
+        refusal = f"'{ports[position].name}' is updated in place"
+        if not isinstance(array, np.ndarray) or not array.flags.writeable:
+            raise Error(f"{refusal}, so it must be a writable NumPy array")
+        # Steps reorder accesses to different arguments freely.
+        for other, port in enumerate(ports):
+            if other != position and np.shares_memory(array, given[other]):
+                raise Error(f"{refusal}, so it must not overlap '{port.name}'; pass a copy")
+
+
+class InterpretedRunner(Runner):
+    def __init__(self, module: ModuleOp) -> None:
+        self.module = _lowered_from(module, ("linalg", "tensor"), "convert-linalg-to-conv")
+        super().__init__(Interface.of(self.module))
+
+    def _execute(self, arguments: Sequence[Array]) -> list[Array]:
+        return interpret(self.module, entry_function(self.module), arguments)
+
+
+class NativeRunner(Runner):
+    def __init__(self, interface: Interface, program: Program) -> None:
+        super().__init__(interface)
+        self.executable = Executable(program)
+
+    @staticmethod
+    def of(module: ModuleOp) -> NativeRunner:
+        passes = "convert-linalg-to-conv,convert-conv-to-affine"
+        module = _lowered_from(module, ("linalg", "tensor", "conv"), passes)
+        return NativeRunner(Interface.of(module), build_program(module, entry_function(module)))
+
+    def new_outputs(self) -> list[Array]:
+        return [aligned_array(port.shape, port.dtype) for port in self.interface.signature.outputs]
+
+    def _execute(self, arguments: Sequence[Array]) -> list[Array]:
+        outputs = self.new_outputs()
+        self.executable.run([*arguments, *outputs])
+        return outputs
+
+
+def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> ModuleOp:
+    """What a back end cannot execute as it stands is lowered in the plainest way, in a copy."""
+    if any(op.dialect_name() in dialects for op in walk(module)):
+        run_passes(module := module.clone(), parse_pipeline(pipeline))
+    return module

@@ -1,0 +1,116 @@
+"""What a function takes and gives, and the checks on the arrays that a caller passes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from convopt.dialects.names import name_of
+from convopt.dialects.types import dtype_of, is_memref, row_major_strides, shape_of
+from convopt.dialects.views import strides_of
+from convopt.errors import Error
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An argument or a result."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    is_memref: bool = False
+
+    @staticmethod
+    def of(name: str, type_: Attribute, is_memref: bool = False) -> Port:
+        if any(extent < 0 for extent in shape_of(type_)):
+            raise Error(f"'{name}' is a {type_}, but it needs a static shape to be executed")
+        return Port(name, shape_of(type_), np.dtype(dtype_of(type_)), is_memref)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} of shape {self.shape}"
+
+    def accept(self, given: Any) -> Array:
+        """`given` as a contiguous, aligned array in native byte order: itself, if it is one."""
+        try:
+            array = np.asarray(given)
+            if type(given) in (bool, int, float) and np.can_cast(
+                array.dtype, self.dtype, "same_kind"
+            ):
+                array = np.asarray(given, self.dtype)
+        except (ValueError, TypeError, OverflowError, RuntimeError) as error:
+            raise Error(f"'{self.name}' must be an array, {self}: {error}") from None
+        if array.shape != self.shape:
+            raise Error(f"'{self.name}' must have the shape {self.shape}, not {array.shape}")
+        if array.dtype != self.dtype:
+            if array.dtype.newbyteorder("=") != self.dtype:
+                raise Error(
+                    f"'{self.name}' must hold {self.dtype}, not {array.dtype}; "
+                    f"convert it with .astype('{self.dtype}')"
+                )
+        elif array.flags.c_contiguous and array.flags.aligned:
+            return array
+        return np.array(array, self.dtype, order="C")
+
+    def random(self, generator: np.random.Generator) -> Array:
+        try:
+            if self.dtype.kind == "f":
+                return np.asarray(generator.standard_normal(self.shape, np.float32), self.dtype)
+            return np.asarray(
+                generator.integers(0, 2 if self.dtype.kind == "b" else 8, self.shape), self.dtype
+            )
+        except (MemoryError, ValueError):
+            raise Error(f"cannot allocate '{self.name}', {self}") from None
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+    @staticmethod
+    def of(function: FuncOp) -> Signature:
+        try:
+            for argument in filter(is_memref, function.args):
+                shape, strides = shape_of(argument), strides_of(argument)
+                if any(
+                    n > 1 and a != b for n, a, b in zip(shape, strides, row_major_strides(shape))
+                ):
+                    raise Error(f"an argument must be contiguous, which {argument.type} is not")
+            results = enumerate(function.function_type.outputs)
+            return Signature(
+                tuple(Port.of(name_of(a), a.type, is_memref(a)) for a in function.args),
+                tuple(Port.of(f"output_{number}", type_) for number, type_ in results),
+            )
+        except Error as error:
+            raise Error(error.message, function) from None
+
+    def random_inputs(self, seed: int = 0) -> list[Array]:
+        generator = np.random.default_rng(seed)
+        return [port.random(generator) for port in self.inputs]
+
+
+def in_order(
+    names: Sequence[str], positional: Sequence[Any], named: Mapping[str, Any]
+) -> Sequence[Any]:
+    """A call's arguments, one for each of `names`."""
+    if len(positional) == len(names) and not named:
+        return positional
+    listed = f"the inputs are {', '.join(names) or 'none'}"
+    if len(positional) > len(names):
+        raise Error(f"{len(positional)} arrays are too many; {listed}")
+    given = dict(zip(names, positional))
+    for name, value in named.items():
+        if name in given or name not in names:
+            raise Error(f"'{name}' is {'given twice' if name in given else 'no input'}; {listed}")
+        given[name] = value
+    if missing := [name for name in names if name not in given]:
+        raise Error(f"the input '{missing[0]}' is missing; {listed}")
+    return [given[name] for name in names]
