@@ -44,8 +44,11 @@ _ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
 
 
 def read_source(path: str | Path) -> str:
+    """The text of a file. `-` is standard input."""
+    is_file = path != "-"
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(path if is_file else 0, encoding="utf-8-sig", closefd=is_file) as stream:
+            return stream.read()
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
