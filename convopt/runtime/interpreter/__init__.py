@@ -1,0 +1,61 @@
+"""Executes IR of any level with NumPy, and checks every access to memory.
+
+`tensors` evaluates the `conv` ops. `translation` turns the other ops into closures, and `loops`
+makes them fast by running independent iterations as the axes of arrays.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from convopt.dialects.names import name_of
+from convopt.dialects.types import is_memref, row_major_strides, shape_of
+from convopt.dialects.views import is_static, strides_of
+from convopt.errors import Error
+from convopt.runtime.interpreter.machine import Machine
+from convopt.runtime.interpreter.memory import Buffer, View
+from convopt.runtime.interpreter.memrefs import whole
+from convopt.runtime.interpreter.scalars import storage_type
+from convopt.runtime.interpreter.scope import Scope
+from convopt.runtime.interpreter.tensors import evaluate
+from convopt.runtime.interpreter.translation import Function
+
+__all__ = ["evaluate", "interpret"]
+
+
+def interpret(
+    module: ModuleOp, function: FuncOp, arguments: Sequence[NDArray[Any]]
+) -> list[NDArray[Any]]:
+    """Run `function`. Memref arguments are updated in place, and the results are new arrays."""
+    block = function.body.blocks[0]
+    values = [_passed(function, *pair) for pair in zip(block.args, arguments, strict=True)]
+    with np.errstate(all="ignore"):
+        translated = Function(Machine(module), function)
+        returned = translated(values)
+    *_, terminator = block.ops
+    return [
+        _copied(translated.scope, terminator, *pair) for pair in zip(terminator.operands, returned)
+    ]
+
+
+def _passed(function: FuncOp, parameter: SSAValue, array: NDArray[Any]) -> Any:
+    if not is_memref(parameter):
+        return array[()]
+    if not is_static(parameter) or strides_of(parameter) != row_major_strides(array.shape):
+        raise Error(f"an argument must be static and row-major, not {parameter.type}", function)
+    return View(Buffer(f"%{name_of(parameter)}", array.reshape(-1), array.shape))
+
+
+def _copied(scope: Scope, terminator: Operation, result: SSAValue, value: Any) -> NDArray[Any]:
+    copy = np.empty(shape := shape_of(result), storage_type(result))
+    if not is_memref(result):
+        copy[...] = value
+    elif prod(shape):
+        copy[...] = whole(scope, terminator, result).load(value, scope.machine.batch).reshape(shape)
+    return copy

@@ -1,0 +1,159 @@
+"""Translating the ops that make, view, read and write memrefs."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import memref, vector
+from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.dialects.utils import get_dynamic_index_list
+from xdsl.ir import Operation, SSAValue
+
+from convopt.dialects import affine
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
+from convopt.dialects.views import offset_of, strides_of
+from convopt.errors import Error
+from convopt.runtime.interpreter.accesses import Access, format_element
+from convopt.runtime.interpreter.batch import Retry, value_in
+from convopt.runtime.interpreter.machine import Step
+from convopt.runtime.interpreter.memory import Either, View, allocate, map_views
+from convopt.runtime.interpreter.scalars import storage_type
+from convopt.runtime.interpreter.scope import Scope
+
+
+def _access(scope: Scope, op: Operation, position: int, moved: SSAValue) -> Access:
+    """The memref is the operand at `position`, and the subscripts follow it."""
+    buffer = op.operands[position]
+    subscripts: Sequence[affine.IndexLike] = (
+        op.get_indices() if isinstance(op, affine.AccessOp) else op.operands[position + 1 :]
+    )
+    if not is_vector(moved):
+        return scope.access(op, buffer, subscripts)
+    if not subscripts:
+        raise Error(f"{buffer.type} has no dimension for the lanes of {moved.type}")
+    return scope.access(op, buffer, subscripts, (1,) * (len(subscripts) - 1) + (lanes_of(moved),))
+
+
+def whole(scope: Scope, op: Operation, buffer: SSAValue) -> Access:
+    """All elements of a memref, as if they were the lanes of one vector."""
+    return scope.access(op, buffer, [0] * len(shape_of(buffer)), shape_of(buffer))
+
+
+def _load(scope: Scope, op: Operation) -> Step:
+    load, machine = _access(scope, op, 0, op.results[0]).load, scope.machine
+    source, result = scope.cell(op.operands[0]), scope.cell(op.results[0])
+
+    def step() -> None:
+        result.value = load(source.value, machine.batch)
+
+    return step
+
+
+def _store(scope: Scope, op: Operation) -> Step:
+    store, machine = _access(scope, op, 1, op.operands[0]).store, scope.machine
+    stored, target = scope.cell(op.operands[0]), scope.cell(op.operands[1])
+    return lambda: store(target.value, machine.batch, stored.value)
+
+
+def _copy(scope: Scope, op: memref.CopyOp) -> Step | None:
+    if not (count := prod(shape_of(op.source))):
+        return None
+    scope.memory += 24 * count  # The values, and the addresses on both sides.
+    load, store = whole(scope, op, op.source).load, whole(scope, op, op.destination).store
+    source, target, machine = scope.cell(op.source), scope.cell(op.destination), scope.machine
+    return lambda: store(target.value, machine.batch, load(source.value, machine.batch))
+
+
+def _allocate(scope: Scope, op: Operation) -> Step:
+    result, machine = op.results[0], scope.machine
+    name, shape, dtype = f"%{name_of(result)}", shape_of(result), storage_type(result)
+    reach = sum((extent - 1) * stride for extent, stride in zip(shape, strides_of(result)))
+    length = reach + 1 if all(shape) else 0
+    scope.memory += length * (element_bytes(result) + 1)
+    return scope.assign(result, lambda: allocate(name, shape, length, dtype, machine.batch), [])
+
+
+def _deallocate(scope: Scope, op: Operation) -> Step:
+    freed, machine = scope.cell(op.operands[0]), scope.machine
+
+    def step() -> None:
+        view, batch = freed.value, machine.batch
+        # A batch can free only its own copies, and only all of them.
+        if batch.shape and (isinstance(view, Either) or view.buffer.allocated_in is not batch):
+            raise Retry
+        if view.buffer.is_freed:
+            raise Error(f"{view.buffer.name} is deallocated twice", op)
+        view.buffer.is_freed = True
+
+    return step
+
+
+def _get_global(scope: Scope, op: memref.GetGlobalOp) -> None:
+    view = scope.machine.global_named(op.name_.string_value())
+    if view.buffer.shape != shape_of(op.memref) or view.buffer.data.dtype != storage_type(
+        op.memref
+    ):
+        raise Error(f"{view.buffer.name} is not a {op.memref.type}")
+    scope.cell(op.memref).value = view
+
+
+def _subview(scope: Scope, op: memref.SubviewOp) -> Step:
+    strides_of(op.result)  # Refuses sizes and steps that are not static.
+    listed = get_dynamic_index_list(op.static_offsets.get_values(), op.offsets, DYNAMIC_INDEX)
+    corner, machine = [scope.index(offset) for offset in listed], scope.machine
+    distance, shape = offset_of(op.source, corner), shape_of(op.source)
+    sizes, steps = op.static_sizes.get_values(), op.static_strides.get_values()
+    reaches = [(size - 1) * step for size, step in zip(sizes, steps)]
+
+    def subview(source: View | Either) -> View | Either:
+        spans = [machine.batch.span(index.evaluate(value_in)) for index in corner]
+        if all(sizes) and not all(
+            least + min(reach, 0) >= 0 and greatest + max(reach, 0) < extent
+            for (least, greatest), reach, extent in zip(spans, reaches, shape)
+        ):
+            machine.batch.require_order()
+            part = format_element(op.source, [i for i, _ in spans], [r + 1 for r in reaches])
+            raise Error(f"the view of {part} is out of bounds of {op.source.type}", op)
+        moved = distance.evaluate(value_in)
+        return map_views(source, lambda view: View(view.buffer, view.offset + moved))
+
+    return scope.assign(op.result, subview, [op.source])
+
+
+def _reinterpret(scope: Scope, op: Operation) -> None:
+    """The first element stays where it is, and the result's type says the rest."""
+    scope.cells[op.results[0]] = scope.cell(op.operands[0])
+
+
+def _dim(scope: Scope, op: Operation) -> Step:
+    strides_of(op.operands[0])  # Refuses a shape that is not static.
+    extents, machine = np.array(shape_of(op.operands[0]), np.int64), scope.machine
+
+    def dim(axis: Any) -> Any:
+        least, greatest = machine.batch.span(axis)
+        if least < 0 or greatest >= len(extents):
+            raise Error(f"{op.operands[0].type} has no dimension {axis}", op)
+        return extents.take(axis, mode="clip")
+
+    return scope.assign(op.results[0], dim, [op.operands[1]])
+
+
+LOADS = (affine.LoadOp, affine.VectorLoadOp, memref.LoadOp, vector.LoadOp)
+_STORES = (affine.StoreOp, affine.VectorStoreOp, memref.StoreOp, vector.StoreOp)
+_REINTERPRETATIONS = (memref.CastOp, memref.CollapseShapeOp, memref.ExpandShapeOp)
+
+TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+    **{kind.name: _load for kind in LOADS},
+    **{kind.name: _store for kind in _STORES},
+    **{kind.name: _reinterpret for kind in _REINTERPRETATIONS},
+    "affine.prefetch": lambda scope, op: None,
+    "memref.alloc": _allocate,
+    "memref.alloca": _allocate,
+    "memref.copy": _copy,
+    "memref.dealloc": _deallocate,
+    "memref.dim": _dim,
+    "memref.get_global": _get_global,
+    "memref.subview": _subview,
+}

@@ -1,0 +1,204 @@
+"""The ops of the `conv` dialect, on whole arrays."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.ir import Operation
+
+from convopt.dialects import conv
+from convopt.dialects.index import Index, variables_of
+from convopt.dialects.types import shape_of
+from convopt.errors import Error
+from convopt.runtime.interpreter.scalars import convert, run_scalar_code, storage_type
+from convopt.runtime.interpreter.slabs import Slab
+
+Array = NDArray[Any]
+
+_REDUCERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def evaluate(op: Operation, operands: Sequence[Array], wide: bool = False) -> Array:
+    """The result of a convolution or a stage. With `wide`, floats are computed in float64."""
+    if type(op) not in EVALUATORS:
+        raise Error(f"the interpreter cannot evaluate '{op.name}' on tensors", op)
+    result = np.zeros(shape_of(op.results[0]), storage_type(op.results[0], wide))
+    with np.errstate(all="ignore"):
+        EVALUATORS[type(op)](op, [np.asarray(operand) for operand in operands], result, wide)
+    return result
+
+
+def _window(op: conv.WindowOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    loops, subscripts = op.loops, op.reads[0].subscripts
+    for slab in Slab.of(loops).split(loops, [loops]):
+        result[slab.slices(loops)] = slab.gather(operands[0], subscripts, op.fill_value)
+
+
+def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    loops, kept, subscripts = op.loops, op.result_loops, op.reads[0].subscripts
+    axes = tuple(range(len(kept), len(loops)))
+    for slab in Slab.of(loops).split(kept, [loops]):
+        elements = convert(slab.gather(operands[0], subscripts), result.dtype)
+        result[slab.slices(kept)] = _REDUCERS[op.kind.data].reduce(
+            np.broadcast_to(elements, slab.shape), axes, result.dtype
+        )
+
+
+def _elementwise(
+    op: conv.ElementwiseOp, operands: Sequence[Array], result: Array, wide: bool
+) -> None:
+    loops, reads = op.loops, op.reads
+    for slab in Slab.of(loops).split(loops, [loops]):
+        values = run_scalar_code(op.body, _arguments(slab, reads, operands, wide), wide)
+        if op.into is None and not op.guards:
+            result[slab.slices(loops)] = values
+            continue
+        runs = reduce(np.logical_and, (slab.evaluate(guard) >= 0 for guard in op.guards), np.True_)
+        runs = np.broadcast_to(runs, slab.shape)
+        # The leading axis gives a result of rank zero something to subscript.
+        *places, values = (
+            np.broadcast_to(array, slab.shape)[runs]
+            for array in (0, *map(slab.evaluate, op.destination), values)
+        )
+        result[np.newaxis][tuple(places)] = values
+
+
+def _arguments(
+    slab: Slab, reads: Sequence[Any], operands: Sequence[Array], wide: bool
+) -> list[Array]:
+    return [
+        convert(slab.gather(operand, read.subscripts), storage_type(read.tensor, wide))
+        for read, operand in zip(reads, operands, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Factor:
+    """One side of a contraction: the loops that it varies in, and its elements in a slab."""
+
+    loops: Collection[str]
+    gather: Callable[[Slab], Array]
+
+
+def _factor(source: Array, subscripts: Sequence[Index]) -> _Factor:
+    return _Factor(variables_of(subscripts), lambda slab: slab.gather(source, subscripts))
+
+
+def _sum_products(lhs: _Factor, rhs: _Factor, loops: Mapping[str, int], result: Array) -> None:
+    """The first loops subscript `result`, and the others are summed over."""
+    kept, summed = list(loops)[: result.ndim], list(loops)[result.ndim :]
+    arrays = [{*lhs.loops, *summed}, {*rhs.loops, *summed}, kept]
+    for slab in Slab.of(loops).split(kept, arrays):
+        sides = [convert(side.gather(slab), result.dtype) for side in (lhs, rhs)]
+        left, right = (
+            np.broadcast_to(side, side.shape[: len(kept)] + slab.shape[len(kept) :])
+            for side in sides
+        )
+        result[slab.slices(kept)] = _as_matrix_product(left, right, len(kept))
+
+
+def _as_matrix_product(lhs: Array, rhs: Array, kept: int) -> Array:
+    """`(lhs * rhs).sum()` over all but the first `kept` axes."""
+    columns = [axis for axis in range(kept) if lhs.shape[axis] == 1]
+    rows = [axis for axis in range(kept) if axis not in columns and rhs.shape[axis] == 1]
+    shared = [axis for axis in range(kept) if axis not in columns + rows]
+    summed = list(range(kept, lhs.ndim))
+
+    def matrices(array: Array, *groups: list[int]) -> Array:
+        sizes = [prod(array.shape[axis] for axis in group) for group in groups[:3]]
+        return array.transpose([axis for group in groups for axis in group]).reshape(sizes)
+
+    product = _matmul(
+        matrices(lhs, shared, rows, summed, columns), matrices(rhs, shared, summed, columns, rows)
+    )
+    order = shared + rows + columns
+    shape = [max(lhs.shape[axis], rhs.shape[axis]) for axis in order]
+    return product.reshape(shape).transpose([order.index(axis) for axis in range(kept)])
+
+
+def _matmul(lhs: Array, rhs: Array) -> Array:
+    if lhs.dtype.kind == "f":
+        return lhs @ rhs
+    # Only floats go through BLAS. They are exact while every sum fits in 53 bits.
+    largest = prod(max(int(side.max()), -int(side.min())) for side in (lhs, rhs)) * lhs.shape[-1]
+    through = np.float64 if largest < 1 << 53 else np.int64
+    return convert((lhs.astype(through) @ rhs.astype(through)).astype(np.int64), lhs.dtype)
+
+
+def _transform(op: conv.TransformOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    matrix, column = np.array(op.matrix), "matrix column"
+    subscripts = [Index.of(column if name == op.along.data else name) for name in op.loops]
+    _sum_products(
+        _factor(matrix, [Index.of(op.along.data), Index.of(column)]),
+        _factor(operands[0], subscripts),
+        {**op.loops, column: matrix.shape[1]},
+        result,
+    )
+
+
+def _contract(op: conv.ContractOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    lhs, rhs, *table = (_factor(array, read.subscripts) for array, read in zip(operands, op.reads))
+    if op.is_indirect:
+        lhs = _through_table(operands[0], table[0], op.reads[0].subscripts[0], op.fill_value)
+    _sum_products(lhs, rhs, op.loops, result)
+
+
+def _through_table(source: Array, table: _Factor, column: Index, fill: float) -> _Factor:
+    rows = source.reshape(-1, source.shape[-1])
+
+    def gather(slab: Slab) -> Array:
+        wanted = table.gather(slab).astype(np.int64)
+        nearest = np.clip(wanted, 0, len(rows) - 1)
+        filler = np.array(fill).astype(rows.dtype)
+        return np.where(wanted == nearest, rows[nearest, slab.evaluate(column)], filler)
+
+    return _Factor({*table.loops, *column.variables()}, gather)
+
+
+def _convolution(
+    op: conv.ConvolutionOp, operands: Sequence[Array], result: Array, wide: bool
+) -> None:
+    image, filter_, *extras = operands
+    settings, geometry = op.settings, op.geometry
+    n, group, f, c = map(Index.of, "ngfc")
+    outputs = {axis.letter: axis.output for axis in geometry.axes}
+    kernel = {f"k{axis.letter}": axis.kernel for axis in geometry.axes}
+    pixel, tap = [Index.of(name) for name in outputs], [Index.of(name) for name in kernel]
+
+    sizes = {axis.letter: axis.size for axis in geometry.axes}
+    unpacked = Slab.of({"n": geometry.batch, "c": geometry.channels, **sizes})
+    padded = np.pad(
+        unpacked.gather(image, settings.input_layout.subscripts(n, c, pixel)),
+        [(0, 0), (0, 0), *((axis.before, axis.after) for axis in geometry.axes)],
+        constant_values=np.array(settings.pad_value).astype(image.dtype),
+    )
+
+    kept = {"n": geometry.batch, "g": geometry.groups, "f": geometry.group_filters, **outputs}
+    sums = np.empty(tuple(kept.values()), storage_type(op.accumulator, wide))
+    under = [axis.padded_position(*place) for axis, *place in zip(geometry.axes, pixel, tap)]
+    weight = settings.filter_layout.subscripts(group * geometry.group_filters + f, c, tap)
+    _sum_products(
+        _factor(filter_, weight),
+        _factor(padded, [n, group * geometry.group_channels + c, *under]),
+        {**kept, "c": geometry.group_channels, **kernel},
+        sums,
+    )
+
+    output = Slab.of({"n": geometry.batch, "c": geometry.filters, **outputs})
+    arguments = [sums.reshape(output.shape), *_arguments(output, op.extra_reads, extras, wide)]
+    places = tuple(map(output.evaluate, settings.output_layout.subscripts(n, c, pixel)))
+    result[places] = run_scalar_code(op.epilogue, arguments, wide)
+
+
+EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], None]] = {
+    conv.ConvolutionOp: _convolution,
+    conv.WindowOp: _window,
+    conv.TransformOp: _transform,
+    conv.ContractOp: _contract,
+    conv.ReduceOp: _reduce,
+    conv.ElementwiseOp: _elementwise,
+}

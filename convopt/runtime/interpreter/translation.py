@@ -1,0 +1,183 @@
+"""Translating a function into closures, once, so that no op is decoded inside a loop."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.analysis.calls import callee_of
+from convopt.dialects import affine
+from convopt.dialects.index import Index
+from convopt.dialects.types import is_vector, lanes_of, shape_of
+from convopt.errors import Error
+from convopt.runtime.interpreter import memrefs, vectors
+from convopt.runtime.interpreter.batch import Cell, value_in
+from convopt.runtime.interpreter.loops import Loop, extreme
+from convopt.runtime.interpreter.machine import Code, Machine, Step
+from convopt.runtime.interpreter.memory import choose
+from convopt.runtime.interpreter.scalars import constant_value, semantics, storage_type
+from convopt.runtime.interpreter.scope import Scope
+from convopt.runtime.interpreter.tensors import EVALUATORS, evaluate
+
+_GUESSED_TRIP_COUNT = 8
+
+
+class Function:
+    def __init__(self, machine: Machine, op: FuncOp, callers: tuple[FuncOp, ...] = ()) -> None:
+        self.scope = Scope(machine, (*callers, op))
+        self.parameters = [self.scope.cell(argument) for argument in op.body.blocks[0].args]
+        self.code = _block(self.scope, op.body.blocks[0])
+
+    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        for cell, value in zip(self.parameters, arguments, strict=True):
+            cell.value = value
+        return self.code.run()
+
+
+def _block(scope: Scope, block: Block) -> Code:
+    work, memory = scope.work, scope.memory
+    *ops, terminator = block.ops
+    translated = [_translate(scope, op) for op in ops]
+    if not isinstance(terminator, affine.YieldOp | ReturnOp):
+        raise Error(f"the interpreter cannot execute '{terminator.name}'", terminator)
+    yielded = [scope.cell(value) for value in terminator.operands]
+    # An index that only subscripts use has no cell, and is never computed on its own.
+    defined = [*block.args, *(op.results[0] for op in ops if isinstance(op, affine.ApplyOp))]
+    computed = {v: _compute(scope, v) for v in defined if v in scope.indices and v in scope.cells}
+    steps = [computed.get(argument) for argument in block.args]
+    for op, step in zip(ops, translated):
+        steps.append(computed.get(op.results[0]) if isinstance(op, affine.ApplyOp) else step)
+    return Code(list(filter(None, steps)), yielded, scope.work - work, scope.memory - memory)
+
+
+def _compute(scope: Scope, value: SSAValue) -> Step:
+    index = scope.indices[value]
+    return scope.assign(value, lambda: np.int64(index.evaluate(value_in)), [])
+
+
+def _translate(scope: Scope, op: Operation) -> Step | None:
+    makes_tensor = False
+    for result in op.results:
+        if is_vector(result) and len(shape_of(result)) != 1:
+            raise Error(f"'{op.name}' makes a {result.type}; vectors must have one dimension", op)
+        makes_tensor |= isinstance(result.type, TensorType)
+        scope.memory += 8 * lanes_of(result)
+    scope.work += 1
+    try:
+        step = _TRANSLATIONS.get(op.name, _elementwise)(scope, op)
+    except Error as error:
+        raise Error(error.message, error.location or op, error.notes) from None
+    return _in_order(scope.machine, step) if step and makes_tensor else step
+
+
+def _in_order(machine: Machine, step: Step) -> Step:
+    """A tensor's axes are its own, so it cannot vary in a batch."""
+
+    def guarded() -> None:
+        machine.batch.require_order()
+        step()
+
+    return guarded
+
+
+def _elementwise(scope: Scope, op: Operation) -> Step:
+    function = semantics(op)
+    return scope.assign(op.results[0], function, op.operands)
+
+
+def _constant(scope: Scope, op: arith.ConstantOp) -> None:
+    scope.cell(op.result).value = constant_value(op)
+
+
+def _empty_tensor(scope: Scope, op: Operation) -> None:
+    if op.operands:
+        raise Error(f"{op.results[0].type} cannot be executed: it needs a static shape")
+    zero = storage_type(op.results[0]).type(0)
+    scope.cell(op.results[0]).value = np.broadcast_to(zero, shape_of(op.results[0]))
+
+
+def _tensor_op(scope: Scope, op: Operation) -> Step:
+    return scope.assign(op.results[0], lambda *operands: evaluate(op, operands), op.operands)
+
+
+def _select(scope: Scope, op: arith.SelectOp) -> Step:
+    return scope.assign(op.result, choose, op.operands)
+
+
+def _apply(scope: Scope, op: affine.ApplyOp) -> None:
+    scope.indices[op.result] = scope.index(op.get_indices()[0])
+
+
+def _min_or_max(scope: Scope, op: affine.ComputeIndexOp) -> Step:
+    indices = [scope.index(index) for index in op.get_indices()]
+    pick = np.minimum if isinstance(op, affine.MinOp) else np.maximum
+    return scope.assign(op.results[0], lambda: np.int64(extreme(indices, pick)), [])
+
+
+def _for(scope: Scope, op: affine.ForOp) -> Step:
+    counter = Cell()
+    scope.indices[op.iv] = Index.of(counter)
+    body, trips = _block(scope, op.block), op.trip_count
+    scope.work += body.work * ((_GUESSED_TRIP_COUNT if trips is None else trips) - 1)
+    return Loop(scope, op, counter, body)
+
+
+def _if(scope: Scope, op: affine.IfOp) -> Step:
+    conditions = [(scope.index(c.index), c.equality) for c in op.conditions]
+    branches = [_block(scope, block) for region in op.regions for block in region.blocks]
+    results, machine = [scope.cell(result) for result in op.results], scope.machine
+
+    def step() -> None:
+        holds: Any = True
+        for index, equality in conditions:
+            value = index.evaluate(value_in)
+            holds = holds & (value == 0 if equality else value >= 0)
+        outcomes = [
+            machine.run_in(batch, code)
+            for code, condition in zip(branches, (holds, holds ^ True))
+            if (batch := machine.batch.where(condition))
+        ]
+        for cell, *values in zip(results, *outcomes):
+            cell.value = choose(holds, *values) if len(values) == 2 else values[0]
+
+    return step
+
+
+def _call(scope: Scope, op: CallOp) -> Step:
+    machine, callers = scope.machine, scope.callers
+    if (callee := callee_of(op, machine.functions)) in callers:
+        raise Error(f"@{callee.sym_name.data} calls itself, which is not supported")
+    arguments, results = ([scope.cell(v) for v in values] for values in (op.operands, op.results))
+    # A kernel that is called once is translated only then, so its values are freed on return.
+    kept = None
+    if len(callers) > 1 or not isinstance(op.parent_op(), FuncOp):
+        kept = Function(machine, callee, callers)
+        scope.work += kept.code.work
+        scope.memory += kept.code.memory
+
+    def step() -> None:
+        function = kept or Function(machine, callee, callers)
+        for cell, value in zip(results, function([cell.value for cell in arguments])):
+            cell.value = value
+
+    return step
+
+
+_TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+    **memrefs.TRANSLATIONS,
+    **vectors.TRANSLATIONS,
+    **{kind.name: _tensor_op for kind in EVALUATORS},
+    "affine.apply": _apply,
+    "affine.for": _for,
+    "affine.if": _if,
+    "affine.max": _min_or_max,
+    "affine.min": _min_or_max,
+    "arith.constant": _constant,
+    "arith.select": _select,
+    "func.call": _call,
+    "tensor.empty": _empty_tensor,
+}

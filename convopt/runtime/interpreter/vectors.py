@@ -1,0 +1,105 @@
+"""Translating the ops that move values between the lanes of a vector."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import vector
+from xdsl.ir import SSAValue
+
+from convopt.dialects.types import is_float, lanes_of
+from convopt.errors import Error
+from convopt.runtime.interpreter.batch import value_in
+from convopt.runtime.interpreter.machine import Step
+from convopt.runtime.interpreter.scalars import FUNCTIONS, function_named, storage_type
+from convopt.runtime.interpreter.scope import Scope
+
+
+def _all_lanes(value: Any, lanes: int) -> Any:
+    """A vector whose lanes are equal may hold only one of them."""
+    shape = np.shape(value)
+    return value if shape[-1:] == (lanes,) else np.broadcast_to(value, (*shape[:-1], lanes))
+
+
+def _lane(value: Any, position: int) -> Any:
+    return value[position] if value.ndim == 1 else value[..., position, np.newaxis]
+
+
+def _broadcast(scope: Scope, op: vector.BroadcastOp) -> None:
+    """NumPy repeats the value when it meets a vector."""
+    scope.cells[op.results[0]] = scope.cell(op.operands[0])
+
+
+def _position(
+    scope: Scope, op: vector.ExtractOp | vector.InsertOp, of: SSAValue
+) -> Callable[[], Any]:
+    if len(listed := op.get_mixed_position()) != 1:
+        raise Error(f"'{op.name}' needs the position of one lane, not {len(listed)} positions")
+    index, lanes, machine = scope.index(listed[0]), lanes_of(of), scope.machine
+
+    def position() -> Any:
+        least, greatest = machine.batch.span(lane := index.evaluate(value_in))
+        if least < 0 or greatest >= lanes:
+            raise Error(f"{of.type} has no lane {lane}", op)
+        return lane
+
+    return position
+
+
+def _extract(scope: Scope, op: vector.ExtractOp) -> Step:
+    position, lanes = _position(scope, op, op.vector), lanes_of(op.vector)
+
+    def extract(value: Any) -> Any:
+        value, lane = _all_lanes(value, lanes), position()
+        if not isinstance(lane, np.ndarray):
+            return _lane(value, lane)
+        value, lane = np.broadcast_arrays(value, np.clip(lane, 0, lanes - 1))
+        return np.take_along_axis(value, lane[..., :1], -1)
+
+    return scope.assign(op.result, extract, [op.vector])
+
+
+def _insert(scope: Scope, op: vector.InsertOp) -> Step:
+    position, numbers = _position(scope, op, op.dest), np.arange(lanes_of(op.dest))
+
+    def insert(element: Any, value: Any) -> Any:
+        return np.where(numbers == position(), element, value)
+
+    return scope.assign(op.result, insert, [op.source, op.dest])
+
+
+def _shuffle(scope: Scope, op: vector.ShuffleOp) -> Step:
+    # A lane of -1 is poison, for which any lane will do.
+    picked, counts = np.array(op.mask.get_values()), [lanes_of(side) for side in op.operands]
+
+    def shuffle(*sides: Any) -> Any:
+        batch = np.broadcast_shapes(*(np.shape(side)[:-1] for side in sides))
+        full = [np.broadcast_to(side, (*batch, count)) for side, count in zip(sides, counts)]
+        return np.concatenate(full, axis=-1)[..., picked]
+
+    return scope.assign(op.results[0], shuffle, op.operands)
+
+
+def _reduction(scope: Scope, op: vector.ReductionOp) -> Step:
+    kind, lanes = op.kind.data.value, lanes_of(op.vector)
+    if kind in ("add", "mul", "and", "or", "xor"):
+        kind += "f" if is_float(op.vector) else "i"
+    if (name := f"arith.{kind}") not in FUNCTIONS:
+        raise Error(f"{op.vector.type} cannot be reduced with '{op.kind.data.value}'")
+    combine = function_named(name, storage_type(op.vector))
+
+    def reduction(value: Any, *initial: Any) -> Any:
+        value = _all_lanes(value, lanes)
+        return reduce(combine, [*initial, *(_lane(value, lane) for lane in range(lanes))])
+
+    return scope.assign(op.results[0], reduction, op.operands)
+
+
+TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+    "vector.broadcast": _broadcast,
+    "vector.extract": _extract,
+    "vector.insert": _insert,
+    "vector.reduction": _reduction,
+    "vector.shuffle": _shuffle,
+}
