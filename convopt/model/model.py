@@ -9,7 +9,7 @@ from convopt.errors import Error
 from convopt.model.runner import InterpretedRunner, Layer, NativeRunner, Runner
 from convopt.model.signature import Array, Port, in_order
 from convopt.model.source import bind_constants, check_shapes, load_module
-from convopt.pipeline import default_passes, parse_pipeline, run_passes
+from convopt.pipeline import Plugins, default_passes, parse_pipeline, run_passes
 
 BACKENDS = {"native": NativeRunner.of, "numpy": InterpretedRunner}
 
@@ -39,7 +39,7 @@ class Model:
         return results[0] if len(results) == 1 else tuple(results) or None
 
 
-def choose_passes(algorithm: str, pipeline: str | None) -> list[ModulePass]:
+def choose_passes(algorithm: str, pipeline: str | None, plugins: Plugins = {}) -> list[ModulePass]:
     if pipeline is None:
         return default_passes(algorithm)
     if algorithm != "auto":
@@ -47,7 +47,7 @@ def choose_passes(algorithm: str, pipeline: str | None) -> list[ModulePass]:
             "give an algorithm or a pipeline, not both; a pipeline can have "
             f"conv-select-algorithm{{algorithm={algorithm}}}"
         )
-    return parse_pipeline(pipeline)
+    return parse_pipeline(pipeline, plugins)
 
 
 def compile(

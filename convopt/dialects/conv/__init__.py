@@ -2,6 +2,7 @@
 
 from xdsl.ir import Dialect
 
+from convopt.dialects.conv.concat import ConcatOp
 from convopt.dialects.conv.convolution import ConvolutionOp
 from convopt.dialects.conv.scalar import YieldOp
 from convopt.dialects.conv.stages import (
@@ -14,6 +15,7 @@ from convopt.dialects.conv.stages import (
 )
 
 __all__ = [
+    "ConcatOp",
     "ContractOp",
     "Conv",
     "ConvolutionOp",
@@ -26,5 +28,6 @@ __all__ = [
 ]
 
 Conv = Dialect(
-    "conv", [ConvolutionOp, WindowOp, TransformOp, ContractOp, ReduceOp, ElementwiseOp, YieldOp]
+    "conv",
+    [ConvolutionOp, WindowOp, TransformOp, ContractOp, ReduceOp, ElementwiseOp, ConcatOp, YieldOp],
 )

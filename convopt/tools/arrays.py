@@ -1,0 +1,57 @@
+"""The arrays of a command line: .npy and .npz files in, and an .npz file out."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from convopt.errors import Error
+from convopt.model.signature import Array
+from convopt.tools.shell import write_atomically
+
+
+def _load(path: str) -> Array | dict[str, Array]:
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, BadZipFile, MemoryError):
+        raise Error(f"{path} is not an .npy or .npz file of numbers") from None
+
+
+def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
+    """From `NAME=X.npy`, from `X.npy` in order, and from archives with NAME or input_0, ..."""
+    listed = f"the inputs are {', '.join(names) or 'none'}"
+    named: dict[str, Array] = {}
+    unnamed: list[Array] = []
+    for argument in arguments:
+        name, equals, path = argument.partition("=")
+        if not equals or Path(argument).exists():
+            name, path = "", argument
+        elif name not in names:
+            raise Error(f"'{name}' is no input; {listed}")
+        if isinstance(loaded := _load(path), dict):
+            keys = {f"input_{n}": name for n, name in enumerate(names)} | dict(zip(names, names))
+            if not keys.keys() & loaded.keys():
+                raise Error(f"{path} holds {', '.join(loaded) or 'nothing'}, but {listed}")
+            named |= {name: loaded[key] for key, name in keys.items() if key in loaded}
+        elif name:
+            named[name] = loaded
+        else:
+            unnamed.append(loaded)
+    free = [name for name in names if name not in named]
+    if len(unnamed) > len(free):
+        raise Error(f"{len(named) + len(unnamed)} arrays are too many; {listed}")
+    return named | dict(zip(free, unnamed))
+
+
+def write_arrays(path: str, arrays: Mapping[str, Array]) -> None:
+    # Not `np.savez`, which would take an array called "file" for its own argument.
+    with ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+    write_atomically(path, buffer.getvalue())

@@ -1,0 +1,68 @@
+"""The `convopt` command."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from convopt.tools.shell import ArgumentParser, run_command
+
+
+def _add_model_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="an .mlir file")
+    add(
+        "--input",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="[NAME=]X.npy",
+        help="inputs, in order or by name; an .npz file gives several; the others are random",
+    )
+    add(
+        "--constant",
+        action="append",
+        default=[],
+        metavar="NAME[=X.npy]",
+        help="fold this input at compile time, as weights are",
+    )
+    add("--seed", type=int, default=0, help="for the random inputs")
+    add("--algorithm", default="auto", help="auto, direct, im2col, indirect or winograd")
+    add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
+    add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
+    add("--threads", type=int, help="by default, as many as the process has CPUs")
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="convopt", description="Compile convolutions, and run them.")
+    parser.add_argument("--version", action="version", version=f"convopt {version('convopt')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add_command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    _add_model_options(run := add_command("run", "Run a file, and summarise or save its results."))
+    run.add_argument("-o", "--output", metavar="OUT.npz", help="save the results")
+    run.add_argument("--backend", default="native", choices=("native", "numpy"))
+    _add_model_options(add_command("check", "Execute the IR after every pass, and natively."))
+    _add_model_options(bench := add_command("bench", "Time a file, in total and per layer."))
+    bench.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    bench.add_argument("--seconds", type=float, default=1.0, help="how long to measure")
+    return parser
+
+
+def _dispatch(options: Namespace) -> int:
+    from convopt.tools import commands  # Loads NumPy and LLVM, which --help does not need.
+
+    getattr(commands, options.command)(options)
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return run_command(lambda: _dispatch(_parser().parse_args(arguments)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
