@@ -194,6 +194,10 @@ def _convolution(
     result[places] = run_scalar_code(op.epilogue, arguments, wide)
 
 
+def _concat(op: conv.ConcatOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    np.concatenate(operands, op.axis, out=result)
+
+
 EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], None]] = {
     conv.ConvolutionOp: _convolution,
     conv.WindowOp: _window,
@@ -201,4 +205,5 @@ EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], 
     conv.ContractOp: _contract,
     conv.ReduceOp: _reduce,
     conv.ElementwiseOp: _elementwise,
+    conv.ConcatOp: _concat,
 }
