@@ -126,15 +126,15 @@ class Loop:
             if len(numbers) == 1 or dependence.depth != len(outer.shape):
                 raise
             self.widest = 1
+            journal.undo()
         except (Retry, Error):
             # Halving the outermost batch closes in on the first error in program order.
             if len(numbers) == 1 or outer.shape:
                 raise
             self.widest = len(numbers) // 2
+            journal.undo()
         finally:
             machine.journal = journal.parent
-            if len(numbers) > max(self.widest, 1):
-                journal.undo()
             journal.commit()
         return None
 
