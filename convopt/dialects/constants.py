@@ -60,3 +60,9 @@ def constant_elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any] | None:
     ):
         return op.value
     return None
+
+
+def is_splat(elements: DenseIntOrFPElementsAttr[Any]) -> bool:
+    """Whether there are elements and all have the same bits."""
+    data, size = elements.data.data, elements.get_element_type().compile_time_size
+    return bool(data) and data == data[:size] * len(elements)

@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
 from convopt.dialects.affine import conditions_of
+from convopt.dialects.constants import is_splat
 from convopt.dialects.index import from_map
 from convopt.dialects.names import ARGUMENT_NAMES, NAME, settle_names
 
@@ -104,8 +105,8 @@ class _Printer(Printer):
             super().print_attribute(attribute)
 
     def print_elements(self, elements: DenseIntOrFPElementsAttr[Any]) -> None:
-        data, size = elements.data.data, elements.get_element_type().compile_time_size
-        if data and data == data[:size] * len(elements):
+        data = elements.data.data
+        if is_splat(elements):
             with self.delimited("dense<", ">"):
                 elements._print_one_elem(next(elements.iter_values()), self)
         elif self._elide_above is not None and len(elements) > self._elide_above:

@@ -1,0 +1,88 @@
+"""What a linalg op means: a loop nest with subscripts and a scalar body, whatever its name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.linalg import ops as linalg
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.dialects.conv.stages import Read
+from convopt.dialects.index import Index, from_map
+from convopt.dialects.index_syntax import format_named_indices
+from convopt.dialects.linalg import NamedOp
+from convopt.dialects.names import fresh_name
+from convopt.dialects.types import shape_of
+from convopt.errors import Error
+
+
+@dataclass(frozen=True)
+class Nest:
+    """How one result of a linalg op is computed."""
+
+    loops: dict[str, int]
+    """The loops that subscript the result, in its order, with their extents."""
+    reduced: dict[str, int]
+    """The other loops."""
+    declared: Sequence[str]
+    """The loops in the op's own order, which `linalg.index` counts in."""
+    reads: dict[SSAValue, Read]
+    """What each argument of the body stands for."""
+    body: Block
+    initial: SSAValue
+    """The argument of the body that holds the result so far."""
+    yielded: SSAValue
+
+
+def nests_of(op: Operation) -> list[Nest]:
+    names, subscripts = _indexing(op)
+    body = op.regions[0].block
+    if not isinstance(end := body.last_op, linalg.YieldOp):
+        raise Error("its body must end in linalg.yield")
+    outputs = op.operands[-len(op.results) :]
+    if len(end.operands) != len(op.results) or op.result_types != tuple(o.type for o in outputs):
+        raise Error("its outs, its results and what it yields do not match")
+    reads = dict[SSAValue, Read](zip(body.args, map(Read, op.operands, subscripts), strict=True))
+    extents = {
+        index.single_term: extent
+        for read in reads.values()
+        for index, extent in zip(read.subscripts, shape_of(read.tensor))
+        if index.single_term in names
+    }
+    nests: list[Nest] = []
+    for initial, yielded in zip(body.args[-len(op.results) :], end.operands):
+        loops = _result_loops(reads[initial])
+        reduced = {name: extents[name] for name in names if name not in loops}
+        nests.append(Nest(loops, reduced, names, reads, body, initial, yielded))
+    return nests
+
+
+def numbered_loops(rank: int) -> list[str]:
+    return [f"d{axis}" for axis in range(rank)]
+
+
+def _indexing(op: Operation) -> tuple[list[str], Sequence[Sequence[Index]]]:
+    """The names of the loops, and each operand's subscripts."""
+    if isinstance(op, LinalgStructuredOperation):
+        names = numbered_loops(op.get_num_loops())
+        if isinstance(op, NamedOp) and len(op.loop_names) == len(names):
+            names = op.loop_names
+        return names, [from_map(attribute.data, names) for attribute in op.get_indexing_maps()]
+    assert isinstance(op, linalg.BroadcastOp | linalg.ReduceOp)
+    names = numbered_loops(max(len(shape_of(operand)) for operand in op.operands))
+    every = [Index.of(name) for name in names]
+    some = [index for axis, index in enumerate(every) if axis not in op.dimensions.get_values()]
+    return names, [some, every] if isinstance(op, linalg.BroadcastOp) else [every, some]
+
+
+def _result_loops(output: Read) -> dict[str, int]:
+    loops: dict[str, int] = {}
+    for index, extent in zip(output.subscripts, shape_of(output.tensor)):
+        name = fresh_name("unit", loops) if index == 0 and extent == 1 else index.single_term
+        if not isinstance(name, str) or name in loops:
+            raise Error(
+                f"it writes to {format_named_indices(output.subscripts)}; "
+                "each subscript of the result must be a loop of its own"
+            )
+        loops[name] = extent
+    return loops

@@ -1,0 +1,149 @@
+"""`conv-fuse-epilogue`: run element-wise code where its operand is produced.
+
+    %a = conv.convolution %x, %w               %b = conv.convolution %x, %w
+    %b = conv.elementwise %a[..], %bias[f]  ->      epilogue(%bias[c]) { add, then relu }
+         { add, then relu }
+
+Always legal: tensors are values, so the producer may move down to its only user, where the user's
+other operands exist. Each element is read once, so nothing is computed twice.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from convopt.dialects.conv import ConvolutionOp, ElementwiseOp
+from convopt.dialects.conv.stages import Read
+from convopt.dialects.index import Index
+from convopt.dialects.names import walk
+from convopt.dialects.types import shape_of
+
+
+def fuse_producer(consumer: ElementwiseOp) -> Operation | None:
+    """The op that replaces `consumer` and one of its producers; None if none can merge."""
+    if consumer.into is not None or consumer.where is not None or consumer.attributes:
+        return None
+    # Convolutions come last, since a convolution takes in nothing further.
+    for kind, fuse in ((ElementwiseOp, _fuse_elementwise), (ConvolutionOp, _fuse_convolution)):
+        for value in reversed(consumer.operands):
+            order = _read_one_to_one(value, consumer) if isinstance(value.owner, kind) else None
+            if order is not None and (fused := fuse(cast(Any, value.owner), consumer, order)):
+                return fused
+    return None
+
+
+def _read_one_to_one(value: SSAValue, consumer: ElementwiseOp) -> list[str] | None:
+    """The consumer's loop for each dimension of `value`, if nothing else reads it."""
+    if cast(Operation, value.owner).parent is not consumer.parent:
+        return None
+    if any(use.operation is not consumer for use in value.uses):
+        return None
+    subscripts, *others = {tuple(r.subscripts) for r in consumer.reads if r.tensor is value}
+    loops = consumer.loops
+    # A dimension of extent one may be subscripted by 0 in place of its loop.
+    spare = (name for name in loops if loops[name] == 1 and Index.of(name) not in subscripts)
+    order: list[Any] = [next(spare, None) if i == 0 else i.single_term for i in subscripts]
+    is_whole = Counter(order) == Counter(list(loops))
+    if others or not is_whole or tuple(loops[name] for name in order) != shape_of(value):
+        return None
+    return order
+
+
+def _fuse_elementwise(
+    producer: ElementwiseOp, consumer: ElementwiseOp, order: Sequence[str]
+) -> Operation | None:
+    if producer.into is not None or producer.where is not None or producer.attributes:
+        return None
+    if tuple(producer.loops.values()) != shape_of(producer.result):
+        return None
+    reads = _renamed(producer.reads, dict(zip(producer.loops, order)))
+    reads += [read for read in consumer.reads if read.tensor is not producer.result]
+    fused = ElementwiseOp.get(
+        reads, consumer.loops, _chain(producer, consumer), consumer.result.type
+    )
+    fused.location, fused.result.name_hint = consumer.location, consumer.result.name_hint
+    return _replace_both(producer, consumer, fused)
+
+
+def _fuse_convolution(
+    producer: ConvolutionOp, consumer: ElementwiseOp, order: Sequence[str]
+) -> Operation | None:
+    settings = producer.settings
+    layout = settings.output_layout
+    if layout.block or any(layout.halos):
+        return None  # An epilogue does not run on the pad lanes or the halo; the consumer does.
+    others = [read for read in consumer.reads if read.tensor is not producer.result]
+    if not all(_can_be_extra(read, consumer) for read in others):
+        return None
+    letters = dict(zip(order, layout.order))
+    # A consumer that transposes only changes the layout of the result.
+    layouts = [*settings.layouts[:2], "".join(letters[name] for name in consumer.loops)]
+    fused = ConvolutionOp.get(
+        producer.image,
+        producer.filter,
+        replace(settings, layouts=layouts),
+        producer.extra_reads + _renamed(others, letters),
+        _chain(producer, consumer),
+        consumer.result.type,
+    )
+    fused.attributes.update(producer.attributes)
+    fused.location = producer.location
+    fused.result.name_hint = producer.result.name_hint or consumer.result.name_hint
+    return _replace_both(producer, consumer, fused)
+
+
+def _can_be_extra(read: Read, consumer: ElementwiseOp) -> bool:
+    """An extra is a tensor, and a subscript that is a bare letter covers its whole dimension."""
+    loops = consumer.loops
+    return isinstance(read.tensor.type, TensorType) and all(
+        loops.get(index.single_term, extent) == extent
+        for index, extent in zip(read.subscripts, shape_of(read.tensor))
+    )
+
+
+def _renamed(reads: Sequence[Read], names: Mapping[str, str]) -> list[Read]:
+    indices = {old: Index.of(new) for old, new in names.items()}
+    return [Read(r.tensor, [index.substitute(indices) for index in r.subscripts]) for r in reads]
+
+
+def _chain(producer: Operation, consumer: ElementwiseOp) -> Region:
+    """The producer's scalar code, then the consumer's, whose other arguments come last."""
+    region = producer.detach_region(0)
+    block, following = region.block, consumer.body.block
+    end = cast(Operation, block.last_op)
+    produced = end.operands[0]
+    block.erase_op(end)
+    for operand, argument in zip(consumer.operands, following.args):
+        is_produced = operand is producer.results[0]
+        value = produced if is_produced else block.insert_arg(argument.type, len(block.args))
+        value.name_hint = value.name_hint or argument.name_hint
+        argument.replace_all_uses_with(value)
+    for op in list(following.ops):
+        op.detach()
+        block.add_op(op)
+    return region
+
+
+def _replace_both(producer: Operation, consumer: Operation, fused: Operation) -> Operation:
+    Rewriter.replace_op(consumer, fused)
+    Rewriter.erase_op(producer)
+    return fused
+
+
+@dataclass(frozen=True)
+class ConvFuseEpilogue(ModulePass):
+    """Merge element-wise ops into the convolutions and element-wise ops that feed them."""
+
+    name = "conv-fuse-epilogue"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for current in [inner for inner in walk(op) if isinstance(inner, ElementwiseOp)]:
+            while isinstance(current, ElementwiseOp):
+                current = fuse_producer(current)
