@@ -9,7 +9,13 @@ from xdsl.ir import Dialect, Operation
 
 from convopt.dialects.names import walk
 
-_OWN_DIALECTS = {"affine": "Affine", "conv": "Conv", "linalg": "Linalg", "memref": "MemRef"}
+_OWN_DIALECTS = {
+    "affine": "Affine",
+    "arith": "Arith",
+    "conv": "Conv",
+    "linalg": "Linalg",
+    "memref": "MemRef",
+}
 
 
 def _loader(name: str) -> Callable[[], Dialect]:

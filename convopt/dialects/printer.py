@@ -13,6 +13,7 @@ from xdsl.printer import Printer
 
 from convopt.dialects.affine import conditions_of
 from convopt.dialects.constants import is_splat
+from convopt.dialects.arith import SelectOp
 from convopt.dialects.index import from_map
 from convopt.dialects.names import ARGUMENT_NAMES, NAME, settle_names
 
@@ -49,6 +50,8 @@ class _Printer(Printer):
         self._repeats: dict[str, int] = {}
 
     def print_op(self, op: Operation) -> None:
+        if op.name == SelectOp.name:
+            op.__class__ = SelectOp  # A pass may have built it with xDSL's class.
         if not isinstance(op, FuncOp):
             return super().print_op(op)
         outer = self._taken, self._repeats

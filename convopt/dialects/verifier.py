@@ -5,6 +5,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from convopt.dialects.affine import IndexedOp
+from convopt.dialects.arith import one_lane
 from convopt.dialects.index import from_map
 from convopt.dialects.views import ViewOp, verify_view
 from convopt.errors import Error
@@ -25,7 +26,7 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
             op, set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible
         )
     try:
-        op.verify(verify_nested_ops=False)
+        one_lane(op).verify(verify_nested_ops=False)
         if isinstance(op, IndexedOp):
             op.verify_indices()
         elif isinstance(op, ViewOp):
