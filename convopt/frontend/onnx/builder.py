@@ -1,0 +1,267 @@
+"""Emitting `conv` ops. Ops that only move the elements of a constant are carried out instead."""
+
+import re
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from convopt.analysis.calls import LAYER
+from convopt.dialects.constants import from_array
+from convopt.dialects.conv import (
+    ConcatOp,
+    ContractOp,
+    ConvolutionOp,
+    ElementwiseOp,
+    ReduceOp,
+    WindowOp,
+)
+from convopt.dialects.conv.convolution import Settings
+from convopt.dialects.conv.scalar import identity_of
+from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.index import Index, Interval, delinearize, linearize
+from convopt.dialects.types import dtype_of
+from convopt.errors import Error
+from convopt.frontend.onnx.files import Array
+from convopt.frontend.onnx.scalars import Formula, scalar_code
+from convopt.frontend.onnx.tensors import (
+    Element,
+    Tensor,
+    broadcast_shape,
+    broadcast_subscripts,
+    element_type,
+    indices_over,
+    loops_over,
+)
+
+# The most that ONNX can store in one tensor. A few bytes of a damaged model can ask for any size.
+_MAX_CONSTANT_BYTES = 1 << 31
+
+
+def name_hint(name: str) -> str | None:
+    """The nearest thing to `name` that an SSA value can be called."""
+    hint = re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")
+    return f"v{hint}" if hint[:1].isdigit() else hint or None
+
+
+def require_storable(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
+    if prod(shape) * dtype.itemsize > _MAX_CONSTANT_BYTES:
+        raise Error(f"a constant of shape {tuple(shape)} takes more than 2 GiB")
+
+
+class Builder:
+    """Appends ops to `block`. A stage's loops are `loops_over` the shape of its result."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.layer = ""
+        """The name of the node that is being converted."""
+
+    def value(self, tensor: Tensor) -> SSAValue:
+        if tensor.value is None:
+            assert tensor.array is not None
+            require_storable(tensor.shape, tensor.dtype)
+            self.block.add_op(
+                op := arith.ConstantOp(from_array(tensor.array, element_type(tensor.dtype)))
+            )
+            op.result.name_hint = name_hint(tensor.name)
+            tensor.value = op.result
+        return tensor.value
+
+    def _emit(self, op: Operation) -> Tensor:
+        self.block.add_op(op)
+        op.verify_()  # Now, so that an error names the node.
+        op.results[0].name_hint = name_hint(self.layer)
+        return Tensor.of(op.results[0])
+
+    def _read(self, element: Element) -> Read:
+        return Read(self.value(element.tensor), element.subscripts)
+
+    def _arguments(self, elements: Sequence[Element]) -> list[Read]:
+        """The reads that go with `scalar_code`. A 1xCx1x1 constant is read as a plain vector."""
+        reads: list[Read] = []
+        for element in elements:
+            tensor = element.tensor
+            if tensor.number is not None:
+                continue
+            if tensor.array is not None and 1 in tensor.shape:
+                kept = [index for index, size in zip(element.subscripts, tensor.shape) if size > 1]
+                element = Tensor.constant(tensor.array.squeeze(), name=tensor.name)[kept]
+            reads.append(self._read(element))
+        return reads
+
+    def window(self, source: Element, shape: Sequence[int], fill: float = 0) -> Tensor:
+        tensor, loops = source.tensor, loops_over(shape)
+        if min(shape, default=0) < 0:
+            raise Error(f"the result would have the shape {tuple(shape)}")
+        if 0 in shape or tensor.size == 0:
+            return filled(shape, fill, tensor.dtype)
+        subscripts = [i.simplify(lambda v: Interval(0, loops[v] - 1)) for i in source.subscripts]
+        if tensor.shape == tuple(shape) and all(
+            index == plain or (size == 1 and index == 0)
+            for index, plain, size in zip(subscripts, indices_over(shape), shape)
+        ):
+            return tensor
+        if tensor.array is not None:
+            return Tensor.constant(_gather(tensor.array, subscripts, loops, fill), name=tensor.name)
+        return self._emit(WindowOp.get(self._read(tensor[subscripts]), loops, fill))
+
+    def pad(
+        self, tensor: Tensor, before: Sequence[int], after: Sequence[int], fill: float = 0
+    ) -> Tensor:
+        """Pads the last axes. A negative amount crops."""
+        untouched = [0] * (tensor.rank - len(before))
+        before, after = [*untouched, *before], [*untouched, *after]
+        shape = [sum(parts) for parts in zip(before, tensor.shape, after, strict=True)]
+        subscripts = [index - start for index, start in zip(indices_over(shape), before)]
+        return self.window(tensor[subscripts], shape, fill)
+
+    def reshape(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+        if prod(shape) != tensor.size or min(shape, default=0) < 0:
+            raise Error(f"a tensor of shape {tensor.shape} cannot take the shape {tuple(shape)}")
+        if tensor.shape == tuple(shape):
+            return tensor
+        if tensor.array is not None:
+            return Tensor.constant(tensor.array.reshape(shape), name=tensor.name)
+        source = tensor.reshaped_from or tensor
+        result = self.window(source[_reshaping_subscripts(source.shape, shape)], shape)
+        if result is not source:
+            result.reshaped_from = source
+        return result
+
+    def concat(self, pieces: Sequence[Tensor], axis: int) -> Tensor:
+        first = pieces[0]
+        for piece in pieces:
+            others = [(a, b) for i, (a, b) in enumerate(zip(first.shape, piece.shape)) if i != axis]
+            if piece.rank != first.rank or any(a != b for a, b in others):
+                raise Error(f"the shapes {first.shape} and {piece.shape} differ off axis {axis}")
+            if piece.dtype != first.dtype:
+                raise Error(f"it mixes {first.dtype} with {piece.dtype}")
+        if len(arrays := [p.array for p in pieces if p.array is not None]) == len(pieces):
+            return Tensor.constant(np.concatenate(arrays, axis))
+        if len(pieces := [piece for piece in pieces if piece.size]) == 1:
+            return pieces[0]
+        return self._emit(ConcatOp.get([self.value(piece) for piece in pieces], axis))
+
+    def elementwise(
+        self, formula: Formula, elements: Sequence[Element], shape: Sequence[int]
+    ) -> Tensor:
+        body = scalar_code(formula, [element.tensor for element in elements])
+        if 0 in shape:
+            return filled(shape, 0, np.dtype(dtype_of(_yielded(body))))
+        result = TensorType(_yielded(body).type, shape)
+        reads = self._arguments(elements)
+        return self._emit(ElementwiseOp.get(reads, loops_over(shape), body, result))
+
+    def map(self, formula: Formula, *tensors: Tensor) -> Tensor:
+        """`formula` of each element, with NumPy's broadcasting."""
+        shape = broadcast_shape(*(tensor.shape for tensor in tensors))
+        varying = {tensor for tensor in tensors if tensor.number is None}
+        if len(varying) == 1 and (source := next(iter(varying)).reshaped_from):
+            # Ahead of the reshape, an activation can fuse into the layer that feeds it.
+            operands = [source if t in varying else self.reshape(t, ()) for t in tensors]
+            return self.reshape(self.map(formula, *operands), shape)
+        indices = indices_over(shape)
+        elements = [t[broadcast_subscripts(t.shape, shape, indices)] for t in tensors]
+        return self.elementwise(formula, elements, shape)
+
+    def cast(self, tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
+        if tensor.dtype == dtype:
+            return tensor
+        if tensor.array is not None:
+            return Tensor.constant(tensor.array.astype(dtype), name=tensor.name)
+        return self.map(lambda x: x.cast(dtype), tensor)
+
+    def reduce(self, kind: str, source: Element, shape: Sequence[int], reduced: Loops) -> Tensor:
+        dtype = source.tensor.dtype
+        if dtype == np.bool_:
+            raise Error("arithmetic on bool is not supported")
+        if source.tensor.size == 0:
+            return filled(shape, identity_of(kind, element_type(dtype)), dtype)
+        return self._emit(ReduceOp.get(self._read(source), loops_over(shape), reduced, kind))
+
+    def contract(self, lhs: Element, rhs: Element, shape: Sequence[int], summed: Loops) -> Tensor:
+        dtype = lhs.tensor.dtype
+        if lhs.tensor.size == 0 or rhs.tensor.size == 0:
+            return filled(shape, 0, dtype)
+        reads = [self._read(lhs), self._read(rhs)]
+        return self._emit(ContractOp.get(reads, loops_over(shape), summed, element_type(dtype)))
+
+    def convolution(
+        self,
+        image: Tensor,
+        filter_: Tensor,
+        settings: Settings,
+        epilogue: Formula,
+        extras: Sequence[Element] = (),
+    ) -> Tensor:
+        """`epilogue` takes the sum and then the extras, in the type of the sum."""
+        element = element_type(image.dtype)
+        if image.shape[0] == 0:
+            shape = settings.completed(one := TensorType(element, [1, *image.shape[1:]]))
+            sizes = shape.result_shape(one, TensorType(element, filter_.shape))
+            return filled([0, *sizes[1:]], 0, image.dtype)
+        operands = self.value(image), self.value(filter_)
+        total = settings.completed(operands[0].type).accumulator
+        assert total is not None
+        wide = np.dtype(dtype_of(total))
+        code = scalar_code(
+            lambda *values: epilogue(*(value.cast(wide) for value in values)).cast(image.dtype),
+            [total, *(extra.tensor for extra in extras)],
+        )
+        code.block.args[0].name_hint = "sum"
+        op = ConvolutionOp.get(*operands, settings, self._arguments(extras), code)
+        op.attributes[LAYER] = StringAttr(self.layer)
+        return self._emit(op)
+
+
+def filled(shape: Sequence[int], number: float, dtype: np.dtype[Any]) -> Tensor:
+    require_storable(shape, dtype)
+    return Tensor.constant(np.broadcast_to(np.asarray(number, dtype), shape))
+
+
+def _yielded(code: Region) -> SSAValue:
+    assert code.block.last_op is not None
+    return code.block.last_op.operands[0]
+
+
+def _gather(
+    array: Array, subscripts: Sequence[Index], loops: Mapping[str, int], fill: float
+) -> Array:
+    """What `conv.window` computes."""
+    require_storable(shape := tuple(loops.values()), array.dtype)
+    grid = dict(zip(loops, np.indices(shape, sparse=True)))
+    wanted = [np.asarray(index.evaluate(grid.__getitem__)) for index in subscripts]
+    nearest = [np.clip(place, 0, size - 1) for place, size in zip(wanted, array.shape)]
+    result = np.asarray(array[tuple(nearest)], array.dtype)
+    for place, inside in zip(wanted, nearest):
+        if (outside := place != inside).any():
+            result = np.where(outside, np.asarray(fill, array.dtype), result)
+    return np.broadcast_to(result, shape)
+
+
+def _reshaping_subscripts(old: Sequence[int], new: Sequence[int]) -> list[Index]:
+    """Pairs off the shortest runs of axes that hold equally many elements.
+
+    An axis that the reshape leaves alone is then subscripted by a plain variable.
+    """
+    indices = indices_over(new)
+    subscripts: list[Index] = []
+    taken = 0
+    while (start := len(subscripts)) < len(old):
+        if old[start] == 1:
+            is_kept = taken < len(new) and new[taken] == 1
+            subscripts.append(indices[taken] if is_kept else Index())
+            taken += is_kept
+            continue
+        first, end = taken, start + 1
+        while (made := prod(new[first:taken])) != (needed := prod(old[start:end])):
+            taken, end = (taken + 1, end) if made < needed else (taken, end + 1)
+        run = [axis for axis in range(first, taken) if new[axis] > 1]
+        flat = linearize([indices[axis] for axis in run], [new[axis] for axis in run])
+        subscripts += delinearize(flat, old[start:end])
+    return subscripts

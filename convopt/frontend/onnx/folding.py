@@ -1,0 +1,40 @@
+"""Evaluating a node whose inputs are all known, with ONNX's reference implementation."""
+
+import warnings
+
+import numpy as np
+import onnx
+
+from convopt.errors import Error
+from convopt.frontend.onnx.node import Node
+from convopt.frontend.onnx.tensors import Tensor
+
+# Pure functions of small tensors. The reference is slow or wrong on some of the other ops
+# (pooling borders, grouped ConvTranspose, old Softmax), and random ones must not be frozen.
+_NAMES = """
+    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot
+    BitwiseOr BitwiseXor Ceil Clip Compress Cos Cosh CumSum Div Einsum Equal Erf Exp EyeLike Floor
+    GatherElements GatherND Gemm Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Log MatMul Max
+    Mean Min Mod Mul Neg NonZero Not OneHot Or Pow Range Reciprocal ReduceL1 ReduceL2 ReduceMax
+    ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Round ScatterElements ScatterND
+    Sigmoid Sign Sin Sinh Sqrt Sub Sum Tan Tanh TopK Trilu Where Xor
+"""
+FOLDABLE = frozenset(_NAMES.split())
+
+
+def fold(node: Node) -> list[Tensor]:
+    from onnx.reference import ReferenceEvaluator  # Slow to load, and most models do without.
+
+    proto = node.proto
+    feeds = {name: t.array for name, t in zip(proto.input, node.inputs) if t is not None}
+    inputs, outputs = (
+        [onnx.helper.make_empty_tensor_value_info(name) for name in names]
+        for names in (feeds, proto.output)
+    )
+    graph = onnx.helper.make_graph([proto], "constant", inputs, outputs)
+    graph.node[0].domain = ""
+    with warnings.catch_warnings(action="ignore"):
+        results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
+    if not all(isinstance(result, np.ndarray | np.generic) for result in results):
+        raise Error("its result is not a tensor")
+    return [Tensor.constant(result) for result in results]

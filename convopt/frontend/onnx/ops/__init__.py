@@ -1,0 +1,26 @@
+"""A converter for each supported op, in one file for each family."""
+
+from convopt.frontend.onnx.node import Converter
+from convopt.frontend.onnx.ops import (
+    constants,
+    convolution,
+    elementwise,
+    matmul,
+    normalization,
+    pooling,
+    reduction,
+    reshaping,
+    slicing,
+)
+
+CONVERTERS: dict[str, Converter] = {
+    **constants.CONVERTERS,
+    **convolution.CONVERTERS,
+    **elementwise.CONVERTERS,
+    **matmul.CONVERTERS,
+    **normalization.CONVERTERS,
+    **pooling.CONVERTERS,
+    **reduction.CONVERTERS,
+    **reshaping.CONVERTERS,
+    **slicing.CONVERTERS,
+}

@@ -1,0 +1,96 @@
+"""Gemm and MatMul. A constant matrix on the right is a filter, and gets packed like one."""
+
+from math import prod
+
+from convopt.dialects.conv.convolution import Settings
+from convopt.dialects.index import Index
+from convopt.errors import Error
+from convopt.frontend.onnx.builder import Builder
+from convopt.frontend.onnx.node import Converter, Node
+from convopt.frontend.onnx.ops.precision import widened
+from convopt.frontend.onnx.scalars import Formula, Scalar
+from convopt.frontend.onnx.tensors import (
+    Tensor,
+    broadcast_shape,
+    broadcast_subscripts,
+    indices_over,
+)
+
+_K = Index.of("k")
+
+
+def _require_product(lhs: Tensor, rhs: Tensor, columns: int, rows: int) -> None:
+    if columns != rows:
+        raise Error(f"it cannot multiply {lhs.shape} by {rhs.shape}")
+    if lhs.dtype != rhs.dtype:
+        raise Error(f"it mixes {lhs.dtype} with {rhs.dtype}")
+
+
+def _is_filter(lhs: Tensor, rhs: Tensor) -> bool:
+    is_constant_matrix = rhs.array is not None and rhs.rank == 2 and rhs.dtype.kind == "f"
+    return is_constant_matrix and lhs.size > 0 and rhs.size > 0
+
+
+def _pointwise(
+    build: Builder,
+    lhs: Tensor,
+    weights: Tensor,
+    is_transposed: bool = False,
+    epilogue: Formula = lambda total: total,
+    *addends: Tensor,
+) -> Tensor:
+    """Each row of `lhs` is a pixel. The filter's layout is chosen so that no weight moves."""
+    rows, columns = prod(lhs.shape[:-1]), weights.shape[not is_transposed]
+    image = build.reshape(lhs, [1, rows, lhs.shape[-1]])
+    filter_ = build.reshape(weights, [*weights.shape, 1] if is_transposed else [1, *weights.shape])
+    settings = Settings(layouts=["nwc", "fcw" if is_transposed else "wcf"])
+    place = [Index.of("w"), Index.of("c")]
+    extras = [t[broadcast_subscripts(t.shape, [rows, columns], place)] for t in addends]
+    result = build.convolution(image, filter_, settings, epilogue, extras)
+    return build.reshape(result, [*lhs.shape[:-1], columns])
+
+
+def _gemm(node: Node, build: Builder) -> Tensor:
+    lhs, rhs, *addends = node[0], node[1], *node.present[2:]
+    if lhs.rank != 2 or rhs.rank != 2:
+        raise Error(f"it takes two matrices, not {lhs.shape} and {rhs.shape}")
+    alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
+    left, right = (-1 if node.attribute(name) else 1 for name in ("transA", "transB"))
+    (rows, depth), (rhs_rows, columns) = lhs.shape[::left], rhs.shape[::right]
+    _require_product(lhs, rhs, depth, rhs_rows)
+    addends = addends if beta else []
+
+    def epilogue(total: Scalar, addend: Scalar | None = None) -> Scalar:
+        return total * alpha if addend is None else total * alpha + addend * beta
+
+    row, column = indices_over(shape := [rows, columns])
+    if _is_filter(lhs, rhs):
+        lhs = build.window(lhs[[row, column][::left]], [rows, depth])
+        return _pointwise(build, lhs, rhs, right < 0, epilogue, *addends)
+    product = build.contract(
+        lhs[[row, _K][::left]], rhs[[_K, column][::right]], shape, {"k": depth}
+    )
+    if alpha == 1 and not addends:
+        return product
+    elements = [t[broadcast_subscripts(t.shape, shape, [row, column])] for t in (product, *addends)]
+    return build.elementwise(epilogue, elements, shape)
+
+
+def _matmul(node: Node, build: Builder) -> Tensor:
+    """As in NumPy: leading axes broadcast, and a vector has no axis in the result."""
+    lhs, rhs = node[0], node[1]
+    if not lhs.rank or not rhs.rank:
+        raise Error("it cannot multiply scalars")
+    _require_product(lhs, rhs, depth := lhs.shape[-1], rhs.shape[-2:][0])
+    if _is_filter(lhs, rhs):
+        return _pointwise(build, lhs, rhs)
+    batch = broadcast_shape(lhs.shape[:-2], rhs.shape[:-2])
+    rows, columns = lhs.shape[-2:-1], rhs.shape[-2:][1:]
+    indices = indices_over(shape := [*batch, *rows, *columns])
+    outer, inner = indices[: len(batch)], indices[len(batch) :]
+    left = [*broadcast_subscripts(lhs.shape[:-2], batch, outer), *inner[: len(rows)], _K]
+    right = [*broadcast_subscripts(rhs.shape[:-2], batch, outer), _K, *inner[len(rows) :]]
+    return build.contract(lhs[left], rhs[right], shape, {"k": depth})
+
+
+CONVERTERS: dict[str, Converter] = {"Gemm": widened(_gemm), "MatMul": widened(_matmul)}

@@ -1,0 +1,145 @@
+"""The normalisations, and Softmax."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects import math
+
+from convopt.dialects.index import Index
+from convopt.errors import Error
+from convopt.frontend.onnx.builder import Builder
+from convopt.frontend.onnx.node import Converter, Node
+from convopt.frontend.onnx.ops.precision import widened
+from convopt.frontend.onnx.ops.reduction import mean, reduce_axes
+from convopt.frontend.onnx.scalars import Scalar
+from convopt.frontend.onnx.tensors import Tensor, indices_over
+
+
+def _epsilon(node: Node) -> float:
+    return node.attribute("epsilon", 1e-5)
+
+
+def _channel_parameters(node: Node) -> list[Tensor]:
+    """Every input but the first."""
+    shape = node[0].shape[1:2] or (1,)
+    for tensor in (parameters := [node[place] for place in range(1, len(node.inputs))]):
+        if tensor.shape != shape:
+            raise Error(f"its parameters must have the shape {shape}, not {tensor.shape}")
+    return parameters
+
+
+def _scale_channels(build: Builder, image: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    indices = indices_over(image.shape)
+    channel = indices[1:2] or [Index()]
+    elements = [image[indices], *(build.cast(t, image.dtype)[channel] for t in (scale, shift))]
+    return build.elementwise(lambda x, a, b: x * a + b, elements, image.shape)
+
+
+def _batch_normalization(node: Node, build: Builder) -> Tensor:
+    node.choice("training_mode", (0,))
+    node.without_effect("momentum")
+    if any(node.proto.output[1:]):
+        raise Error("it has the outputs of training mode, which is not supported")
+    image, parameters, epsilon = node[0], _channel_parameters(node), _epsilon(node)
+    known = [t.array.astype(np.float64) for t in parameters if t.array is not None]
+    if len(known) == len(parameters):
+        gain, bias, average, variance = known
+        factor = gain / np.sqrt(variance + epsilon)
+        scale = Tensor.constant(factor, name="scale")
+        shift = Tensor.constant(bias - average * factor, name="shift")
+    else:
+        gain, bias, average, variance = (build.cast(t, image.dtype) for t in parameters)
+        scale = build.map(lambda g, v: g / (v + epsilon).apply(math.SqrtOp), gain, variance)
+        shift = build.map(lambda b, m, s: b - m * s, bias, average, scale)
+    return _scale_channels(build, image, scale, shift)
+
+
+def _standardize(
+    build: Builder, tensor: Tensor, axes: Sequence[int], epsilon: float
+) -> list[Tensor]:
+    """The tensor with mean 0 and variance 1 over `axes`, its mean, and 1 / its deviation."""
+
+    def squared_distance(x: Scalar, center: Scalar) -> Scalar:
+        distance = x - center
+        return distance * distance
+
+    average = mean(build, tensor, axes)
+    variance = mean(build, build.map(squared_distance, tensor, average), axes)
+    factor = build.map(lambda v: (v + epsilon).apply(math.RsqrtOp), variance)
+    return [build.map(lambda x, m, f: (x - m) * f, tensor, average, factor), average, factor]
+
+
+def _instance_normalization(node: Node, build: Builder) -> Tensor:
+    standard = _standardize(build, node[0], range(2, node[0].rank), _epsilon(node))[0]
+    return _scale_channels(build, standard, *_channel_parameters(node))
+
+
+def _group_normalization(node: Node, build: Builder) -> Tensor:
+    node.choice("stash_type", (1,))
+    image, groups = node[0], node.attribute("num_groups")
+    if image.rank < 2 or groups < 1 or image.shape[1] % groups:
+        raise Error(f"the channels of {image.shape} cannot be divided into {groups} groups")
+    grouped = build.reshape(
+        image, [image.shape[0], groups, image.shape[1] // groups, *image.shape[2:]]
+    )
+    standard = _standardize(build, grouped, range(2, grouped.rank), _epsilon(node))[0]
+    return _scale_channels(build, build.reshape(standard, image.shape), *_channel_parameters(node))
+
+
+def _layer_normalization(node: Node, build: Builder) -> list[Tensor]:
+    node.choice("stash_type", (1,))
+    axes = range(node[0].axis(node.attribute("axis", -1)), node[0].rank)
+    standard, *statistics = _standardize(build, node[0], axes, _epsilon(node))
+    result = build.map(
+        lambda x, scale, shift=None: x * scale if shift is None else x * scale + shift,
+        standard,
+        *node.present[1:],
+    )
+    return [result, *(build.cast(tensor, np.dtype(np.float32)) for tensor in statistics)]
+
+
+def _local_response_normalization(node: Node, build: Builder) -> Tensor:
+    image, size = node[0], node.attribute("size")
+    if image.rank < 2 or size < 1:
+        raise Error(f"a window of {size} channels does not fit the shape {image.shape}")
+    alpha, beta = node.attribute("alpha", 1e-4), node.attribute("beta", 0.75)
+    bias, spatial = node.attribute("bias", 1.0), [0] * (image.rank - 2)
+    squares = build.map(lambda x: x * x, image)
+    padded = build.pad(squares, [(size - 1) // 2, *spatial], [size // 2, *spatial])
+    n, c, *cells = indices_over(image.shape)
+    total = build.reduce("add", padded[[n, c + Index.of("kc"), *cells]], image.shape, {"kc": size})
+
+    def normalized(x: Scalar, energy: Scalar) -> Scalar:
+        base = energy * (alpha / size) + bias
+        if beta != 0.75:
+            return x / base.apply(math.PowFOp, beta)
+        root = base.apply(math.SqrtOp)  # The usual exponent: square roots have vector instructions.
+        return x / (root * root.apply(math.SqrtOp))
+
+    return build.map(normalized, image, total)
+
+
+def _softmax(node: Node, build: Builder) -> Tensor:
+    tensor = node[0]
+    if node.opset < 13:
+        axes = range(tensor.axis(node.attribute("axis", 1)), tensor.rank)
+    else:
+        axes = [tensor.axis(node.attribute("axis", -1))]
+    peak = reduce_axes("max", build, tensor, axes)
+    powers = build.map(lambda x, top: (x - top).apply(math.ExpOp), tensor, peak)
+    total = reduce_axes("add", build, powers, axes)
+    if node.proto.op_type == "Softmax":
+        return build.map(lambda power, whole: power / whole, powers, total)
+    logarithm = build.map(lambda whole: whole.apply(math.LogOp), total)
+    return build.map(lambda x, top, log: x - top - log, tensor, peak, logarithm)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "BatchNormalization": _batch_normalization,
+    "GroupNormalization": widened(_group_normalization),
+    "InstanceNormalization": widened(_instance_normalization),
+    "LayerNormalization": widened(_layer_normalization),
+    "LogSoftmax": widened(_softmax),
+    "LRN": widened(_local_response_normalization),
+    "Softmax": widened(_softmax),
+}

@@ -1,0 +1,80 @@
+"""MaxPool and AveragePool: pad if need be, then reduce each window."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.scalar import identity_of
+from convopt.dialects.index import Index
+from convopt.errors import Error
+from convopt.frontend.onnx.builder import Builder, require_storable
+from convopt.frontend.onnx.files import Array
+from convopt.frontend.onnx.node import Converter, Node
+from convopt.frontend.onnx.ops.precision import widened
+from convopt.frontend.onnx.ops.sliding import AUTO_PADS, sliding_axes
+from convopt.frontend.onnx.tensors import Tensor, element_type, indices_over
+
+
+def _with_overhang(axis: Axis) -> Axis:
+    """ceil_mode keeps a last window that overhangs, unless it starts in the padding."""
+    outputs = ceil_div(axis.before + axis.size + axis.after - axis.span, axis.stride) + 1
+    if (outputs - 1) * axis.stride >= axis.before + axis.size:
+        outputs -= 1
+    return replace(axis, after=(outputs - 1) * axis.stride + axis.span - axis.before - axis.size)
+
+
+def _pool_axes(node: Node) -> tuple[list[Axis], list[Axis]]:
+    """The axes with the node's own padding, and with the padding that its windows need."""
+    stated = needed = sliding_axes(node, node.attribute("kernel_shape"))
+    if node.choice("ceil_mode", (0, 1)) and node.choice("auto_pad", AUTO_PADS) == "NOTSET":
+        needed = [_with_overhang(axis) for axis in stated]
+    for axis in needed:
+        if axis.output < 1:
+            raise Error(f"a window of {axis.span} cells does not fit in {axis.size} and the pads")
+    return stated, needed
+
+
+def _pool(build: Builder, kind: str, image: Tensor, axes: Sequence[Axis]) -> Tensor:
+    padded = build.pad(
+        image,
+        [axis.before for axis in axes],
+        [max(axis.reach - axis.before - axis.size, 0) for axis in axes],
+        identity_of(kind, element_type(image.dtype)),
+    )
+    n, c, *outputs = indices_over(shape := [*image.shape[:2], *(axis.output for axis in axes)])
+    taps = {f"k{axis.letter}": axis.kernel for axis in axes}
+    cells = [
+        a.padded_position(output, Index.of(tap)) for a, output, tap in zip(axes, outputs, taps)
+    ]
+    return build.reduce(kind, padded[[n, c, *cells]], shape, taps)
+
+
+def _max_pool(node: Node, build: Builder) -> Tensor:
+    node.without_effect("storage_order")  # It concerns the indices, which are refused.
+    return _pool(build, "max", node[0], _pool_axes(node)[1])
+
+
+def _cells_counted(axis: Axis, outputs: int, with_padding: bool) -> Array:
+    """The divisor of each window along one axis. An overhang never counts."""
+    low, high = (-axis.before, axis.size + axis.after) if with_padding else (0, axis.size)
+    require_storable([outputs, axis.kernel], np.dtype(np.int64))
+    starts = np.arange(outputs)[:, np.newaxis] * axis.stride - axis.before
+    cells = starts + np.arange(axis.kernel) * axis.dilation
+    counts = ((low <= cells) & (cells < high)).sum(axis=1)
+    return counts[:1] if (counts == counts[0]).all() else counts
+
+
+def _average_pool(node: Node, build: Builder) -> Tensor:
+    node.require_floats()
+    stated, needed = _pool_axes(node)
+    total = _pool(build, "add", node[0], needed)
+    with_padding = node.choice("count_include_pad", (0, 1))
+    counts = [_cells_counted(a, size, with_padding) for a, size in zip(stated, total.shape[2:])]
+    share = Tensor.constant(1 / np.maximum(reduce(np.multiply.outer, counts), 1), total.dtype)
+    return build.map(lambda x, factor: x * factor, total, share)
+
+
+CONVERTERS: dict[str, Converter] = {"MaxPool": _max_pool, "AveragePool": widened(_average_pool)}

@@ -1,0 +1,137 @@
+"""Ops that cut, join and extend tensors."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from convopt.dialects.conv.geometry import ceil_div
+from convopt.errors import Error
+from convopt.frontend.onnx.builder import Builder, require_storable
+from convopt.frontend.onnx.node import Converter, Node
+from convopt.frontend.onnx.tensors import Tensor, indices_over
+
+# Each run of a Gather is a kernel of its own.
+_MAX_RUNS = 64
+
+
+def _strided(
+    build: Builder, tensor: Tensor, axis: int, first: int, step: int, count: int
+) -> Tensor:
+    shape = [count if place == axis else size for place, size in enumerate(tensor.shape)]
+    subscripts = indices_over(shape)
+    subscripts[axis] = subscripts[axis] * step + first
+    return build.window(tensor[subscripts], shape)
+
+
+def _runs(positions: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """`positions` as arithmetic progressions, each a first value, a step and a count."""
+    start = 0
+    while start < len(positions):
+        end = min(start + 2, len(positions))
+        step = positions[end - 1] - positions[start]
+        while end < len(positions) and positions[end] - positions[end - 1] == step:
+            end += 1
+        yield positions[start], step, end - start
+        start = end
+
+
+def take(build: Builder, tensor: Tensor, axis: int, positions: Sequence[int]) -> Tensor:
+    """`np.take`. Subscripts are affine, so each evenly spaced run is a window of its own."""
+    if tensor.array is not None:
+        return Tensor.constant(np.take(tensor.array, np.asarray(positions, np.int64), axis))
+    if len(runs := list(_runs(positions)) or [(0, 1, 0)]) > _MAX_RUNS:
+        raise Error(f"its indices form {len(runs)} evenly spaced runs; {_MAX_RUNS} are supported")
+    return build.concat([_strided(build, tensor, axis, *run) for run in runs], axis)
+
+
+def _gather(node: Node, build: Builder) -> Tensor:
+    tensor, indices = node[0], node.known(1)
+    axis = tensor.axis(node.attribute("axis", 0))
+    size = tensor.shape[axis]
+    if (
+        indices is None
+        or indices.dtype.kind != "i"
+        or ((indices < -size) | (indices >= size)).any()
+    ):
+        raise Error(f"its indices must be integers from {-size} to {size - 1}")
+    taken = take(build, tensor, axis, [index % size for index in indices.ravel().tolist()])
+    return build.reshape(taken, [*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]])
+
+
+def _slice(node: Node, build: Builder) -> Tensor:
+    tensor, starts, ends = node[0], node.integers("starts", 1) or [], node.integers("ends", 2) or []
+    axes = tensor.axes(node.integers("axes", 3) or range(len(starts)))
+    steps = node.integers("steps", 4) or [1] * len(starts)
+    if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:
+        raise Error("it needs as many starts, ends, axes and steps, and no step of 0")
+    shape, subscripts = list(tensor.shape), indices_over(tensor.shape)
+    for axis, start, end, step in zip(axes, starts, ends, steps):
+        # Unlike Python, ONNX moves a start that lies before the first element onto it.
+        cells = range(shape[axis])[max(start, -shape[axis]) : end : step]
+        shape[axis] = len(cells)
+        subscripts[axis] = subscripts[axis] * (step if len(cells) > 1 else 1) + cells.start
+    return build.window(tensor[subscripts], shape)
+
+
+def _split(node: Node, build: Builder) -> list[Tensor]:
+    tensor, count = node[0], len(node.proto.output)
+    axis = tensor.axis(node.attribute("axis", 0))
+    size = tensor.shape[axis]
+    if (stated := node.attribute("num_outputs", count)) != count:
+        raise Error(f"num_outputs is {stated}, but it has {count} outputs")
+    share = ceil_div(size, count)
+    sizes = node.integers("split", 1) or [*[share] * (count - 1), size - share * (count - 1)]
+    if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
+        raise Error(f"{size} elements cannot be split into {count} parts of {sizes}")
+    starts = accumulate(sizes, initial=0)
+    return [_strided(build, tensor, axis, start, 1, part) for start, part in zip(starts, sizes)]
+
+
+def _concat(node: Node, build: Builder) -> Tensor:
+    return build.concat(node.present, node[0].axis(node.attribute("axis")))
+
+
+def _pad(node: Node, build: Builder) -> Tensor:
+    tensor, pads, listed = node[0], node.integers("pads", 1) or [], node.integers("axes", 3)
+    axes = tensor.axes(range(tensor.rank) if listed is None else listed)
+    if len(pads) != 2 * len(axes):
+        raise Error(f"pads must be {2 * len(axes)} numbers, not {pads}")
+    before, after = [0] * tensor.rank, [0] * tensor.rank
+    for axis, start, end in zip(axes, pads, pads[len(axes) :]):
+        before[axis], after[axis] = start, end
+    mode = node.choice("mode", ("constant", "reflect", "edge", "wrap"))
+    if mode == "constant":
+        return _pad_with_value(node, build, before, after)
+    node.without_effect("value")
+    tensor = build.pad(tensor, [min(pad, 0) for pad in before], [min(pad, 0) for pad in after])
+    for axis in axes:
+        amounts = max(before[axis], 0), max(after[axis], 0)
+        if any(amounts):
+            require_storable([tensor.shape[axis] + sum(amounts)], np.dtype(np.int64))
+            positions = np.pad(np.arange(tensor.shape[axis]), amounts, mode)
+            tensor = take(build, tensor, axis, positions.tolist())
+    return tensor
+
+
+def _pad_with_value(
+    node: Node, build: Builder, before: Sequence[int], after: Sequence[int]
+) -> Tensor:
+    tensor, value = node[0], node.optional(2)
+    if value is None or value.size == 0:
+        return build.pad(tensor, before, after, node.attribute("value", 0))
+    if value.number is not None:
+        return build.pad(tensor, before, after, value.number)
+    # A window's fill is a constant, so a value that arrives at run time is selected in.
+    inside = build.pad(Tensor.constant(np.broadcast_to(True, tensor.shape)), before, after)
+    operands = inside, build.pad(tensor, before, after), build.reshape(value, ())
+    return build.map(lambda is_inside, x, fill: is_inside.select(x, fill), *operands)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Concat": _concat,
+    "Gather": _gather,
+    "Pad": _pad,
+    "Slice": _slice,
+    "Split": _split,
+}

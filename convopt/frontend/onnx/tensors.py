@@ -1,0 +1,127 @@
+"""What an ONNX value is during import: an array if it is known, or else an SSA value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from xdsl.dialects.builtin import f16, f32, f64, i1, i8, i16, i32, i64
+from xdsl.ir import Attribute, SSAValue
+
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS
+from convopt.dialects.index import Index
+from convopt.dialects.types import dtype_of, shape_of
+from convopt.errors import Error
+from convopt.frontend.onnx.files import Array
+
+_ELEMENTS = {np.dtype(dtype_of(type_)): type_ for type_ in (f16, f32, f64, i1, i8, i16, i32, i64)}
+
+
+@dataclass(eq=False)
+class Tensor:
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    array: Array | None = None
+    value: SSAValue | None = None
+    """A constant gets one only when an op reads it."""
+    name: str = ""
+    reshaped_from: Tensor | None = None
+
+    @staticmethod
+    def constant(elements: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Tensor:
+        array = np.asarray(elements, dtype)
+        return Tensor(array.shape, array.dtype, array=array, name=name)
+
+    @staticmethod
+    def of(value: SSAValue) -> Tensor:
+        """No op may read an empty tensor, so that is a constant, whatever it comes from."""
+        shape, dtype = shape_of(value), np.dtype(dtype_of(value))
+        return Tensor(shape, dtype, np.empty(shape, dtype) if 0 in shape else None, value)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def number(self) -> float | None:
+        """The only element of a constant that has just one."""
+        return self.array.item() if self.array is not None and self.size == 1 else None
+
+    def axis(self, axis: int) -> int:
+        return axis_among(axis, self.rank)
+
+    def axes(self, axes: Sequence[int]) -> list[int]:
+        return axes_among(axes, self.rank)
+
+    def __getitem__(self, subscripts: Sequence[Index]) -> Element:
+        return Element(self, tuple(subscripts))
+
+
+@dataclass(frozen=True)
+class Element:
+    """The element of a tensor that each iteration of a stage reads."""
+
+    tensor: Tensor
+    subscripts: tuple[Index, ...]
+
+
+def element_type(dtype: np.dtype[Any]) -> Attribute:
+    if dtype not in _ELEMENTS:
+        known = ", ".join(map(str, _ELEMENTS))
+        raise Error(f"{dtype} is not supported at run time; the types are {known}")
+    return _ELEMENTS[dtype]
+
+
+def axis_among(axis: int, rank: int) -> int:
+    """ONNX counts a negative axis from the end."""
+    if not -rank <= axis < rank:
+        raise Error(f"a tensor of rank {rank} has no axis {axis}")
+    return axis % rank
+
+
+def axes_among(axes: Sequence[int], rank: int) -> list[int]:
+    if len(set(found := [axis_among(axis, rank) for axis in axes])) < len(found):
+        raise Error(f"the axes {list(axes)} name one axis twice")
+    return found
+
+
+def loops_over(shape: Sequence[int]) -> dict[str, int]:
+    """Loops named as in a convolution, where the rank allows it."""
+    rank = len(shape)
+    names = {1: "c", 2: "nc"}.get(rank) or [f"i{axis}" for axis in range(rank)]
+    if rank - 2 in SPATIAL_LETTERS:
+        names = "nc" + SPATIAL_LETTERS[rank - 2]
+    return dict(zip(names, shape))
+
+
+def indices_over(shape: Sequence[int]) -> list[Index]:
+    """The variables of `loops_over(shape)`."""
+    return [Index.of(name) for name in loops_over(shape)]
+
+
+def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*map(tuple, shapes))
+    except ValueError:
+        raise Error(f"the shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+
+
+def broadcast_subscripts(
+    shape: Sequence[int], whole: Sequence[int], indices: Sequence[Index]
+) -> list[Index]:
+    """Where a tensor of `shape` holds the element `indices` of its broadcast to `whole`."""
+    if broadcast_shape(shape, whole) != tuple(whole):
+        raise Error(f"the shape {tuple(shape)} does not broadcast to {tuple(whole)}")
+    skipped = len(whole) - len(shape)
+    return [
+        index if size == extent else Index()
+        for size, extent, index in zip(shape, whole[skipped:], indices[skipped:])
+    ]
