@@ -62,7 +62,8 @@ def constant_elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any] | None:
     return None
 
 
-def is_splat(elements: DenseIntOrFPElementsAttr[Any]) -> bool:
-    """Whether there are elements and all have the same bits."""
+def splat_number(elements: DenseIntOrFPElementsAttr[Any]) -> float | None:
+    """The number that every element is, bit for bit, if there is one."""
     data, size = elements.data.data, elements.get_element_type().compile_time_size
-    return bool(data) and data == data[:size] * len(elements)
+    is_splat = data and data == data[:size] * len(elements)
+    return cast(float, next(elements.iter_values())) if is_splat else None

@@ -12,8 +12,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
 from convopt.dialects.affine import conditions_of
-from convopt.dialects.constants import is_splat
 from convopt.dialects.arith import SelectOp
+from convopt.dialects.constants import splat_number
 from convopt.dialects.index import from_map
 from convopt.dialects.names import ARGUMENT_NAMES, NAME, settle_names
 
@@ -109,9 +109,9 @@ class _Printer(Printer):
 
     def print_elements(self, elements: DenseIntOrFPElementsAttr[Any]) -> None:
         data = elements.data.data
-        if is_splat(elements):
+        if (number := splat_number(elements)) is not None:
             with self.delimited("dense<", ">"):
-                elements._print_one_elem(next(elements.iter_values()), self)
+                elements._print_one_elem(number, self)
         elif self._elide_above is not None and len(elements) > self._elide_above:
             self.print_string("dense_resource<__elided__>")
         elif len(data) > _INLINE_BYTES:

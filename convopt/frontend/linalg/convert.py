@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from convopt.dialects.constants import constant_number, number_op
-from convopt.dialects.conv import WindowOp
+from convopt.dialects.conv import ConcatOp, WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.conv.syntax import verify_static
 from convopt.dialects.index import Index, Interval, delinearize, linearize
@@ -90,6 +90,8 @@ def _convert_tensor(builder: Builder, op: Operation) -> SSAValue:
         return compute(builder, [], loops, lambda: number_op(0, element_of(op.tensor)))
     if isinstance(op, tensor.CastOp):
         return op.source
+    if isinstance(op, tensor.ConcatOp):
+        return builder.insert(ConcatOp.get(op.operands, op.dim.value.data)).result
     if isinstance(op, tensor.PadOp):
         source, before = op.source, op.static_low.get_values()
         padded = tuple(map(sum, zip(before, shape_of(source), op.static_high.get_values())))
@@ -109,4 +111,4 @@ def _convert_tensor(builder: Builder, op: Operation) -> SSAValue:
             for index in delinearize(linearize(position, shape), shape_of(op.src))
         ]
         return builder.insert(WindowOp.get(Read(op.src, subscripts), loops)).result
-    raise Error("the supported tensor ops are empty, pad, cast, collapse_shape and expand_shape")
+    raise Error("only tensor.empty, pad, concat, cast, collapse_shape and expand_shape convert")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from convopt.dialects.constants import constant_elements, constant_number, is_splat
+from convopt.dialects.constants import constant_elements, constant_number, splat_number
 from convopt.dialects.conv import ElementwiseOp, WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
@@ -14,9 +14,10 @@ from convopt.dialects.types import shape_of
 def uniform_value(value: SSAValue) -> float | None:
     """The number that every element is, if it is known."""
     if isinstance(op := value.owner, ElementwiseOp) and op.into is None and op.where is None:
-        return constant_number(op.body.block.ops.last.operands[0])  # pyright: ignore[reportOptionalMemberAccess]
+        *_, end = op.body.block.ops
+        return constant_number(end.operands[0])
     if (elements := constant_elements(value)) is not None:
-        return next(elements.iter_values()) if is_splat(elements) else None
+        return splat_number(elements)
     return constant_number(value)
 
 

@@ -1,4 +1,4 @@
-"""The `linalg` dialect, with upstream MLIR's named ops built from tables.
+"""The named ops of upstream MLIR's `linalg`, built from tables.
 
 A named op is short for a `linalg.generic`: its name implies the loops, the subscripts and the body.
 """
@@ -6,19 +6,24 @@ A named op is short for a `linalg.generic`: its name implies the loops, the subs
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import Any, ClassVar, Self, cast
 
-from xdsl.dialects import arith, linalg, math
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntOrFPElementsAttr
+from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    ArrayAttr,
+    DenseIntOrFPElementsAttr,
+)
+from xdsl.dialects.linalg import ops
 from xdsl.dialects.linalg.abstract_ops import NamedOperation
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
-from xdsl.dialects.linalg.ops import YieldOp
-from xdsl.ir import Block, Dialect, EnumAttribute, Region, SSAValue
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Block, Region, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_prop_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.utils.str_enum import StrEnum
 
 from convopt.dialects.constants import number_op
 from convopt.dialects.conv.scalar import COMBINERS, append, conversion
@@ -231,7 +236,7 @@ class NamedOp(NamedOperation):
         cls._verify_counts(inputs, outputs)
         block = Block(arg_types=map(element_of, (*inputs, *outputs)))
         is_unsigned = is_unsigned or cls.FUNCTION.endswith("unsigned")
-        block.add_op(YieldOp(_compute(cls.FUNCTION, block, is_unsigned)))
+        block.add_op(ops.YieldOp(_compute(cls.FUNCTION, block, is_unsigned)))
         return Region(block)
 
     @classmethod
@@ -280,7 +285,7 @@ def _compute(function: str, block: Block, is_unsigned: bool) -> SSAValue:
             return value
         kind = _UNSIGNED_CASTS.get(type(op), type(op)) if is_unsigned else type(op)
         op.erase()
-        return append(block, kind.build(operands=[value], result_types=[out.type]))
+        return append(block, cast(Any, kind).build(operands=[value], result_types=[out.type]))
 
     def binary(name: str, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
         if (kind := (_BINARY | _UNSIGNED)[name][not is_float(lhs)]) is None:
@@ -313,7 +318,7 @@ def _define(name: str, function: str, inputs: int, formula: str = "") -> type[Na
 
 
 _PRODUCTS = _CONVOLUTIONS | _CONTRACTIONS
-_NAMED = [
+NAMED_OPS = [
     *(_define(name, "multiply_add", 2, formula) for name, formula in _PRODUCTS.items()),
     *(_define(name, "multiply_add", 4, _PRODUCTS[plain]) for name, plain in QUANTIZED.items()),
     *(_define(name, name, inputs) for name, inputs in _ELEMENTWISE_INPUTS.items()),
@@ -323,9 +328,3 @@ _NAMED = [
         for kind in kinds.split()
     ),
 ]
-
-Linalg = Dialect(
-    "linalg",
-    list({op.name: op for op in (*linalg.Linalg.operations, *_NAMED)}.values()),
-    [*linalg.Linalg.attributes, CastAttr],
-)
