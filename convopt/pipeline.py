@@ -32,6 +32,8 @@ NO_PLUGINS: Plugins = {}
 OWN_PASSES = {
     "convopt-pipeline": "pipeline:ConvoptPipeline",
     "convert-linalg-to-conv": "frontend.linalg:ConvertLinalgToConv",
+    "conv-fold-batch-norm": "passes.graph.fold_batch_norm:ConvFoldBatchNorm",
+    "conv-fold-padding": "passes.graph.fold_padding:ConvFoldPadding",
     "conv-fuse-epilogue": "passes.graph.fuse_epilogue:ConvFuseEpilogue",
     "conv-select-algorithm": "lowering.select:ConvSelectAlgorithm",
     "convert-conv-to-affine": "lowering.to_affine:ConvertConvToAffine",
@@ -79,6 +81,8 @@ class ConvoptPipeline(ModulePass):
 def default_passes(algorithm: str = "auto", target: str = "host") -> list[ModulePass]:
     options: dict[str, dict[str, Any]] = {
         "convert-linalg-to-conv": {},
+        "conv-fold-padding": {},
+        "conv-fold-batch-norm": {},
         "conv-fuse-epilogue": {},
         "conv-select-algorithm": {"algorithm": algorithm, "target": target},
         "convert-conv-to-affine": {},

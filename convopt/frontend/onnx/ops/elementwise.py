@@ -120,7 +120,7 @@ CONVERTERS: dict[str, Converter] = {
     "Sub": _formula(operator.sub),
     "Mul": _formula(operator.mul),
     "Div": _formula(operator.truediv),
-    "Neg": _formula(operator.neg),
+    "Neg": _formula(lambda x: -x),
     "Pow": _pow,
     "Sum": _formula(lambda *xs: reduce(operator.add, xs)),
     "Mean": _formula(lambda *xs: reduce(operator.add, xs) / len(xs)),
