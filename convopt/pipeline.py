@@ -35,9 +35,11 @@ OWN_PASSES = {
     "conv-fold-batch-norm": "passes.graph.fold_batch_norm:ConvFoldBatchNorm",
     "conv-fold-padding": "passes.graph.fold_padding:ConvFoldPadding",
     "conv-fuse-epilogue": "passes.graph.fuse_epilogue:ConvFuseEpilogue",
+    "conv-propagate-layout": "passes.graph.layout:ConvPropagateLayout",
     "conv-select-algorithm": "lowering.select:ConvSelectAlgorithm",
     "convert-conv-to-affine": "lowering.to_affine:ConvertConvToAffine",
     "auto-schedule": "lowering.auto_schedule:AutoSchedule",
+    "plan-memory": "passes.plan_memory:PlanMemory",
     "loop-coalesce": "passes.loops.coalesce:LoopCoalesce",
     "loop-fission": "passes.loops.fission:LoopFission",
     "loop-fuse": "passes.loops.fuse:LoopFuse",
@@ -84,9 +86,11 @@ def default_passes(algorithm: str = "auto", target: str = "host") -> list[Module
         "conv-fold-padding": {},
         "conv-fold-batch-norm": {},
         "conv-fuse-epilogue": {},
+        "conv-propagate-layout": {},
         "conv-select-algorithm": {"algorithm": algorithm, "target": target},
         "convert-conv-to-affine": {},
         "auto-schedule": {"target": target},
+        "plan-memory": {},
     }
     return [find_pass(name)(**values) for name, values in options.items()]
 

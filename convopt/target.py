@@ -1,5 +1,6 @@
 """What the recipes and the cost model need to know of a CPU."""
 
+import os
 import platform
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +18,8 @@ class Target:
     registers: int
     l1_bytes: int
     l2_bytes: int
+    cores: int = 4
+    """How many threads a schedule should be able to keep busy."""
 
     def lanes(self, element_bytes: int) -> int:
         return self.vector_bytes // element_bytes
@@ -57,7 +60,13 @@ def _host() -> Target:
         name="host",
         l1_bytes=caches.get(1, family.l1_bytes),
         l2_bytes=caches.get(2, family.l2_bytes),
+        cores=max(available_cpus(), 2),
     )
+
+
+def available_cpus() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _data_cache_sizes() -> dict[int, int]:

@@ -20,6 +20,8 @@ FLOPS = "conv.flops"
 """Beside the algorithm: the operations of the direct convolution."""
 SCHEDULE = "conv.schedule"
 """On a kernel: the pipeline that led from its plain loops to what it is now."""
+IN_PLACE = "conv.in_place"
+"""On a kernel: the positions of the inputs that may be the same buffer as its result."""
 INPUT_NAMES, OUTPUT_NAMES = "conv.input_names", "conv.output_names"
 """On the entry function: what callers know its arguments and results by, if not their SSA names."""
 

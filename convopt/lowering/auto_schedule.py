@@ -17,6 +17,8 @@ from convopt.lowering.recipes.layer import find_layer, schedule_layer
 from convopt.lowering.recipes.patterns import find_contraction, transfers_in
 from convopt.lowering.recipes.plain import best_product, schedule_product
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.threads import share_among_threads
+from convopt.progress import track
 from convopt.target import find_target
 
 
@@ -48,6 +50,7 @@ def schedule_function(s: Schedule) -> None:
             if nest in s.existing(nest) and nest in _scalar_nests(s.function):
                 with s.attempt(refusals.setdefault(nest, [])):
                     recipe(s, nest)
+    share_among_threads(s, s.function)
     for refusal, *_ in filter(None, refusals.values()):
         reason = "; ".join([refusal.message, *refusal.notes[:1]])
         remark(f"this nest is not fully scheduled: {reason}", refusal.location)
@@ -55,7 +58,7 @@ def schedule_function(s: Schedule) -> None:
 
 @dataclass(frozen=True)
 class AutoSchedule(ModulePass):
-    """Tile, fuse, vectorize and unroll every nest for `target`, and record the steps."""
+    """Tile, fuse, vectorize, unroll and parallelize every nest for `target`."""
 
     name = "auto-schedule"
 
@@ -63,7 +66,7 @@ class AutoSchedule(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = find_target(self.target)
-        for function in functions_of(op).values():
+        for function in track(list(functions_of(op).values()), "Scheduling kernels"):
             if _scalar_nests(function):
                 require_distinct_arguments(function, op)
                 function.attributes.setdefault(SCHEDULE, StringAttr(""))

@@ -224,7 +224,7 @@ class NestWriter:
         )
 
     def _elementwise(self, op: ElementwiseOp, nest: Nest) -> None:
-        if not _writes_everything(op):
+        if not writes_everything(op):
             self._fill(self._values[op.result], 0)
         nest.enter(op.loops)
         nest.enter_if(op.guards)
@@ -247,7 +247,7 @@ def _row_type(row: SSAValue) -> Attribute:
     return MemRefType(element_of(row), shape_of(row), StridedLayoutAttr([1], NoneAttr()))
 
 
-def _writes_everything(op: ElementwiseOp) -> bool:
+def writes_everything(op: ElementwiseOp) -> bool:
     shape = shape_of(op.result)
     if op.into is None and not op.guards:
         return shape == tuple(op.loops.values())

@@ -1,25 +1,44 @@
 """`convopt.compile`, and the model that it returns."""
 
+import operator
 from collections.abc import Mapping, Sequence
+from threading import Lock
 from typing import Any
 
-from xdsl.passes import ModulePass
+import numpy as np
 
 from convopt.errors import Error
-from convopt.model.runner import InterpretedRunner, Layer, NativeRunner, Runner
+from convopt.model.build import Builder, choose_passes
+from convopt.model.runner import Layer, Runner
 from convopt.model.signature import Array, Port, in_order
-from convopt.model.source import bind_constants, check_shapes, load_module
-from convopt.pipeline import Plugins, default_passes, parse_pipeline, run_passes
+from convopt.model.source import Shapes, Source, open_source
 
-BACKENDS = {"native": NativeRunner.of, "numpy": InterpretedRunner}
+_MAX_VARIANTS = 16  # Each holds packed weights of its own.
 
 
 class Model:
-    """Call it with arrays, by position or by name."""
+    """Call it with arrays, by position or by name. Any number of threads may do so at once."""
 
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
-        self._names = [port.name for port in self.inputs]
+    def __init__(self, source: Source, builder: Builder, shapes: Shapes) -> None:
+        self._source, self._builder, self._shapes = source, builder, shapes
+        self._names = source.names
+        self._open = [self._names.index(name) for name in source.unknown_shapes(shapes)]
+        self._lock = Lock()
+        self._variants: dict[tuple[tuple[int, ...], ...], Runner] = {}
+        if not self._open:
+            self._variants[()] = builder.build(source.module(shapes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the source, so it works on another CPU. Here it finds the cache."""
+        return Model, (self._source, self._builder, self._shapes)
+
+    @property
+    def runner(self) -> Runner:
+        """For the shapes that were compiled last."""
+        if not self._variants:
+            name = self._names[self._open[0]]
+            raise Error(f"the shape of '{name}' is not known yet; call the model, or give `shapes`")
+        return list(self._variants.values())[-1]
 
     @property
     def inputs(self) -> Sequence[Port]:
@@ -35,19 +54,25 @@ class Model:
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Array | tuple[Array, ...] | None:
         """One array, a tuple for several results, or None for none."""
-        results = self.runner.run(in_order(self._names, arrays, named))
+        given = in_order(self._names, arrays, named)
+        try:
+            shapes = tuple(np.shape(given[position]) for position in self._open)
+        except ValueError as error:
+            raise Error(f"the inputs must be arrays: {error}") from None
+        results = (self._variants.get(shapes) or self._specialize(shapes)).run(given)
         return results[0] if len(results) == 1 else tuple(results) or None
 
-
-def choose_passes(algorithm: str, pipeline: str | None, plugins: Plugins = {}) -> list[ModulePass]:
-    if pipeline is None:
-        return default_passes(algorithm)
-    if algorithm != "auto":
-        raise Error(
-            "give an algorithm or a pipeline, not both; a pipeline can have "
-            f"conv-select-algorithm{{algorithm={algorithm}}}"
-        )
-    return parse_pipeline(pipeline, plugins)
+    def _specialize(self, shapes: tuple[tuple[int, ...], ...]) -> Runner:
+        with self._lock:
+            if shapes not in self._variants:
+                named = {
+                    self._names[position]: shape for position, shape in zip(self._open, shapes)
+                }
+                module = self._source.module({**self._shapes, **named})
+                self._variants[shapes] = self._builder.build(module)
+                if len(self._variants) > _MAX_VARIANTS:
+                    del self._variants[next(iter(self._variants))]
+            return self._variants[shapes]
 
 
 def compile(
@@ -61,18 +86,21 @@ def compile(
     pipeline: str | None = None,
     cache: bool = True,
 ) -> Model:
-    """Compile a path, MLIR text or an xDSL module. The entry is `@main`, or the only function.
+    """Compile an .mlir or .onnx file, MLIR text, an xDSL module or an `onnx.ModelProto`.
 
+    `shapes` fixes symbolic dimensions; any that are left are fixed by each call.
     `constants` binds inputs to arrays, so that weights are packed now and not in each call.
     `pipeline` replaces the default passes; "" executes the IR as it stands.
     """
-    if backend not in BACKENDS:
-        raise Error(f"unknown back end '{backend}'; the back ends are {' and '.join(BACKENDS)}")
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
-        raise Error(f"threads must be a positive integer or None, not {threads!r}")
-    passes = choose_passes(algorithm, pipeline)
-    module = load_module(source)
-    check_shapes(module, shapes or {})
-    bind_constants(module, constants or {})
-    run_passes(module, passes, verify_each=pipeline is not None)
-    return Model(BACKENDS[backend](module))
+    builder = Builder(choose_passes(algorithm, pipeline), backend, threads, cache)
+    opened = open_source(source)
+    opened.bind(constants or {})
+    fixed = {opened.require_input(name): _as_shape(name, s) for name, s in (shapes or {}).items()}
+    return Model(opened, builder, fixed)
+
+
+def _as_shape(name: str, given: Any) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, given))
+    except TypeError:
+        raise Error(f"the shape of '{name}' must be a list of integers, not {given!r}") from None

@@ -118,15 +118,9 @@ class InterpretedRunner(Runner):
 
 
 class NativeRunner(Runner):
-    def __init__(self, interface: Interface, program: Program) -> None:
+    def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
-        self.executable = Executable(program)
-
-    @staticmethod
-    def of(module: ModuleOp) -> NativeRunner:
-        passes = "convert-linalg-to-conv,convert-conv-to-affine"
-        module = _lowered_from(module, ("linalg", "tensor", "conv"), passes)
-        return NativeRunner(Interface.of(module), build_program(module, entry_function(module)))
+        self.executable = Executable(program, threads)
 
     def new_outputs(self) -> list[Array]:
         return [aligned_array(port.shape, port.dtype) for port in self.interface.signature.outputs]
@@ -135,6 +129,12 @@ class NativeRunner(Runner):
         outputs = self.new_outputs()
         self.executable.run([*arguments, *outputs])
         return outputs
+
+
+def compile_natively(module: ModuleOp) -> tuple[Interface, Program]:
+    passes = "convert-linalg-to-conv,convert-conv-to-affine"
+    module = _lowered_from(module, ("linalg", "tensor", "conv"), passes)
+    return Interface.of(module), build_program(module, entry_function(module))
 
 
 def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> ModuleOp:

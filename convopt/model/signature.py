@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
+from convopt.analysis.calls import INPUT_NAMES, OUTPUT_NAMES
 from convopt.dialects.names import name_of
 from convopt.dialects.types import dtype_of, is_memref, row_major_strides, shape_of
 from convopt.dialects.views import strides_of
@@ -84,17 +86,28 @@ class Signature:
                     n > 1 and a != b for n, a, b in zip(shape, strides, row_major_strides(shape))
                 ):
                     raise Error(f"an argument must be contiguous, which {argument.type} is not")
-            results = enumerate(function.function_type.outputs)
+            types = function.function_type.outputs
+            inputs = _names(function, INPUT_NAMES, [name_of(a) for a in function.args])
+            outputs = _names(function, OUTPUT_NAMES, [f"output_{n}" for n in range(len(types))])
             return Signature(
-                tuple(Port.of(name_of(a), a.type, is_memref(a)) for a in function.args),
-                tuple(Port.of(f"output_{number}", type_) for number, type_ in results),
+                tuple(Port.of(n, a.type, is_memref(a)) for n, a in zip(inputs, function.args)),
+                tuple(map(Port.of, outputs, types)),
             )
         except Error as error:
             raise Error(error.message, function) from None
 
-    def random_inputs(self, seed: int = 0) -> list[Array]:
-        generator = np.random.default_rng(seed)
-        return [port.random(generator) for port in self.inputs]
+
+def _names(function: FuncOp, key: str, defaults: list[str]) -> list[str]:
+    if (listed := function.attributes.get(key)) is None:
+        return defaults
+    names = (
+        [n.data for n in listed if isinstance(n, StringAttr)]
+        if isinstance(listed, ArrayAttr)
+        else []
+    )
+    if len(names) != len(defaults):
+        raise Error(f"{key} must list {len(defaults)} strings")
+    return names
 
 
 def in_order(

@@ -1,56 +1,111 @@
-"""From whatever the user has to a module of their own to compile."""
+"""What a model is compiled from: MLIR in any form, or ONNX."""
 
+import copy
 import os
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 
-from convopt.analysis.calls import entry_function, functions_of, written_buffers
+from convopt.analysis.calls import INPUT_NAMES, entry_function, functions_of, written_buffers
 from convopt.dialects.constants import from_array, number_op
 from convopt.dialects.context import adopt, new_context
 from convopt.dialects.memref import GlobalOp
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names
 from convopt.dialects.parser import parse_module, read_source
+from convopt.dialects.printer import print_ir
 from convopt.dialects.types import element_of, is_memref
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
 from convopt.model.signature import Port, Signature
 from convopt.passes.loops.editing import emit, insert_before
 
+Shapes = Mapping[str, tuple[int, ...]]
 
-def load_module(source: Any) -> ModuleOp:
-    if isinstance(source, ModuleOp):
-        adopt(module := source.clone(), new_context())
+
+class Source(ABC):
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the inputs that are not bound to constants."""
+
+    @abstractmethod
+    def example_port(self, name: str, shapes: Shapes) -> Port:
+        """An input, with 1 for each dimension that is still symbolic."""
+
+    @abstractmethod
+    def bind(self, constants: Mapping[str, Any]) -> None: ...
+
+    @abstractmethod
+    def module(self, shapes: Shapes) -> ModuleOp:
+        """A new module, for inputs of these shapes."""
+
+    def unknown_shapes(self, shapes: Shapes) -> list[str]:
+        """The inputs that have symbolic dimensions and are not in `shapes`."""
+        return []
+
+    def require_input(self, name: str) -> str:
+        if name not in self.names:
+            raise Error(f"'{name}' is no input; the inputs are {', '.join(self.names) or 'none'}")
+        return name
+
+
+class MlirSource(Source):
+    def __init__(self, module: ModuleOp) -> None:
+        self._module = module
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_source, (print_ir(self._module),)
+
+    @property
+    def _ports(self) -> dict[str, Port]:
+        return {port.name: port for port in Signature.of(entry_function(self._module)).inputs}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._ports)
+
+    def example_port(self, name: str, shapes: Shapes) -> Port:
+        port = self._ports[self.require_input(name)]
+        if (shape := shapes.get(name, port.shape)) != port.shape:
+            raise Error(f"'{name}' has the fixed shape {port.shape}, so it cannot be {shape}")
+        return port
+
+    def bind(self, constants: Mapping[str, Any]) -> None:
+        bind_constants(self._module, {self.require_input(n): a for n, a in constants.items()})
+
+    def module(self, shapes: Shapes) -> ModuleOp:
+        for name in shapes:
+            self.example_port(name, shapes)
+        return self._module.clone()
+
+
+def open_source(given: Any) -> Source:
+    """A snapshot: nothing that happens to `given` afterwards changes it."""
+    if isinstance(given, ModuleOp):
+        adopt(module := given.clone(), new_context())
         verify(module)
         for function in functions_of(module).values():
             settle_names(function)
-        return module
+        return MlirSource(module)
     # MLIR text has a function, and so a brace; a path that exists wins all the same.
-    if isinstance(source, str) and "{" in source and not os.path.isfile(source):
-        return parse_module(source.removeprefix("\ufeff"))
-    if not isinstance(source, str | os.PathLike):
-        raise Error(f"cannot compile a {type(source).__name__}; give a path, MLIR text or a module")
-    return parse_module(read_source(path := os.fsdecode(source)), path)
+    if isinstance(given, str) and "{" in given and not os.path.isfile(given):
+        return MlirSource(parse_module(given.removeprefix("\ufeff")))
+    is_path = isinstance(given, str | os.PathLike)
+    if is_path and not (path := os.fsdecode(given)).lower().endswith(".onnx"):
+        return MlirSource(parse_module(read_source(path), path))
+    if not is_path and type(given).__name__ != "ModelProto":
+        raise Error(
+            f"cannot compile a {type(given).__name__}; "
+            "give a path, MLIR text, an xDSL module or an onnx.ModelProto"
+        )
+    # ONNX is slow to import.
+    from convopt.frontend.onnx import load_onnx
+    from convopt.model.onnx_source import OnnxSource
 
-
-def _port(function: FuncOp, name: str, what: str) -> tuple[int, Port]:
-    ports = Signature.of(function).inputs
-    names = [port.name for port in ports]
-    if name not in names:
-        raise Error(f"{what} names '{name}', but the inputs are {', '.join(names) or 'none'}")
-    return names.index(name), ports[names.index(name)]
-
-
-def check_shapes(module: ModuleOp, shapes: Mapping[str, Sequence[int]]) -> None:
-    for name, shape in shapes.items():
-        _, port = _port(entry_function(module), name, "`shapes`")
-        if tuple(shape) != port.shape:
-            raise Error(
-                f"'{name}' has the fixed shape {port.shape}, so it cannot be {tuple(shape)}"
-            )
+    return OnnxSource(load_onnx(given) if is_path else copy.deepcopy(given))
 
 
 def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
@@ -58,7 +113,9 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
     function = entry_function(module)
     block = function.body.blocks[0]
     for name, given in constants.items():
-        position, port = _port(function, name, "`constants`")
+        ports = Signature.of(function).inputs
+        position = [port.name for port in ports].index(name)
+        port = ports[position]
         argument, array, first = block.args[position], port.accept(given), block.first_op
         assert first is not None
         elements = from_array(array, element_of(argument))
@@ -79,4 +136,7 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
         remaining = [name_of(other) for other in block.args if other is not argument]
         block.erase_arg(argument)
         set_argument_names(function, remaining)
+        if INPUT_NAMES in function.attributes:
+            names = (StringAttr(other.name) for other in ports if other is not port)
+            function.attributes[INPUT_NAMES] = ArrayAttr(names)
         function.update_function_type()

@@ -26,7 +26,9 @@ class Timing:
 
 @dataclass(frozen=True)
 class Report:
+    threads: int
     peak_gflops: float
+    """Of one core, times the threads."""
     total: Timing
     layers: list[Timing]
 
@@ -43,7 +45,7 @@ def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0)
         runner.run(inputs)
         totals.append(time.perf_counter() - start)
         parts.append(runner.executable.time_calls([*inputs, *runner.new_outputs()]))
-    peak = median(peaks)
+    peak = median(peaks) * runner.executable.threads
 
     def timing(name: str, algorithm: str, flops: int, seconds: float) -> Timing:
         rate = flops / max(seconds, 1e-9)
@@ -52,7 +54,7 @@ def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0)
     total = timing("total", "", sum(layer.flops for layer in layers), median(totals))
     times = np.median(parts, axis=0).tolist() or [median(totals)]
     each = [timing(layer.name, layer.algorithm, layer.flops, t) for layer, t in zip(layers, times)]
-    return Report(peak / 1e9, total, each)
+    return Report(runner.executable.threads, peak / 1e9, total, each)
 
 
 def print_report(report: Report) -> None:
@@ -67,4 +69,4 @@ def print_report(report: Report) -> None:
         rates = (f"{row.gflops:.1f}", f"{row.share_of_peak:.0%}") if row.gflops else ("", "")
         table.add_row(Text(row.name), Text(row.algorithm), f"{row.milliseconds:.3f}", *rates)
     Console(width=200).print(table)
-    print(f"FMA peak: {report.peak_gflops:.1f} GFLOP/s")
+    print(f"threads: {report.threads}; FMA peak: {report.peak_gflops:.1f} GFLOP/s")

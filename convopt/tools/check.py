@@ -7,9 +7,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from convopt.errors import Error
-from convopt.model.runner import InterpretedRunner, NativeRunner, Runner
+from convopt.model.build import Builder
+from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.model.signature import Array
 from convopt.pipeline import run_passes
+from convopt.runtime.native.threads import choose_threads
 
 # Sums may be regrouped, so floats may differ by this share of the largest value.
 _TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
@@ -51,7 +53,7 @@ def _compare(found: dict[str, Array], expected: dict[str, Array]) -> float:
 
 def check(
     module: ModuleOp,
-    passes: Sequence[ModulePass],
+    builder: Builder,
     inputs: Sequence[Array],
     report: Callable[[str, float], None],
 ) -> None:
@@ -65,12 +67,12 @@ def check(
             message = f"{culprit} changed the result: {error.message}"
             raise Error(message, error.location, error.notes) from None
 
-    numbers = iter(range(1, len(passes) + 1))
+    numbers = iter(range(1, len(builder.passes) + 1))
 
     def after(current: ModulePass) -> None:
         culprit = f"pass {next(numbers)}, {current.name},"
         compare(current.name, culprit, InterpretedRunner)
 
-    run_passes(module, passes, after=after)
-    native = NativeRunner.of(module)
+    run_passes(module, builder.passes, after=after)
+    native = NativeRunner(*compile_natively(module), choose_threads(builder.threads))
     compare("native", "the native back end", lambda _: native)

@@ -10,9 +10,21 @@ from importlib.metadata import version
 from convopt.tools.shell import ArgumentParser, run_command
 
 
+def _add_source_options(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="an .mlir or .onnx file")
+    parser.add_argument(
+        "--shape",
+        action="append",
+        default=[],
+        metavar="[NAME=]1x3x224x224",
+        help="the shape of an input that has symbolic dimensions",
+    )
+
+
 def _add_model_options(parser: ArgumentParser) -> None:
+    _add_source_options(parser)
+    parser.set_defaults(backend="native")
     add = parser.add_argument
-    add("file", metavar="FILE", help="an .mlir file")
     add(
         "--input",
         action="extend",
@@ -33,6 +45,7 @@ def _add_model_options(parser: ArgumentParser) -> None:
     add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
     add("--threads", type=int, help="by default, as many as the process has CPUs")
+    add("--no-cache", action="store_true", help="neither read nor write the code cache")
 
 
 def _parser() -> ArgumentParser:
@@ -50,6 +63,9 @@ def _parser() -> ArgumentParser:
     _add_model_options(bench := add_command("bench", "Time a file, in total and per layer."))
     bench.add_argument("--json", action="store_true", help="print JSON in place of a table")
     bench.add_argument("--seconds", type=float, default=1.0, help="how long to measure")
+    _add_source_options(importer := add_command("import", "Turn an ONNX model into readable IR."))
+    importer.add_argument("-o", "--output", default="-", metavar="MODEL.mlir")
+    importer.set_defaults(command="import_")
     return parser
 
 

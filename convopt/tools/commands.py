@@ -1,4 +1,4 @@
-"""What `convopt run`, `check` and `bench` do."""
+"""What `convopt run`, `check`, `bench` and `import` do."""
 
 import json
 from argparse import Namespace
@@ -7,25 +7,36 @@ from pathlib import Path
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import entry_function
+from convopt.dialects.printer import print_ir
 from convopt.errors import Error
-from convopt.model.model import BACKENDS, choose_passes
+from convopt.model.build import Builder, choose_passes
 from convopt.model.runner import NativeRunner
-from convopt.model.signature import Array, Signature
-from convopt.model.source import bind_constants, load_module
-from convopt.pipeline import load_plugin, run_passes
+from convopt.model.signature import Array
+from convopt.model.source import Source, open_source
+from convopt.pipeline import load_plugin
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
 from convopt.tools.arrays import read_inputs, write_arrays
+from convopt.tools.shell import write_atomically
 
 
 @dataclass(frozen=True)
 class _Job:
     module: ModuleOp
-    passes: list[ModulePass]
+    builder: Builder
     inputs: list[Array]
+
+
+def _shapes(options: Namespace, source: Source) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for text in options.shape:
+        name, _, listed = text.rpartition("=")
+        extents = listed.replace(",", "x").split("x")
+        if not all(map(str.isdecimal, extents)) or not (name or source.names):
+            raise Error(f"'{text}' is not a shape; write one such as image=1x3x224x224")
+        shapes[source.require_input(name or source.names[0])] = tuple(map(int, extents))
+    return shapes
 
 
 def _prepare(options: Namespace) -> _Job:
@@ -33,23 +44,24 @@ def _prepare(options: Namespace) -> _Job:
         raise Error(f"the seed must not be negative, as {options.seed} is")
     plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
     passes = choose_passes(options.algorithm, options.pipeline, plugins)
-    module = load_module(Path(options.file))
-    signature = Signature.of(entry_function(module))
-    names = [port.name for port in signature.inputs]
-    given = read_inputs([*options.input, *(c for c in options.constant if "=" in c)], names)
-    arrays = {
-        port.name: port.accept(given.get(port.name, random))
-        for port, random in zip(signature.inputs, signature.random_inputs(options.seed))
-    }
-    folded = dict.fromkeys(constant.partition("=")[0] for constant in options.constant)
-    bind_constants(module, {name: arrays.pop(name, None) for name in folded})
-    return _Job(module, passes, list(arrays.values()))
+    builder = Builder(passes, options.backend, options.threads, not options.no_cache)
+    source = open_source(Path(options.file))
+    given = read_inputs([*options.input, *(c for c in options.constant if "=" in c)], source.names)
+    shapes = _shapes(options, source)
+    shapes |= {name: given[name].shape for name in source.unknown_shapes(shapes) if name in given}
+    generator, arrays = np.random.default_rng(options.seed), {}
+    for name in source.names:
+        port = source.example_port(name, shapes)
+        arrays[name] = port.accept(given[name]) if name in given else port.random(generator)
+    folded = [source.require_input(constant.partition("=")[0]) for constant in options.constant]
+    source.bind({name: arrays[name] for name in folded})
+    module = source.module({name: arrays[name].shape for name in source.names})
+    return _Job(module, builder, [arrays[name] for name in source.names])
 
 
 def run(options: Namespace) -> None:
     job = _prepare(options)
-    run_passes(job.module, job.passes)
-    runner = BACKENDS[options.backend](job.module)
+    runner = job.builder.build(job.module)
     signature = runner.interface.signature
     results = dict(zip((port.name for port in signature.outputs), runner.run(job.inputs)))
     results |= {signature.inputs[n].name: job.inputs[n] for n in runner.interface.written}
@@ -66,7 +78,7 @@ def check(options: Namespace) -> None:
     job = _prepare(options)
     checking.check(
         job.module,
-        job.passes,
+        job.builder,
         job.inputs,
         lambda stage, error: print(f"ok  {stage:<24} error {error:.1e}", flush=True),
     )
@@ -74,9 +86,16 @@ def check(options: Namespace) -> None:
 
 def bench(options: Namespace) -> None:
     job = _prepare(options)
-    run_passes(job.module, job.passes)
-    report = benching.measure(NativeRunner.of(job.module), job.inputs, options.seconds)
+    runner = job.builder.build(job.module)
+    assert isinstance(runner, NativeRunner)
+    report = benching.measure(runner, job.inputs, options.seconds)
     if options.json:
         print(json.dumps(asdict(report), indent=2))
     else:
         benching.print_report(report)
+
+
+def import_(options: Namespace) -> None:
+    source = open_source(Path(options.file))
+    module = source.module(_shapes(options, source))
+    write_atomically(options.output, print_ir(module).encode())

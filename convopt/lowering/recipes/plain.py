@@ -8,7 +8,6 @@ for each panel of columns:
 from math import prod
 
 from convopt.analysis.accesses import Transfer
-from convopt.analysis.nesting import enclosing_loops, loops_in
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of

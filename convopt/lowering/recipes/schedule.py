@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.ranges import max_trip_count
@@ -38,8 +38,12 @@ class Schedule:
     def __init__(self, function: FuncOp, target: Target) -> None:
         self.function, self.target = function, target
         self._names = Names(function)
+        self._is_attempting = False
+        self._saved: Operation | None = None
 
     def apply(self, step: Step) -> Any:
+        if self._is_attempting and self._saved is None:
+            self._saved = clone(self.function, {})
         outcome = step.run(self._names)
         self._names = Names(self.function)
         return outcome
@@ -47,15 +51,17 @@ class Schedule:
     @contextmanager
     def attempt(self, refusals: list[Error]) -> Iterator[None]:
         """If a step in the block is refused, undo the whole block and add to `refusals`."""
-        saved = clone(self.function, {})
+        self._is_attempting = True
         try:
             yield
         except Error as refusal:
             refusals.append(refusal)
-            self.function.body.erase_block(0, safe_erase=False)
-            saved.regions[0].move_blocks(self.function.body)
-            self.function.attributes = saved.attributes
-            self._names = Names(self.function)
+            if self._saved is not None:
+                self.function.body.erase_block(0, safe_erase=False)
+                self._saved.regions[0].move_blocks(self.function.body)
+                self.function.attributes = self._saved.attributes
+                self._names = Names(self.function)
+        self._is_attempting, self._saved = False, None
 
     def loop(self, name: str) -> ForOp:
         return self._names.loop(name)

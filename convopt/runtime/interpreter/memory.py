@@ -23,6 +23,16 @@ class Buffer:
         self.unwritten: NDArray[np.bool_] | None = None
         """Which elements are uninitialised. None, so that nothing is checked, once none is."""
         self._writes_until_recount = 0
+        self._retyped: dict[np.dtype[Any], Buffer] = {}
+
+    def retyped(self, dtype: np.dtype[Any]) -> Buffer:
+        """The same bytes as elements of another type. Each type counts as initialised apart."""
+        if dtype not in self._retyped:
+            data = self.data[: len(self.data) - len(self.data) % dtype.itemsize].view(dtype)
+            self._retyped[dtype] = Buffer(self.name, data, data.shape)
+            if self.unwritten is not None:
+                self._retyped[dtype].mark_uninitialised(np.ones(len(data), np.bool_))
+        return self._retyped[dtype]
 
     def mark_uninitialised(self, unwritten: NDArray[np.bool_]) -> None:
         self.unwritten = unwritten

@@ -122,6 +122,20 @@ def _subview(scope: Scope, op: memref.SubviewOp) -> Step:
     return scope.assign(op.result, subview, [op.source])
 
 
+def _view(scope: Scope, op: memref.ViewOp) -> Step:
+    strides_of(op.result)  # Refuses a shape that is not static.
+    dtype, machine = storage_type(op.result), scope.machine
+    end = shape_of(op.source)[0] - prod(shape_of(op.result)) * dtype.itemsize
+
+    def view(source: View, shift: Any) -> View:
+        machine.batch.require_order()
+        if not 0 <= shift <= end or (start := source.offset + int(shift)) % dtype.itemsize:
+            raise Error(f"the view at byte {shift} is misaligned, or leaves {op.source.type}", op)
+        return View(source.buffer.retyped(dtype), start // dtype.itemsize)
+
+    return scope.assign(op.result, view, [op.source, op.byte_shift])
+
+
 def _reinterpret(scope: Scope, op: Operation) -> None:
     """The first element stays where it is, and the result's type says the rest."""
     scope.cells[op.results[0]] = scope.cell(op.operands[0])
@@ -156,4 +170,5 @@ TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
     "memref.dim": _dim,
     "memref.get_global": _get_global,
     "memref.subview": _subview,
+    "memref.view": _view,
 }

@@ -1,12 +1,14 @@
 """LLVM IR to machine code for this CPU."""
 
 from functools import cache
+from itertools import count
 from threading import Lock
 from typing import Any
 
 from llvmlite import binding
 
 _machine_lock = Lock()
+_library_numbers = count()
 
 
 @cache
@@ -39,6 +41,26 @@ def _optimized(llvm_text: str) -> Any:
 def to_object(llvm_text: str) -> bytes:
     with _machine_lock:
         return host_machine().emit_object(_optimized(llvm_text))
+
+
+@cache
+def _linker() -> Any:
+    host_machine()
+    return binding.create_lljit_compiler()
+
+
+def link(code: bytes, *symbols: str) -> Any:
+    """Load object code. The result gives each symbol's address, and unloads it when dropped."""
+    library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for symbol in symbols:
+        library.export_symbol(symbol)
+    return library.link(_linker(), f"convopt{next(_library_numbers)}")
+
+
+def host_fingerprint() -> str:
+    """All that the machine code depends on besides the IR."""
+    features = binding.get_host_cpu_features().flatten()
+    return f"{binding.llvm_version_info} {host_machine().triple} {binding.get_host_cpu_name()} {features}"
 
 
 def to_assembly(llvm_text: str) -> str:

@@ -2,60 +2,50 @@
 
 import ctypes
 from collections.abc import Sequence
-from functools import cache
-from itertools import count
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
 from numpy.typing import NDArray
 
 from convopt.errors import Error
-from convopt.runtime.native.codegen import host_machine
+from convopt.runtime.native.codegen import link
 from convopt.runtime.native.memory import address_of, lasting_bytes
 from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
+from convopt.runtime.native.threads import POOL
 
-_library_numbers = count()
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
-
-
-@cache
-def _linker() -> Any:
-    host_machine()
-    return binding.create_lljit_compiler()
 
 
 class Executable:
     """Safe to call from several threads: each call has a workspace to itself."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self._library = (
-            binding.JITLibraryBuilder()
-            .add_object_img(program.code)
-            .add_current_process()
-            .export_symbol(ENTRY)
-            .link(_linker(), f"convopt{next(_library_numbers)}")
-        )
+    def __init__(self, program: Program, threads: int = 1) -> None:
+        self.program, self.threads = program, threads if program.is_parallel else 1
+        self._library = link(program.code, ENTRY)
         self._entry = _Entry(self._library[ENTRY])
-        self._weights = lasting_bytes(
-            max((at + len(data) for at, data in program.weights), default=0)
+        self._idle_workspaces = [self._new_workspace()]
+
+    def _new_workspace(self) -> tuple[NDArray[Any], tuple[int, ...]]:
+        """The memory, and the slots of the table up to `THREADS`."""
+        shared, private = self.program.workspace_bytes, self.program.private_bytes
+        start = address_of(memory := lasting_bytes(shared + self.threads * private))
+        return memory, (
+            address_of(self.program.weights),
+            start,
+            start + shared,
+            private,
+            self.threads,
         )
-        for at, data in program.weights:
-            self._weights[at : at + len(data)] = np.frombuffer(data, np.uint8)
-        self._weights_address = address_of(self._weights)
-        self._idle_workspaces: list[tuple[NDArray[Any], int]] = []
 
     def run(self, arrays: Sequence[NDArray[Any]], clock: int = 0) -> None:
         """`arrays` are the arguments and then the results, all contiguous."""
         try:
             workspace = self._idle_workspaces.pop()
         except IndexError:
-            memory = lasting_bytes(self.program.workspace_bytes)
-            workspace = memory, address_of(memory)
-        pointers = (self._weights_address, workspace[1], clock, *map(address_of, arrays))
-        status = self._entry((ctypes.c_void_p * len(pointers))(*pointers))
+            workspace = self._new_workspace()
+        table = (*workspace[1], POOL.address(self.threads), clock, *map(address_of, arrays))
+        status = self._entry((ctypes.c_uint64 * len(table))(*table))
         self._idle_workspaces.append(workspace)
         if status:
             failure = self.program.failures[status - 1]

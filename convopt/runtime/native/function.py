@@ -38,6 +38,7 @@ from convopt.errors import Error
 from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop
 from convopt.runtime.native.indices import IndexEmitter, advance
+from convopt.runtime.native.parallel import emit_parallel
 from convopt.runtime.native.types import (
     BIT,
     BYTE,
@@ -60,8 +61,11 @@ _MAX_STACK_FRAME = 128 << 10
 
 
 class FunctionEmitter:
-    def __init__(self, module: ModuleEmitter, name: str, parameters: Sequence[Any]) -> None:
-        self.module = module
+    def __init__(
+        self, module: ModuleEmitter, name: str, parameters: Sequence[Any], is_task: bool
+    ) -> None:
+        """A function that `is_task` runs inside a parallel loop, so its own loops run in order."""
+        self.module, self._is_task = module, is_task
         signature = ir.FunctionType(INT32, [*parameters, POINTER, POINTER])
         self.function = ir.Function(module.llvm, signature, module.llvm.get_unique_name(name))
         self.function.linkage = "internal"
@@ -141,10 +145,11 @@ class FunctionEmitter:
         return [emit_arithmetic(self.builder, op, operands, lambda c, m: self._require(c, m, op))]
 
     def _require(self, condition: Value, message: str, op: Operation) -> None:
-        self.leave_unless(condition, INT32(self.module.add_failure(message, op)))
-
-    def leave_unless(self, condition: Value, status: Value) -> None:
         with self.builder.if_then(self.builder.not_(condition), likely=False):
+            self.builder.ret(INT32(self.module.add_failure(message, op)))
+
+    def leave_on_failure(self, status: Value) -> None:
+        with self.builder.if_then(self.builder.icmp_signed("!=", status, INT32(0)), likely=False):
             self.builder.ret(status)
 
     def _require_inside(
@@ -173,7 +178,11 @@ class FunctionEmitter:
 
     def _loop(self, loop: affine.ForOp) -> list[Value]:
         lower, upper = self.indices.extreme(loop.lower, ">"), self.indices.extreme(loop.upper, "<")
-        return self.emit_iterations(loop, lower, upper)
+        if not loop.is_parallel or loop.results or self._is_task:
+            return self.emit_iterations(loop, lower, upper)
+        self.module.is_parallel = True
+        emit_parallel(self, loop, lower, upper)
+        return []
 
     def emit_iterations(self, loop: affine.ForOp, lower: Value, upper: Value) -> list[Value]:
         def body(iv: Value, carried: Sequence[Value]) -> list[Value]:
@@ -201,14 +210,14 @@ class FunctionEmitter:
         return emit_branch(self.builder, reduce(self.builder.and_, tests, BIT(1)), branches)
 
     def _call(self, op: func.CallOp) -> list[Value]:
-        callee = self.module.emitted(callee_of(op, self.module.functions))
+        callee = self.module.emitted(callee_of(op, self.module.functions), self._is_task)
         places = [self.allocate(_bytes_of(result)) for result in op.results]
         arguments = [*(self.values[value] for value in op.operands), *places]
         top = self._workspace_top
         workspace = self.reserve(callee.workspace_bytes)
         self._workspace_top = top
         status = self.builder.call(callee.function, [*arguments, self.table, workspace])
-        self.leave_unless(self.builder.icmp_signed("==", status, INT32(0)), status)
+        self.leave_on_failure(status)
         self.module.after_call(self, op)
         return [
             place if is_memref(result) else load(self.builder, place, llvm_type(result.type), 1)
@@ -219,8 +228,13 @@ class FunctionEmitter:
         if size > _MAX_STACK_BUFFER or self._stack_bytes + size > _MAX_STACK_FRAME:
             return self.reserve(size)
         self._stack_bytes += round_up(size, LINE_BYTES)
-        slot = self._frame.alloca(ir.ArrayType(BYTE, size))
-        slot.align, slot.type = LINE_BYTES, POINTER
+        slot = self.stack_slot(ir.ArrayType(BYTE, size))
+        slot.align = LINE_BYTES
+        return slot
+
+    def stack_slot(self, type_: Any) -> Value:
+        slot = self._frame.alloca(type_)
+        slot.type = POINTER
         return slot
 
     def reserve(self, size: int) -> Value:
@@ -235,6 +249,10 @@ class FunctionEmitter:
             return [self.values.get(op.memref) or self.allocate(_bytes_of(op.memref))]
         if isinstance(op, memref.GetGlobalOp):
             return [self.module.address_of_global(self, op)]
+        if isinstance(op, memref.ViewOp):
+            shift = [Index.of(op.byte_shift)]
+            self._require_inside(op, op.source, shift, _bytes_of(op.result))
+            return [self.indices.address(op.source, shift)]
         if isinstance(op, ViewOp):
             return [self._view(op)]
         if isinstance(op, memref.DimOp) and (axis := constant_number(op.index)) is not None:

@@ -1,10 +1,5 @@
-"""A module of loop IR as an LLVM module with one exported function.
+"""A module of loop IR as an LLVM module. Its one exported function takes the run's table."""
 
-That function takes a table of pointers: first the `Slot`s, then one pointer for each argument and
-each result. The code holds no address of its own, so it can be cached and moved.
-"""
-
-from enum import IntEnum
 from typing import Any
 
 from llvmlite import ir
@@ -19,6 +14,7 @@ from convopt.dialects.types import is_memref
 from convopt.errors import Diagnostic, Error, locate
 from convopt.runtime.native.function import FunctionEmitter, load
 from convopt.runtime.native.indices import advance
+from convopt.runtime.native.table import Slot, table_entry
 from convopt.runtime.native.types import (
     BYTE,
     INDEX,
@@ -33,13 +29,6 @@ from convopt.runtime.native.types import (
 ENTRY = "convopt_run"
 
 
-class Slot(IntEnum):
-    WEIGHTS = 0
-    WORKSPACE = 1
-    CLOCK = 2
-    """Null, or room for a `timespec` at the start and after each of the entry's calls."""
-
-
 class ModuleEmitter:
     def __init__(self, module: ModuleOp, entry: FuncOp, clock_id: int) -> None:
         self.llvm: Any = ir.Module("convopt")
@@ -47,19 +36,20 @@ class ModuleEmitter:
         self.failures: list[Diagnostic] = []
         self.weights: dict[str, tuple[int, bytes]] = {}
         """The offset and the contents of each global."""
-        self.weight_bytes = 0
+        self.weight_bytes = self.private_bytes = 0
+        self.is_parallel = False
         self._globals = {
             op.sym_name.data: op for op in module.ops if isinstance(op, memref.GlobalOp)
         }
         self._entry, self._clock_id = entry, clock_id
         calls = (op for op in entry.body.blocks[0].ops if isinstance(op, CallOp))
         self.timed_calls = {call: number for number, call in enumerate(calls, 1)}
-        self._emitted: dict[FuncOp, FunctionEmitter] = {}
+        self._emitted: dict[tuple[FuncOp, bool], FunctionEmitter] = {}
         self.workspace_bytes = self.emitted(entry).workspace_bytes
         self._emit_entry()
 
-    def emitted(self, function: FuncOp) -> FunctionEmitter:
-        if function not in self._emitted:
+    def emitted(self, function: FuncOp, is_task: bool = False) -> FunctionEmitter:
+        if (function, is_task) not in self._emitted:
             signature = function.function_type
             try:
                 parameters = [
@@ -69,10 +59,10 @@ class ModuleEmitter:
             except Error as error:
                 raise Error(error.message, function) from None
             # The prefix keeps a function from hiding one of the C library.
-            emitter = FunctionEmitter(self, f"fn.{function.sym_name.data}", parameters)
+            emitter = FunctionEmitter(self, f"fn.{function.sym_name.data}", parameters, is_task)
             emitter.emit_function(function, function is self._entry)
-            self._emitted[function] = emitter
-        return self._emitted[function]
+            self._emitted[function, is_task] = emitter
+        return self._emitted[function, is_task]
 
     def add_failure(self, message: str, op: Operation) -> int:
         self.failures.append(Diagnostic("error", message, locate(op)))
@@ -112,7 +102,3 @@ class ModuleEmitter:
         self._read_clock(builder, table, 0)
         workspace = table_entry(builder, table, Slot.WORKSPACE)
         builder.ret(builder.call(main.function, [*values, table, workspace]))
-
-
-def table_entry(builder: Any, table: Value, position: int) -> Value:
-    return builder.load(advance(builder, table, INDEX(int(position)), POINTER), typ=POINTER)

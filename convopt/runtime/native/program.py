@@ -3,43 +3,52 @@
 import time
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 
 from convopt.analysis.calls import functions_of, written_buffers
 from convopt.errors import Diagnostic, Error
 from convopt.runtime.native.codegen import to_assembly, to_object
+from convopt.runtime.native.memory import lasting_bytes
 from convopt.runtime.native.module import ModuleEmitter
 
 
 @dataclass(frozen=True)
 class Program:
     code: bytes
-    weights: tuple[tuple[int, bytes], ...]
-    """The contents of each global, with its offset."""
+    weights: NDArray[np.uint8]
+    """All globals, each starting on a cache line."""
     workspace_bytes: int
+    private_bytes: int
+    """What each thread needs besides."""
+    is_parallel: bool
+    timed_calls: int
     failures: tuple[Diagnostic, ...]
     """What each status other than 0 means, from 1 on."""
-    timed_calls: int
 
 
 def _emit(module: ModuleOp, entry: FuncOp) -> ModuleEmitter:
     for buffer in written_buffers(entry, functions_of(module)):
         if isinstance(buffer, SymbolRefAttr):
-            raise Error(
-                f"the global {buffer} is written, but natively globals are read-only", entry
-            )
+            raise Error(f"the global {buffer} is written, but natively it is read-only", entry)
     return ModuleEmitter(module, entry, time.CLOCK_MONOTONIC)
 
 
 def build_program(module: ModuleOp, entry: FuncOp) -> Program:
     emitted = _emit(module, entry)
+    weights = lasting_bytes(emitted.weight_bytes)
+    for start, data in emitted.weights.values():
+        weights[start : start + len(data)] = np.frombuffer(data, np.uint8)
     return Program(
         to_object(str(emitted.llvm)),
-        tuple(emitted.weights.values()),
+        weights,
         emitted.workspace_bytes,
-        tuple(emitted.failures),
+        emitted.private_bytes,
+        emitted.is_parallel,
         len(emitted.timed_calls),
+        tuple(emitted.failures),
     )
 
 

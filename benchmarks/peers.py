@@ -1,0 +1,69 @@
+"""Each engine as a function from a NumPy image to NumPy logits, at its best f32 settings."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import convopt
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+Engine = Callable[[Any], Any]
+
+
+def load_convopt(path: Path, threads: int) -> Engine:
+    return convopt.compile(path, threads=threads)
+
+
+def load_onnxruntime(path: Path, threads: int) -> Engine:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda image: session.run(None, {name: image})[0]
+
+
+def load_openvino(path: Path, threads: int) -> Engine:
+    import openvino
+
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        # Pinning would leave the calling thread on one core for the engines that follow.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda image: request.infer([image], share_inputs=True)[0]
+
+
+def load_ncnn(path: Path, threads: int) -> Engine:
+    import ncnn
+
+    parameters, weights = (path.with_suffix(f".ncnn.{kind}") for kind in ("param", "bin"))
+    if not weights.exists():
+        command = [Path(sys.executable).with_name("pnnx"), path.name, "fp16=0"]
+        subprocess.run(command, cwd=path.parent, check=True, capture_output=True)
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for option in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{option}", False)
+    net.load_param(str(parameters))
+    net.load_model(str(weights))
+
+    def run(image: Any) -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(image[0]).clone())
+            return np.array(extractor.extract("out0")[1])[None]
+
+    return run
+
+
+PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "ncnn": load_ncnn}

@@ -1,0 +1,50 @@
+"""Which loops to share among threads: the outermost that divide evenly and are worth the wait."""
+
+from contextlib import suppress
+
+from xdsl.ir import Operation
+
+from convopt.analysis.ranges import max_trip_count
+from convopt.dialects.affine import ForOp
+from convopt.dialects.conv.geometry import round_up
+from convopt.dialects.names import name_of
+from convopt.errors import Error
+from convopt.lowering.recipes.schedule import Schedule
+from convopt.passes.loops.parallelize import LoopParallelize
+
+# About three microseconds of vector code; handing out a loop and waiting for it takes about one.
+_MIN_OPS = 40_000
+_EVEN_ENOUGH = 0.87
+
+
+def _work(op: Operation) -> int:
+    """How many ops run, at most."""
+    inside = sum(_work(child) for region in op.regions for child in region.ops)
+    return inside * (max_trip_count(op) or 0) if isinstance(op, ForOp) else inside + 1
+
+
+def _loops_worth_sharing(parent: Operation) -> list[ForOp]:
+    children = parent.regions[0].blocks[0].ops
+    return [op for op in children if isinstance(op, ForOp) and _work(op) >= _MIN_OPS]
+
+
+def _evenness(loop: ForOp, cores: int) -> float:
+    count = max_trip_count(loop) or 1
+    return count / round_up(count, cores)
+
+
+def _best_evenness(loop: ForOp, cores: int) -> float:
+    """Of this loop, or of the one inside it that does most of the work."""
+    inner = max(_loops_worth_sharing(loop), key=_work, default=None)
+    return max(_evenness(loop, cores), _best_evenness(inner, cores) if inner else 0)
+
+
+def share_among_threads(s: Schedule, parent: Operation) -> None:
+    for loop in _loops_worth_sharing(parent):
+        wanted = min(_EVEN_ENOUGH, _best_evenness(loop, s.target.cores))
+        is_even = max_trip_count(loop) != 1 and _evenness(loop, s.target.cores) >= wanted
+        if is_even and not loop.results and not loop.is_parallel:
+            with suppress(Error):
+                s.apply(LoopParallelize(name_of(loop)))
+        if not loop.is_parallel:
+            share_among_threads(s, loop)

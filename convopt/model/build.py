@@ -1,0 +1,66 @@
+"""From a module to a runner: the passes, the back end, and the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from convopt.errors import Diagnostic, Error, handling_remarks, remark
+from convopt.model import cache
+from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
+from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline, run_passes
+from convopt.runtime.native.threads import choose_threads
+
+_BACKENDS = ("native", "numpy")
+
+
+def choose_passes(
+    algorithm: str, pipeline: str | None, plugins: Plugins = NO_PLUGINS
+) -> list[ModulePass]:
+    if pipeline is None:
+        return default_passes(algorithm)
+    if algorithm != "auto":
+        raise Error(
+            "give an algorithm or a pipeline, not both; a pipeline can have "
+            f"conv-select-algorithm{{algorithm={algorithm}}}"
+        )
+    return parse_pipeline(pipeline, plugins)
+
+
+@dataclass(frozen=True)
+class Builder:
+    passes: Sequence[ModulePass]
+    backend: str = "native"
+    threads: int | None = None
+    use_cache: bool = True
+
+    def __post_init__(self) -> None:
+        if self.backend not in _BACKENDS:
+            known = " and ".join(_BACKENDS)
+            raise Error(f"unknown back end '{self.backend}'; the back ends are {known}")
+        choose_threads(self.threads)
+
+    def build(self, module: ModuleOp) -> Runner:
+        """This uses `module` up."""
+        if self.backend == "numpy":
+            self._transform(module)
+            return InterpretedRunner(module)
+        # The key cannot tell what a plug-in does.
+        is_known = all(type(p).__module__.startswith(("convopt.", "xdsl.")) for p in self.passes)
+        key = cache.key_of(module, self.passes) if self.use_cache and is_known else None
+        if (entry := cache.load(key) if key else None) is None:
+            remarks: list[Diagnostic] = []
+            with handling_remarks(remarks.append):
+                self._transform(module)
+                entry = cache.Entry(*compile_natively(module), tuple(remarks))
+            if key:
+                cache.store(key, entry)
+        for diagnostic in entry.remarks:
+            remark(diagnostic.message, diagnostic.location)
+        return NativeRunner(entry.interface, entry.program, choose_threads(self.threads))
+
+    def _transform(self, module: ModuleOp) -> None:
+        # Verifying takes about as long as scheduling. The tests verify the default passes.
+        is_default = [p.name for p in self.passes] == [p.name for p in default_passes()]
+        run_passes(module, self.passes, verify_each=not is_default)

@@ -1,0 +1,128 @@
+"""`plan-memory`: all buffers between kernels in one arena, reused when they are dead."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+from xdsl.context import Context
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, NoneAttr, i8
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import IN_PLACE, functions_of
+from convopt.analysis.nesting import users
+from convopt.dialects.affine import INDEX
+from convopt.dialects.constants import number_op
+from convopt.dialects.conv.geometry import round_up
+from convopt.dialects.memref import allocate
+from convopt.dialects.names import name_of, set_name, settle_names
+from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.views import is_static
+from convopt.passes.loops.editing import drop_deallocation, emit, insert_before, replace
+
+_ALIGNMENT = 64
+
+
+@dataclass
+class Lifetime:
+    """A buffer, and the places in the function of the calls that it is passed to."""
+
+    buffer: SSAValue
+    first: int
+    last: int
+    offset: int = field(default=0, init=False)
+
+    @property
+    def size(self) -> int:
+        return round_up(prod(shape_of(self.buffer)) * element_bytes(self.buffer), _ALIGNMENT)
+
+
+def _final_users(buffer: SSAValue) -> Iterator[Operation]:
+    for op in users(buffer):
+        if isinstance(op, memref.SubviewOp):
+            yield from _final_users(op.result)
+        elif not isinstance(op, memref.DeallocOp):
+            yield op
+
+
+def find_lifetimes(ops: Sequence[Operation]) -> dict[SSAValue, Lifetime]:
+    """Of the buffers that only calls use, in the order of their first calls."""
+    place = {op: n for n, op in enumerate(ops) if isinstance(op, CallOp) and not op.results}
+    found: list[Lifetime] = []
+    for buffer in (op.memref for op in ops if isinstance(op, memref.AllocOp)):
+        places = [place.get(user, -1) for user in _final_users(buffer)]
+        is_plain = is_static(buffer) and isinstance(buffer.type.layout, NoneAttr)
+        if is_plain and min(places, default=-1) >= 0:
+            found.append(Lifetime(buffer, min(places), max(places)))
+    return {life.buffer: life for life in sorted(found, key=lambda life: life.first)}
+
+
+def _work_in_place(
+    ops: Sequence[Operation], lives: dict[SSAValue, Lifetime], functions: Mapping[str, FuncOp]
+) -> None:
+    """Let a kernel write its result over an input that dies in it, where the kernel allows that."""
+    for result in list(lives.values()):
+        call = ops[result.first]
+        assert isinstance(call, CallOp)
+        callee = functions.get(call.callee.string_value())
+        allowed = callee.attributes.get(IN_PLACE) if callee else None
+        if not isinstance(allowed, DenseArrayBase) or call.operands[-1] is not result.buffer:
+            continue
+        for position, operand in enumerate(call.operands):
+            dying = lives.get(operand) if position in allowed.get_values() else None
+            is_whole = not any(isinstance(op, memref.SubviewOp) for op in users(operand))
+            if dying and dying.last == result.first and is_whole:
+                dying.last = result.last
+                drop_deallocation(lives.pop(result.buffer).buffer)
+                assert isinstance(result.buffer.owner, Operation)
+                replace(result.buffer.owner, [dying.buffer])
+                break
+
+
+def assign_offsets(lives: Sequence[Lifetime]) -> int:
+    """Largest first, each in the lowest gap that is free for all its life. Returns the total."""
+    placed: list[Lifetime] = []
+    for life in sorted(lives, key=lambda life: -life.size):
+        rivals = [
+            other for other in placed if other.first <= life.last and life.first <= other.last
+        ]
+        for other in sorted(rivals, key=lambda other: other.offset):
+            if life.offset + life.size > other.offset:
+                life.offset = max(life.offset, other.offset + other.size)
+        placed.append(life)
+    return max(life.offset + life.size for life in lives)
+
+
+def _plan(function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
+    ops = list(function.body.blocks[0].ops)
+    if not (lives := find_lifetimes(ops)):
+        return
+    start = emit(ops[0], number_op(0, INDEX))
+    _work_in_place(ops, lives, functions)
+    assert isinstance(start.owner, Operation)
+    arena = emit(start.owner, allocate("arena", [assign_offsets(list(lives.values()))], i8))
+    for buffer, life in lives.items():
+        allocation = buffer.owner
+        assert isinstance(allocation, Operation)
+        shift = emit(allocation, number_op(life.offset, INDEX)) if life.offset else start
+        view = memref.ViewOp.create(operands=[arena, shift], result_types=[buffer.type])
+        set_name(view, name_of(buffer))
+        drop_deallocation(buffer)
+        replace(allocation, [emit(allocation, view)])
+    insert_before(ops[-1], memref.DeallocOp.get(arena))
+    settle_names(function)
+
+
+@dataclass(frozen=True)
+class PlanMemory(ModulePass):
+    """Put the buffers that pass between kernels in one arena. It comes after all loop passes."""
+
+    name = "plan-memory"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        functions = functions_of(op)
+        for function in functions.values():
+            if len(function.body.blocks) == 1:
+                _plan(function, functions)

@@ -1,0 +1,246 @@
+"""The thread pool, as LLVM IR over pthreads.
+
+A job is a task function and a number of chunks. Whoever wants work claims a chunk from one atomic
+word, and the job ends when all chunks are counted done. So a worker that is late or descheduled
+holds nobody up, unless it has a chunk in hand. Even workers claim from the front and odd ones from
+the back, so that two threads keep meeting the data that they wrote themselves.
+
+An idle worker spins for a while and then sleeps. A caller that finds the pool busy works alone.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from llvmlite import ir
+
+from convopt.runtime.native.control import emit_loop
+from convopt.runtime.native.indices import advance
+from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, call_external
+
+MAX_THREADS = 256
+_CHUNKS_PER_THREAD = 16
+_FIELD_BITS = 16  # The ticket holds three fields: the front chunk, the back chunk, the threads.
+_LINE = 128  # Contended words are kept this far apart. A mutex or a condition fits too.
+
+TASK = ir.FunctionType(INT32, [POINTER, INDEX, INDEX, INDEX])
+"""task(closure, first, end, worker): runs those iterations, and returns a status."""
+RUN = ir.FunctionType(INT32, [POINTER, INDEX, POINTER, POINTER, INDEX])
+"""run(pool, threads, task, closure, iterations)"""
+
+
+class Field(IntEnum):
+    """Offsets into the pool's memory, which starts as zeros."""
+
+    RUN = 0
+    SPIN_NANOSECONDS = 8
+    TICKET = _LINE
+    TASK = _LINE + 8
+    CLOSURE = _LINE + 16
+    ITERATIONS = _LINE + 24
+    CHUNKS = _LINE + 32
+    DONE = 2 * _LINE
+    STATUS = 2 * _LINE + 8
+    BUSY = 3 * _LINE
+    MUTEX = 4 * _LINE
+    WORKERS = 5 * _LINE
+
+
+class Worker(IntEnum):
+    """Offsets into a worker's record."""
+
+    POOL = 0
+    NUMBER = 8
+    IS_ASLEEP = 16
+    HANDLE = 24
+    CONDITION = _LINE
+    SIZE = 2 * _LINE
+
+
+POOL_BYTES = Field.WORKERS + MAX_THREADS * Worker.SIZE
+
+
+def call_pointer(builder: Any, pointer: Value, signature: Any, *arguments: Value) -> Value:
+    pointer.type = signature.as_pointer()  # llvmlite reads the signature from the pointer's type.
+    return builder.call(pointer, arguments)
+
+
+class _Builder(ir.IRBuilder):
+    def __init__(self, module: Any, name: str, signature: Any) -> None:
+        super().__init__(ir.Function(module, signature, name).append_basic_block())
+
+    @property
+    def arguments(self) -> Any:
+        return self.function.args
+
+    def at(self, base: Value, offset: int) -> Value:
+        return advance(self, base, INDEX(int(offset)), BYTE)
+
+    def get(self, base: Value, offset: int, type_: Any = INDEX) -> Value:
+        return self.load_atomic(self.at(base, offset), "seq_cst", 8, typ=type_)
+
+    def put(self, base: Value, offset: int, value: Value, ordering: str = "release") -> None:
+        self._insert(ir.StoreAtomicInstr(self.block, value, self.at(base, offset), ordering, 8))
+
+    def swapped(self, base: Value, offset: int, old: Value, new: Value) -> Value:
+        return self.extract_value(self.cmpxchg(self.at(base, offset), old, new, "seq_cst"), 1)
+
+    def test(self, lhs: Value, comparison: str, rhs: Value | int) -> Value:
+        return self.icmp_signed(comparison, lhs, lhs.type(rhs) if isinstance(rhs, int) else rhs)
+
+    def c_call(self, name: str, *arguments: Value) -> Value:
+        return call_external(self, name, INT32, *arguments)
+
+    def label(self) -> Any:
+        """Start a block that can be jumped back to."""
+        self.branch(block := self.append_basic_block())
+        self.position_at_end(block)
+        return block
+
+    def jump_if(self, condition: Value, target: Any) -> None:
+        self.cbranch(condition, target, following := self.append_basic_block())
+        self.position_at_end(following)
+
+    def fields(self, ticket: Value) -> list[Value]:
+        mask = INDEX((1 << _FIELD_BITS) - 1)
+        return [self.and_(self.lshr(ticket, INDEX(n * _FIELD_BITS)), mask) for n in range(3)]
+
+    def has_work(self, ticket: Value, worker: Value) -> Value:
+        front, back, threads = self.fields(ticket)
+        return self.and_(self.test(front, "<", back), self.test(worker, "<", threads))
+
+    def record(self, pool: Value, worker: Value) -> Value:
+        return advance(
+            self, self.at(pool, Field.WORKERS), self.mul(worker, INDEX(int(Worker.SIZE))), BYTE
+        )
+
+    def pause(self) -> None:
+        if self.module.triple.startswith("x86"):
+            call_external(self, "llvm.x86.sse2.pause", ir.VoidType())
+
+
+def pool_module(triple: str, clock_id: int) -> Any:
+    """Defines `convopt_pool_run`, and `convopt_pool_start(pool, worker)` for workers 1, 2, ..."""
+    module = ir.Module("pool")
+    module.triple = triple
+    work = _emit_work(module)
+    _emit_run(module, work)
+    _emit_start(module, _emit_worker(module, work, clock_id))
+    return module
+
+
+def _emit_work(module: Any) -> Any:
+    """work(pool, worker): run chunks until none is left."""
+    b = _Builder(module, "convopt_pool_work", ir.FunctionType(ir.VoidType(), [POINTER, INDEX]))
+    pool, worker = b.arguments
+    again = b.label()
+    ticket = b.get(pool, Field.TICKET)
+    with b.if_then(b.not_(b.has_work(ticket, worker))):
+        b.ret_void()
+    front, back, _ = b.fields(ticket)
+    is_odd = b.test(b.and_(worker, INDEX(1)), "==", 1)
+    rest = b.add(ticket, b.select(is_odd, INDEX(-1 << _FIELD_BITS), INDEX(1)))
+    b.jump_if(b.not_(b.swapped(pool, Field.TICKET, ticket, rest)), again)
+    # The job cannot end, and so cannot be replaced, until this chunk is counted.
+    chunk = b.select(is_odd, b.sub(back, INDEX(1)), front)
+    iterations, chunks = b.get(pool, Field.ITERATIONS), b.get(pool, Field.CHUNKS)
+    first, end = (b.udiv(b.mul(b.add(chunk, INDEX(n)), iterations), chunks) for n in (0, 1))
+    task, closure = b.get(pool, Field.TASK, POINTER), b.get(pool, Field.CLOSURE, POINTER)
+    status = call_pointer(b, task, TASK, closure, first, end, worker)
+    with b.if_then(b.test(status, "!=", 0)):
+        b.put(pool, Field.STATUS, b.zext(status, INDEX))
+    b.atomic_rmw("add", b.at(pool, Field.DONE), INDEX(1), "seq_cst")
+    b.branch(again)
+    return b.function
+
+
+def _emit_run(module: Any, work: Any) -> None:
+    b = _Builder(module, "convopt_pool_run", RUN)
+    pool, threads, task, closure, iterations = b.arguments
+    alone = b.append_basic_block()
+    b.jump_if(b.or_(b.test(threads, "<", 2), b.test(iterations, "<", 2)), alone)
+    b.jump_if(b.not_(b.swapped(pool, Field.BUSY, INDEX(0), INDEX(1))), alone)
+    most = b.mul(threads, INDEX(_CHUNKS_PER_THREAD))
+    chunks = b.select(b.test(iterations, "<", most), iterations, most)
+    job = {Field.TASK: task, Field.CLOSURE: closure, Field.ITERATIONS: iterations}
+    for field, value in (
+        job | {Field.CHUNKS: chunks, Field.DONE: INDEX(0), Field.STATUS: INDEX(0)}
+    ).items():
+        b.put(pool, field, value)
+    ticket = b.shl(b.or_(chunks, b.shl(threads, INDEX(_FIELD_BITS))), INDEX(_FIELD_BITS))
+    b.put(pool, Field.TICKET, ticket, "seq_cst")
+
+    def wake(worker: Value, _: Any) -> list[Value]:
+        record = b.record(pool, worker)
+        with b.if_then(b.test(b.get(record, Worker.IS_ASLEEP), "!=", 0)):
+            b.c_call("pthread_mutex_lock", b.at(pool, Field.MUTEX))
+            b.put(record, Worker.IS_ASLEEP, INDEX(0))
+            b.c_call("pthread_cond_signal", b.at(record, Worker.CONDITION))
+            b.c_call("pthread_mutex_unlock", b.at(pool, Field.MUTEX))
+        return []
+
+    emit_loop(b, (INDEX(1), threads, 1), [], wake)
+    b.call(work, [pool, INDEX(0)])
+    finished = b.append_basic_block()
+
+    def poll(_: Value, __: Any) -> list[Value]:
+        b.jump_if(b.test(b.get(pool, Field.DONE), "==", chunks), finished)
+        b.pause()
+        return []
+
+    waiting = b.label()
+    emit_loop(b, (INDEX(0), INDEX(1000), 1), [], poll)
+    b.c_call("sched_yield")  # The worker with the last chunk may be waiting for this CPU.
+    b.branch(waiting)
+    b.position_at_end(finished)
+    status = b.trunc(b.get(pool, Field.STATUS), INT32)
+    b.put(pool, Field.BUSY, INDEX(0))
+    b.ret(status)
+    b.position_at_end(alone)
+    b.ret(call_pointer(b, task, TASK, closure, INDEX(0), iterations, INDEX(0)))
+
+
+def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
+    b = _Builder(module, "convopt_pool_worker", ir.FunctionType(POINTER, [POINTER]))
+    (record,) = b.arguments
+    timespec = b.alloca(INDEX, 2)
+    timespec.type = POINTER
+    pool, worker = b.get(record, Worker.POOL, POINTER), b.get(record, Worker.NUMBER)
+
+    def now() -> Value:
+        b.c_call("clock_gettime", INT32(clock_id), timespec)
+        return b.add(b.mul(b.get(timespec, 0), INDEX(10**9)), b.get(timespec, 8))
+
+    def poll(_: Value, __: Any) -> list[Value]:
+        b.jump_if(b.has_work(b.get(pool, Field.TICKET), worker), working)
+        b.pause()
+        return []
+
+    working = b.label()
+    b.call(work, [pool, worker])
+    deadline = b.add(now(), b.get(pool, Field.SPIN_NANOSECONDS))
+    spinning = b.label()
+    emit_loop(b, (INDEX(0), INDEX(200), 1), [], poll)
+    b.c_call("sched_yield")
+    b.jump_if(b.test(now(), "<", deadline), spinning)
+    # Either the caller sees this flag after it posts a job, or this worker sees the job.
+    mutex = b.at(pool, Field.MUTEX)
+    b.c_call("pthread_mutex_lock", mutex)
+    b.put(record, Worker.IS_ASLEEP, INDEX(1), "seq_cst")
+    with b.if_then(b.not_(b.has_work(b.get(pool, Field.TICKET), worker))):
+        b.c_call("pthread_cond_wait", b.at(record, Worker.CONDITION), mutex)
+    b.put(record, Worker.IS_ASLEEP, INDEX(0))
+    b.c_call("pthread_mutex_unlock", mutex)
+    b.branch(working)
+    return b.function
+
+
+def _emit_start(module: Any, body: Any) -> None:
+    b = _Builder(module, "convopt_pool_start", ir.FunctionType(INT32, [POINTER, INDEX]))
+    pool, worker = b.arguments
+    null, record = POINTER(None), b.record(pool, worker)
+    with b.if_then(b.test(worker, "==", 1)):
+        b.c_call("pthread_mutex_init", b.at(pool, Field.MUTEX), null)
+    b.c_call("pthread_cond_init", b.at(record, Worker.CONDITION), null)
+    b.put(record, Worker.POOL, pool)
+    b.put(record, Worker.NUMBER, worker)
+    b.ret(b.c_call("pthread_create", b.at(record, Worker.HANDLE), null, body, record))

@@ -1,0 +1,75 @@
+"""The one pool of workers that all models of a process share."""
+
+import ctypes
+import os
+import time
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from convopt.errors import Error
+from convopt.runtime.native.codegen import host_machine, link, to_object
+from convopt.runtime.native.memory import address_of, aligned_array
+from convopt.runtime.native.pool import MAX_THREADS, POOL_BYTES, Field, pool_module
+from convopt.target import available_cpus
+
+_SPIN_VARIABLE = "CONVOPT_SPIN_MICROSECONDS"
+_DEFAULT_SPIN = 1000  # Longer than the gaps between the kernels of a network.
+
+
+def choose_threads(wanted: Any) -> int:
+    """By default, the CPUs that the process may use."""
+    if wanted is None:
+        return min(available_cpus(), MAX_THREADS)
+    if not isinstance(wanted, int | np.integer) or not 1 <= wanted <= MAX_THREADS:
+        raise Error(f"threads must be a positive integer up to {MAX_THREADS}, not {wanted!r}")
+    return int(wanted)
+
+
+@cache
+def _library() -> Any:
+    code = to_object(str(pool_module(host_machine().triple, time.CLOCK_MONOTONIC)))
+    return _keep_forever(link(code, "convopt_pool_run", "convopt_pool_start"))
+
+
+def _keep_forever(thing: Any) -> Any:
+    """Workers still use their code and memory while Python shuts down."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+    return thing
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+        os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        """A forked child has no workers, and perhaps a locked mutex; so it starts afresh."""
+        self._address, self._threads, self._lock = 0, 1, Lock()
+
+    def address(self, threads: int) -> int:
+        """Of a pool that has workers enough for `threads`."""
+        if threads > self._threads:
+            with self._lock:
+                self._grow(threads)
+        return self._address
+
+    def _grow(self, threads: int) -> None:
+        if not self._address:
+            if not (spin := os.environ.get(_SPIN_VARIABLE, str(_DEFAULT_SPIN))).isdecimal():
+                raise Error(f"{_SPIN_VARIABLE} must be a whole number, not '{spin}'")
+            words = _keep_forever(aligned_array((POOL_BYTES // 8,), np.uint64))
+            words[:] = 0
+            words[Field.RUN // 8] = _library()["convopt_pool_run"]
+            words[Field.SPIN_NANOSECONDS // 8] = min(int(spin), 10**9) * 1000
+            self._address = address_of(words)
+        signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)
+        while self._threads < threads:
+            if failure := signature(_library()["convopt_pool_start"])(self._address, self._threads):
+                raise Error(f"cannot start {threads} threads: {os.strerror(failure)}")
+            self._threads += 1
+
+
+POOL = _Pool()

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from convopt.errors import handling_remarks
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Each test compiles afresh, and leaves the user's cache alone."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("CONVOPT_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def remarks():
+    """The remarks that the test has caused, as text."""
+    found = []
+    with handling_remarks(lambda diagnostic: found.append(str(diagnostic))):
+        yield found

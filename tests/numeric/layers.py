@@ -1,0 +1,123 @@
+"""Convolution layers for tests: as MLIR text, with inputs and the float64 answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from hypothesis import strategies as st
+from reference import convolve, relative_error
+
+import convopt
+
+ALGORITHMS = ("direct", "im2col", "indirect", "winograd")
+TOLERANCE = 5e-5
+PRIMES = (1, 2, 3, 5, 7, 11, 13, 17)
+
+
+def tensor(shape, element="f32"):
+    return f"tensor<{''.join(f'{extent}x' for extent in shape)}{element}>"
+
+
+@dataclass(frozen=True)
+class Case:
+    channels: int
+    filters: int
+    sizes: tuple
+    kernel: tuple
+    pads: tuple = ()
+    strides: tuple = ()
+    dilations: tuple = ()
+    groups: int = 1
+    batch: int = 1
+    channels_last: bool = True
+    activation: bool = False
+    constant: bool = True
+
+    def __post_init__(self):
+        rank = len(self.sizes)
+        defaults = {"pads": (0,) * 2 * rank, "strides": (1,) * rank, "dilations": (1,) * rank}
+        for name, default in defaults.items():
+            object.__setattr__(self, name, getattr(self, name) or default)
+
+    @property
+    def fits_winograd(self):
+        axes = zip(self.kernel, self.strides, self.dilations)
+        return any(d == 1 and s <= 2 and s < k <= 7 * s for k, s, d in axes)
+
+    def arrays(self):
+        """The inputs by name, and the expected result."""
+        random = np.random.default_rng(0)
+        image = random.standard_normal((self.batch, self.channels, *self.sizes), np.float32)
+        shape = (self.filters, self.channels // self.groups, *self.kernel)
+        filter = random.standard_normal(shape, np.float32)
+        bias = np.abs(random.standard_normal(self.filters, np.float32))
+        sums = convolve(image, filter, self.strides, self.dilations, self.pads, self.groups)
+        expected = np.moveaxis(sums, 1, -1) + bias
+        expected = np.maximum(expected, 0) if self.activation else expected
+        if self.channels_last:
+            image, filter = np.moveaxis(image, 1, -1), np.moveaxis(filter, (0, 1), (-1, -2))
+        else:
+            expected = np.moveaxis(expected, -1, 1)
+        return {"image": image, "filter": filter, "bias": bias}, expected
+
+    def text(self):
+        inputs, expected = self.arrays()
+        image, filter, bias, result = (tensor(a.shape) for a in (*inputs.values(), expected))
+        axes = "dhw"[-len(self.sizes) :]
+        layouts = f"n{axes}c, {axes}cf" if self.channels_last else f"nc{axes}, fc{axes}"
+        return f"""
+            func.func @main(%image: {image}, %filter: {filter}, %bias: {bias}) -> {result} {{
+              %layer = conv.convolution %image, %filter layout({layouts})
+                  strides {list(self.strides)} dilations {list(self.dilations)}
+                  pads {list(self.pads)} groups {self.groups} bias(%bias : {bias})
+                  {"activation(relu)" if self.activation else ""} : {image}, {filter} -> {result}
+              return %layer : {result}
+            }}"""
+
+    def error(self, algorithm, backend="native", tile=None, target="host", threads=1):
+        """Compile with a forced algorithm, check that it is what runs, and compare."""
+        inputs, expected = self.arrays()
+        constants = {"filter": inputs.pop("filter")} if self.constant else {}
+        options = f"algorithm={algorithm} target={target}" + (f" tile={tile}" if tile else "")
+        pipeline = (
+            f"conv-select-algorithm{{{options}}},convert-conv-to-affine,"
+            f"auto-schedule{{target={target}}}"
+        )
+        model = convopt.compile(
+            self.text(), backend=backend, constants=constants, pipeline=pipeline, threads=threads
+        )
+        (layer,) = model.layers
+        assert algorithm in (layer.algorithm, "auto")
+        return relative_error(model(**inputs), expected)
+
+
+@st.composite
+def cases(draw):
+    rank = draw(st.sampled_from((1, 2, 2, 2, 3)))
+    axes = []
+    for _ in range(rank):
+        kernel = draw(st.sampled_from((3, 3, 3, 1, 2, 4, 5, 7) if rank < 3 else (3, 1, 2)))
+        stride, dilation = (draw(st.sampled_from((1, 1, 1, 1, 2, 3))) for _ in range(2))
+        size = draw(st.sampled_from(PRIMES if rank < 3 else PRIMES[:5]))
+        before, after = (draw(st.sampled_from((1, 0, 0, 2, kernel + 1))) for _ in range(2))
+        after = max(after, (kernel - 1) * dilation + 1 - size - before)
+        axes.append((size, kernel, before, after, stride, dilation))
+    sizes, kernel, befores, afters, strides, dilations = zip(*axes)
+    groups = draw(st.sampled_from((1, 1, 1, 2, 3, "depthwise")))
+    if groups == "depthwise":
+        channels = groups = draw(st.integers(2, 70))
+        filters = groups * draw(st.sampled_from((1, 1, 2)))
+    else:
+        channels, filters = (groups * draw(st.integers(1, 70 // groups)) for _ in range(2))
+    batch, *flags = draw(st.tuples(st.sampled_from((1, 1, 2, 3)), *[st.booleans()] * 3))
+    return Case(
+        channels,
+        filters,
+        sizes,
+        kernel,
+        befores + afters,
+        strides,
+        dilations,
+        groups,
+        batch,
+        *flags,
+    )

@@ -1,0 +1,74 @@
+"""Upstream MLIR reads what we print, and computes the same numbers from it."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from layers import ALGORITHMS, Case
+from reference import relative_error
+
+import convopt
+from convopt.dialects.parser import parse_module
+from convopt.dialects.printer import print_ir
+from convopt.model.source import bind_constants
+from convopt.pipeline import parse_pipeline, run_passes
+
+RUNNER = shutil.which("mlir-runner-22")
+pytestmark = pytest.mark.skipif(not RUNNER, reason="mlir-opt-22 and mlir-runner-22 are missing")
+
+TO_LLVM = (
+    "--expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-vector-to-llvm "
+    "--convert-to-llvm --reconcile-unrealized-casts"
+)
+
+
+def tool(command, text):
+    done = subprocess.run(command.split(), input=text, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def with_driver(module, image, shape):
+    """The module, and a function that calls `@main` on `image` and prints the result."""
+    x, y = (f"memref<{'x'.join(map(str, s))}xf32>" for s in (image.shape, shape))
+    driver = f"""
+      memref.global "private" constant @given : {x} = dense<"0x{image.tobytes().hex()}">
+      func.func private @printMemrefF32(memref<*xf32>)
+      func.func @driver() {{
+        %x = memref.get_global @given : {x}
+        %y = func.call @main(%x) : ({x}) -> {y}
+        %any = memref.cast %y : {y} to memref<*xf32>
+        func.call @printMemrefF32(%any) : (memref<*xf32>) -> ()
+        return
+      }}"""
+    return print_ir(module).replace("builtin.module {", "builtin.module {" + driver, 1)
+
+
+@pytest.mark.parametrize("last", ("", "auto-schedule"))
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_mlir_runner_agrees_with_the_interpreter(algorithm, last):
+    case = Case(19, 21, (7, 9), (3, 3), (1, 0, 1, 2), activation=True)
+    inputs, expected = case.arrays()
+    image, module = np.ascontiguousarray(inputs.pop("image")), parse_module(case.text())
+    bind_constants(module, inputs)
+    lowering = f"conv-select-algorithm{{algorithm={algorithm}}},convert-conv-to-affine,{last}"
+    run_passes(module, parse_pipeline(lowering))
+    model = convopt.compile(module, backend="numpy", pipeline="")
+    assert model.layers[0].algorithm == algorithm
+
+    for generic in (False, True):
+        for flag in ("", "--mlir-print-op-generic"):
+            reprinted = tool(f"mlir-opt-22 {flag}", print_ir(module, generic))
+    back = convopt.compile(reprinted, backend="numpy", pipeline="")
+    np.testing.assert_array_equal(back(image), model(image))
+
+    lowered = tool(f"mlir-opt-22 {TO_LLVM}", with_driver(module, image, expected.shape))
+    folder = Path(RUNNER).resolve().parents[1] / "lib"
+    libraries = ",".join(str(next(folder.glob(f"libmlir_{c}runner_utils.so*"))) for c in ("", "c_"))
+    printed = tool(f"{RUNNER} -e driver -entry-point-result=void -shared-libs={libraries}", lowered)
+    numbers = re.findall(r"[-+.\w]+", printed.partition("data =")[2])
+    found = np.array(numbers, float).reshape(expected.shape)
+    assert relative_error(found, model(image)) < 2e-5
