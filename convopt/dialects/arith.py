@@ -50,9 +50,23 @@ class SelectOp(arith.SelectOp):
         printer.print_list((value.type for value in shown), printer.print_attribute)
 
 
-_REPLACED = {op.name: op for op in (CmpiOp, CmpfOp, SelectOp)}
+def _parse_cast(cls: type[Operation], parser: Parser) -> Operation:
+    """xDSL's own parser checks that the types are scalar."""
+    source = parser.parse_unresolved_operand()
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    operand = parser.resolve_operand(source, parser.parse_type())
+    parser.parse_keyword("to")
+    return cls.create(operands=[operand], result_types=[parser.parse_type()], attributes=attributes)
+
+
 _CASTS = "index_cast sitofp uitofp fptosi fptoui extsi extui trunci"
-_SCALAR_IN_XDSL = {*_REPLACED, *(f"arith.{name}" for name in _CASTS.split())}
+_REPLACED: dict[str, Any] = {op.name: op for op in (CmpiOp, CmpfOp, SelectOp)} | {
+    op.name: type(op.__name__, (op,), {"parse": classmethod(_parse_cast)})
+    for op in arith.Arith.operations
+    if op.name.removeprefix("arith.") in _CASTS.split()
+}
+_SCALAR_IN_XDSL = set(_REPLACED)
 
 
 def one_lane(op: Operation) -> Operation:
