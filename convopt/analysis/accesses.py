@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.nesting import ancestors, users
+from convopt.analysis.nesting import contains, users
 from convopt.analysis.ranges import resolve
 from convopt.dialects import affine
 from convopt.dialects.index import Index
@@ -46,22 +46,30 @@ class Access:
 
 
 def is_bulk(op: Operation) -> bool:
-    return isinstance(op, memref.CopyOp | memref.DeallocOp)
+    return op.name in ("memref.copy", "memref.dealloc")
 
 
 def is_pure(op: Operation) -> bool:
     """Whether `op` only computes its results from its operands."""
-    if op.dialect_name() in ("arith", "math") or isinstance(op, affine.ComputeIndexOp):
-        return True
-    return op.name in _PURE_OPS
+    return op.name in _PURE_OPS or op.name.startswith(("arith.", "math."))
 
 
+# By name, because `isinstance` is slow on xDSL's ops.
 _PURE_OPS = {
+    *(f"affine.{op}" for op in ("apply", "max", "min")),
     *(f"vector.{op}" for op in ("broadcast", "extract", "fma", "insert", "reduction", "shuffle")),
     *(f"memref.{op}" for op in ("cast", "collapse_shape", "dim", "expand_shape", "get_global")),
     *(f"memref.{op}" for op in ("reinterpret_cast", "subview", "view")),
 }
-_WITHOUT_ACCESS = (AnyAlloc, affine.ForOp, affine.IfOp, affine.PrefetchOp, affine.YieldOp)
+_WITHOUT_ACCESS = {
+    *(f"affine.{op}" for op in ("for", "if", "prefetch", "yield")),
+    *(f"memref.{op}" for op in ("alloc", "alloca")),
+}
+_TRANSFERS = {
+    prefix + op
+    for prefix in ("affine.", "affine.vector_", "memref.", "vector.")
+    for op in ("load", "store")
+}
 
 
 @dataclass(frozen=True)
@@ -75,14 +83,14 @@ class Transfer:
 
 
 def transfer_of(op: Operation) -> Transfer | None:
-    if isinstance(op, affine.AnyLoad | affine.AnyStore):
+    if op.name not in _TRANSFERS:
+        return None
+    if isinstance(op, affine.AccessOp):
         view, subscripts = op.buffer, op.get_indices()
-    elif op.name in ("memref.load", "memref.store", "vector.load", "vector.store"):
+    else:
         view, *values = op.operands[0 if op.results else 1 :]
         subscripts = tuple(map(Index.of, values))
-    else:
-        return None
-    return Transfer(view, subscripts, (op.results or op.operands)[0], not op.results)
+    return Transfer(view, subscripts, (op.results or op._operands)[0], not op.results)
 
 
 def accesses_of(op: Operation) -> list[Access]:
@@ -102,7 +110,7 @@ def accesses_of(op: Operation) -> list[Access]:
             is_write = position == len(op.operands) - 1
             found += _trace(op, is_write, view, [Index.of(name) for name in spans], spans)
         return found
-    if isinstance(op, _WITHOUT_ACCESS) or is_pure(op):
+    if op.name in _WITHOUT_ACCESS or is_pure(op):
         return []
     raise Error(f"cannot tell what '{op.name}' reads and writes, so nothing can move past it", op)
 
@@ -110,6 +118,14 @@ def accesses_of(op: Operation) -> list[Access]:
 def accesses_in(*roots: Operation) -> list[Access]:
     """In the order of the text."""
     return [access for root in roots for op in walk(root) for access in accesses_of(op)]
+
+
+def buffers_read(*roots: Operation) -> set[Buffer]:
+    return {access.buffer for access in accesses_in(*roots) if not access.is_write}
+
+
+def buffers_written(*roots: Operation) -> set[Buffer]:
+    return {access.buffer for access in accesses_in(*roots) if access.is_write}
 
 
 def _trace(
@@ -126,7 +142,7 @@ def trace(
     """Each buffer that `view` may refer to, with the place in it of an element of the view."""
     owner = view.owner
     op = owner.parent_op() if isinstance(owner, Block) else owner
-    if isinstance(op, AnyAlloc | FuncOp):
+    if isinstance(op, AnyAlloc) or (isinstance(op, FuncOp) and owner is op.body.first_block):
         yield view, subscripts
     elif isinstance(op, memref.GetGlobalOp):
         yield op.name_, subscripts
@@ -155,5 +171,5 @@ def direct_users(buffer: SSAValue, within: Operation | None = None) -> list[Oper
     return [
         op
         for op in users(buffer)
-        if not isinstance(op, memref.DeallocOp) and (within is None or within in ancestors(op))
+        if not isinstance(op, memref.DeallocOp) and (within is None or contains(within, op))
     ]

@@ -9,25 +9,27 @@ them a write, would change places.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, product, takewhile
 
 from xdsl.ir import Operation
 
-from convopt.analysis.accesses import Access, Buffer, accesses_in, allocation_of
+from convopt.analysis.accesses import Access, Buffer, accesses_of, allocation_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import ancestors, enclosing_loops, is_defined_in
+from convopt.analysis.nesting import ancestors, enclosing_loops, values_defined_in
 from convopt.analysis.polyhedra import Instance, Polyhedron
+from convopt.analysis.ranges import interval
 from convopt.dialects.affine import ForOp
-from convopt.dialects.index import Index, Interval
+from convopt.dialects.index import Division, Index, Interval, Variable
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
 
 Time = list[Index]
+Comparisons = tuple[tuple[Index, Index], ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Event:
     """An access, with the loops and conditions around it inside the part that a step changes."""
 
@@ -63,27 +65,21 @@ class Scope:
     """Ops of one block, in order, whose insides a step wants to run in another order."""
 
     def __init__(self, *roots: Operation) -> None:
-        self._roots = roots
         self.place = {op: n for n, op in enumerate(op for root in roots for op in walk(root))}
-        self._events: dict[Buffer, list[Event]] = defaultdict(list)
-        self._kinds: dict[Operation, str] = {}
-        for access in accesses_in(*roots):
-            path = list(takewhile(self.place.__contains__, ancestors(access.op)))[::-1]
-            time: Time = []
-            for op in path:
-                time += [Index(self.place[op]), Index.of(op.iv if isinstance(op, ForOp) else 0)]
-            time.append(Index(self.place[access.op]))
-            self._events[access.buffer].append(Event(access, path, time))
-            if access.is_write and (update := accumulation_of(access.op)):
-                self._kinds[update.load] = self._kinds[update.store] = update.kind
+        self._inside = {value for root in roots for value in values_defined_in(root)}
+        self._accesses: dict[Buffer, list[Access]] = defaultdict(list)
+        for access in (access for op in self.place for access in accesses_of(op)):
+            self._accesses[access.buffer].append(access)
 
     def find_reversed(
         self, new_time: Callable[[Event], Time], reassociate: bool = True
     ) -> Dependence | None:
         """A dependence whose sink would come before its source."""
-        for source, sink in self._conflicts(reassociate):
-            if found := self._find(source, sink, new_time(sink), new_time(source)):
-                return found
+        for accesses in self._accesses.values():
+            if any(access.is_write for access in accesses):
+                events = [self._event(access) for access in accesses]
+                if found := self._find_among(events, new_time, reassociate):
+                    return found
         return None
 
     def find_carried(self) -> Dependence | None:
@@ -91,37 +87,66 @@ class Scope:
         # Running the loop backwards reverses just those.
         return self.find_reversed(lambda event: [-event.time[1]], reassociate=False)
 
-    def _conflicts(self, reassociate: bool) -> Iterator[tuple[Event, Event]]:
-        for events in self._events.values():
-            writes = [event for event in events if event.access.is_write]
-            # Reads of what was written come first: they make the clearest message.
-            pairs = [(w, e) for e in events if not e.access.is_write for w in writes]
-            for source, sink in pairs + [(e, w) for e in events for w in writes]:
-                kind = self._kinds.get(source.access.op)
-                if reassociate and kind and kind == self._kinds.get(sink.access.op):
-                    continue
-                if not _plainly_apart(source.access, sink.access):
-                    yield source, sink
+    def _event(self, access: Access) -> Event:
+        path = list(takewhile(self.place.__contains__, ancestors(access.op)))[::-1]
+        time: Time = []
+        for op in path:
+            time += [Index(self.place[op]), Index.of(op.iv if isinstance(op, ForOp) else 0)]
+        return Event(access, path, [*time, Index(self.place[access.op])])
 
-    def _is_inside(self, variable: object) -> bool:
-        return isinstance(variable, str) or any(is_defined_in(variable, r) for r in self._roots)
+    def _find_among(
+        self, events: Sequence[Event], new_time: Callable[[Event], Time], reassociate: bool
+    ) -> Dependence | None:
+        """The events are all those of one buffer."""
+        new_times = {event: new_time(event) for event in events}
+        # Each iteration of the loops around an allocation has a buffer of its own.
+        allocation = allocation_of(events[0].access.buffer)
+        owners = {loop.iv for loop in enclosing_loops(allocation)} if allocation else set()
+        harmless: set[Hashable] = set()
+        for source, sink in _conflicts(events, reassociate):
+            equal = owners | _equal_variables(source.access, sink.access, self._is_inside)
+            old = self._deciding(source.time, sink.time, equal)
+            new = self._deciding(new_times[source], new_times[sink], equal)
+            if new == old[: len(new)]:
+                continue  # The same comparisons give the same order.
+            # Unrolled code asks one question many times, with both subscripts moved alike.
+            question = (old, new, *_meeting(source.access, sink.access))
+            if question not in harmless:
+                if found := self._ask_isl(source, sink, old, new, equal):
+                    return found
+                harmless.add(question)
+        return None
 
-    def _find(
-        self, source: Event, sink: Event, new_sink: Time, new_source: Time
+    def _is_inside(self, variable: Variable) -> bool:
+        return isinstance(variable, str) or variable in self._inside
+
+    def _deciding(self, first: Time, second: Time, equal: Set[Variable]) -> Comparisons:
+        """The places at which two times may differ, up to the first at which they surely do."""
+        pairs: list[tuple[Index, Index]] = []
+        for a, b in zip(first, second):
+            if a.terms or b.terms:
+                if a != b or any(self._is_inside(v) and v not in equal for v in a.variables()):
+                    pairs.append((a, b))
+            elif a.constant != b.constant:
+                return (*pairs, (Index(), Index(1 if a.constant < b.constant else -1)))
+        return tuple(pairs)
+
+    def _ask_isl(
+        self, source: Event, sink: Event, old: Comparisons, new: Comparisons, equal: Set[Variable]
     ) -> Dependence | None:
         polyhedron = Polyhedron()
-        first, second = (polyhedron.instance(tag, self._is_inside) for tag in ("a", "b"))
-        in_order = _precedes(first, source.time, second, sink.time)
-        swapped = _precedes(second, new_sink, first, new_source)
+        first, second = (
+            polyhedron.instance(tag, lambda v: self._is_inside(v) and v not in equal)
+            for tag in ("a", "b")
+        )
+        in_order = _precedes(first, second, old)
+        swapped = _precedes(second, first, [(b, a) for a, b in new])
         if not in_order or not swapped:
             return None
         polyhedron.require(in_order, swapped)
         for instance, access in ((first, source.access), (second, sink.access)):
             instance.reach(access.op).span(access.spans)
-        same = list(zip(source.access.subscripts or (), sink.access.subscripts or ()))
-        if allocation := allocation_of(source.access.buffer):
-            # Each iteration of the loops around an allocation has a buffer of its own.
-            same += [(Index.of(loop.iv),) * 2 for loop in enclosing_loops(allocation)]
+        same = zip(source.access.subscripts or (), sink.access.subscripts or ())
         polyhedron.require(*(f"{first.text(a)} = {second.text(b)}" for a, b in same))
         if polyhedron.is_empty():
             return None
@@ -133,24 +158,67 @@ class Scope:
         return Dependence(source.access, sink.access, _shortest(polyhedron, steps), names)
 
 
+def _conflicts(events: Sequence[Event], reassociate: bool) -> Iterator[tuple[Event, Event]]:
+    """The pairs, source first, that might meet in an element and must then keep their order."""
+    writes = [event for event in events if event.access.is_write]
+    reads = [event for event in events if not event.access.is_write]
+    kinds: dict[Operation, str] = {}
+    for write in writes if reassociate else ():
+        if update := accumulation_of(write.access.op):
+            kinds[update.load] = kinds[update.store] = update.kind
+    # Reads of what was written come first: they make the clearest message.
+    for source, sink in chain(((w, r) for r in reads for w in writes), product(events, writes)):
+        if not _plainly_apart(source.access, sink.access):
+            kind = kinds.get(source.access.op)
+            if kind is None or kind != kinds.get(sink.access.op):
+                yield source, sink
+
+
 def _plainly_apart(first: Access, second: Access) -> bool:
-    return any(
-        a.is_constant and b.is_constant and a != b
-        for a, b in zip(first.subscripts or (), second.subscripts or ())
-    )
+    for a, b in zip(first.subscripts or (), second.subscripts or ()):
+        if a.constant != b.constant and not a.terms and not b.terms:
+            return True
+    return False
 
 
-def _precedes(first: Instance, early: Time, second: Instance, late: Time) -> str:
-    """The condition that `early` is before `late`. Empty if that cannot be."""
+def _equal_variables(
+    first: Access, second: Access, is_inside: Callable[[Variable], bool]
+) -> set[Variable]:
+    """Induction variables that are plainly the same whenever two accesses meet in an element.
+
+    With `j` in 0..8, the subscript `8 * i + j` on both sides decides `i`, and then `j`.
+    """
+    equal: set[Variable] = set()
+    for a, b in zip(first.subscripts or (), second.subscripts or ()):
+        if a != b or any(isinstance(term, Division | str) for term in a.terms):
+            continue
+        digits = sorted(filter(is_inside, a.terms), key=lambda variable: abs(a.terms[variable]))
+        while digits:
+            leading = digits.pop()
+            rest = interval(Index(0, {variable: a.terms[variable] for variable in digits}))
+            if rest.high - rest.low >= abs(a.terms[leading]):
+                break
+            equal.add(leading)
+    return equal
+
+
+def _meeting(first: Access, second: Access) -> tuple[Hashable, ...]:
+    """All that decides in which iterations two accesses meet."""
+    same = zip(first.subscripts or (), second.subscripts or ())
+    sides = [(access.op.parent, *access.spans.items()) for access in (first, second)]
+    return *sides, *((a - a.constant, b - a.constant) for a, b in same)
+
+
+def _precedes(first: Instance, second: Instance, pairs: Iterable[tuple[Index, Index]]) -> str:
+    """The condition that `first` is before `second`. Empty if that cannot be."""
     cases: list[str] = []
     equal_so_far = ["true"]
-    for a, b in zip(early, late):
-        if not (a.is_constant and b.is_constant):
+    for a, b in pairs:
+        if a.terms or b.terms:
             cases.append(" and ".join([*equal_so_far, f"{first.text(a)} < {second.text(b)}"]))
             equal_so_far.append(f"{first.text(a)} = {second.text(b)}")
-        elif a != b:
-            cases += [" and ".join(equal_so_far)] if a.constant < b.constant else []
-            break
+        elif a.constant < b.constant:
+            cases.append(" and ".join(equal_so_far))
     return " or ".join(f"({case})" for case in cases)
 
 

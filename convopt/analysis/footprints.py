@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import takewhile
 from math import inf
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import Access
-from convopt.analysis.nesting import ancestor_in, enclosing_loops, is_defined_in
+from convopt.analysis.nesting import (
+    ancestor_in,
+    ancestors,
+    enclosing_loops,
+    is_defined_in,
+)
 from convopt.analysis.polyhedra import Instance, Polyhedron, exact_intervals
-from convopt.analysis.ranges import loop_of, simplified
-from convopt.dialects.affine import ForOp
-from convopt.dialects.index import Division, Index, Interval, variables_of
+from convopt.analysis.ranges import is_affine, loop_of, simplified
+from convopt.dialects.affine import ForOp, IndexedOp
+from convopt.dialects.index import Division, Index, Interval
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
 
@@ -64,7 +70,10 @@ def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list
 
 
 def _is_inner(variable: object, loop: ForOp) -> bool:
-    return isinstance(variable, str) or (variable is not loop.iv and is_defined_in(variable, loop))
+    """Whether `variable` cannot place the box: it varies in an iteration, or is not affine."""
+    if not is_affine(Index.of(variable)):
+        return True
+    return variable is not loop.iv and is_defined_in(variable, loop)
 
 
 def _guesses(index: Index, loop: ForOp, highest: bool) -> list[Index]:
@@ -147,16 +156,13 @@ class Elements:
 
 
 def is_exact(access: Access) -> bool:
-    """Whether induction variables alone decide when and where the access happens."""
+    """Whether induction variables and symbols alone decide when and where the access happens."""
     if access.subscripts is None:
         return False
-    indices = list(access.subscripts)
-    op = access.op.parent_op()
-    while op is not None:
-        indices += getattr(op, "get_indices", tuple)()
-        op = op.parent_op()
-    variables = variables_of(map(simplified, indices))
-    return all(isinstance(variable, str) or loop_of(variable) for variable in variables)
+    indices = [index.substitute(dict.fromkeys(access.spans, 0)) for index in access.subscripts]
+    for op in ancestors(access.op):
+        indices += op.get_indices() if isinstance(op, IndexedOp) else ()
+    return is_affine(*map(simplified, indices))
 
 
 def reads_old_contents(accesses: Sequence[Access], loop: ForOp) -> bool:
@@ -173,10 +179,10 @@ def reads_old_contents(accesses: Sequence[Access], loop: ForOp) -> bool:
 
 
 def _is_written_before(read: Access, earlier: Sequence[Access], loop: ForOp) -> bool:
-    around = enclosing_loops(read.op)
-    for depth in range(around.index(loop), len(around)):
-        block = around[depth].block
-        statement = ancestor_in(block, read.op)
+    around = [read.op, *takewhile(lambda op: op is not loop, ancestors(read.op))]
+    for statement in reversed(around):
+        block = statement.parent
+        assert block is not None
         writes = [
             access
             for access in earlier
@@ -187,7 +193,7 @@ def _is_written_before(read: Access, earlier: Sequence[Access], loop: ForOp) -> 
             for write in writes
         ):
             return True
-        elements = Elements(around[: depth + 1])
+        elements = Elements(enclosing_loops(statement))
         if writes and elements.covers(writes, elements.touched([read])):
             return True
     return False

@@ -10,10 +10,9 @@ from convopt.dialects.names import walk
 
 def ancestors(op: Operation) -> Iterator[Operation]:
     """The ops around `op`, innermost first."""
-    parent = op.parent_op()
-    while parent is not None:
-        yield parent
-        parent = parent.parent_op()
+    # `parent_op()` takes three calls for each level, and this is the steps' hottest loop.
+    while (block := op.parent) and (region := block.parent) and (parent := region.parent):
+        yield (op := parent)
 
 
 def enclosing_loops(op: Operation) -> list[ForOp]:
@@ -23,11 +22,15 @@ def enclosing_loops(op: Operation) -> list[ForOp]:
 
 def loops_in(root: Operation) -> list[ForOp]:
     """In the order of the text, `root` included."""
-    return [op for op in walk(root) if isinstance(op, ForOp)]
+    return [op for op in walk(root) if op.regions and isinstance(op, ForOp)]
 
 
 def contains(outer: Operation, op: Operation) -> bool:
-    return op is outer or outer in ancestors(op)
+    return op is outer or (bool(outer.regions) and _is_inside(op, outer))
+
+
+def _is_inside(op: Operation, outer: Operation) -> bool:
+    return any(parent is outer for parent in ancestors(op))
 
 
 def is_defined_in(value: object, outer: Operation) -> bool:
@@ -36,7 +39,7 @@ def is_defined_in(value: object, outer: Operation) -> bool:
         return False
     if isinstance(owner := value.owner, Block):
         return (parent := owner.parent_op()) is not None and contains(outer, parent)
-    return outer in ancestors(owner)
+    return _is_inside(owner, outer)
 
 
 def ancestor_in(block: Block, op: Operation) -> Operation | None:
@@ -53,4 +56,14 @@ def free_values(op: Operation) -> list[SSAValue]:
     if not op.regions:
         return list(dict.fromkeys(op.operands))
     used = dict.fromkeys(operand for inner in walk(op) for operand in inner._operands)
-    return [value for value in used if not is_defined_in(value, op)]
+    own = values_defined_in(op)
+    return [value for value in used if value not in own]
+
+
+def values_defined_in(outer: Operation) -> set[SSAValue]:
+    values: set[SSAValue] = set()
+    for op in walk(outer):
+        values.update(op.results)
+        for region in op.regions:
+            values.update(argument for block in region.blocks for argument in block.args)
+    return values.difference(outer.results)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import inf
 from typing import Any
 
 from xdsl.ir import Operation
 
 from convopt.analysis.nesting import ancestors
-from convopt.analysis.ranges import loop_of, range_of, resolve
+from convopt.analysis.ranges import is_symbol, loop_of, range_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.index import Division, Index, Interval, Variable
 
@@ -49,26 +50,33 @@ class Polyhedron:
     def _condition(self) -> str:
         return " and ".join(dict.fromkeys(self._constraints)) or "true"
 
-    def _to_set(self, given: str = "true") -> Any:
-        return _isl().Set(f"{{ {self._space()} : {self._condition()} and {given} }}")
-
     def is_empty(self) -> bool:
-        return self._to_set().is_empty()
+        return self.intervals([]) is None
 
     def image(self, coordinates: Sequence[str]) -> Any:
-        """The isl set of the values that `coordinates` take."""
-        outputs = [f"o{position}" for position in range(len(coordinates))]
-        equations = "".join(f" and {o} = {text}" for o, text in zip(outputs, coordinates))
+        """The isl set of the values that `coordinates` take. Symbols are its parameters."""
+        outputs = {f"o{position}": text for position, text in enumerate(coordinates)}
+        symbols = {f"s{id(v)}": name for (v, _), name in self._names.items() if is_symbol(v)}
+        equations = "".join(f" and {name} = {text}" for name, text in (outputs | symbols).items())
         relation = f"{self._space()} -> [{', '.join(outputs)}] : {self._condition()}{equations}"
-        return _isl().Map(f"{{ {relation} }}").range()
+        return _isl().Map(f"[{', '.join(symbols)}] -> {{ {relation} }}").range()
 
     def intervals(self, expressions: Sequence[str], given: str = "true") -> list[Interval] | None:
         """The exact range of each expression. None if there is no point at all."""
-        points = self._to_set(given)
-        if points.is_empty():
-            return None
-        affs = (_isl().Aff(f"{{ {self._space()} -> [({text})] }}") for text in expressions)
-        return [Interval(_number(points.min_val(a)), _number(points.max_val(a))) for a in affs]
+        spans = _intervals(self._space(), f"{self._condition()} and {given}", tuple(expressions))
+        return None if spans is None else list(spans)
+
+
+# Variables are numbered as they appear, so similar loops ask the very same question.
+@lru_cache(maxsize=4096)
+def _intervals(
+    space: str, condition: str, expressions: tuple[str, ...]
+) -> tuple[Interval, ...] | None:
+    points = _isl().Set(f"{{ {space} : {condition} }}")
+    if points.is_empty():
+        return None
+    affs = (_isl().Aff(f"{{ {space} -> [({text})] }}") for text in expressions)
+    return tuple(Interval(_number(points.min_val(a)), _number(points.max_val(a))) for a in affs)
 
 
 def _number(value: Any) -> float:

@@ -4,7 +4,8 @@ from math import inf
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block, OpResult, SSAValue
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
@@ -13,20 +14,40 @@ from convopt.dialects.index import Index, Interval
 
 def loop_of(value: object) -> affine.ForOp | None:
     """The loop whose induction variable `value` is."""
-    if isinstance(value, SSAValue) and isinstance(block := value.owner, Block):
-        loop = block.parent_op()
-        if isinstance(loop, affine.ForOp) and block.args[0] is value:
-            return loop
+    if type(value) is BlockArgument and value.index == 0 and (region := value.block.parent):
+        return region.parent if isinstance(region.parent, affine.ForOp) else None
     return None
+
+
+def is_symbol(value: object) -> bool:
+    """Whether `value` is fixed throughout a call of its function, by MLIR's rules."""
+    if not isinstance(value, SSAValue):
+        return False
+    if isinstance((owner := value.owner).parent_op(), FuncOp):
+        return True
+    if isinstance(owner, Block) or "div" in owner.name or "rem" in owner.name:
+        return False
+    is_arithmetic = owner.dialect_name() == "arith" or isinstance(owner, affine.ComputeIndexOp)
+    return is_arithmetic and all(map(is_symbol, owner.operands))
+
+
+def is_affine(*indices: Index) -> bool:
+    """Whether MLIR allows these in an affine op: they use induction variables and symbols only."""
+    return all(loop_of(v) or is_symbol(v) for index in indices for v in index.variables())
 
 
 def resolve(index: Index | SSAValue) -> Index:
     """Look through the affine arithmetic that defines the variables."""
     index = Index.of(index)
-    computed = [variable for variable in index.variables() if isinstance(variable, OpResult)]
-    if not computed:
+    if _is_plain(index):
         return index
+    computed = [variable for variable in index.variables() if type(variable) is OpResult]
     return index.substitute({value: _definition(value) for value in computed})
+
+
+def _is_plain(index: Index) -> bool:
+    """Most subscripts are sums of induction variables, in which there is nothing to work out."""
+    return set(map(type, index.terms)) <= {BlockArgument}
 
 
 def _definition(value: OpResult) -> Index:
@@ -72,7 +93,7 @@ def interval(index: Index) -> Interval:
 
 
 def simplified(index: Index) -> Index:
-    return resolve(index).simplify(range_of)
+    return index if _is_plain(index) else resolve(index).simplify(range_of)
 
 
 def max_trip_count(loop: affine.ForOp) -> int | None:

@@ -2,14 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 
-from convopt.analysis.ranges import max_trip_count
-from convopt.dialects.affine import Condition, ForOp, IfOp
+from convopt.analysis.ranges import range_of
+from convopt.dialects.affine import Condition, ForOp
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, erase, insert_before, normalize, substitute
+from convopt.passes.loops.editing import (
+    Namer,
+    erase,
+    guard,
+    insert_before,
+    normalize,
+    slacks,
+    substitute,
+)
 from convopt.passes.loops.perfect import make_perfect, nested_order
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy
@@ -35,15 +43,14 @@ def coalesce(loops: Sequence[ForOp]) -> ForOp:
     for loop in band:
         normalize(loop)
         if loop is not band[0]:
-            if (extent := max_trip_count(loop)) is None:
+            if (last := range_of(loop.iv).high) == inf:
                 raise Error(f"{refusal}: the length of %{name_of(loop)} has no limit", loop)
-            extents.append(max(extent, 1))
-    ends = [end * prod(extents) for end in band[0].upper]
-    merged = ForOp.get(Namer(band[0])("_".join(names)), [0], ends)
+            extents.append(int(last) + 1)
+    lower, upper = ([b * prod(extents) for b in side] for side in (band[0].lower, band[0].upper))
+    merged = ForOp.get(Namer(band[0])("_".join(names)), lower, upper)
     insert_before(band[0], merged)
-    conditions = [Condition(end - 1 - Index.of(i.iv)) for i in band[1:] for end in i.upper]
-    insert_before(merged.terminator, guard := IfOp.get(conditions))
-    insert_before(list(guard.then_region.ops)[-1], *band[-1].statements)
+    inside = [s for loop in band[1:] for s in slacks(Index.of(loop.iv), loop.lower, loop.upper)]
+    guard(list(map(Condition, inside)), band[-1].statements, merged.terminator)
     flat = Index.of(merged.iv)
     positions = [flat // prod(extents), *delinearize(flat, [2, *extents])[1:]]
     for loop, position in zip(band, positions):

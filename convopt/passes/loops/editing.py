@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
 from xdsl.dialects import memref
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import direct_users, transfer_of
 from convopt.analysis.nesting import users
-from convopt.analysis.ranges import loop_of, resolve
 from convopt.dialects import affine
-from convopt.dialects.affine import ForOp, IndexLike
+from convopt.dialects.affine import Condition, ForOp, IfOp, IndexLike, YieldOp
 from convopt.dialects.index import Index
-from convopt.dialects.memref import allocate
 from convopt.dialects.names import (
     fresh_name,
     function_of,
@@ -22,7 +22,6 @@ from convopt.dialects.names import (
     set_name,
     settle_names,
 )
-from convopt.dialects.types import element_of, is_vector, lanes_of
 from convopt.errors import Error
 
 
@@ -70,7 +69,11 @@ class Namer:
     """Hands out names that are free in the function around an op."""
 
     def __init__(self, op: Operation) -> None:
-        self._taken = set(settle_names(function_of(op)))
+        self._function = function_of(op)
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        return set(settle_names(self._function))
 
     def __call__(self, wanted: str) -> str:
         self._taken.add(name := fresh_name(wanted, self._taken))
@@ -79,8 +82,7 @@ class Namer:
     def rename_copy(self, copy: Operation, suffix: str) -> dict[str, str]:
         """Add `suffix` to every name in a copied op. Returns each new name by the old one."""
         renamed: dict[str, str] = {}
-        for op, value in named_values(copy):
-            old = name_of(value)
+        for op, old in [(op, name_of(value)) for op, value in named_values(copy)]:
             renamed[old] = self(f"{old}_{suffix}")
             set_name(op, renamed[old])
         return renamed
@@ -99,27 +101,38 @@ def clone(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
     return copy
 
 
-def substitute(
-    value: SSAValue, index: IndexLike, within: Iterable[Operation] | None = None
-) -> None:
+@contextmanager
+def undone_if_refused(function: FuncOp) -> Iterator[None]:
+    """A step may find its obstacle after it has begun to rewrite."""
+    saved = clone(function, {})
+    try:
+        yield
+    except Error:
+        function.body.erase_block(0, safe_erase=False)
+        saved.regions[0].move_blocks(function.body)
+        function.attributes = saved.attributes
+        raise
+
+
+def substitute(value: SSAValue, index: IndexLike) -> None:
     """Replace the index `value` by an expression, which may use `value` itself."""
     replacement = {value: Index.of(index)}
-    for op in users(value) if within is None else within:
+    for op in users(value):
         if isinstance(op, affine.IndexedOp):
-            op.update_indices(lambda old: old.substitute(replacement))
-        if positions := [p for p in _plain_positions(op) if op.operands[p] is value]:
+            op.set_indices([old.substitute(replacement) for old in op.get_indices()])
+        if positions := [p for p in plain_positions(op) if op.operands[p] is value]:
             computed = emit(op, affine.ApplyOp.get(index))
             for position in positions:
                 op.operands[position] = computed
 
 
-def _plain_positions(op: Operation) -> range:
+def plain_positions(op: Operation) -> range:
     """The operands that feed no affine map."""
-    if isinstance(op, ForOp):
-        return range(len(op.operands) - len(op.results), len(op.operands))
-    if isinstance(op, affine.IndexedOp):
-        return range(getattr(op, "PLAIN_OPERANDS", 0))
-    return range(len(op.operands))
+    if not isinstance(op, affine.IndexedOp):
+        return range(len(op._operands))
+    if op.name == ForOp.name:
+        return range(len(op._operands) - len(op.results), len(op._operands))
+    return range(getattr(op, "PLAIN_OPERANDS", 0))
 
 
 def inline_iteration(
@@ -135,7 +148,7 @@ def inline_iteration(
 
 def inline_single_iteration(loop: ForOp) -> None:
     """Replace a loop that runs once by its body."""
-    substitute(loop.iv, single_lower_bound(loop))
+    substitute(loop.iv, origin_of(loop))
     for argument, init in zip(loop.block.args[1:], loop.inits):
         argument.replace_all_uses_with(init)
     yielded = list(loop.terminator.operands)
@@ -143,86 +156,52 @@ def inline_single_iteration(loop: ForOp) -> None:
     replace(loop, yielded)
 
 
-def single_lower_bound(loop: ForOp) -> Index:
-    if len(loop.lower) > 1:
+def origin_of(loop: ForOp) -> Index:
+    """A lower bound from which the loop's steps reach each of its iterations."""
+    origin = min(loop.lower, key=lambda bound: len(bound.terms))
+    if any((bound - origin) % loop.stride != 0 for bound in loop.lower):
         raise Error(
-            f"%{name_of(loop)} starts at the greatest of several bounds, "
+            f"%{name_of(loop)} steps by {loop.stride} from the greatest of several bounds, "
             "so the number of an iteration is not affine",
             loop,
         )
-    return next(iter(loop.lower))
+    return origin
 
 
 def iteration_number(loop: ForOp) -> Index:
-    """0 in the first iteration, 1 in the second, and so on."""
-    return (Index.of(loop.iv) - single_lower_bound(loop)) // loop.stride
+    """0 at the loop's origin, 1 a step later, and so on."""
+    return (Index.of(loop.iv) - origin_of(loop)) // loop.stride
 
 
 def normalize(loop: ForOp) -> None:
-    """Make the loop count from 0 in steps of 1."""
-    start, stride = single_lower_bound(loop), loop.stride
+    """Make the induction variable the number of the iteration."""
+    start, stride = origin_of(loop), loop.stride
     if start != 0 or stride != 1:
         substitute(loop.iv, start + Index.of(loop.iv) * stride)
-        loop.set_bounds([0], [(end - start).ceildiv(stride) for end in loop.upper], 1)
+        lower = [(bound - start) // stride for bound in loop.lower]
+        loop.set_bounds(lower, [(bound - start).ceildiv(stride) for bound in loop.upper], 1)
 
 
-def nest(loops: Sequence[ForOp]) -> Operation:
-    """Put each loop inside the one before it. Returns the terminator of the innermost."""
-    for outer, inner in zip(loops, loops[1:]):
-        insert_before(outer.terminator, inner)
-    return loops[-1].terminator
+def nest(loops: Sequence[ForOp], before: Operation) -> Operation:
+    """Insert the loops, each inside the one before it. Returns the op before which a body goes."""
+    for loop in loops:
+        insert_before(before, loop)
+        before = loop.terminator
+    return before
 
 
-def make_affine(op: Operation) -> affine.AccessOp | None:
-    """`op` as an affine access. A plain load or store is replaced by one if it can be."""
-    if isinstance(op, affine.AccessOp):
-        return op
-    if (transfer := transfer_of(op)) is None:
-        return None
-    subscripts = [resolve(index) for index in transfer.subscripts]
-    if not all(loop_of(variable) for index in subscripts for variable in index.variables()):
-        return None
-    if transfer.is_write:
-        new = affine.store(transfer.value, transfer.view, subscripts)
-    else:
-        lanes = lanes_of(transfer.value) if is_vector(transfer.value) else None
-        new = affine.load(transfer.view, subscripts, lanes)
-    insert_before(op, new)
-    replace(op, new.results)
-    return new
+def guard(
+    conditions: Sequence[Condition], statements: Sequence[Operation], before: Operation
+) -> Operation:
+    """Put the statements in a new `affine.if`. Returns the terminator that follows them."""
+    insert_before(before, IfOp.get(conditions, [end := YieldOp.get()]))
+    insert_before(end, *statements)
+    return end
 
 
-def affine_users(buffer: SSAValue, within: Operation | None, purpose: str) -> list[affine.AccessOp]:
-    """The accesses to `buffer`. Refuses if anything else uses it, such as a view or a call."""
-    found: list[affine.AccessOp] = []
-    for op in direct_users(buffer, within):
-        if (access := make_affine(op)) is None:
-            raise Error(
-                f"cannot {purpose} %{name_of(buffer)}: '{op.name}' uses it, "
-                "and is no load or store with affine subscripts",
-                op,
-            )
-        found.append(access)
-    return found
-
-
-def reallocate(
-    buffer: SSAValue,
-    shape: Sequence[int],
-    before: Operation,
-    new_subscripts: Callable[[affine.AccessOp], Sequence[Index]],
-    purpose: str,
-) -> SSAValue:
-    """Replace an allocation by scratch of another shape, in another place."""
-    allocation = buffer.owner
-    assert isinstance(allocation, Operation)
-    accesses = affine_users(buffer, None, purpose)
-    new = emit(before, allocate(name_of(buffer), shape, element_of(buffer), on_stack=True))
-    for access in accesses:
-        access.retarget(new, new_subscripts(access))
-    drop_deallocation(buffer)
-    erase(allocation)
-    return new
+def slacks(iv: Index, lower: Sequence[Index], upper: Sequence[Index]) -> list[Index]:
+    """What is at least zero when `iv` is within these bounds."""
+    return [*(iv - bound for bound in lower), *(bound - 1 - iv for bound in upper)]
 
 
 def drop_deallocation(buffer: SSAValue) -> None:

@@ -1,11 +1,17 @@
 """`loop-fission`: one loop into several."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.dialects import memref
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_in, is_pure, transfer_of
+from convopt.analysis.accesses import (
+    buffers_read,
+    buffers_written,
+    is_pure,
+    transfer_of,
+)
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.dependences import Dependence, Event, Scope, Time
 from convopt.analysis.nesting import ancestor_in, contains, free_values, users
@@ -24,12 +30,12 @@ from convopt.passes.loops.editing import (
     insert_after,
     insert_before,
     iteration_number,
-    reallocate,
     remap,
 )
 from convopt.passes.loops.scalars import Cell, untie
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy
+from convopt.passes.loops.transfers import reallocate
 
 
 def fission(loop: ForOp) -> list[ForOp]:
@@ -63,7 +69,7 @@ def fission(loop: ForOp) -> list[ForOp]:
 def has_effect(op: Operation) -> bool:
     if isinstance(op, memref.DeallocOp):
         return False
-    return any(access.is_write for access in accesses_in(op))
+    return bool(buffers_written(op))
 
 
 def find_obstacle(loop: ForOp, first_moved: Operation) -> Dependence | None:
@@ -94,6 +100,7 @@ def cut(loop: ForOp, first_moved: Operation, name: str) -> ForOp:
         second.mark_parallel()
     insert_before(second.terminator, *_from(boundary))
     loop.iv.replace_uses_with_if(second.iv, lambda use: contains(second, use.operation))
+    erase(boundary)
     tidy(loop, second)
     return second
 
@@ -106,7 +113,6 @@ def _from(op: Operation) -> list[Operation]:
 
 def _hand_over(loop: ForOp, boundary: Operation, fresh: Namer) -> None:
     """Make the statements after `boundary` use no SSA value of those before it."""
-    written = {access.buffer for access in accesses_in(loop) if access.is_write}
     while crossing := _crossing(loop, boundary):
         value = crossing[0]
         op = value.owner
@@ -114,9 +120,9 @@ def _hand_over(loop: ForOp, boundary: Operation, fresh: Namer) -> None:
         if isinstance(op, AnyAlloc):
             count, number = _numbering(loop)
             shape = [count, *shape_of(value)]
-            reallocate(value, shape, loop, lambda a: [number, *a.get_indices()], "expand")  # noqa: B023
+            reallocate(value, shape, loop, partial(_prefixed, number), "expand")
             continue
-        is_stable = transfer_of(op) and not written & {a.buffer for a in accesses_in(op)}
+        is_stable = transfer_of(op) and not buffers_read(op) & buffers_written(loop)
         if is_pure(op) or is_stable:
             insert_after(boundary, copy := clone(op, {}))
             fresh.rename_copy(copy, "again")
@@ -132,6 +138,10 @@ def _hand_over(loop: ForOp, boundary: Operation, fresh: Namer) -> None:
                 remap(user, {value: replacement})
         if all(result.first_use is None for result in op.results) and (is_pure(op) or is_stable):
             erase(op)
+
+
+def _prefixed(first: Index, others: list[Index]) -> list[Index]:
+    return [first, *others]
 
 
 def _crossing(loop: ForOp, boundary: Operation) -> list[SSAValue]:

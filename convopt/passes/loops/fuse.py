@@ -7,13 +7,22 @@ from xdsl.ir import Operation
 
 from convopt.analysis.dependences import Event, Scope, Time
 from convopt.analysis.nesting import contains, free_values
-from convopt.analysis.ranges import interval
-from convopt.dialects.affine import Condition, ForOp, IfOp
+from convopt.analysis.ranges import interval, is_symbol
+from convopt.dialects.affine import Condition, ForOp, MaxOp, MinOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import block_of, erase, insert_after, insert_before, normalize
-from convopt.passes.loops.scalars import carry_in_memory
+from convopt.passes.loops.editing import (
+    block_of,
+    emit,
+    erase,
+    guard,
+    insert_after,
+    insert_before,
+    normalize,
+    slacks,
+)
+from convopt.passes.loops.scalars import untie
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy
 
@@ -34,11 +43,11 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
         )
     if second.is_before_in_block(first):
         first, second = second, first
-    carry_in_memory(first)
-    carry_in_memory(second)
+    untie(first)
+    untie(second)
+    tidy(first, second)
     _make_adjacent(first, second, refusal)
-    starts = [a - b for a in first.lower for b in second.lower]
-    if first.stride != second.stride or any(start % first.stride != 0 for start in starts):
+    if not _are_in_step(first, second):
         normalize(first)
         normalize(second)
 
@@ -46,25 +55,31 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
         return [event.time[1], event.time[0]]
 
     if dependence := Scope(first, second).find_reversed(new_time):
-        error = dependence.refusal(refusal, first)
-        hint = f"loop-shift can make %{name_of(second)} lag behind %{name_of(first)}"
-        raise Error(error.message, first, [*error.notes, hint])
+        shift = f"loop-shift{{loop={name_of(second)} offset=N}}"
+        hint = f"{shift} makes %{name_of(second)} lag behind %{name_of(first)}"
+        raise Error(refusal, first, [*dependence.refusal(refusal, first).notes, hint])
     lower = _outermost(first.lower, second.lower, -1, refusal, first)
     upper = _outermost(first.upper, second.upper, 1, refusal, first)
     for loop in (first, second):
-        iv = Index.of(loop.iv)
-        slacks = [iv - bound for bound in loop.lower if bound not in lower]
-        slacks += [bound - 1 - iv for bound in loop.upper if bound not in upper]
-        if slacks:
-            statements = loop.statements
-            insert_before(loop.terminator, guard := IfOp.get([Condition(s) for s in slacks]))
-            insert_before(list(guard.then_region.ops)[-1], *statements)
+        own_lower = [bound for bound in loop.lower if bound not in lower]
+        own_upper = [bound for bound in loop.upper if bound not in upper]
+        if inside := slacks(Index.of(loop.iv), own_lower, own_upper):
+            guard(list(map(Condition, inside)), loop.statements, loop.terminator)
     insert_before(first.terminator, *second.statements)
     second.iv.replace_all_uses_with(first.iv)
     erase(second)
     first.set_bounds(lower, upper)
     tidy(first)
     return first
+
+
+def _are_in_step(first: ForOp, second: ForOp) -> bool:
+    """Whether one loop can visit the iterations of both, from one of their starts."""
+    if first.stride != second.stride:
+        return False
+    gaps = [a - b for a in first.lower for b in second.lower]
+    is_aligned = all(gap.is_constant and gap % first.stride == 0 for gap in gaps)
+    return first.stride == 1 or first.lower == second.lower or is_aligned
 
 
 def _outermost(
@@ -79,9 +94,12 @@ def _outermost(
     if bounds:
         return list(dict.fromkeys(bounds))
     limit = max(min(interval(bound * sign).high for bound in side) for side in (first, second))
-    if limit == float("inf"):
+    if limit != float("inf"):
+        return [Index(int(limit) * sign)]
+    fixed = [[b for b in side if all(map(is_symbol, b.variables()))] for side in (first, second)]
+    if not all(fixed):
         raise Error(f"{refusal}: no bound is known to hold both ranges", at)
-    return [Index(int(limit) * sign)]
+    return [Index.of(emit(at, (MaxOp if sign > 0 else MinOp).get(fixed[0][0], fixed[1][0])))]
 
 
 def _make_adjacent(first: ForOp, second: ForOp, refusal: str) -> None:
@@ -95,6 +113,7 @@ def _make_adjacent(first: ForOp, second: ForOp, refusal: str) -> None:
             staying.append(op)
     if error := _obstacle(staying[1:], second, refusal):
         raise error
+    second.detach()
     insert_after(first, second)
 
 

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import Access, accesses_in, accesses_of, allocation_of
+from convopt.analysis.accesses import (
+    Access,
+    accesses_in,
+    accesses_of,
+    allocation_of,
+    buffers_written,
+)
 from convopt.analysis.footprints import Extent, footprint
 from convopt.analysis.nesting import ancestor_in, contains, enclosing_loops, is_defined_in, loops_in
 from convopt.analysis.ranges import loop_of
@@ -16,16 +22,16 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import (
-    affine_users,
     block_of,
+    erase,
     inline_single_iteration,
     insert_before,
-    reallocate,
     substitute,
 )
 from convopt.passes.loops.scalars import privatize
 from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import tidy, tighten_bounds
+from convopt.passes.loops.tidy import prune, tighten_bounds
+from convopt.passes.loops.transfers import element_users, reallocate
 
 
 def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
@@ -45,7 +51,11 @@ def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
         raise Error(
             f"{refusal}: only a buffer of static size allocated in the function can shrink", loop
         )
-    using = [a for op in affine_users(buffer, None, "shrink") for a in accesses_of(op)]
+    using: list[Access] = []
+    for op in element_users(buffer, None, "shrink"):
+        using += accesses_of(op)
+        if isinstance(op, affine.PrefetchOp):
+            erase(op)  # The piece will have just been written.
     reads = [access for access in using if contains(loop, access.op)]
     outside = [access for access in using if access not in reads]
     if not reads or not any(access.is_write for access in outside):
@@ -71,16 +81,16 @@ def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
         lower, upper = ([bound - first for bound in side] for side in (inner.lower, inner.upper))
         inner.set_bounds([0, *lower], [extent.size, *upper])
 
-    def shifted(access: affine.AccessOp) -> list[Index]:
-        return [index - extent.origin for index, extent in zip(access.get_indices(), box)]
+    def shifted(subscripts: Sequence[Index]) -> list[Index]:
+        return [index - extent.origin for index, extent in zip(subscripts, box)]
 
     shrunk = reallocate(buffer, [extent.size for extent in box], producers[0], shifted, "shrink")
-    tidy(loop)
+    prune(loop)
     tighten_bounds(loop)
     for inner in sliced:
         if contains(loop, inner) and inner.trip_count == 1 and len(inner.lower) == 1:
             inline_single_iteration(inner)
-    tidy(loop)
+    prune(loop)
     return shrunk
 
 
@@ -102,7 +112,7 @@ def _producers(
         raise Error(f"{refusal}: it is also used outside the loop, at {late.describe()}", loop)
     for producer in producers:
         if isinstance(producer, ForOp):
-            privatize(producer)
+            privatize(producer, keep=buffer)
         if producer.results:
             raise Error(f"{refusal}: it is also read here, outside the loop", producer)
     own = [
@@ -146,7 +156,7 @@ def _slicing_loops(accesses: Sequence[Access], axis: int) -> dict[ForOp, int] | 
             return None
     for loop in found:
         # Scratch from outside the loop could carry values from one iteration to another.
-        written = {a.buffer for a in accesses_in(loop) if a.is_write} - {accesses[0].buffer}
+        written = buffers_written(loop) - {accesses[0].buffer}
         if not all(is_defined_in(buffer, loop) for buffer in written):
             return None
     return found

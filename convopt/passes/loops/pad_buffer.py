@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import allocation_of
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import reallocate
 from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.transfers import reallocate
 
 
 def pad_buffer(buffer: SSAValue, axis: int, by: int) -> SSAValue:
@@ -19,7 +19,10 @@ def pad_buffer(buffer: SSAValue, axis: int, by: int) -> SSAValue:
     """
     allocation, shape = allocation_of(buffer), list(shape_of(buffer))
     if allocation is None or allocation.operands:
-        raise Error(f"cannot pad %{name_of(buffer)}: it is not allocated here, with a static size")
+        raise Error(
+            f"cannot pad %{name_of(buffer)}: it is not allocated here, with a static size",
+            buffer.owner if isinstance(buffer.owner, Operation) else buffer.owner.parent_op(),
+        )
     if not 0 <= axis < len(shape) or by < 1:
         raise Error(
             f"cannot pad axis {axis} of {buffer.type} by {by}: "
@@ -27,7 +30,7 @@ def pad_buffer(buffer: SSAValue, axis: int, by: int) -> SSAValue:
             allocation,
         )
     shape[axis] += by
-    return reallocate(buffer, shape, allocation, lambda access: access.get_indices(), "pad")
+    return reallocate(buffer, shape, allocation, list, "pad")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ def parallelize(loop: ForOp) -> None:
     untie(loop)
     if dependence := Scope(loop).find_carried():
         raise Error(f"cannot run %{name_of(loop)} in parallel", loop, [str(dependence)])
+    if loop.is_parallel:
+        raise Error(f"%{name_of(loop)} is parallel already", loop)
     loop.mark_parallel()
 
 

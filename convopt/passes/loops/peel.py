@@ -15,10 +15,9 @@ from convopt.passes.loops.editing import (
     insert_after,
     insert_before,
     normalize,
-    single_lower_bound,
 )
-from convopt.passes.loops.step import Names, Step, require_positive
-from convopt.passes.loops.tidy import tidy, tighten_bounds
+from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.passes.loops.tidy import prune, tidy, tighten_bounds
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
     if factor is None:
         if loop.stride > 1:
             normalize(loop)
+        tidy(loop)
         if (end := end_of_full_tiles(loop, [inner] if inner else loops_in(loop))) is None:
             raise Error(
                 f"no loop in %{name_of(loop)} is cut short in its last iterations; "
@@ -51,15 +51,41 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
                 loop,
             )
         return _cut_range(loop, [end])
-    require_positive("factor", factor, loop)
-    if peeled := peel_remainder(loop, factor):
-        return peeled
+    require_at_least(1, "factor", factor, loop)
+    if inner is not None:
+        raise Error("give a factor or an inner loop to peel by, not both", loop)
+    tidy(loop)
+    if tails := [p for part in with_one_start(loop) if (p := peel_remainder(part, factor))]:
+        return tails[0]
     raise Error(f"%{name_of(loop)} runs a multiple of {factor} times: there is no remainder", loop)
+
+
+def with_one_start(loop: ForOp) -> list[ForOp]:
+    """One version of the loop for each lower bound, since counting iterations needs a start.
+
+    for i in max(a, b)..n      ->      if a >= b: for i in a..n
+                                       else:      for i_alt in b..n
+    """
+    first, *others = loop.lower
+    if not others:
+        return [loop]
+    other = clone(loop, {})
+    assert isinstance(other, ForOp)
+    Namer(loop).rename_copy(other, "alt")
+    ends = [YieldOp.get(*version.results) for version in (loop, other)]
+    choice = IfOp.get([Condition(first - bound) for bound in others], ends[:1], ends[1:])
+    insert_before(loop, choice)
+    for result, chosen in zip(loop.results, choice.results):
+        result.replace_uses_with_if(chosen, lambda use: use.operation is not ends[0])
+    for version, lower, end in zip((loop, other), ([first], others), ends):
+        insert_before(end, version)
+        version.set_bounds(lower, version.upper)
+    return [loop, *with_one_start(other)]
 
 
 def peel_remainder(loop: ForOp, factor: int) -> Peeled | None:
     """Make the trip count a multiple of `factor`. None if it is one already."""
-    start, unit = single_lower_bound(loop), loop.stride
+    (start,), unit = loop.lower, loop.stride
     counts = [(end - start).ceildiv(unit) for end in loop.upper]
     if loop.trip_count is not None:
         counts = [Index(loop.trip_count)]
@@ -103,9 +129,9 @@ def _cut_range(loop: ForOp, ends: list[Index]) -> Peeled:
     peeled.tail.set_bounds([*ends, *loop.lower], loop.upper)
     loop.set_bounds(loop.lower, [*ends, *loop.upper])
     for part in (loop, peeled.tail):
-        tidy(part)
+        prune(part)
         tighten_bounds(part)
-        tidy(part)
+        prune(part)
     return peeled
 
 

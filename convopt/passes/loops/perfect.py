@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from convopt.analysis.accesses import accesses_in, is_pure
-from convopt.analysis.nesting import ancestors, contains, users
-from convopt.dialects.affine import ForOp, IfOp
+from convopt.analysis.accesses import buffers_read, buffers_written, is_pure
+from convopt.analysis.nesting import ancestors, free_values, users
+from convopt.dialects.affine import ForOp, IfOp, YieldOp
 from convopt.dialects.names import name_of, set_name
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, clone, erase, insert_before, remap
+from convopt.passes.loops.editing import Namer, block_of, clone, erase, insert_before, remap
 from convopt.passes.loops.fission import cut, find_obstacle
-from convopt.passes.loops.scalars import carry_in_memory, privatize
+from convopt.passes.loops.scalars import untie
 from convopt.passes.loops.tidy import tidy
 
 
@@ -31,56 +31,58 @@ def make_perfect(band: Sequence[ForOp], refusal: str) -> list[ForOp]:
     The loops keep their names, but may be new ops; these are returned.
     """
     band = list(band)
-    for loop in band:
-        carry_in_memory(loop)
-    privatize(band[0])
+    untie(*band)
     tidy(band[0])
     for depth in reversed(range(len(band) - 1)):
-        if not contains(band[depth], band[depth + 1]):
-            raise Error(f"{refusal}: %{name_of(band[depth + 1])} never runs", band[depth])
         while (parent := band[depth + 1].parent_op()) is not band[depth]:
             _sink_condition(parent, band[depth + 1], band[-1], refusal)
         band[depth] = _isolate(band[depth], band[depth + 1], band[-1], refusal)
     return band
 
 
-def _sink_condition(guard: Operation | None, inner: ForOp, innermost: ForOp, refusal: str) -> None:
+def _sink_condition(branch: Operation | None, inner: ForOp, innermost: ForOp, refusal: str) -> None:
     """`if c: A; for: B` becomes `if c: A` and `for: if c: B`."""
-    if (
-        not isinstance(guard, IfOp)
-        or guard.results
-        or guard.else_region.blocks
-        or any(op.results for op in guard.then_region.ops if not is_pure(op))
-    ):
-        raise Error(f"{refusal}: %{name_of(inner)} cannot be taken out of this op", guard)
+    obstacle = Error(f"{refusal}: %{name_of(inner)} cannot be taken out of this op", branch)
+    if not isinstance(branch, IfOp) or branch.results:
+        raise obstacle
     _sink_pure_ops(inner, innermost)
-    statements = list(guard.then_region.ops)[:-1]
-    position = statements.index(inner)
-    if any(op.results for op in statements[:position]):
-        raise Error(f"{refusal}: %{name_of(inner)} cannot be taken out of this op", guard)
-    _guard(statements[:position], guard, guard)
-    insert_before(guard, inner)
-    _guard(innermost.statements, guard, innermost.terminator)
-    _guard(statements[position + 1 :], guard, guard)
-    erase(guard)
+    statements = list(block_of(inner).ops)[:-1]
+    earlier, later = (
+        statements[: statements.index(inner)],
+        statements[statements.index(inner) + 1 :],
+    )
+    if any(value.owner in earlier for op in (inner, *later) for value in free_values(op)):
+        raise obstacle
+    is_else = inner.parent_region() is branch.else_region
 
+    def guard_alike(ops: Sequence[Operation], before: Operation) -> None:
+        if ops:
+            end = YieldOp.get()
+            insert_before(
+                before, IfOp.get(branch.conditions, *([(), [end]] if is_else else [[end]]))
+            )
+            insert_before(end, *ops)
 
-def _guard(statements: Sequence[Operation], like: IfOp, before: Operation) -> None:
-    if statements:
-        insert_before(before, guard := IfOp.get(like.conditions))
-        insert_before(list(guard.then_region.ops)[-1], *statements)
+    guard_alike(earlier, branch)
+    insert_before(branch, inner)
+    guard_alike(innermost.statements, innermost.terminator)
+    guard_alike(later, branch)
+    # What is left is the other branch, if there is one.
+    if not any(len(block.ops) > 1 for region in branch.regions for block in region.blocks):
+        erase(branch)
 
 
 def _sink_pure_ops(inner: ForOp, innermost: ForOp) -> None:
     """Move what the statements before `inner` compute for the innermost body into that body."""
-    assert inner.parent is not None
-    written = {access.buffer for access in accesses_in(*list(inner.parent.ops)) if access.is_write}
+    if inner.prev_op is None:
+        return
+    written = buffers_written(*block_of(inner).ops)
     op = inner.prev_op
     while op is not None:
         op, candidate = op.prev_op, op
         if len(candidate.results) != 1 or candidate.regions:
             continue
-        read = {access.buffer for access in accesses_in(candidate)}
+        read = buffers_read(candidate)
         value = candidate.results[0]
         inside = [user for user in users(value) if innermost in ancestors(user)]
         if inside and (is_pure(candidate) or (read and not read & written)):
@@ -104,14 +106,20 @@ def _isolate(outer: ForOp, inner: ForOp, innermost: ForOp, refusal: str) -> ForO
 
     if inner.next_op is not outer.terminator:
         assert inner.next_op is not None
-        cut_before(outer, inner.next_op, f"{name}_post")
+        _drop_if_empty(cut_before(outer, inner.next_op, f"{name}_post"))
     _sink_pure_ops(inner, innermost)
     if inner.prev_op is not None:
         first = outer
         outer = cut_before(first, inner, f"{name}_rest")
         set_name(first, Namer(first)(f"{name}_pre"))
         set_name(outer, name)
+        _drop_if_empty(first)
         _sink_pure_ops(inner, innermost)
     if outer.statements != [inner]:
         raise Error(f"{refusal}: the bounds of %{name_of(inner)} are computed in %{name}", inner)
     return outer
+
+
+def _drop_if_empty(loop: ForOp) -> None:
+    if not loop.statements:
+        erase(loop)

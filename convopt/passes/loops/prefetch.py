@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from convopt.analysis.accesses import direct_users
-from convopt.analysis.ranges import resolve
+from convopt.analysis.accesses import transfer_of
+from convopt.analysis.ranges import is_affine
 from convopt.dialects import affine
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
-from convopt.passes.loops.editing import insert_before, make_affine
-from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.editing import insert_before
+from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.passes.loops.transfers import subscripts_of
 
 LINE_BYTES = 64
 
@@ -25,27 +26,24 @@ def prefetch(buffer: SSAValue, loop: affine.ForOp, distance: int, locality: int 
     Always legal: a prefetch changes no value, and may be out of bounds. Accesses that share a
     cache line share a prefetch.
     """
-    require_positive("distance", distance, loop)
+    require_at_least(1, "distance", distance, loop)
     if not 0 <= locality <= 3:
         raise Error(f"the locality must be 0, 1, 2 or 3, not {locality}", loop)
     later = {loop.iv: Index.of(loop.iv) + distance * loop.stride}
-    using = set(direct_users(buffer, loop))
     lines: set[object] = set()
-    for op in [op for op in walk(loop) if op in using]:
-        if not isinstance(access := make_affine(op), affine.AnyLoad | affine.AnyStore):
+    for op in list(walk(loop)):
+        if not (transfer := transfer_of(op)) or transfer.view is not buffer:
             continue
-        subscripts = [resolve(index) for index in access.get_indices()]
-        if not any(index.uses(loop.iv) for index in subscripts):
+        subscripts = subscripts_of(op)
+        if not is_affine(*subscripts) or not any(index.uses(loop.iv) for index in subscripts):
             continue
         *leading, last = ahead = [index.substitute(later) for index in subscripts]
         offset = last.constant * element_bytes(buffer) // LINE_BYTES
-        if (line := (access.parent, *leading, last - last.constant, offset)) not in lines:
+        if (line := (op.parent, *leading, last - last.constant, offset)) not in lines:
             lines.add(line)
-            insert_before(
-                access, affine.PrefetchOp.get(buffer, ahead, not access.results, locality)
-            )
+            insert_before(op, affine.PrefetchOp.get(buffer, ahead, transfer.is_write, locality))
     if not lines:
-        raise Error(f"no access to %{name_of(buffer)} moves with %{name_of(loop)}", loop)
+        raise Error(f"no affine access to %{name_of(buffer)} moves with %{name_of(loop)}", loop)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from itertools import combinations
 
 from convopt.analysis.dependences import Event, Scope, Time
 from convopt.analysis.ranges import range_of
-from convopt.dialects.affine import Condition, ForOp, IfOp
+from convopt.dialects.affine import Condition, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import erase, insert_before, nest, normalize
+from convopt.passes.loops.editing import erase, guard, insert_before, nest, normalize, slacks
 from convopt.passes.loops.perfect import make_perfect, nested_order
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy
@@ -63,8 +63,7 @@ def _permute(band: Sequence[ForOp], permutation: Sequence[int]) -> list[ForOp]:
         )
         if loop.stride > 1 and is_tied:
             normalize(loop)
-    constraints = [Index.of(loop.iv) - bound for loop in band for bound in loop.lower]
-    constraints += [bound - 1 - Index.of(loop.iv) for loop in band for bound in loop.upper]
+    constraints = [s for loop in band for s in slacks(Index.of(loop.iv), loop.lower, loop.upper)]
     guards: list[Index] = []
     loops: list[ForOp] = []
     for old in (band[depth] for depth in reversed(permutation)):
@@ -72,11 +71,9 @@ def _permute(band: Sequence[ForOp], permutation: Sequence[int]) -> list[ForOp]:
         loops.insert(0, ForOp.get(name_of(old), lower, upper, old.stride))
         loops[0].location = old.location
         loops[0].attributes.update(old.attributes)
-    insert_before(band[0], loops[0])
-    end = nest(loops)
+    end = nest(loops, band[0])
     if guards:
-        insert_before(end, guard := IfOp.get([Condition(index) for index in guards]))
-        end = list(guard.then_region.ops)[-1]
+        end = guard([Condition(index) for index in guards], [], end)
     insert_before(end, *band[-1].statements)
     for depth, loop in zip(permutation, loops):
         ivs[depth].replace_all_uses_with(loop.iv)
@@ -124,4 +121,6 @@ class LoopReorder(Step):
         loops = names.distinct_loops(self.order)
         if len(loops) < 2:
             raise Error("an order needs at least two loops", loops[0])
+        if [loop for loop in nested_order(loops) if loop in loops] == loops:
+            raise Error("the loops are in this order already", loops[0])
         return reorder(loops)

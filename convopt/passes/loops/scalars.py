@@ -6,18 +6,20 @@ carries go to memory, and scratch that each iteration starts afresh moves into t
 
 from collections.abc import Sequence
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import memref
+from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_in, allocation_of, direct_users
+from convopt.analysis.accesses import Access, accesses_in, allocation_of, direct_users, transfer_of
 from convopt.analysis.footprints import reads_old_contents
-from convopt.analysis.nesting import ancestor_in, contains, enclosing_loops, free_values, users
+from convopt.analysis.nesting import ancestor_in, contains, enclosing_loops, free_values
 from convopt.dialects import affine
-from convopt.dialects.affine import ForOp
+from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.index import Index
 from convopt.dialects.memref import allocate
+from convopt.dialects.names import name_of, set_name
 from convopt.dialects.types import element_of, is_memref, is_vector, lanes_of, shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, emit, insert_before, reallocate
+from convopt.passes.loops.editing import Namer, drop_deallocation, emit, erase, insert_before, remap
 
 
 class Cell:
@@ -42,7 +44,7 @@ class Cell:
         insert_before(before, affine.store(value, self.buffer, self._subscripts(at)))
 
 
-def carry_in_memory(loop: ForOp) -> None:
+def _carry_in_memory(loop: ForOp) -> None:
     """Replace the loop's `iter_args` by scratch memory."""
     while loop.results:
         init, argument = loop.inits[-1], loop.block.args[-1]
@@ -50,53 +52,101 @@ def carry_in_memory(loop: ForOp) -> None:
         cell.store(init, loop)
         assert loop.next_op is not None
         loop.results[-1].replace_all_uses_with(cell.load(loop.next_op))
-        _carry(loop, len(loop.results) - 1, cell)
+        _carry_through(loop, len(loop.results) - 1, cell)
 
 
-def _carry(loop: ForOp, position: int, cell: Cell) -> None:
+def _carry_through(loop: ForOp, position: int, cell: Cell) -> None:
     """Let `cell` carry one of the loop's values, whose result must be unused by now."""
-    argument, yielded = loop.block.args[1 + position], loop.terminator.operands[position]
-    inner = yielded.owner
-    remaining = [value for p, value in enumerate(loop.terminator.operands) if p != position]
-    if (
-        isinstance(inner, ForOp)
-        and inner.parent is loop.block
-        and yielded.has_one_use()
-        and argument.has_one_use()
-        and inner.inits[inner_position := inner.results.index(yielded)] is argument
-    ):
-        # A sum that runs through nested loops stays one sum.
-        loop.terminator.operands = remaining
-        _carry(inner, inner_position, cell)
-    else:
-        cell.store(yielded, loop.terminator)
-        loop.terminator.operands = remaining
-        readers = {ancestor_in(loop.block, op) for op in users(argument)}
-        if first := next((op for op in loop.block.ops if op in readers), None):
-            argument.replace_all_uses_with(cell.load(first))
+    _update_in_place(loop.block, loop.block.args[1 + position], position, cell)
     loop.drop_carried(position)
 
 
-def privatize(root: ForOp) -> None:
+def _update_in_place(block: Block, incoming: SSAValue, position: int, cell: Cell) -> None:
+    """Make `block` find `incoming` in the cell, and leave there what it yields at `position`."""
+    *_, terminator = block.ops
+    yielded = terminator.operands[position]
+    terminator.operands = [value for p, value in enumerate(terminator.operands) if p != position]
+    uses = [use for use in incoming.uses if ancestor_in(block, use.operation)]
+    readers, inner = {ancestor_in(block, use.operation) for use in uses}, yielded.owner
+    # A sum that runs through nested loops and conditions stays one sum.
+    if isinstance(inner, ForOp | IfOp) and readers == {inner} and yielded.first_use is None:
+        position = inner.results.index(yielded)
+        if isinstance(inner, IfOp):
+            return _update_in_branches(inner, incoming, position, cell)
+        if len(uses) == 1 and inner.inits[position] is incoming:
+            return _carry_through(inner, position, cell)
+    if yielded is not incoming:
+        cell.store(yielded, terminator)
+    if first := next((op for op in block.ops if op in readers), None):
+        loaded = cell.load(first)
+        for use in uses:
+            use.operation.operands[use.index] = loaded
+
+
+def _update_in_branches(branch: IfOp, incoming: SSAValue, position: int, cell: Cell) -> None:
+    for region in branch.regions:
+        _update_in_place(region.block, incoming, position, cell)
+    kept = [result for result in branch.results if result.index != position]
+    regions = [branch.detach_region(region) for region in branch.regions]
+    rebuilt = IfOp.create(result_types=[result.type for result in kept], regions=regions)
+    rebuilt.set_conditions(branch.conditions)
+    insert_before(branch, rebuilt)
+    for old, new in zip(kept, rebuilt.results):
+        old.replace_all_uses_with(new)
+    erase(branch)
+
+
+def privatize(root: ForOp, keep: SSAValue | None = None) -> None:
     """Move scratch into the innermost loop of `root` whose iterations each overwrite it first."""
     for buffer in free_values(root):
-        if not (allocation := allocation_of(buffer)) or allocation.operands:
+        allocation = allocation_of(buffer)
+        if not allocation or allocation.operands or buffer is keep:
             continue
         using = direct_users(buffer)
-        if not using or not all(
-            isinstance(op, affine.AccessOp) and contains(root, op) for op in using
-        ):
+        inside = [op for op in using if contains(root, op)]
+        outside = [op for op in using if not contains(root, op)]
+        if not inside or _may_be_read_later(buffer, root, outside):
             continue
-        accesses = [access for access in accesses_in(root) if access.buffer is buffer]
-        for loop in reversed(enclosing_loops(using[0])):
+        accesses = _accesses_to(buffer, root)
+        for loop in reversed(enclosing_loops(inside[0])):
             if not contains(root, loop):
                 break
-            if all(contains(loop, op) for op in using) and not reads_old_contents(accesses, loop):
-                first = loop.statements[0]
-                reallocate(buffer, shape_of(buffer), first, lambda op: op.get_indices(), "move")
+            if all(contains(loop, op) for op in inside) and not reads_old_contents(accesses, loop):
+                _allocate_in(loop, allocation, inside)
                 break
 
 
-def untie(loop: ForOp) -> None:
-    carry_in_memory(loop)
-    privatize(loop)
+def _accesses_to(buffer: SSAValue, loop: ForOp) -> list[Access]:
+    return [access for access in accesses_in(loop) if access.buffer is buffer]
+
+
+def _may_be_read_later(buffer: SSAValue, root: ForOp, outside: Sequence[Operation]) -> bool:
+    """Whether the ops outside `root` that use the buffer may see what `root` leaves in it."""
+    stores = [op for op in outside if (transfer := transfer_of(op)) and transfer.is_write]
+    nests: dict[ForOp, None] = {}
+    for op in (op for op in outside if op not in stores):
+        nest = next((loop for loop in enclosing_loops(op) if not contains(loop, root)), None)
+        if nest is None or not transfer_of(op) or not any(contains(nest, s) for s in stores):
+            return True
+        nests[nest] = None
+    return any(reads_old_contents(_accesses_to(buffer, nest), nest) for nest in nests)
+
+
+def _allocate_in(loop: ForOp, allocation: Operation, using: Sequence[Operation]) -> None:
+    buffer = allocation.results[0]
+    own = memref.AllocaOp.build(operands=[[], []], result_types=[buffer.type])
+    for op in using:
+        remap(op, {buffer: own.memref})
+    is_moved = not direct_users(buffer)
+    set_name(own, name_of(buffer) if is_moved else Namer(loop)(f"{name_of(buffer)}_own"))
+    insert_before(loop.statements[0], own)
+    if is_moved:
+        drop_deallocation(buffer)
+        erase(allocation)
+
+
+def untie(*band: ForOp) -> None:
+    """Prepare some loops of a nest, outermost first, for a change to the order of iterations."""
+    for loop in band:
+        _carry_in_memory(loop)
+    privatize(band[0])

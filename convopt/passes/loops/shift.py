@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
+from convopt.errors import Error
 from convopt.passes.loops.editing import substitute
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy
@@ -15,6 +17,8 @@ def shift(loop: ForOp, offset: int) -> None:
     for i in 0..8:      ->      for i in 2..10:
         body(i)                     body(i - 2)
     """
+    if offset == 0:
+        raise Error(f"an offset of 0 leaves %{name_of(loop)} as it is", loop)
     substitute(loop.iv, Index.of(loop.iv) - offset)
     loop.update_indices(lambda bound: bound + offset)
     tidy(loop)

@@ -6,7 +6,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, set_name
 from convopt.passes.loops.editing import Namer, insert_before, normalize, substitute
-from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import tidy
 
 
@@ -23,9 +23,8 @@ def split(loop: ForOp, factor: int) -> SplitLoops:
         body(i)        ->        for i_i in 0..min(4, 10 - 4 * i_o):
                                      body(4 * i_o + i_i)
     """
-    require_positive("factor", factor, loop)
-    if len(loop.lower) == 1 or loop.stride > 1:
-        normalize(loop)
+    require_at_least(1, "factor", factor, loop)
+    normalize(loop)
     fresh, name = Namer(loop), name_of(loop)
     set_name(loop, fresh(f"{name}_o"))
     start = Index.of(loop.iv) * factor

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_in, allocation_of, buffers_of
+from convopt.analysis.accesses import accesses_in, allocation_of, buffers_of, is_bulk, transfer_of
 from convopt.analysis.footprints import Elements, Extent, footprint, reads_old_contents
 from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, is_defined_in
 from convopt.dialects import affine
@@ -15,9 +15,10 @@ from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, affine_users, block_of, emit, insert_before, nest
+from convopt.passes.loops.editing import Namer, block_of, emit, guard, insert_before, nest
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy, tighten_bounds
+from convopt.passes.loops.transfers import element_users, retarget, subscripts_of
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
         raise Error(f"{refusal}: {buffer.type} has no axis {innermost}", loop)
     if is_defined_in(buffer, loop) or any(extent < 0 for extent in shape):
         raise Error(f"{refusal}: it must be defined outside the loop, with a static shape", loop)
-    ops = affine_users(buffer, loop, "stage")
+    ops = [op for op in element_users(buffer, loop, "stage") if transfer_of(op)]
     related = [access for access in accesses_in(loop) if access.buffer in buffers_of(buffer)]
     accesses = [access for access in related if access.view is buffer]
     if not accesses:
         raise Error(f"{refusal}: the loop does not use it", loop)
-    aliases = [access for access in related if access.view is not buffer]
+    aliases = [access for access in related if access.view is not buffer or is_bulk(access.op)]
     if aliases and any(access.is_write for access in related):
         raise Error(f"{refusal}: {aliases[0].describe()} reaches the same memory", loop)
     box = footprint(buffer, accesses, loop)
@@ -68,20 +69,22 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
 
     axes = [axis for axis, extent in enumerate(box) if extent.size > 1 and axis != innermost]
     axes += [] if innermost is None else [innermost]
-    if not axes and any(access.spans for access in accesses):
-        axes = [len(shape) - 1]
-    if axes[-1:] != [len(shape) - 1] and any(access.spans for access in accesses):
+    has_vectors = any(access.spans for access in accesses)
+    if has_vectors and innermost is None and len(shape) - 1 not in axes:
+        axes.append(len(shape) - 1)
+    if has_vectors and axes[-1] != len(shape) - 1:
         raise Error(
             f"{refusal}: vectors are loaded along its last axis, which must stay last", loop
         )
-    fresh, first = Namer(loop), loop.statements[0]
+    fresh = Namer(loop)
     sizes = [box[axis].size for axis in axes]
-    tile = emit(first, allocate(fresh(f"{name}_tile"), sizes, element_of(buffer), on_stack=True))
+    scratch = allocate(fresh(f"{name}_tile"), sizes, element_of(buffer), on_stack=True)
+    tile = emit(loop.statements[0], scratch)
     for op in ops:
-        subscripts = op.get_indices()
-        op.retarget(tile, [subscripts[axis] - box[axis].origin for axis in axes])
+        subscripts = subscripts_of(op)
+        retarget(op, tile, [subscripts[axis] - box[axis].origin for axis in axes])
     copy = _Copier(buffer, tile, box, ends, axes, fresh)
-    copies = [copy.emit("in", first)] if copies_in else []
+    copies = [copy.emit("in", loop.statements[1])] if copies_in else []
     copies += [copy.emit("out", loop.terminator)] if writes else []
     tidy(loop)
     tighten_bounds(loop)
@@ -134,11 +137,7 @@ class _Copier:
                 ForOp.get(name, [0, -place[axis]], [e - place[axis] for e in self.ends[axis]])
             )
             place[axis] += Index.of(loops[-1].iv)
-        insert_before(before, guard := affine.IfOp.get(inside))
-        end = list(guard.then_region.ops)[-1]
-        if loops:
-            insert_before(end, loops[0])
-            end = nest(loops)
+        end = nest(loops, guard(inside, [], before))
         sides = [(self.buffer, place), (self.tile, [loop.iv for loop in loops])]
         source, target = sides if direction == "in" else reversed(sides)
         insert_before(end, affine.store(emit(end, affine.load(*source)), *target))

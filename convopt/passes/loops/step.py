@@ -20,6 +20,7 @@ from convopt.dialects.affine import PARALLEL, ForOp
 from convopt.dialects.names import name_of, settle_names
 from convopt.dialects.types import is_memref
 from convopt.errors import Error, remark
+from convopt.passes.loops.editing import undone_if_refused
 
 
 class Names:
@@ -68,8 +69,10 @@ class Step(ModulePass):
         """Apply the step, and return whatever the step's function returns."""
 
     def run(self, names: Names) -> object:
+        has_parallel_loops = any(loop.is_parallel for loop in names.loops.values())
         outcome = self.rewrite(names)
-        _recheck_parallel_loops(names.function)
+        if has_parallel_loops:
+            _recheck_parallel_loops(names.function)
         if isinstance(earlier := names.function.attributes.get(SCHEDULE), StringAttr):
             steps = [earlier.data, self._as_text(names.function)]
             names.function.attributes[SCHEDULE] = StringAttr(",".join(filter(None, steps)))
@@ -89,7 +92,8 @@ class Step(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         names = self._find_function(op)
         require_distinct_arguments(names.function, op)
-        self.run(names)
+        with undone_if_refused(names.function):
+            self.run(names)
         settle_names(names.function)
 
     def _find_function(self, module: ModuleOp) -> Names:
@@ -127,11 +131,18 @@ class Step(ModulePass):
 def _recheck_parallel_loops(function: FuncOp) -> None:
     """A step keeps the result of running in order, but may tie a loop's iterations together."""
     for loop in loops_in(function):
-        if loop.is_parallel and (dependence := Scope(loop).find_carried()):
+        if loop.is_parallel and (reason := _reason_for_order(loop)):
             del loop.attributes[PARALLEL]
-            remark(f"%{name_of(loop)} is no longer parallel: {dependence}", loop)
+            remark(f"%{name_of(loop)} is no longer parallel: {reason}", loop)
 
 
-def require_positive(option: str, number: int, loop: ForOp) -> None:
-    if number < 1:
-        raise Error(f"the {option} must be at least 1, not {number}", loop)
+def _reason_for_order(loop: ForOp) -> str:
+    try:
+        return str(Scope(loop).find_carried() or "")
+    except Error as error:
+        return error.message
+
+
+def require_at_least(least: int, option: str, number: int, loop: ForOp) -> None:
+    if number < least:
+        raise Error(f"the {option} must be at least {least}, not {number}", loop)

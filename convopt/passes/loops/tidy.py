@@ -4,44 +4,65 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Buffer, accesses_in, buffers_of, is_pure, transfer_of
+from convopt.analysis.accesses import Buffer, buffers_of, buffers_written, is_pure, transfer_of
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import interval, max_trip_count, range_of, simplified
 from convopt.dialects import affine
-from convopt.dialects.index import Index, Interval
+from convopt.dialects.index import Index, Interval, variables_of
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
-from convopt.passes.loops.editing import erase, insert_before, replace
+from convopt.passes.loops.editing import erase, insert_before, plain_positions, replace
 
 
 def tidy(*roots: Operation) -> None:
-    """Simplify inside the roots. A loop that never runs is removed, unless it is a root."""
+    """Simplify inside the roots. Every loop stays, since a caller or a later pass may name it."""
     for root in roots:
-        _simplify(root, is_root=True)
+        _simplify(root, drops_loops=False)
 
 
-def tidy_ops(block: Block, ops: Iterable[Operation]) -> None:
+def prune(root: Operation) -> None:
+    """Tidy, and remove the loops inside `root` that never run, now that it has a narrower range."""
+    _simplify(root, drops_loops=True)
+
+
+def prune_ops(block: Block, ops: Iterable[Operation], drops_loops: bool = True) -> None:
     """Simplify some ops of `block`, any of which may be removed."""
     for op in ops:
-        _simplify(op)
+        if drops_loops and op.regions and isinstance(op, affine.ForOp) and _never_runs(op):
+            replace(op, op.inits)
+            continue
+        _simplify(op, drops_loops)
+        if op.regions and isinstance(op, affine.IfOp):
+            _fold_conditions(op, drops_loops)
     _remove_dead(block)
 
 
-def _simplify(op: Operation, is_root: bool = False) -> None:
-    if isinstance(op, affine.IndexedOp):
-        op.update_indices(simplified)
-    if isinstance(op, affine.ForOp):
-        op.update_indices(_without_fixed_variables)
-        _prune_bounds(op, lambda differences: [interval(index) for index in differences])
-        if not is_root and max_trip_count(op) == 0:
-            return replace(op, op.inits)
+def _never_runs(loop: affine.ForOp) -> bool:
+    _simplify_indices(loop)
+    return max_trip_count(loop) == 0
+
+
+def _simplify(op: Operation, drops_loops: bool) -> None:
+    if op.name.startswith("affine.") and isinstance(op, affine.IndexedOp):
+        _simplify_indices(op)
     for region in op.regions:
         for block in region.blocks:
-            tidy_ops(block, list(block.ops))
-    if isinstance(op, affine.IfOp) and not is_root:
-        _fold_conditions(op)
+            prune_ops(block, list(block.ops), drops_loops)
+
+
+def _simplify_indices(op: affine.IndexedOp) -> None:
+    old = op.get_indices()
+    new = tuple(map(simplified, old))
+    if op.regions and isinstance(op, affine.ForOp):
+        new = tuple(map(_without_fixed_variables, new))
+    # An operand that its map ignores would tie the op to a loop for no reason.
+    used = {*variables_of(new), *(op._operands[p] for p in plain_positions(op))}
+    if new != old or not used.issuperset(op._operands):
+        op.set_indices(new)
+    if op.regions and isinstance(op, affine.ForOp) and len(new) > 2:
+        _prune_bounds(op, lambda differences: [interval(index) for index in differences])
 
 
 def _without_fixed_variables(bound: Index) -> Index:
@@ -83,7 +104,7 @@ def tighten_bounds(root: affine.ForOp) -> None:
         )
 
 
-def _fold_conditions(op: affine.IfOp) -> None:
+def _fold_conditions(op: affine.IfOp, drops_loops: bool) -> None:
     undecided: list[affine.Condition] = []
     taken = op.then_region
     for condition in op.conditions:
@@ -97,6 +118,9 @@ def _fold_conditions(op: affine.IfOp) -> None:
         if len(undecided) < len(op.conditions):
             op.set_conditions(undecided)
         return
+    skipped = op.else_region if taken is op.then_region else op.then_region
+    if not drops_loops and any(loops_in(statement) for b in skipped.blocks for statement in b.ops):
+        return
     *statements, terminator = list(taken.ops) if taken.blocks else [None]
     insert_before(op, *(statement for statement in statements if statement))
     replace(op, list(terminator.operands) if terminator else [])
@@ -107,7 +131,9 @@ def _remove_dead(block: Block) -> None:
     while op is not None:
         op, candidate = op.prev_op, op
         is_unused = candidate.results and all(r.first_use is None for r in candidate.results)
-        if is_unused and (is_pure(candidate) or isinstance(candidate, AnyAlloc)):
+        if is_unused and (
+            is_pure(candidate) or transfer_of(candidate) or isinstance(candidate, AnyAlloc)
+        ):
             erase(candidate)
 
 
@@ -127,12 +153,9 @@ def share_repeated_values(block: Block) -> None:
                 for buffer in buffers_of(transfer.view):
                     loaded.setdefault(buffer, []).append(_key(op))
             elif not is_pure(op):
-                written = (
-                    buffers_of(transfer.view)
-                    if transfer
-                    else {access.buffer for access in accesses_in(op) if access.is_write}
-                )
-                for key in (key for buffer in written for key in loaded.pop(buffer, ())):
+                for key in (
+                    key for buffer in buffers_written(op) for key in loaded.pop(buffer, ())
+                ):
                     known.pop(key, None)
         except Error:
             known.clear()  # It may have written anything.

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from convopt.analysis.dependences import Dependence, Scope, Time
 from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
+from convopt.passes.loops.editing import iteration_number
 from convopt.passes.loops.perfect import nested_order
 from convopt.passes.loops.reorder import reorder
+from convopt.passes.loops.scalars import untie
 from convopt.passes.loops.split import split
-from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.step import Names, Step, require_at_least
 
 
 def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
@@ -23,14 +27,28 @@ def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
     if len(loops) != len(sizes):
         raise Error(f"{len(loops)} loops need {len(loops)} sizes, not {len(sizes)}", loops[0])
     for loop, size in zip(loops, sizes):
-        require_positive("tile size", size, loop)
-    nested_order(loops)
+        require_at_least(1, "tile size", size, loop)
     names = ", ".join(f"%{name_of(loop)}" for loop in loops)
+    # Reordering would refuse too, but would give the distance in loops that nobody wrote.
+    if len(loops) > 1 and (dependence := _reversed_by_tiles(loops, sizes)):
+        raise dependence.refusal(f"cannot tile {names}", loops[0])
     halves = [split(loop, size) for loop, size in zip(loops, sizes)]
     try:
         return reorder([half.outer for half in halves] + [half.inner for half in halves])
     except Error as error:
         raise Error(f"cannot tile {names}: {error.message}", error.location, error.notes) from None
+
+
+def _reversed_by_tiles(loops: Sequence[ForOp], sizes: Sequence[int]) -> Dependence | None:
+    """A dependence within the innermost of the loops that tiling would reverse."""
+    band = nested_order(loops)
+    untie(*band)
+    tiles = [iteration_number(loop) // size for loop, size in zip(loops, sizes)]
+    halves = iter([*tiles, *(Index.of(loop.iv) for loop in loops)])
+    time: Time = []
+    for loop in band:
+        time += [next(halves), next(halves)] if loop in loops else [Index.of(loop.iv)]
+    return Scope(band[0]).find_reversed(lambda event: time if band[-1] in event.path else [])
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,10 @@ from convopt.passes.loops.editing import (
     inline_iteration,
     insert_before,
     replace,
-    single_lower_bound,
 )
-from convopt.passes.loops.peel import peel_remainder
-from convopt.passes.loops.step import Names, Step, require_positive
-from convopt.passes.loops.tidy import share_repeated_values, tidy, tidy_ops
+from convopt.passes.loops.peel import peel_remainder, with_one_start
+from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.passes.loops.tidy import prune_ops, share_repeated_values, tidy
 
 MAX_UNROLLED_OPS = 100_000
 
@@ -34,17 +33,22 @@ def unroll(loop: ForOp, factor: int | None = None) -> None:
     and buffers in the copies after the first get the suffixes _1, _2 and so on.
     """
     count = max_trip_count(loop)
-    if factor is not None:
-        require_positive("factor", factor, loop)
-    elif count is None:
+    if factor is None and count is None:
         raise Error(
             f"the length of %{name_of(loop)} has no limit; give a factor to unroll by", loop
         )
-    if count is not None and (factor is None or factor >= count):
+    if count is not None and (factor is None or factor >= max(count, 1)):
         require_modest_growth(loop, count)
-        return _unroll_fully(loop, count)
-    assert factor is not None
-    require_modest_growth(loop, factor)
+        for version in with_one_start(loop):
+            _unroll_fully(version, count)
+    elif factor is not None:
+        require_at_least(2, "factor", factor, loop)
+        require_modest_growth(loop, factor)
+        for version in with_one_start(loop):
+            _unroll_by(version, factor)
+
+
+def _unroll_by(loop: ForOp, factor: int) -> None:
     peel_remainder(loop, factor)
     fresh = Namer(loop)
     unrolled = ForOp.get(name_of(loop), loop.lower, loop.upper, loop.stride * factor, loop.inits)
@@ -73,9 +77,9 @@ def require_modest_growth(loop: ForOp, copies: int) -> None:
 
 def _unroll_fully(loop: ForOp, count: int) -> None:
     fresh, block = Namer(loop), block_of(loop)
-    start, previous = single_lower_bound(loop), loop.prev_op
+    (start,), previous = loop.lower, loop.prev_op
     carried: list[SSAValue] = list(loop.inits)
-    for copy in range(count):
+    for copy in range(count if loop.trip_count is None else loop.trip_count):
         position = start + copy * loop.stride
         if loop.trip_count is None:
             # The loop may end before this iteration.
@@ -91,7 +95,7 @@ def _unroll_fully(loop: ForOp, count: int) -> None:
     ops = list(block.ops)
     copies = ops[ops.index(previous) + 1 if previous else 0 : ops.index(loop)]
     replace(loop, carried)
-    tidy_ops(block, copies)
+    prune_ops(block, copies)
     share_repeated_values(block)
 
 

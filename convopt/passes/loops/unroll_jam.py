@@ -7,22 +7,22 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.dependences import Event, Scope, Time
 from convopt.analysis.nesting import is_defined_in, loops_in
-from convopt.analysis.ranges import loop_of
+from convopt.analysis.ranges import loop_of, max_trip_count
 from convopt.dialects.affine import ApplyOp, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import Namer, clone, emit, erase, insert_before, iteration_number
-from convopt.passes.loops.peel import peel_remainder
+from convopt.passes.loops.peel import peel_remainder, with_one_start
 from convopt.passes.loops.scalars import untie
-from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import share_repeated_values, tidy
 from convopt.passes.loops.unroll import require_modest_growth
 
 Values = dict[SSAValue, SSAValue]
 
 
-def unroll_jam(loop: ForOp, factor: int) -> ForOp:
+def unroll_jam(loop: ForOp, factor: int) -> None:
     """Run `factor` iterations together, inside one copy of the inner loops.
 
         for i in 0..5:            for i in 0..4 step 2:
@@ -32,15 +32,27 @@ def unroll_jam(loop: ForOp, factor: int) -> ForOp:
     Legal if no dependence between those iterations goes backwards in an inner loop. An inner loop
     whose bounds depend on `loop` is copied like any other statement.
     """
-    require_positive("factor", factor, loop)
-    require_modest_growth(loop, factor)
-    name = name_of(loop)
+    require_at_least(2, "factor", factor, loop)
     untie(loop)
     tidy(loop)
+    if (count := max_trip_count(loop)) is not None:
+        if count < 2:
+            raise Error(f"%{name_of(loop)} never has two iterations to run together", loop)
+        factor = min(factor, count)
+    require_modest_growth(loop, factor)
     inner_loops = [op for op in loop.statements if isinstance(op, ForOp)]
     if inner_loops and not any(_is_shared(inner, loop) for inner in inner_loops):
-        raise Error(f"cannot unroll and jam %{name}: the bounds inside it depend on it", loop)
-    scope, number = Scope(loop), iteration_number(loop)
+        raise Error(
+            f"cannot unroll and jam %{name_of(loop)}: the bounds inside it depend on it", loop
+        )
+    for version in with_one_start(loop):
+        _unroll_jam_from_start(version, factor)
+
+
+def _unroll_jam_from_start(loop: ForOp, factor: int) -> None:
+    # Peeling simplifies inner bounds, so it comes before the test that depends on them.
+    peel_remainder(loop, factor)
+    name, scope, number = name_of(loop), Scope(loop), iteration_number(loop)
 
     def new_time(event: Event) -> Time:
         depth = 1
@@ -53,7 +65,6 @@ def unroll_jam(loop: ForOp, factor: int) -> ForOp:
 
     if dependence := scope.find_reversed(new_time):
         raise dependence.refusal(f"cannot unroll and jam %{name}", loop)
-    peel_remainder(loop, factor)
     jammed = ForOp.get(name, loop.lower, loop.upper, loop.stride * factor)
     jammed.attributes.update(loop.attributes)
     fresh = Namer(loop)
@@ -67,7 +78,6 @@ def unroll_jam(loop: ForOp, factor: int) -> ForOp:
     tidy(jammed)
     for inner in loops_in(jammed):
         share_repeated_values(inner.block)
-    return jammed
 
 
 def _is_shared(op: Operation, loop: ForOp) -> bool:
@@ -124,5 +134,5 @@ class LoopUnrollJam(Step):
     loop: str
     factor: int
 
-    def rewrite(self, names: Names) -> ForOp:
-        return unroll_jam(names.loop(self.loop), self.factor)
+    def rewrite(self, names: Names) -> None:
+        unroll_jam(names.loop(self.loop), self.factor)

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 
-from convopt.analysis.dependences import Event, Scope, Time
+from convopt.analysis.dependences import Dependence, Event, Scope, Time
+from convopt.analysis.ranges import max_trip_count
 from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import inline_single_iteration, iteration_number, normalize
-from convopt.passes.loops.peel import peel_remainder
+from convopt.passes.loops.peel import peel_remainder, with_one_start
 from convopt.passes.loops.scalars import untie
-from convopt.passes.loops.step import Names, Step, require_positive
+from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import tidy
-from convopt.passes.loops.widening import widen
+from convopt.passes.loops.widening import expose_scratch, widen
 from convopt.target import find_target
 
 MAX_WIDTH = 1024
@@ -27,13 +28,31 @@ def vectorize(loop: ForOp, width: int) -> None:
     The loop need not be innermost. Legal if no dependence between those iterations leads to an
     earlier op. A remainder of known length becomes a shorter vector; any other a scalar loop.
     """
-    require_positive("width", width, loop)
+    require_at_least(1, "width", width, loop)
     if width > MAX_WIDTH:
         raise Error(f"the width {width} is over the limit of {MAX_WIDTH}", loop)
     untie(loop)
+    expose_scratch(loop)
+    tidy(loop)
+    width = min(width, max_trip_count(loop) or width)
+    for version in with_one_start(loop):
+        _vectorize_from_start(version, width)
+
+
+def _vectorize_from_start(loop: ForOp, width: int) -> None:
     if loop.stride > 1:
         normalize(loop)
-    tidy(loop)
+        tidy(loop)
+    # Peeling decides some conditions and bounds, and so which ops run lane by lane. Test after it.
+    peeled = peel_remainder(loop, width)
+    if dependence := _reversed_by_lanes(loop, width):
+        raise dependence.refusal(f"cannot vectorize %{name_of(loop)}", loop)
+    widen(loop, width)
+    if peeled and (rest := peeled.tail.trip_count) and not _reversed_by_lanes(peeled.tail, rest):
+        inline_single_iteration(widen(peeled.tail, rest))
+
+
+def _reversed_by_lanes(loop: ForOp, width: int) -> Dependence | None:
     variance, number = Variance(loop), iteration_number(loop)
 
     def new_time(event: Event) -> Time:
@@ -42,14 +61,7 @@ def vectorize(loop: ForOp, width: int) -> None:
         depth = next((d for d, op in enumerate(ops) if variance.diverges(op)), len(ops) - 1)
         return [number // width, *event.time[2 : 2 * depth + 3], number]
 
-    if dependence := Scope(loop).find_reversed(new_time):
-        raise dependence.refusal(f"cannot vectorize %{name_of(loop)}", loop)
-    if count := loop.trip_count:
-        width = min(width, count)
-    peeled = peel_remainder(loop, width)
-    widen(loop, width)
-    if peeled and (remainder := peeled.tail.trip_count):
-        inline_single_iteration(widen(peeled.tail, remainder))
+    return Scope(loop).find_reversed(new_time)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects import arith, math, memref, vector
+from xdsl.dialects import arith, math, vector
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
@@ -23,24 +23,27 @@ from convopt.dialects.views import is_static, strides_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import (
     Namer,
-    affine_users,
     clone,
     emit,
     erase,
     insert_before,
-    single_lower_bound,
 )
 from convopt.passes.loops.tidy import tidy
+from convopt.passes.loops.transfers import load_at, reallocate, retarget, store_at, subscripts_of
 
 _REDUCTIONS = {"add": ("add", "add"), "mul": ("mul", "mul")}
 _REDUCTIONS |= {"max": ("maximumf", "maxsi"), "min": ("minimumf", "minsi")}
 
 
+def expose_scratch(loop: ForOp) -> None:
+    """Each lane will get its own copy of scratch, so only loads and stores may use it."""
+    for allocation in [op for op in walk(loop) if isinstance(op, AnyAlloc)]:
+        shape = shape_of(allocation.memref)
+        reallocate(allocation.memref, shape, allocation, list, "give each lane its own")
+
+
 def widen(loop: ForOp, width: int) -> ForOp:
     """Replace a loop of step 1, whose trip count is a multiple of `width`, by its vector form."""
-    for op in walk(loop):
-        if isinstance(op, AnyAlloc):
-            affine_users(op.memref, None, "give each lane its own")
     variance = Variance(loop)
     for value in variance.varying:
         is_view = is_memref(value) and isinstance(op := value.owner, Operation) and not op.regions
@@ -123,8 +126,6 @@ class _Widener:
             shape = [*shape_of(op.memref), self.width]
             scratch = allocate(name_of(op.memref), shape, element_of(op.memref), on_stack=True)
             self.own_buffers[op.memref] = self._emit(scratch)
-        elif isinstance(op, memref.DeallocOp) and op.memref in self.own_buffers:
-            return
         elif isinstance(op, ForOp | IfOp) and not self.variance.diverges(op):
             self._control(op)
         elif not op.regions and not any(map(self._varies, op.operands)):
@@ -133,10 +134,10 @@ class _Widener:
             return
         elif (transfer := transfer_of(op)) and (place := self._contiguous(transfer)):
             if transfer.is_write:
-                insert_before(self.end, affine.store(self._vector(transfer.value), *place))
+                store_at(self.end, self._vector(transfer.value), *place)
             else:
-                self.vectors[transfer.value] = self._emit(affine.load(*place, self.width))
-        elif op.dialect_name() in ("arith", "math"):
+                self.vectors[transfer.value] = load_at(self.end, *place, self.width)
+        elif op.dialect_name() in ("arith", "math") and len(op.results) == 1:
             self.vectors[op.results[0]] = self._arithmetic(op)
         elif isinstance(op, affine.PrefetchOp) and not self._varies(op.buffer):
             insert_before(self.end, copy := clone(op, dict(self.scalars)))
@@ -200,7 +201,7 @@ class _Widener:
         if any(self._varies(variable) for variable in variables - {self.loop.iv}):
             return None
         lanes = Interval(0, self.width - 1)
-        iv = single_lower_bound(self.loop) + Index.of("strip") * self.width + Index.of("lane")
+        iv = self.loop.lower[0] + Index.of("strip") * self.width + Index.of("lane")
         return [
             index.substitute({self.loop.iv: iv})
             .simplify(lambda variable: lanes if variable == "lane" else range_of(variable))
@@ -249,10 +250,8 @@ class _Widener:
                 result_types=[element],
                 properties={"kind": vector.CombiningKindAttr(vector.CombiningKindFlag(kind))},
             )
-            reduced, old = emit(before, reduction), emit(before, affine.load(*place))
-            insert_before(
-                before, affine.store(emit(before, combine(update.kind, old, reduced)), *place)
-            )
+            reduced, old = emit(before, reduction), load_at(before, *place)
+            store_at(before, emit(before, combine(update.kind, old, reduced)), *place)
 
         if not self._can_finish_late(update, transfer):
             self.vectors[total] = neutral(self.end)
@@ -300,10 +299,7 @@ class _Widener:
         def copy_in(op: Operation) -> None:
             for value in free_values(op):
                 provide(value)
-            insert_before(end, copy := clone(op, values))
-            for access in walk(copy):
-                if isinstance(access, affine.AccessOp) and access.buffer in self.own_buffers:
-                    access.retarget(self.own_buffers[access.buffer], [*access.get_indices(), lane])
+            insert_before(end, clone(op, values))
 
         for op in ops:
             copy_in(op)
@@ -313,4 +309,7 @@ class _Widener:
             emit(end, vector.InsertOp(values[value], gathered, [lanes.iv]))
             for value, gathered in zip(wanted, lanes.block.args[1:])
         ]
+        for op in list(walk(lanes)):
+            for buffer in self.own_buffers.keys() & op.operands:
+                retarget(op, self.own_buffers[buffer], [*subscripts_of(op), lane])
         return list(lanes.results)
