@@ -120,6 +120,12 @@ class Builder:
         subscripts = [index - start for index, start in zip(indices_over(shape), before)]
         return self.window(tensor[subscripts], shape, fill)
 
+    def transpose(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
+        if tensor.array is not None:
+            return Tensor.constant(tensor.array.transpose(order), name=tensor.name)
+        indices = indices_over(shape := [tensor.shape[axis] for axis in order])
+        return self.window(tensor[[indices[order.index(axis)] for axis in sorted(order)]], shape)
+
     def reshape(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:
         if prod(shape) != tensor.size or min(shape, default=0) < 0:
             raise Error(f"a tensor of shape {tensor.shape} cannot take the shape {tuple(shape)}")
@@ -200,11 +206,10 @@ class Builder:
         extras: Sequence[Element] = (),
     ) -> Tensor:
         """`epilogue` takes the sum and then the extras, in the type of the sum."""
-        element = element_type(image.dtype)
         if image.shape[0] == 0:
-            shape = settings.completed(one := TensorType(element, [1, *image.shape[1:]]))
-            sizes = shape.result_shape(one, TensorType(element, filter_.shape))
-            return filled([0, *sizes[1:]], 0, image.dtype)
+            one = filled([1, *image.shape[1:]], 0, image.dtype)
+            sample = self.convolution(one, filter_, settings, epilogue, extras)
+            return filled([0, *sample.shape[1:]], 0, image.dtype)
         operands = self.value(image), self.value(filter_)
         total = settings.completed(operands[0].type).accumulator
         assert total is not None

@@ -56,8 +56,7 @@ class Node:
     def choice(self, name: str, supported: Collection[Any]) -> Any:
         """An attribute with a few supported values, of which the first is the default."""
         if (value := self.attribute(name, next(iter(supported)))) not in supported:
-            listed = " or ".join(map(str, supported))
-            raise Error(f"{name} = {value} is not supported, only {listed}")
+            raise Error(f"{name} = {value} is not supported, only {', '.join(map(str, supported))}")
         return value
 
     def integers(self, name: str, position: int) -> list[int] | None:

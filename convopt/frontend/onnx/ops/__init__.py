@@ -10,6 +10,7 @@ from convopt.frontend.onnx.ops import (
     pooling,
     reduction,
     reshaping,
+    resize,
     slicing,
 )
 
@@ -22,5 +23,6 @@ CONVERTERS: dict[str, Converter] = {
     **pooling.CONVERTERS,
     **reduction.CONVERTERS,
     **reshaping.CONVERTERS,
+    **resize.CONVERTERS,
     **slicing.CONVERTERS,
 }

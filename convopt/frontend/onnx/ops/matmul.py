@@ -3,7 +3,7 @@
 from math import prod
 
 from convopt.dialects.conv.convolution import Settings
-from convopt.dialects.index import Index
+from convopt.dialects.index import Index, delinearize
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.node import Converter, Node
@@ -40,39 +40,38 @@ def _pointwise(
     *addends: Tensor,
 ) -> Tensor:
     """Each row of `lhs` is a pixel. The filter's layout is chosen so that no weight moves."""
-    rows, columns = prod(lhs.shape[:-1]), weights.shape[not is_transposed]
-    image = build.reshape(lhs, [1, rows, lhs.shape[-1]])
+    *rows, depth = lhs.shape
+    shape = [*rows, weights.shape[not is_transposed]]
+    image = build.reshape(lhs, [1, prod(rows), depth])
     filter_ = build.reshape(weights, [*weights.shape, 1] if is_transposed else [1, *weights.shape])
     settings = Settings(layouts=["nwc", "fcw" if is_transposed else "wcf"])
-    place = [Index.of("w"), Index.of("c")]
-    extras = [t[broadcast_subscripts(t.shape, [rows, columns], place)] for t in addends]
-    result = build.convolution(image, filter_, settings, epilogue, extras)
-    return build.reshape(result, [*lhs.shape[:-1], columns])
+    place = [*delinearize(Index.of("w"), rows), Index.of("c")]
+    extras = [t[broadcast_subscripts(t.shape, shape, place)] for t in addends]
+    return build.reshape(build.convolution(image, filter_, settings, epilogue, extras), shape)
 
 
 def _gemm(node: Node, build: Builder) -> Tensor:
     lhs, rhs, *addends = node[0], node[1], *node.present[2:]
-    if lhs.rank != 2 or rhs.rank != 2:
-        raise Error(f"it takes two matrices, not {lhs.shape} and {rhs.shape}")
+    if lhs.rank < 1 or rhs.rank != 2:
+        raise Error(f"it multiplies rows by a matrix, not {lhs.shape} by {rhs.shape}")
     alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
-    left, right = (-1 if node.attribute(name) else 1 for name in ("transA", "transB"))
-    (rows, depth), (rhs_rows, columns) = lhs.shape[::left], rhs.shape[::right]
-    _require_product(lhs, rhs, depth, rhs_rows)
+    if node.attribute("transA") and lhs.rank > 1:
+        lhs = build.transpose(lhs, [*range(lhs.rank - 2), lhs.rank - 1, lhs.rank - 2])
+    order = -1 if node.attribute("transB") else 1
+    depth, columns = rhs.shape[::order]
+    _require_product(lhs, rhs, lhs.shape[-1], depth)
     addends = addends if beta else []
 
     def epilogue(total: Scalar, addend: Scalar | None = None) -> Scalar:
         return total * alpha if addend is None else total * alpha + addend * beta
 
-    row, column = indices_over(shape := [rows, columns])
     if _is_filter(lhs, rhs):
-        lhs = build.window(lhs[[row, column][::left]], [rows, depth])
-        return _pointwise(build, lhs, rhs, right < 0, epilogue, *addends)
-    product = build.contract(
-        lhs[[row, _K][::left]], rhs[[_K, column][::right]], shape, {"k": depth}
-    )
+        return _pointwise(build, lhs, rhs, order < 0, epilogue, *addends)
+    *row, column = indices = indices_over(shape := [*lhs.shape[:-1], columns])
+    product = build.contract(lhs[[*row, _K]], rhs[[_K, column][::order]], shape, {"k": depth})
     if alpha == 1 and not addends:
         return product
-    elements = [t[broadcast_subscripts(t.shape, shape, [row, column])] for t in (product, *addends)]
+    elements = [t[broadcast_subscripts(t.shape, shape, indices)] for t in (product, *addends)]
     return build.elementwise(epilogue, elements, shape)
 
 

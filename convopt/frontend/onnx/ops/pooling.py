@@ -72,6 +72,11 @@ def _average_pool(node: Node, build: Builder) -> Tensor:
     stated, needed = _pool_axes(node)
     total = _pool(build, "add", node[0], needed)
     with_padding = node.choice("count_include_pad", (0, 1))
+    if with_padding and any(a.dilation > 1 and b.after > a.after for a, b in zip(stated, needed)):
+        raise Error(
+            "count_include_pad is not supported where a dilated window overhangs under ceil_mode: "
+            "ONNX's tests count the overhang there, and onnxruntime does not"
+        )
     counts = [_cells_counted(a, size, with_padding) for a, size in zip(stated, total.shape[2:])]
     share = Tensor.constant(1 / np.maximum(reduce(np.multiply.outer, counts), 1), total.dtype)
     return build.map(lambda x, factor: x * factor, total, share)

@@ -50,8 +50,7 @@ def _transpose(node: Node, build: Builder) -> Tensor:
     axes = list(range(tensor.rank))
     if sorted(order := node.attribute("perm", axes[::-1])) != axes:
         raise Error(f"perm = {order} is no order of {tensor.rank} axes")
-    indices = indices_over(shape := [tensor.shape[axis] for axis in order])
-    return build.window(tensor[[indices[order.index(axis)] for axis in axes]], shape)
+    return build.transpose(tensor, order)
 
 
 def _block_size(node: Node) -> int:
