@@ -73,7 +73,8 @@ def hold_in_registers(
     s.reorder(*reductions, *inner)
     # Reordering has moved a sum that was in `iter_args` to memory.
     found = find_contraction(s.loop(reductions[0]))
-    assert found is not None and found.total is not None
+    if found is None or found.total is None:
+        raise Error("the values that this loop carries are no plain sum", s.loop(reductions[0]))
     total, axis = found.total, axis_along(found.total, s.loop(columns)) if columns else None
     tile = name_of(total.view)
     if not is_defined_in(total.view, s.loop(at)):
