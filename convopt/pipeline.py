@@ -154,7 +154,7 @@ def load_plugin(path: str | Path) -> dict[str, type[ModulePass]]:
 # `loop=0`, `loop=%i` or `func=a.b`. Here the type of the pass's field decides.
 _STRING = r""""[^"]*"|'[^']*'"""
 _PASS = re.compile(rf"\s*([\w.-]+)\s*(?:\{{((?:{_STRING}|\{{[^{{}}]*\}}|[^{{}}\"'])*)\}})?\s*")
-_NEST = re.compile(r"\s*([\w.]+)\s*\(")
+_NEST = re.compile(r"\s*([\w.-]+)\s*\(")
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _ANCHORS = ("builtin.module", "func.func", "any")
 _ITEM = rf"{_STRING}|[^\s,{{}}\"'=]+"
@@ -165,7 +165,7 @@ _OPTION = re.compile(
 
 def parse_pipeline(text: str, plugins: Plugins = NO_PLUGINS) -> list[ModulePass]:
     """The passes of `text`. MLIR's `builtin.module(func.func(...))` may enclose any of them."""
-    passes: list[ModulePass] = []
+    written: list[tuple[str, str]] = []
     rest, depth = text.strip(), 0
     while rest:
         if nest := _NEST.match(rest):
@@ -177,7 +177,7 @@ def parse_pipeline(text: str, plugins: Plugins = NO_PLUGINS) -> list[ModulePass]
             rest, depth = rest[nest.end() :].lstrip(), depth + 1
             continue
         if match := _PASS.match(rest):
-            passes += _build_passes(match[1], match[2] or "", plugins)
+            written.append((match[1], match[2] or ""))
             rest = rest[match.end() :]
         while depth and rest.startswith(")"):
             rest, depth = rest[1:].lstrip(), depth - 1
@@ -186,7 +186,7 @@ def parse_pipeline(text: str, plugins: Plugins = NO_PLUGINS) -> list[ModulePass]
         rest = rest[1:].lstrip()
     if depth:
         raise Error(f"the pipeline '{text}' lacks a ')'")
-    return passes
+    return [built for name, options in written for built in _build_passes(name, options, plugins)]
 
 
 def _build_passes(name: str, options: str, plugins: Plugins) -> list[ModulePass]:

@@ -1,4 +1,4 @@
-"""The `arith` dialect, with vectors in the comparisons, casts and selects that xDSL has as scalar."""
+"""The `arith` dialect, with vectors in the comparisons, casts and selects that xDSL lacks."""
 
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ from xdsl.ir import Block, Dialect, Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from convopt.dialects.cast_syntax import CastSyntax
 from convopt.dialects.types import element_of, is_vector, shape_of
 from convopt.errors import Error
 
@@ -50,28 +51,17 @@ class SelectOp(arith.SelectOp):
         printer.print_list((value.type for value in shown), printer.print_attribute)
 
 
-def _parse_cast(cls: type[Operation], parser: Parser) -> Operation:
-    """xDSL's own parser checks that the types are scalar."""
-    source = parser.parse_unresolved_operand()
-    attributes = parser.parse_optional_attr_dict()
-    parser.parse_punctuation(":")
-    operand = parser.resolve_operand(source, parser.parse_type())
-    parser.parse_keyword("to")
-    return cls.create(operands=[operand], result_types=[parser.parse_type()], attributes=attributes)
-
-
 _CASTS = "index_cast sitofp uitofp fptosi fptoui extsi extui trunci"
 _REPLACED: dict[str, Any] = {op.name: op for op in (CmpiOp, CmpfOp, SelectOp)} | {
-    op.name: type(op.__name__, (op,), {"parse": classmethod(_parse_cast)})
+    op.name: type(op.__name__, (CastSyntax, op), {})
     for op in arith.Arith.operations
     if op.name.removeprefix("arith.") in _CASTS.split()
 }
-_SCALAR_IN_XDSL = set(_REPLACED)
 
 
 def one_lane(op: Operation) -> Operation:
     """What xDSL can verify in place of `op`: itself, or its scalar form."""
-    if op.name not in _SCALAR_IN_XDSL or not op.operands or not is_vector(op.operands[0]):
+    if op.name not in _REPLACED or not op.operands or not is_vector(op.operands[0]):
         return op
     values = (*op.operands, *op.results)
     if not all(is_vector(value) and shape_of(value) == shape_of(values[0]) for value in values):

@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from convopt.dialects.cast_syntax import CastSyntax, parse_conversion, print_conversion
 from convopt.dialects.names import set_name
 from convopt.dialects.types import element_of, shape_of
 
@@ -28,46 +29,22 @@ def allocate(name: str, shape: Any, element: Attribute, on_stack: bool = False) 
     return op
 
 
-def _parse_conversion(parser: Parser) -> tuple[dict[str, Attribute], Attribute, Attribute]:
-    attributes = parser.parse_optional_attr_dict()
-    parser.parse_punctuation(":")
-    source = parser.parse_type()
-    parser.parse_keyword("to")
-    return attributes, source, parser.parse_type()
-
-
-def _print_conversion(printer: Printer, op: Operation) -> None:
-    printer.print_string(" ")
-    printer.print_list(op.operands, printer.print_ssa_value)
-    printer.print_op_attributes(op.attributes)
-    printer.print_string(" : ")
-    printer.print_list((*op.operand_types, *op.result_types), printer.print_attribute, " to ")
-
-
 class CopyOp(memref.CopyOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         source = parser.parse_unresolved_operand()
         parser.parse_punctuation(",")
         target = parser.parse_unresolved_operand()
-        attributes, *types = _parse_conversion(parser)
+        attributes, *types = parse_conversion(parser)
         operands = parser.resolve_operands([source, target], types, parser.pos)
         return cls.create(operands=operands, attributes=attributes)
 
     def print(self, printer: Printer) -> None:
-        _print_conversion(printer, self)
+        print_conversion(printer, self)
 
 
-class CastOp(memref.CastOp):
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        source = parser.parse_unresolved_operand()
-        attributes, source_type, result_type = _parse_conversion(parser)
-        operand = parser.resolve_operand(source, source_type)
-        return cls.create(operands=[operand], result_types=[result_type], attributes=attributes)
-
-    def print(self, printer: Printer) -> None:
-        _print_conversion(printer, self)
+class CastOp(CastSyntax, memref.CastOp):
+    pass
 
 
 class GlobalOp(memref.GlobalOp):

@@ -17,9 +17,11 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     FileLineColLoc,
     IntAttr,
+    LocationAttr,
     MemRefType,
     ModuleOp,
     StringAttr,
+    UnknownLoc,
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -113,6 +115,13 @@ class _Parser(Parser):
         self.op_start = outer_start
         return op
 
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        try:
+            return super()._get_op_by_name(name)
+        except ParseError:
+            # xDSL points past the name, which may be at the next line.
+            raise Error(f"unknown operation '{name}'") from None
+
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
         super()._register_ssa_definition(name, values, span)
         self._written_names[values[0]] = name
@@ -130,6 +139,34 @@ class _Parser(Parser):
             set_name(op, written[arguments[0]])
         elif op.results and op.results[0] in written and isinstance(op.results[0].type, MemRefType):
             set_name(op, written[op.results[0]])
+
+    def _parse_optional_builtin_attr(self) -> Attribute | None:
+        # xDSL prints non-ASCII text with escapes, and would read that back as bytes.
+        attribute = super()._parse_optional_builtin_attr()
+        if isinstance(attribute, BytesAttr):
+            try:
+                return StringAttr(attribute.data.decode())
+            except UnicodeDecodeError:
+                pass
+        return attribute
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        """A `loc(...)` is skipped: errors point into the file that the user has given."""
+        if not self.parse_optional_characters("loc"):
+            return None
+        self.parse_punctuation("(")
+        depth = 1
+        while depth:
+            if (kind := self._consume_token().kind) is MLIRTokenKind.EOF:
+                self.raise_error("this loc( is never closed", self.op_start)
+            depth += (kind is MLIRTokenKind.L_PAREN) - (kind is MLIRTokenKind.R_PAREN)
+        return UnknownLoc()
+
+    def parse_optional_argument(self, expect_type: Any = True) -> Any:
+        argument = super().parse_optional_argument(expect_type)
+        if argument is not None and not expect_type:
+            self.parse_optional_location()  # As in `affine.for %i loc(...) = 0 to 8`.
+        return argument
 
     def parse_elements(self, type_: Any) -> Attribute:
         """`dense<...>` or `dense_resource<...>` of a type that is known already."""

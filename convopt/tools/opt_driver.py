@@ -49,24 +49,28 @@ class Driver:
 
     def _process(self, text: str, first_line: int) -> str:
         """The output for one piece of the input. Its errors are reported here."""
+        process = self._check if self._arguments.verify_diagnostics else self._compile
+        try:
+            return process(text, first_line)
+        except Error as error:
+            self._report(error.diagnostic)
+            return ""
+
+    def _report(self, problem: Diagnostic) -> None:
+        print(problem, file=sys.stderr)
+        self._has_failed = True
+
+    def _check(self, text: str, first_line: int) -> str:
+        expected = read_expectations(text, self._filename, first_line)
+        found: list[Diagnostic] = []
         output = ""
-        if self._arguments.verify_diagnostics:
-            expected = read_expectations(text, self._filename, first_line)
-            found: list[Diagnostic] = []
-            try:
-                with handling_remarks(found.append):
-                    output = self._compile(text, first_line)
-            except Error as error:
-                found.append(error.diagnostic)
-            problems = mismatches(expected, found)
-        else:
-            try:
-                return self._compile(text, first_line)
-            except Error as error:
-                problems = [error.diagnostic]
-        for problem in problems:
-            print(problem, file=sys.stderr)
-            self._has_failed = True
+        try:
+            with handling_remarks(found.append):
+                output = self._compile(text, first_line)
+        except Error as error:
+            found.append(error.diagnostic)
+        for problem in mismatches(expected, found):
+            self._report(problem)
         return output
 
     def _compile(self, text: str, first_line: int) -> str:

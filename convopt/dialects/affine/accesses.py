@@ -78,8 +78,9 @@ class _TransferOp(AccessOp):
         subscripts = parse_ssa_indices(parser)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
+        start = parser.pos
         if not isinstance(buffer_type := parser.parse_type(), MemRefType):
-            parser.raise_error(f"expected a memref type, found {buffer_type}")
+            parser.raise_error(f"expected a memref type, found {buffer_type}", start)
         moved_type = element_of(buffer_type)
         if "vector" in cls.name:
             parser.parse_punctuation(",")

@@ -211,6 +211,8 @@ class ConvolutionOp(IRDLOperation):
             "maps": ArrayAttr(named_map(extra.subscripts, names) for extra in extras),
         }
         if settings.pad_value:
+            if settings.pad_value % 1 and not is_float(image):
+                raise Error(f"the pad value {settings.pad_value} is not an {element_of(image)}")
             properties["pad_value"] = number_attr(settings.pad_value, element_of(image))
         return cls.create(
             operands=[image, filter_, *(extra.tensor for extra in extras)],

@@ -427,6 +427,12 @@ class ElementwiseOp(StageOp):
         return tuple(map(Index.of, self.loops)) if self.into is None else self._decode(self.into)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether each iteration writes the element that it names, and that covers the result."""
+        is_whole = self.extents.get_values() == shape_of(self.result)
+        return is_whole and self.into is None and self.where is None
+
+    @property
     def guards(self) -> tuple[Index, ...]:
         return self._decode(self.where)
 

@@ -13,7 +13,7 @@ from convopt.dialects.types import shape_of
 
 def uniform_value(value: SSAValue) -> float | None:
     """The number that every element is, if it is known."""
-    if isinstance(op := value.owner, ElementwiseOp) and op.into is None and op.where is None:
+    if isinstance(op := value.owner, ElementwiseOp) and op.is_plain:
         *_, end = op.body.block.ops
         return constant_number(end.operands[0])
     if (elements := constant_elements(value)) is not None:

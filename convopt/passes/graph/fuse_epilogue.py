@@ -28,7 +28,7 @@ from convopt.dialects.types import shape_of
 
 def fuse_producer(consumer: ElementwiseOp) -> Operation | None:
     """The op that replaces `consumer` and one of its producers; None if none can merge."""
-    if consumer.into is not None or consumer.where is not None or consumer.attributes:
+    if not consumer.is_plain or consumer.attributes:
         return None
     # Convolutions come last, since a convolution takes in nothing further.
     for kind, fuse in ((ElementwiseOp, _fuse_elementwise), (ConvolutionOp, _fuse_convolution)):
@@ -59,9 +59,7 @@ def _read_one_to_one(value: SSAValue, consumer: ElementwiseOp) -> list[str] | No
 def _fuse_elementwise(
     producer: ElementwiseOp, consumer: ElementwiseOp, order: Sequence[str]
 ) -> Operation | None:
-    if producer.into is not None or producer.where is not None or producer.attributes:
-        return None
-    if tuple(producer.loops.values()) != shape_of(producer.result):
+    if not producer.is_plain or producer.attributes:
         return None
     reads = _renamed(producer.reads, dict(zip(producer.loops, order)))
     reads += [read for read in consumer.reads if read.tensor is not producer.result]
