@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import Buffer, accesses_of, buffers_of
+from convopt.analysis.accesses import Buffer, accesses_of, allocation_of, buffers_of
 from convopt.dialects.names import walk
-from convopt.dialects.types import is_memref
+from convopt.dialects.types import is_memref, shape_of
 from convopt.errors import Error
 
 ALGORITHM = "conv.algorithm"
@@ -89,15 +89,36 @@ def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
         require_distinct_arguments(caller, module)
 
 
+def _box_of(view: SSAValue) -> tuple[SSAValue, list[range]]:
+    """The memref that `view` is a fixed box of, and the box; at worst `view` and all of it."""
+    op, shape = view.owner, shape_of(view)
+    if isinstance(op, memref.SubviewOp) and len(op.operands) == 1:
+        whole, outer = _box_of(op.source)
+        if len(outer) == len(shape) and set(op.static_strides.get_values()) == {1}:
+            starts = op.static_offsets.get_values()
+            return whole, [cells[at : at + n] for cells, at, n in zip(outer, starts, shape)]
+    return view, [range(n if n >= 0 else 1 << 62) for n in shape]
+
+
+def _are_apart(first: SSAValue | None, second: SSAValue | None) -> bool:
+    """Whether they are boxes of one buffer that do not meet, like the pieces of a concatenation."""
+    if first is None or second is None:
+        return False
+    (whole, box), (other, other_box) = _box_of(first), _box_of(second)
+    gaps = (a.stop <= b.start or b.stop <= a.start for a, b in zip(box, other_box))
+    return whole is other and allocation_of(whole) is not None and any(gaps)
+
+
 def _require_distinct(call: Operation, function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
     passed = [(p, buffers_of(a)) for p, a in zip(function.args, call.operands) if is_memref(a)]
     own = {op.name_ for op in walk(function) if isinstance(op, memref.GetGlobalOp)}
     holders: list[tuple[Buffer, set[Buffer]]] = [*passed, *((name, {name}) for name in own)]
+    given: dict[Buffer, SSAValue] = dict(zip(function.args, call.operands))
     shared = [
         {first, second}
         for position, (first, buffers) in enumerate(holders)
         for second, others in holders[:position]
-        if buffers & others
+        if buffers & others and not _are_apart(given.get(first), given.get(second))
     ]
     if shared and any(pair & written_buffers(function, functions) for pair in shared):
         raise Error(
