@@ -1,6 +1,6 @@
 """Which nodes of a model matter, and whether they can all be imported."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import onnx
 
@@ -13,6 +13,7 @@ from convopt.frontend.onnx.refusals import blaming
 
 OLDEST_OPSET = 9
 _STANDARD_DOMAINS = ("", "ai.onnx")
+_ON_CONSTANTS = FOLDABLE | {"If"}
 
 
 def opset_of(model: onnx.ModelProto) -> int:
@@ -37,6 +38,19 @@ def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
         return inline_local_functions(model)
 
 
+def names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """Its inputs, and every name that its branches mention."""
+    yield from node.input
+    for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        yield from (output.name for output in branch.output)
+        for inner in branch.node:
+            yield from names_read(inner)
+
+
+def kind_of(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
 def live_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """The nodes that an output depends on, in order."""
     producers = {name: place for place, node in enumerate(graph.node) for name in node.output}
@@ -46,7 +60,7 @@ def live_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     while pending:
         if (place := producers.pop(pending.pop(), None)) is not None:
             live.add(place)
-            pending += graph.node[place].input
+            pending += names_read(graph.node[place])
     return [graph.node[place] for place in sorted(live)]
 
 
@@ -56,11 +70,12 @@ def check_supported(model: onnx.ModelProto, constants: Collection[str] = ()) -> 
     known = {"", *constants, *initializers_of(graph)}
     unsupported: dict[str, list[str]] = {}
     for node in live_nodes(graph):
-        kind = node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
-        is_constant = kind in ("Shape", "Size") or known.issuperset(node.input)
-        if is_constant or (kind == "CastLike" and known.issuperset(node.input[:1])):
+        kind = kind_of(node)
+        if kind in ("Shape", "Size") or known.issuperset(
+            node.input[:1] if kind == "CastLike" else names_read(node)
+        ):
             known.update(node.output)
-        if kind not in CONVERTERS and not (is_constant and kind in FOLDABLE):
+        if kind not in CONVERTERS and not (kind in _ON_CONSTANTS and known.issuperset(node.input)):
             unsupported.setdefault(str(kind), []).append(node_name(node))
     if unsupported:
         raise Error(
@@ -72,5 +87,5 @@ def check_supported(model: onnx.ModelProto, constants: Collection[str] = ()) -> 
 
 def _uses(kind: str, names: list[str]) -> str:
     others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-    hint = "; it is supported only on constants" if kind in FOLDABLE else ""
+    hint = "; it is supported only on constants" if kind in _ON_CONSTANTS else ""
     return f"{kind} is the node '{names[0]}'{others}{hint}"

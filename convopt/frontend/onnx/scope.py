@@ -1,0 +1,96 @@
+"""Converting the nodes of a graph in order, and keeping the tensors that they define."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+
+from convopt.errors import Error
+from convopt.frontend.onnx.builder import Builder
+from convopt.frontend.onnx.files import initializers_of, read_tensor
+from convopt.frontend.onnx.folding import FOLDABLE, fold
+from convopt.frontend.onnx.node import Node, node_name
+from convopt.frontend.onnx.ops import CONVERTERS
+from convopt.frontend.onnx.refusals import blaming, require_text
+from convopt.frontend.onnx.support import kind_of, live_nodes, names_read
+from convopt.frontend.onnx.tensors import Tensor
+
+
+class Scope:
+    """The model's graph, or a branch that also sees the tensors of an `outer` scope."""
+
+    def __init__(
+        self, graph: onnx.GraphProto, builder: Builder, opset: int, outer: Scope | None = None
+    ) -> None:
+        self.builder, self._opset, self._outer = builder, opset, outer
+        self.tensors: dict[str, Tensor] = {}
+        self._initializers = initializers_of(graph)
+        self._nodes = live_nodes(graph)
+        self._outputs = [output.name for output in graph.output]
+        self._used = {name for node in self._nodes for name in names_read(node) if name}
+        self._used.update(self._outputs)
+
+    def convert(self) -> list[Tensor]:
+        """The outputs of the graph."""
+        for proto in self._nodes:
+            subject = f"the node '{node_name(proto)}' ({proto.op_type})"
+            with blaming(subject), np.errstate(all="ignore"):
+                self._define(proto, self._convert_node(proto))
+        return [self._tensor(name) for name in self._outputs]
+
+    def _tensor(self, name: str) -> Tensor:
+        if name not in self.tensors and name in self._initializers:
+            with blaming(f"the initializer '{name}'"):
+                array = read_tensor(self._initializers[name])
+                self.tensors[name] = Tensor.constant(array, name=require_text(name))
+        if name in self.tensors:
+            return self.tensors[name]
+        if self._outer is None:
+            raise Error(f"'{name}' is no input, initializer or output of an earlier node")
+        return self._outer._tensor(name)
+
+    def _convert_node(self, proto: onnx.NodeProto) -> Sequence[Tensor]:
+        node = Node(proto, self._opset, [self._tensor(n) if n else None for n in proto.input])
+        if (kind := kind_of(proto)) in FOLDABLE and all(t.array is not None for t in node.present):
+            self._check(proto)
+            return fold(node)
+        if kind == "If":
+            results = self._take_branch(node)
+        elif kind in CONVERTERS:
+            self._check(proto)
+            self.builder.layer = require_text(node_name(proto))
+            results = CONVERTERS[kind](node, self.builder)
+        else:
+            raise Error("it is not supported" + " on run-time values" * (kind in FOLDABLE))
+        if node.unread:
+            raise Error(f"the attribute {min(node.unread)} is not supported")
+        return [results] if isinstance(results, Tensor) else results
+
+    def _take_branch(self, node: Node) -> list[Tensor]:
+        """TorchScript exports a test of a dynamic shape as an If. Here all shapes are known."""
+        branches = node.attribute("else_branch"), node.attribute("then_branch")
+        if (condition := node.known(0)) is None or None in branches:
+            raise Error("it needs a condition and two branches")
+        return Scope(branches[bool(condition.item())], self.builder, self._opset, self).convert()
+
+    def _check(self, proto: onnx.NodeProto) -> None:
+        """The number of inputs and outputs, and the names and types of the attributes."""
+        context = onnx.checker.C.CheckerContext()
+        context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": self._opset}
+        if proto.domain:  # The checker knows the standard domain only by its empty name.
+            proto = onnx.NodeProto.FromString(proto.SerializeToString())
+            proto.domain = ""
+        onnx.checker.check_node(proto, context)
+
+    def _define(self, proto: onnx.NodeProto, results: Sequence[Tensor]) -> None:
+        for name in proto.output[len(results) :]:
+            if name in self._used:
+                raise Error(f"its optional output '{name}' is not supported")
+        for name, tensor in zip(proto.output, results):
+            if name in self.tensors or name in self._initializers:
+                raise Error(f"'{name}' is defined twice")
+            if name:
+                tensor.name = tensor.name or require_text(name)
+                self.tensors[name] = tensor

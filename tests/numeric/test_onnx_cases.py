@@ -1,0 +1,38 @@
+"""The models in tests/cases/onnx, through the default pipeline."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx_models import assert_close, run
+
+from convopt.dialects.parser import parse_module
+from convopt.dialects.printer import print_ir
+from convopt.frontend.onnx import import_onnx, input_ports, load_onnx
+
+CASES = sorted((Path(__file__).parents[1] / "cases" / "onnx").glob("*.onnx"))
+each_case = pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+
+
+def arrays_of(path, prefix):
+    with np.load(path.with_suffix(".npz")) as stored:
+        count = sum(name.startswith(prefix) for name in stored)
+        return [stored[f"{prefix}_{number}"] for number in range(count)]
+
+
+@each_case
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_case(path, backend, remarks):
+    results = run(load_onnx(path), *arrays_of(path, "input"), backend=backend)
+    assert_close(results, arrays_of(path, "expected"))
+    assert remarks == []
+
+
+@each_case
+def test_import_prints_and_parses_back_and_leaves_the_model_alone(path):
+    model = load_onnx(path)
+    shapes = {port.name: a.shape for port, a in zip(input_ports(model), arrays_of(path, "input"))}
+    module = import_onnx(model, shapes)
+    assert model == load_onnx(path)
+    text = print_ir(parse_module(print_ir(module)))
+    assert print_ir(parse_module(text)) == text

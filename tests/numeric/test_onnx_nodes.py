@@ -1,0 +1,75 @@
+"""ONNX's own tests of the supported ops, natively through the default pipeline.
+
+`pytest -s` prints the counts.
+"""
+
+import re
+import warnings
+from collections import Counter
+
+import numpy as np
+import onnx
+from onnx.backend.test.case.node import collect_testcases
+from onnx_models import as_list
+
+import convopt
+from convopt.frontend.onnx import import_onnx
+from convopt.frontend.onnx.ops import CONVERTERS
+
+# Every input of these ops but the first is a shape, an axis or a mode.
+SHAPE_LIKE = re.compile(
+    "Dropout|Expand|Gather|Pad|Reduce.*|Reshape|Resize|Slice|Split|Squeeze|Tile|Unsqueeze|Upsample"
+)
+NOT_COUNTED = re.compile("training|resize.*(cubic|antialias|crop)")
+
+
+def node_cases():
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases()
+    return [
+        case
+        for case in cases
+        if len(case.model.graph.node) == 1 and case.model.graph.node[0].op_type in CONVERTERS
+    ]
+
+
+def arrays_of(values):
+    return [onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values]
+
+
+def is_f32_inference(case):
+    """Its data is f32, and any other type that it has is one of shapes or masks."""
+    ports = [*case.model.graph.input, *case.model.graph.output]
+    types = {port.type.tensor_type.elem_type for port in ports}
+    tensor = onnx.TensorProto
+    is_f32 = tensor.FLOAT in types and types <= {tensor.FLOAT, tensor.INT64, tensor.BOOL}
+    return is_f32 and not NOT_COUNTED.search(case.name)
+
+
+def outcome(case):
+    """Only the importer may refuse: what it accepts has to compile and be right."""
+    inputs, expected = map(arrays_of, case.data_sets[0])
+    op, names = case.model.graph.node[0].op_type, [port.name for port in case.model.graph.input]
+    free = 0 if op == "ConstantOfShape" else 1 if SHAPE_LIKE.fullmatch(op) else len(inputs)
+    try:
+        module = import_onnx(case.model, constants=dict(zip(names[free:], inputs[free:])))
+    except convopt.Error as error:
+        assert re.search("not supported|supported on|must be a tensor", error.message), case.name
+        return "refused"
+    results = as_list(convopt.compile(module, threads=1, cache=False)(*inputs[:free]))
+    for result, reference in zip(results, expected, strict=True):
+        np.testing.assert_allclose(
+            result, reference, case.rtol, max(case.atol, 1e-6), err_msg=case.name, strict=True
+        )
+    return "passed"
+
+
+def test_none_is_wrong_and_nearly_all_f32_cases_pass(remarks):
+    outcomes = [(case, outcome(case)) for case in node_cases()]
+    counted = {case.name: result for case, result in outcomes if is_f32_inference(case)}
+    refused = [name for name, result in counted.items() if result == "refused"]
+    print("\nall:", dict(Counter(result for _, result in outcomes)))
+    print("f32 inference:", dict(Counter(counted.values())), *refused, sep="\n  ")
+    assert len(refused) <= 0.05 * len(counted), refused
+    assert len(counted) > 400
+    assert remarks == []
