@@ -116,7 +116,7 @@ def _hand_over(loop: ForOp, boundary: Operation, fresh: Namer) -> None:
     while crossing := _crossing(loop, boundary):
         value = crossing[0]
         op = value.owner
-        assert isinstance(op, Operation) and boundary.next_op is not None
+        assert isinstance(op, Operation) and op.next_op and boundary.next_op
         if isinstance(op, AnyAlloc):
             count, number = _numbering(loop)
             shape = [count, *shape_of(value)]
@@ -130,7 +130,7 @@ def _hand_over(loop: ForOp, boundary: Operation, fresh: Namer) -> None:
         else:
             count, number = _numbering(loop)
             cell = Cell(fresh(value.name_hint or "kept"), value, loop, [count])
-            cell.store(value, boundary, [number])
+            cell.store(value, op.next_op, [number])
             replacement = cell.load(boundary.next_op, [number])
         later = set(_from(boundary))
         for user in users(value):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from convopt.analysis.nesting import is_defined_in, loops_in
-from convopt.analysis.ranges import interval
+from convopt.analysis.ranges import interval, max_trip_count
 from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
@@ -58,6 +58,13 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
     if tails := [p for part in with_one_start(loop) if (p := peel_remainder(part, factor))]:
         return tails[0]
     raise Error(f"%{name_of(loop)} runs a multiple of {factor} times: there is no remainder", loop)
+
+
+def useful_factor(loop: ForOp, factor: int) -> int:
+    """A factor above the loop's length would leave every iteration to the remainder."""
+    if (count := max_trip_count(loop)) == 0:
+        raise Error(f"%{name_of(loop)} never runs, so it has no iterations to group", loop)
+    return factor if count is None else min(factor, max(count, 2))
 
 
 def with_one_start(loop: ForOp) -> list[ForOp]:

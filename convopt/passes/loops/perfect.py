@@ -1,17 +1,25 @@
 """Making a nest perfect: no statement between its loops."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from xdsl.ir import Operation
 
-from convopt.analysis.accesses import buffers_read, buffers_written, is_pure
-from convopt.analysis.nesting import ancestors, free_values, users
+from convopt.analysis.accesses import (
+    buffers_read,
+    buffers_written,
+    direct_users,
+    is_harmless,
+    is_pure,
+)
+from convopt.analysis.nesting import ancestors, free_values, is_defined_in, users
 from convopt.dialects.affine import ForOp, IfOp, YieldOp
+from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, set_name
 from convopt.errors import Error
 from convopt.passes.loops.editing import Namer, block_of, clone, erase, insert_before, remap
 from convopt.passes.loops.fission import cut, find_obstacle
-from convopt.passes.loops.scalars import untie
+from convopt.passes.loops.scalars import reallocate_for, untie
 from convopt.passes.loops.tidy import tidy
 
 
@@ -45,6 +53,7 @@ def _sink_condition(branch: Operation | None, inner: ForOp, innermost: ForOp, re
     obstacle = Error(f"{refusal}: %{name_of(inner)} cannot be taken out of this op", branch)
     if not isinstance(branch, IfOp) or branch.results:
         raise obstacle
+    _hoist_definitions(inner, branch)
     _sink_pure_ops(inner, innermost)
     statements = list(block_of(inner).ops)[:-1]
     earlier, later = (
@@ -70,6 +79,17 @@ def _sink_condition(branch: Operation | None, inner: ForOp, innermost: ForOp, re
     # What is left is the other branch, if there is one.
     if not any(len(block.ops) > 1 for region in branch.regions for block in region.blocks):
         erase(branch)
+
+
+def _hoist_definitions(inner: ForOp, branch: IfOp) -> None:
+    """Take scratch and arithmetic before `inner` out of the branch, for all its parts to use."""
+    for op in list(takewhile(lambda op: op is not inner, block_of(inner).ops)):
+        if any(is_defined_in(value, branch) for value in op.operands):
+            continue
+        if isinstance(op, AnyAlloc) and not op.operands:
+            reallocate_for(direct_users(op.memref), op, branch)
+        elif is_harmless(op):
+            insert_before(branch, op)
 
 
 def _sink_pure_ops(inner: ForOp, innermost: ForOp) -> None:

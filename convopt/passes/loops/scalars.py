@@ -75,12 +75,12 @@ def _update_in_place(block: Block, incoming: SSAValue, position: int, cell: Cell
             return _update_in_branches(inner, incoming, position, cell)
         if len(uses) == 1 and inner.inits[position] is incoming:
             return _carry_through(inner, position, cell)
-    if yielded is not incoming:
-        cell.store(yielded, terminator)
     if first := next((op for op in block.ops if op in readers), None):
         loaded = cell.load(first)
         for use in uses:
             use.operation.operands[use.index] = loaded
+    if yielded is not incoming:
+        cell.store(yielded, terminator)
 
 
 def _update_in_branches(branch: IfOp, incoming: SSAValue, position: int, cell: Cell) -> None:
@@ -112,7 +112,7 @@ def privatize(root: ForOp, keep: SSAValue | None = None) -> None:
             if not contains(root, loop):
                 break
             if all(contains(loop, op) for op in inside) and not reads_old_contents(accesses, loop):
-                _allocate_in(loop, allocation, inside)
+                reallocate_for(inside, allocation, loop.statements[0])
                 break
 
 
@@ -132,14 +132,15 @@ def _may_be_read_later(buffer: SSAValue, root: ForOp, outside: Sequence[Operatio
     return any(reads_old_contents(_accesses_to(buffer, nest), nest) for nest in nests)
 
 
-def _allocate_in(loop: ForOp, allocation: Operation, using: Sequence[Operation]) -> None:
+def reallocate_for(using: Sequence[Operation], allocation: Operation, before: Operation) -> None:
+    """Give some users of an allocation scratch of the same type, allocated at another place."""
     buffer = allocation.results[0]
     own = memref.AllocaOp.build(operands=[[], []], result_types=[buffer.type])
     for op in using:
         remap(op, {buffer: own.memref})
     is_moved = not direct_users(buffer)
-    set_name(own, name_of(buffer) if is_moved else Namer(loop)(f"{name_of(buffer)}_own"))
-    insert_before(loop.statements[0], own)
+    set_name(own, name_of(buffer) if is_moved else Namer(before)(f"{name_of(buffer)}_own"))
+    insert_before(before, own)
     if is_moved:
         drop_deallocation(buffer)
         erase(allocation)

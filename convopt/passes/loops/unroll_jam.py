@@ -2,18 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.dependences import Event, Scope, Time
 from convopt.analysis.nesting import is_defined_in, loops_in
-from convopt.analysis.ranges import loop_of, max_trip_count
-from convopt.dialects.affine import ApplyOp, ForOp
+from convopt.analysis.ranges import loop_of, range_of
+from convopt.dialects.affine import ApplyOp, Condition, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, clone, emit, erase, insert_before, iteration_number
-from convopt.passes.loops.peel import peel_remainder, with_one_start
+from convopt.passes.loops.editing import (
+    Namer,
+    clone,
+    emit,
+    erase,
+    guard,
+    insert_before,
+    iteration_number,
+    normalize,
+    slacks,
+)
+from convopt.passes.loops.peel import peel_remainder, useful_factor, with_one_start
 from convopt.passes.loops.scalars import untie
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import share_repeated_values, tidy
@@ -30,21 +41,18 @@ def unroll_jam(loop: ForOp, factor: int) -> None:
                 body(i, j)        for i_t in 4..5: ...
 
     Legal if no dependence between those iterations goes backwards in an inner loop. An inner loop
-    whose bounds depend on `loop` is copied like any other statement.
+    whose bounds depend on `loop` is copied like any other statement, unless there is no other
+    to fuse: then it gets the widest bounds, and its body a condition.
     """
     require_at_least(2, "factor", factor, loop)
     untie(loop)
     tidy(loop)
-    if (count := max_trip_count(loop)) is not None:
-        if count < 2:
-            raise Error(f"%{name_of(loop)} never has two iterations to run together", loop)
-        factor = min(factor, count)
+    factor = useful_factor(loop, factor)
     require_modest_growth(loop, factor)
     inner_loops = [op for op in loop.statements if isinstance(op, ForOp)]
     if inner_loops and not any(_is_shared(inner, loop) for inner in inner_loops):
-        raise Error(
-            f"cannot unroll and jam %{name_of(loop)}: the bounds inside it depend on it", loop
-        )
+        for inner in inner_loops:
+            _make_shared(inner, loop)
     for version in with_one_start(loop):
         _unroll_jam_from_start(version, factor)
 
@@ -82,11 +90,34 @@ def _unroll_jam_from_start(loop: ForOp, factor: int) -> None:
 
 def _is_shared(op: Operation, loop: ForOp) -> bool:
     """Whether `op` is a loop with the same iterations in every iteration of `loop`."""
-    return isinstance(op, ForOp) and all(
+    return isinstance(op, ForOp) and all(_is_fixed(bound, loop) for bound in op.get_indices())
+
+
+def _is_fixed(bound: Index, loop: ForOp) -> bool:
+    return all(
         variable is not loop.iv and (loop_of(variable) or not is_defined_in(variable, loop))
-        for bound in op.get_indices()
         for variable in bound.variables()
     )
+
+
+def _make_shared(inner: ForOp, loop: ForOp) -> None:
+    """Let `inner` run over all that its range can be, with a condition in place of its bounds."""
+    untie(inner)
+    normalize(inner)
+    span = range_of(inner.iv)
+    sides = [[b for b in side if _is_fixed(b, loop)] for side in (inner.lower, inner.upper)]
+    for side, end in zip(sides, (span.low, span.high + 1)):
+        side += [] if abs(end) == inf else [Index(int(end))]
+    if not all(sides):
+        raise Error(
+            f"cannot unroll and jam %{name_of(loop)}: "
+            f"the bounds of %{name_of(inner)} depend on it, and have no limit",
+            inner,
+        )
+    inside = slacks(Index.of(inner.iv), inner.lower, inner.upper)
+    guard(list(map(Condition, inside)), inner.statements, inner.terminator)
+    inner.set_bounds(sides[0], sides[1])
+    tidy(inner)
 
 
 def _jam(block: Block, end: Operation, copies: Sequence[Values], loop: ForOp, fresh: Namer) -> None:

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from convopt.analysis.dependences import Dependence, Event, Scope, Time
-from convopt.analysis.ranges import max_trip_count
 from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import inline_single_iteration, iteration_number, normalize
-from convopt.passes.loops.peel import peel_remainder, with_one_start
+from convopt.passes.loops.peel import peel_remainder, useful_factor, with_one_start
 from convopt.passes.loops.scalars import untie
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import tidy
@@ -28,13 +27,13 @@ def vectorize(loop: ForOp, width: int) -> None:
     The loop need not be innermost. Legal if no dependence between those iterations leads to an
     earlier op. A remainder of known length becomes a shorter vector; any other a scalar loop.
     """
-    require_at_least(1, "width", width, loop)
+    require_at_least(2, "width", width, loop)
     if width > MAX_WIDTH:
         raise Error(f"the width {width} is over the limit of {MAX_WIDTH}", loop)
     untie(loop)
     expose_scratch(loop)
     tidy(loop)
-    width = min(width, max_trip_count(loop) or width)
+    width = useful_factor(loop, width)
     for version in with_one_start(loop):
         _vectorize_from_start(version, width)
 

@@ -1,0 +1,238 @@
+"""Applying random steps to random programs: each step is refused, or keeps the result."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from random import Random
+
+import numpy as np
+from random_programs import random_program
+
+from convopt.analysis.accesses import allocation_of, direct_users, transfer_of
+from convopt.analysis.calls import entry_function
+from convopt.analysis.nesting import contains, enclosing_loops
+from convopt.dialects.names import name_of, walk
+from convopt.dialects.parser import parse_module
+from convopt.dialects.printer import print_ir
+from convopt.dialects.types import shape_of
+from convopt.dialects.verifier import verify
+from convopt.errors import Error, handling_remarks
+from convopt.passes.loops.step import Names
+from convopt.pipeline import parse_pipeline
+from convopt.runtime.interpreter import interpret
+from convopt.runtime.native import Executable, build_program
+
+MAX_OPS = 150
+"""A program that has grown past this gets no further step, to keep the test quick."""
+
+
+class Requests:
+    """Each method gives options for its pass that have a fair chance to apply, or None."""
+
+    def __init__(self, random: Random, names: Names):
+        self.random, self.names = random, names
+        self.loops = list(names.loops.values())
+
+    def one_of(self, choices):
+        return self.random.choice(choices) if choices else None
+
+    def loop(self):
+        return f"loop={name_of(self.one_of(self.loops))}"
+
+    def factor(self, option="factor", optional=0.0):
+        if self.random.random() < optional:
+            return ""
+        return f" {option}={self.one_of([1, *[2, 2, 2, 3, 3, 4, 4, 5, 8] * 3])}"
+
+    def nest(self, least=2):
+        """Some loops of one nest, outermost first."""
+        nests = [[*enclosing_loops(loop), loop] for loop in self.loops]
+        if nest := self.one_of([nest for nest in nests if len(nest) >= least]):
+            return nest[-self.random.randint(least, min(len(nest), 4)) :]
+
+    def use(self, buffers):
+        """A buffer, and a loop that uses it."""
+        return self.one_of(
+            [
+                (buffer, loop)
+                for buffer in buffers
+                for loop in self.loops
+                if any(contains(loop, op) for op in direct_users(buffer))
+                and not (allocation_of(buffer) and contains(loop, buffer.owner))
+            ]
+        )
+
+    def temporaries(self):
+        return [buffer for buffer in self.names.buffers.values() if allocation_of(buffer)]
+
+    def loop_split(self):
+        return self.loop() + self.factor()
+
+    def loop_tile(self):
+        if nest := self.nest(self.one_of([1, 2, 2, 2])):
+            sizes = ",".join(str(self.random.randint(1, 4)) for _ in nest[:3])
+            return f"loops={listed(nest[:3])} sizes={sizes}"
+
+    def loop_reorder(self):
+        if nest := self.nest():
+            order = self.random.sample(nest, self.random.randint(2, len(nest)))
+            is_kept = order == sorted(order, key=nest.index)
+            return f"order={listed(order[::-1] if is_kept else order)}"
+
+    def loop_fuse(self):
+        pairs = [(a, b) for a in self.loops for b in self.loops if a is not b]
+        if pair := self.one_of([(a, b) for a, b in pairs if a.parent is b.parent]):
+            return f"loops={listed(pair)}"
+
+    def loop_fuse_at(self):
+        for _ in range(4):
+            if use := self.use(self.temporaries()):
+                inside = [op for op in direct_users(use[0]) if contains(use[1], op)]
+                if all(op.results for op in inside):
+                    return f"buffer={name_of(use[0])} loop={name_of(use[1])}"
+
+    def loop_fission(self):
+        def stores(op):
+            return any((transfer := transfer_of(o)) and transfer.is_write for o in walk(op))
+
+        if loop := self.one_of([i for i in self.loops if sum(map(stores, i.statements)) > 1]):
+            return f"loop={name_of(loop)}"
+
+    def loop_coalesce(self):
+        return (nest := self.nest()) and f"loops={listed(nest)}"
+
+    def loop_peel(self):
+        cut_short = [loop for loop in self.loops if len(loop.upper) > 1 and enclosing_loops(loop)]
+        if (inner := self.one_of(cut_short)) and self.random.random() < 0.7:
+            option = self.one_of(["", f" inner={name_of(inner)}"])
+            return f"loop={name_of(self.one_of(enclosing_loops(inner)))}{option}"
+        if (loop := self.one_of(self.loops)).trip_count is None or self.random.random() < 0.1:
+            return f"loop={name_of(loop)}{self.factor()}"
+        factor = self.one_of([n for n in (2, 3, 4, 5) if loop.trip_count % n])
+        return factor and f"loop={name_of(loop)} factor={factor}"
+
+    def loop_shift(self):
+        return f"{self.loop()} offset={self.one_of([-3, -1, 1, 2, 5])}"
+
+    def loop_unroll(self):
+        return self.loop() + self.factor(optional=0.3)
+
+    def loop_unroll_jam(self):
+        return (nest := self.nest()) and f"loop={name_of(nest[0])}{self.factor()}"
+
+    def loop_vectorize(self):
+        return self.loop() + self.factor("width", optional=0.1)
+
+    def loop_parallelize(self):
+        return self.loop()
+
+    def stage_buffer(self):
+        if use := self.use(self.names.buffers.values()):
+            axis = self.one_of([None, None, *range(len(shape_of(use[0])))])
+            option = "" if axis is None else f" innermost={axis}"
+            return f"buffer={name_of(use[0])} loop={name_of(use[1])}{option}"
+
+    def prefetch(self):
+        if use := self.use([b for b in self.names.buffers.values() if shape_of(b)]):
+            options = self.factor("distance", 0.3) + self.one_of(["", " locality=1"])
+            return f"buffer={name_of(use[0])} loop={name_of(use[1])}{options}"
+
+    def pad_buffer(self):
+        if buffer := self.one_of([b for b in self.temporaries() if shape_of(b)]):
+            axis = self.random.randrange(len(shape_of(buffer)))
+            return f"buffer={name_of(buffer)} axis={axis}{self.factor('by')}"
+
+    def auto_schedule(self):
+        return "target=host"
+
+    def choose(self):
+        while True:
+            (name,) = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
+            if options := getattr(self, name.replace("-", "_"))():
+                return f"{name}{{{options}}}"
+
+
+# A step that few programs have a place for is drawn more often.
+WEIGHTS = {
+    "auto-schedule": 1,
+    "loop-coalesce": 3,
+    "loop-fission": 5,
+    "loop-fuse": 6,
+    "loop-fuse-at": 12,
+    "loop-parallelize": 2,
+    "loop-peel": 2,
+    "loop-reorder": 6,
+    "loop-shift": 1,
+    "loop-split": 2,
+    "loop-tile": 3,
+    "loop-unroll": 2,
+    "loop-unroll-jam": 3,
+    "loop-vectorize": 5,
+    "pad-buffer": 2,
+    "prefetch": 1,
+    "stage-buffer": 3,
+}
+
+
+def listed(loops):
+    return ",".join(map(name_of, loops))
+
+
+def interpreted(module, arguments):
+    arrays = [array.copy() for array in arguments]
+    interpret(module, entry_function(module), arrays)
+    return arrays
+
+
+def run_natively(module, arguments):
+    arrays = [array.copy() for array in arguments]
+    Executable(build_program(module, entry_function(module))).run(arrays)
+    return arrays
+
+
+class Miscompile(AssertionError):
+    pass
+
+
+def require_equal(expected, found):
+    if not all(map(np.array_equal, expected, found)):
+        raise Miscompile("the result has changed")
+
+
+@dataclass
+class Tally:
+    requests: Counter = field(default_factory=Counter)
+    refusals: list[tuple[str, Error]] = field(default_factory=list)
+
+
+def check_program(seed, tally, natively=False):
+    """Try a few steps on the program of this seed. Returns the module as they leave it."""
+    random = Random(seed)
+    source, arguments = random_program(random)
+    module, steps = parse_module(source), []
+    expected, text = interpreted(module, arguments), print_ir(module)
+    try:
+        for _ in range(random.randint(1, 3)):
+            names = Names(entry_function(module))
+            if not names.loops or text.count("\n") > MAX_OPS:
+                break
+            steps.append(Requests(random, names).choose())
+            (step,) = parse_pipeline(steps[-1])
+            tally.requests[step.name] += 1
+            try:
+                with handling_remarks(lambda remark: None):
+                    step.apply(None, module)
+            except Error as refusal:
+                tally.refusals.append((step.name, refusal))
+                assert print_ir(module) == text, "a refused step has changed the IR"
+                steps.pop()
+                continue
+            verify(module)
+            before, text = text, print_ir(module)
+            assert text != before or step.name == "auto-schedule", "the step has done nothing"
+            require_equal(expected, interpreted(parse_module(text), arguments))
+        if natively:
+            require_equal(expected, run_natively(module, arguments))
+    except Exception as failure:
+        failure.add_note(f"seed {seed}: convopt-opt -p '{','.join(steps)}' on\n{source}")
+        raise
+    return module

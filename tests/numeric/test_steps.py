@@ -1,0 +1,42 @@
+"""Random steps on random programs. `benchmarks/fuzz_steps.py` runs many more seeds."""
+
+import shutil
+import subprocess
+
+import pytest
+from random_schedules import WEIGHTS, Miscompile, Tally, check_program
+
+from convopt.analysis.dependences import Scope
+from convopt.dialects.printer import print_ir
+
+SEEDS = range(120)
+
+
+@pytest.fixture(scope="module")
+def outcome():
+    tally = Tally()
+    return tally, [check_program(seed, tally, natively=seed % 12 == 0) for seed in SEEDS]
+
+
+def test_every_step_is_carried_out_somewhere_and_keeps_the_result(outcome):
+    tally, _ = outcome
+    refused = [name for name, _ in tally.refusals]
+    assert {name for name in WEIGHTS if tally.requests[name] > refused.count(name)} == set(WEIGHTS)
+    assert len(refused) < tally.requests.total() / 4
+
+
+def test_miscompiles_are_found_without_the_dependence_check(monkeypatch):
+    monkeypatch.setattr(Scope, "find_reversed", lambda *args, **options: None)
+    with pytest.raises(Miscompile):
+        for seed in SEEDS:
+            check_program(seed, Tally())
+
+
+@pytest.mark.skipif(not shutil.which("mlir-opt-22"), reason="mlir-opt-22 is not installed")
+@pytest.mark.parametrize("generic", [False, True], ids=["pretty", "generic"])
+def test_upstream_accepts_the_transformed_programs(outcome, generic):
+    _, modules = outcome
+    text = "// -----\n".join(print_ir(module, generic=generic) for module in modules)
+    command = ["mlir-opt-22", "--split-input-file"]
+    process = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr[:4000]
