@@ -2,12 +2,14 @@
 
 import shutil
 import subprocess
+from contextlib import suppress
 
 import pytest
 from random_schedules import WEIGHTS, Miscompile, Tally, check_program
 
 from convopt.analysis.dependences import Scope
 from convopt.dialects.printer import print_ir
+from convopt.errors import Error
 
 SEEDS = range(120)
 
@@ -29,7 +31,8 @@ def test_miscompiles_are_found_without_the_dependence_check(monkeypatch):
     monkeypatch.setattr(Scope, "find_reversed", lambda *args, **options: None)
     with pytest.raises(Miscompile):
         for seed in SEEDS:
-            check_program(seed, Tally())
+            with suppress(Error):  # The interpreter reports races and uninitialised reads itself.
+                check_program(seed, Tally())
 
 
 @pytest.mark.skipif(not shutil.which("mlir-opt-22"), reason="mlir-opt-22 is not installed")
