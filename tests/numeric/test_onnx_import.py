@@ -169,7 +169,8 @@ def test_shape_arithmetic_folds_away():
     model = model_of(
         "(float[N,2,3] x) => (float[] y)",
         "s = Shape(x) n = Gather(s, zero) u = Unsqueeze(n, first) m = Mod(u, seven) "
-        "k = Cast <to = 13> (m) l = Cast <to = 7> (k) o = ConstantOfShape <value = int64[1] {1}> (one) "
+        "k = Cast <to = 13> (m) l = Cast <to = 7> (k) "
+        "o = ConstantOfShape <value = int64[1] {1}> (one) "
         "r = Neg(o) t = Concat <axis = 0> (l, r) y = Reshape(x, t)",
         zero=0,
         first=[0],

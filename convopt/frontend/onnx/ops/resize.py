@@ -107,7 +107,7 @@ def _stretches(node: Node) -> dict[int, _Stretch]:
         if policy != "stretch":
             ratios = [(min if policy == "not_larger" else max)(ratios)] * len(axes)
             lengths = [floor(size * ratios[0] + _HALF) for size in sizes]
-    return {axis: _Stretch(*row) for axis, *row in zip(axes, sizes, lengths, ratios)}
+    return dict(zip(axes, map(_Stretch, sizes, lengths, ratios)))
 
 
 def _nearest(build: Builder, tensor: Tensor, points: dict[int, _Samples]) -> Tensor:
