@@ -131,9 +131,13 @@ class NativeRunner(Runner):
         return outputs
 
 
-def compile_natively(module: ModuleOp) -> tuple[Interface, Program]:
+def as_loops(module: ModuleOp) -> ModuleOp:
     passes = "convert-linalg-to-conv,convert-conv-to-affine"
-    module = _lowered_from(module, ("linalg", "tensor", "conv"), passes)
+    return _lowered_from(module, ("linalg", "tensor", "conv"), passes)
+
+
+def compile_natively(module: ModuleOp) -> tuple[Interface, Program]:
+    module = as_loops(module)
     return Interface.of(module), build_program(module, entry_function(module))
 
 

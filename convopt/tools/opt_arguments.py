@@ -61,7 +61,12 @@ def _parser() -> ArgumentParser:
         metavar="PIPELINE",
         help="such as 'loop-split{loop=i factor=4},cse', perhaps inside 'builtin.module(...)'",
     )
-    add("-t", "--target", choices=("mlir", "loops"), default="mlir", help="loops is pseudo-code")
+    add(
+        *("-t", "--target"),
+        choices=("mlir", "loops", "llvm", "asm"),
+        default="mlir",
+        help="loops is pseudo-code; llvm and asm are the native code for this CPU",
+    )
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="add its passes")
     for moment in ("before", "after"):
         add(

@@ -79,6 +79,8 @@ class Driver:
         for current in self._arguments.passes:
             self._apply(current, module)
         with self._timing("(print)"):
+            if self._arguments.target in ("llvm", "asm"):
+                return _native_code(module, self._arguments.target)
             return self._render(module)
 
     def _apply(self, current: ModulePass, module: ModuleOp) -> None:
@@ -116,6 +118,16 @@ class Driver:
         print("Execution time report", file=sys.stderr)
         for name, seconds in (*self._seconds.items(), ("Total", total)):
             print(f"{seconds:10.4f} s {seconds / (total or 1):7.1%}  {name}", file=sys.stderr)
+
+
+def _native_code(module: ModuleOp, target: str) -> str:
+    # These load NumPy and LLVM.
+    from convopt.analysis.calls import entry_function
+    from convopt.model.runner import as_loops
+    from convopt.runtime.native.program import assembly_of, llvm_of
+
+    module = as_loops(module)
+    return (llvm_of if target == "llvm" else assembly_of)(module, entry_function(module))
 
 
 def _dump(moment: str, text: str) -> None:

@@ -52,5 +52,10 @@ def build_program(module: ModuleOp, entry: FuncOp) -> Program:
     )
 
 
+def llvm_of(module: ModuleOp, entry: FuncOp) -> str:
+    """Before LLVM has optimized it."""
+    return str(_emit(module, entry).llvm)
+
+
 def assembly_of(module: ModuleOp, entry: FuncOp) -> str:
-    return to_assembly(str(_emit(module, entry).llvm))
+    return to_assembly(llvm_of(module, entry))
