@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from convopt.tools.course import add_course_commands, course
 from convopt.tools.shell import ArgumentParser, run_command
 
 
@@ -59,6 +60,7 @@ def _parser() -> ArgumentParser:
     _add_model_options(run := add_command("run", "Run a file, and summarise or save its results."))
     run.add_argument("-o", "--output", metavar="OUT.npz", help="save the results")
     run.add_argument("--backend", default="native", choices=("native", "numpy"))
+    run.add_argument("--stats", action="store_true", help="count arithmetic, traffic and misses")
     _add_model_options(add_command("check", "Execute the IR after every pass, and natively."))
     _add_model_options(bench := add_command("bench", "Time a file, in total and per layer."))
     bench.add_argument("--json", action="store_true", help="print JSON in place of a table")
@@ -66,10 +68,13 @@ def _parser() -> ArgumentParser:
     _add_source_options(importer := add_command("import", "Turn an ONNX model into readable IR."))
     importer.add_argument("-o", "--output", default="-", metavar="MODEL.mlir")
     importer.set_defaults(command="import_")
+    add_course_commands(add_command("course", "List, start and grade the course's exercises."))
     return parser
 
 
 def _dispatch(options: Namespace) -> int:
+    if options.command == "course":
+        return course(options)
     from convopt.tools import commands  # Loads NumPy and LLVM, which --help does not need.
 
     getattr(commands, options.command)(options)

@@ -1,8 +1,9 @@
 """What `convopt run`, `check`, `bench` and `import` do."""
 
 import json
+import sys
 from argparse import Namespace
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,12 @@ from convopt.model.build import Builder, choose_passes
 from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.model.source import Source, open_source
-from convopt.pipeline import load_plugin
+from convopt.pipeline import load_plugin, run_passes
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
 from convopt.tools.arrays import read_inputs, write_arrays
 from convopt.tools.shell import write_atomically
+from convopt.tools.stats import describe_stats
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,11 @@ def _prepare(options: Namespace) -> _Job:
 
 def run(options: Namespace) -> None:
     job = _prepare(options)
-    runner = job.builder.build(job.module)
+    builder, stats = job.builder, ""
+    if options.stats:  # The counts need the IR, which the code cache does not keep.
+        run_passes(job.module, builder.passes)
+        builder, stats = replace(builder, passes=[]), describe_stats(job.module)
+    runner = builder.build(job.module)
     signature = runner.interface.signature
     results = dict(zip((port.name for port in signature.outputs), runner.run(job.inputs)))
     results |= {signature.inputs[n].name: job.inputs[n] for n in runner.interface.written}
@@ -72,6 +78,8 @@ def run(options: Namespace) -> None:
             mean = array.mean(dtype=np.float64) if array.size else 0
         summary = f", min {array.min():g}, mean {mean:g}, max {array.max():g}" if array.size else ""
         print(f"{name}: {array.dtype} {array.shape}{summary}")
+    if stats:
+        print(stats, file=sys.stderr if options.output == "-" else sys.stdout)
 
 
 def check(options: Namespace) -> None:

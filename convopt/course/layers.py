@@ -1,0 +1,85 @@
+"""The convolutions of the exercises: their IR, and their results by plain NumPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from random import Random
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from xdsl.dialects.builtin import ModuleOp
+
+from convopt.course.checks import RESULT, Array, check_values, random_arrays
+
+
+def type_text(kind: str, shape: Sequence[int | str]) -> str:
+    return f"{kind}<{'x'.join(map(str, shape))}xf32>"
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """Of an NHWC image with an HWCF filter. It shares no code with the compiler."""
+
+    image: tuple[int, ...]
+    filter: tuple[int, ...]
+    strides: tuple[int, ...] = (1, 1)
+    dilations: tuple[int, ...] = (1, 1)
+    pads: tuple[int, ...] = (0, 0, 0, 0)
+
+    @classmethod
+    def draw(cls, random: Random, scale: int, strided: bool = False, padded: bool = False) -> Self:
+        """The two axes differ in everything, so that mixing them up shows."""
+        kernel, channels = random.sample([2, 3], 2), random.sample(range(2, 4 + scale), 2)
+        strides = tuple(random.sample([2, 3], 2)) if strided else (1, 1)
+        dilations = tuple(random.sample([1, 2], 2)) if strided else (1, 1)
+        pads = tuple(random.sample(range(4), 4)) if padded else (0, 0, 0, 0)
+        least = 8 if strided else 4
+        image = (scale, *random.sample(range(least, least + 3 * scale), 2), channels[0])
+        return cls(image, (*kernel, *channels), strides, dilations, pads)
+
+    def __str__(self) -> str:
+        image, filter_ = ("x".join(map(str, shape)) for shape in (self.image, self.filter))
+        return f"image {image}, filter {filter_}{self._clauses}"
+
+    @property
+    def _clauses(self) -> str:
+        defaults = {"strides": 1, "dilations": 1, "pads": 0}
+        lists = {key: list(getattr(self, key)) for key in defaults}
+        return "".join(f" {key} {v}" for key, v in lists.items() if set(v) != {defaults[key]})
+
+    def _windows(self, image: Array) -> Array:
+        top, left, bottom, right = self.pads
+        padded = np.pad(image, [(0, 0), (top, bottom), (left, right), (0, 0)])
+        spans = [(taps - 1) * gap + 1 for taps, gap in zip(self.filter, self.dilations)]
+        windows = sliding_window_view(padded, spans, (1, 2))  # pyright: ignore[reportCallIssue, reportArgumentType]
+        (down, across), (row_gap, column_gap) = self.strides, self.dilations
+        return windows[:, ::down, ::across, :, ::row_gap, ::column_gap]
+
+    def compute(self, image: Array, filter_: Array) -> Array:
+        return np.einsum("nyxchw,hwcf->nyxf", self._windows(image.astype(np.float64)), filter_)
+
+    @property
+    def result(self) -> tuple[int, ...]:
+        return (*self._windows(np.zeros(self.image)).shape[:3], self.filter[3])
+
+    @property
+    def multiplications(self) -> int:
+        return prod(self.result) * prod(self.filter[:3])
+
+    @property
+    def ir(self) -> str:
+        image, filter_, result = (
+            type_text("tensor", shape) for shape in (self.image, self.filter, self.result)
+        )
+        return f"""\
+func.func @main(%image: {image}, %filter: {filter_}) -> {result} {{
+  %out = conv.convolution %image, %filter layout(nhwc, hwcf){self._clauses}
+      : {image}, {filter_}
+  return %out : {result}
+}}
+"""
+
+    def check_values(self, module: ModuleOp) -> None:
+        arguments = random_arrays(image=self.image, filter=self.filter)
+        check_values(module, arguments, {RESULT: self.compute(*arguments.values())})
