@@ -2,8 +2,8 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Callable
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,8 @@ def load_ncnn(path: Path, threads: int) -> Engine:
 
     parameters, weights = (path.with_suffix(f".ncnn.{kind}") for kind in ("param", "bin"))
     if not weights.exists():
-        command = [Path(sys.executable).with_name("pnnx"), path.name, "fp16=0"]
+        # The converter itself: its Python wrapper would need PyTorch.
+        command = [str(distribution("pnnx").locate_file("pnnx/pnnx")), path.name, "fp16=0"]
         subprocess.run(command, cwd=path.parent, check=True, capture_output=True)
     net = ncnn.Net()
     net.opt.num_threads = threads

@@ -36,6 +36,7 @@ OWN_PASSES = {
     "conv-fold-padding": "passes.graph.fold_padding:ConvFoldPadding",
     "conv-fuse-epilogue": "passes.graph.fuse_epilogue:ConvFuseEpilogue",
     "conv-propagate-layout": "passes.graph.layout:ConvPropagateLayout",
+    "conv-pad-in-producer": "passes.graph.pad_in_producer:ConvPadInProducer",
     "conv-select-algorithm": "lowering.select:ConvSelectAlgorithm",
     "convert-conv-to-affine": "lowering.to_affine:ConvertConvToAffine",
     "auto-schedule": "lowering.auto_schedule:AutoSchedule",
@@ -55,6 +56,8 @@ OWN_PASSES = {
     "loop-vectorize": "passes.loops.vectorize:LoopVectorize",
     "pad-buffer": "passes.loops.pad_buffer:PadBuffer",
     "prefetch": "passes.loops.prefetch:Prefetch",
+    "prefetch-next": "passes.loops.prefetch_stream:PrefetchNext",
+    "prefetch-sweep": "passes.loops.prefetch_stream:PrefetchSweep",
     "stage-buffer": "passes.loops.stage:StageBuffer",
 }
 
@@ -87,6 +90,7 @@ def default_passes(algorithm: str = "auto", target: str = "host") -> list[Module
         "conv-fold-batch-norm": {},
         "conv-fuse-epilogue": {},
         "conv-propagate-layout": {},
+        "conv-pad-in-producer": {},
         "conv-select-algorithm": {"algorithm": algorithm, "target": target},
         "convert-conv-to-affine": {},
         "auto-schedule": {"target": target},

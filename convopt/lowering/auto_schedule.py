@@ -9,12 +9,12 @@ from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
 from convopt.dialects.affine import ForOp
-from convopt.dialects.names import name_of
+from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_vector
 from convopt.errors import Error, remark
-from convopt.lowering.recipes.elementwise import vectorize_nest
+from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
 from convopt.lowering.recipes.layer import find_layer, schedule_layer
-from convopt.lowering.recipes.patterns import find_contraction, transfers_in
+from convopt.lowering.recipes.patterns import find_contraction
 from convopt.lowering.recipes.plain import best_product, schedule_product
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.lowering.recipes.threads import share_among_threads
@@ -23,11 +23,12 @@ from convopt.target import find_target
 
 
 def _scalar_nests(function: FuncOp) -> list[str]:
-    return [
-        name_of(op)
-        for op in function.body.blocks[0].ops
-        if isinstance(op, ForOp) and not any(is_vector(t.value) for t in transfers_in(op))
-    ]
+    ops = function.body.blocks[0].ops
+    return [name_of(op) for op in ops if isinstance(op, ForOp) and _is_scalar(op)]
+
+
+def _is_scalar(nest: ForOp) -> bool:
+    return not any(is_vector(result) for op in walk(nest) for result in op.results)
 
 
 def _as_layer(s: Schedule, nest: str) -> None:
@@ -45,9 +46,13 @@ def _as_product(s: Schedule, nest: str) -> None:
 def schedule_function(s: Schedule) -> None:
     """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
     refusals: dict[str, list[Error]] = {}
-    for recipe in (_as_layer, _as_product, vectorize_nest):
+    for recipe in (_as_layer, _as_product, inline_gathers, vectorize_nest):
         for nest in _scalar_nests(s.function):
-            if nest in s.existing(nest) and nest in _scalar_nests(s.function):
+            if (
+                s.existing(nest)
+                and s.loop(nest).parent_op() is s.function
+                and _is_scalar(s.loop(nest))
+            ):
                 with s.attempt(refusals.setdefault(nest, [])):
                     recipe(s, nest)
     share_among_threads(s, s.function)

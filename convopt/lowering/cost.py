@@ -5,6 +5,7 @@ They only have to rank the choices. The rates are those of a recent x86 core wit
 
 from dataclasses import dataclass
 from functools import cache
+from math import gcd
 
 from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.target import Target
@@ -20,6 +21,7 @@ MEMORY_RATE = 10
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
 _MAX_VECTORS = 4
+_L1_WAYS, _L1_WAY_BYTES = 8, 4096
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class RegisterTile:
     columns: int
     cycles: float
     """For the whole product."""
+
+
+def rows_in_cache(row_bytes: int) -> int:
+    """How many rows that far apart can be read side by side without evicting each other."""
+    return min(MAX_ROWS, _L1_WAYS * _L1_WAY_BYTES // gcd(row_bytes, _L1_WAY_BYTES))
 
 
 def padded_columns(columns: int, lanes: int) -> int:
@@ -81,6 +88,8 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     sums = rows * vectors
     loading = (vectors + (rows if gemm.shares_rows else sums)) / LOADS_PER_CYCLE
     streaming = vectors * target.vector_bytes / L2_RATE
+    if sums + vectors >= target.registers:  # Spilled: each sum is loaded and stored.
+        loading += sums
     step = max(sums / FMAS_PER_CYCLE, loading, streaming, FMA_LATENCY)
     # Loads are never quite free, and the pipeline drains at the end of each tile.
     return gemm.depth * (step + (loading + streaming) / 16) + sums + 4 * FMA_LATENCY

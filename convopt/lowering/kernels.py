@@ -16,7 +16,8 @@ from convopt.dialects.conv import ContractOp, ElementwiseOp, ReduceOp, StageOp
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
-from convopt.lowering.nests import NestWriter, writes_everything
+from convopt.lowering.coverage import unwritten_boxes
+from convopt.lowering.nests import NestWriter
 from convopt.passes.loops.editing import emit
 
 
@@ -106,7 +107,7 @@ class Kernel:
 def _writes_each_element_once(op: ElementwiseOp) -> bool:
     # A layer's epilogue does by construction, though its guards skip iterations.
     is_exact = ALGORITHM in op.attributes or prod(op.loops.values()) == prod(shape_of(op.result))
-    return is_exact and writes_everything(op)
+    return is_exact and not unwritten_boxes(op)
 
 
 def find_kernels(block: Block) -> list[Kernel]:

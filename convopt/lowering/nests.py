@@ -14,7 +14,6 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from convopt.analysis.polyhedra import Polyhedron
 from convopt.dialects import affine
 from convopt.dialects.affine import INDEX, Condition, ForOp, IfOp
 from convopt.dialects.constants import number_attr, number_op
@@ -30,8 +29,9 @@ from convopt.dialects.conv.scalar import combine, conversion, identity_of
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.memref import CastOp, allocate
-from convopt.dialects.names import name_of
+from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_of, is_memref, shape_of
+from convopt.lowering.coverage import unwritten_boxes
 from convopt.lowering.transform_code import multiply
 from convopt.passes.loops.editing import clone, emit, insert_before
 
@@ -105,6 +105,11 @@ class NestWriter:
         }
         self._end.location = op.location
         writers[type(op)](op, Nest(self._end, self._values, prefix))
+        assert self._end.prev_op is not None
+        for inner in walk(self._end.prev_op):
+            # Telling -0.0 from 0.0 would double the cost of ReLU and of max pooling.
+            if isinstance(inner, arith.MaximumfOp | arith.MinimumfOp):
+                inner.fastmath = arith.FastMathFlagsAttr([arith.FastMathFlag.NO_SIGNED_ZEROS])
 
     def _number(self, number: float, element: Attribute) -> SSAValue:
         """Constants stand at the top of the kernel, where no step has to move them."""
@@ -216,16 +221,16 @@ class NestWriter:
         named.name_hint, row.name_hint = "named_row", "row"
         return row
 
-    def _fill(self, buffer: SSAValue, number: float) -> None:
+    def _fill(self, buffer: SSAValue, number: float, box: Sequence[range] = ()) -> None:
+        box = box or list(map(range, shape_of(buffer)))
         nest = Nest(self._end, {buffer: buffer}, f"{name_of(buffer)}_fill")
-        nest.enter(loops := {str(axis): extent for axis, extent in enumerate(shape_of(buffer))})
-        nest.store(
-            self._number(number, element_of(buffer)), Read(buffer, list(map(Index.of, loops)))
-        )
+        nest.enter(loops := {str(axis): len(cells) for axis, cells in enumerate(box)})
+        place = [Index.of(name) * cells.step + cells.start for name, cells in zip(loops, box)]
+        nest.store(self._number(number, element_of(buffer)), Read(buffer, place))
 
     def _elementwise(self, op: ElementwiseOp, nest: Nest) -> None:
-        if not writes_everything(op):
-            self._fill(self._values[op.result], 0)
+        for box in unwritten_boxes(op):
+            self._fill(self._values[op.result], 0, box)
         nest.enter(op.loops)
         nest.enter_if(op.guards)
         *statements, terminator = op.body.block.ops
@@ -245,15 +250,3 @@ def _own_element(op: StageOp) -> Read:
 
 def _row_type(row: SSAValue) -> Attribute:
     return MemRefType(element_of(row), shape_of(row), StridedLayoutAttr([1], NoneAttr()))
-
-
-def writes_everything(op: ElementwiseOp) -> bool:
-    shape = shape_of(op.result)
-    if op.into is None and not op.guards:
-        return shape == tuple(op.loops.values())
-    iterations, elements = Polyhedron().instance(), Polyhedron().instance()
-    iterations.span(op.loops)
-    iterations.require(op.guards)
-    elements.span(axes := {f"d{axis}": extent for axis, extent in enumerate(shape)})
-    written = iterations.polyhedron.image(list(map(iterations.text, op.destination)))
-    return elements.polyhedron.image([elements.text(Index.of(a)) for a in axes]).is_subset(written)

@@ -93,7 +93,8 @@ class ConvSelectAlgorithm(ModulePass):
             given = layer.op.attributes.get(LAYER)
             name = given.data if isinstance(given, StringAttr) else layer.op.result.name_hint
             taken.add(name := fresh_name(name or "conv", taken))
-            _rewrite(layer, found[0], name)
+            # Its input may have been replaced by now.
+            _rewrite(Layer(layer.op, target, self.tile), found[0], name)
         for function in functions_of(op).values() if layers else ():
             fold_constants(function.body.blocks[0])
 

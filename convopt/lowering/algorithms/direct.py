@@ -32,11 +32,13 @@ def plans(layer: Layer) -> list[Plan]:
     geometry, width = layer.geometry, layer.axes[-1].output
     cells = geometry.batch * prod(axis.reach for axis in layer.axes)
     copying = layer.gather_cycles(cells) if _needs_copy(layer) else 0
-    return [layer.plan(layer.gemm(width, geometry.taps), geometry.pixels // width, copying)]
+    step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
+    gemm = layer.gemm(width, geometry.taps, step * layer.axes[-1].stride)
+    return [layer.plan(gemm, geometry.pixels // width, copying)]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    image, layout, batch = layer.op.image, _working_layout(layer), Index.of("n")
+    image, layout, batch = layer.image, _working_layout(layer), Index.of("n")
     if _needs_copy(layer):
         extents = {"n": layer.geometry.batch, "c": layer.geometry.channels}
         extents |= {axis.letter: axis.reach for axis in layer.axes}

@@ -19,14 +19,14 @@ def _is_matrix_already(layer: Layer) -> bool:
 def plans(layer: Layer) -> list[Plan]:
     pixels, taps = layer.geometry.pixels, layer.geometry.taps
     copying = 0 if _is_matrix_already(layer) else layer.gather_cycles(pixels * taps)
-    return [layer.plan(layer.gemm(pixels, taps), 1, copying)]
+    return [layer.plan(layer.gemm(pixels, taps, taps * layer.geometry.channels), 1, copying)]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     rows = {"m": layer.geometry.pixels}
     batch, *outputs = pixel = layer.pixel(Index.of("m"))
     if _is_matrix_already(layer):
-        inputs = Read(layer.op.image, [*pixel, layer.channel])
+        inputs = Read(layer.image, [*pixel, layer.channel])
     else:
         loops = {**rows, **layer.taps, **layer.input_channels}
         positions = [

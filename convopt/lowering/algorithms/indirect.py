@@ -34,7 +34,8 @@ def plans(layer: Layer) -> list[Plan]:
     entries = geometry.pixels * geometry.taps
     if max(entries, cells) > _MAX_TABLE_ENTRIES:
         raise Unfit(f"its table would have more than {_MAX_TABLE_ENTRIES} entries")
-    gemm = replace(layer.gemm(geometry.pixels, geometry.taps), max_rows=cost.MAX_SCATTERED_ROWS)
+    gemm = layer.gemm(geometry.pixels, geometry.taps, geometry.channels)
+    gemm = replace(gemm, max_rows=cost.MAX_SCATTERED_ROWS)
     panels = geometry.filters / cost.register_tile(gemm, layer.target).columns
     copying = 0 if layer.is_channels_last else layer.gather_cycles(cells)
     return [layer.plan(gemm, 1, copying + entries * max(panels, 1) * _LOOKUP_CYCLES)]

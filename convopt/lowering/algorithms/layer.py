@@ -1,6 +1,7 @@
 """What all algorithms share: the channel loops, the packed weights and the epilogue."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -8,10 +9,11 @@ from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv.convolution import Settings
 from convopt.dialects.conv.geometry import Layout, ceil_div
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import element_bytes, shape_of
 from convopt.lowering import cost
 from convopt.target import Target
 
@@ -27,6 +29,8 @@ class Plan:
     """How many filters are packed side by side: the width of the register tile."""
     tiles: tuple[int, ...] = ()
     """Winograd's outputs per tile, along each axis."""
+    phases: bool = False
+    """Whether the phases of a stride become channels first."""
 
 
 def variables(loops: Loops | Sequence[str]) -> list[Index]:
@@ -43,10 +47,21 @@ class Layer:
 
     def __init__(self, op: ConvolutionOp, target: Target, tile: int | None = None) -> None:
         self.op, self.target, self.tile = op, target, tile
-        self.settings, self.geometry = op.settings, op.geometry
-        self.axes = self.geometry.axes
+        self.has_constant_filter = constant_elements(op.filter) is not None
         self.stages: list[Operation] = []
-        groups, lanes = self.geometry.groups, target.lanes(element_bytes(op.accumulator))
+        self._describe(op.image, op.filter, op.settings)
+
+    def on(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> "Layer":
+        """Another convolution that has the same result, and adds to the same stages."""
+        other = copy(self)
+        other._describe(image, filter_, settings)
+        return other
+
+    def _describe(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> None:
+        self.image, self.filter, self.settings = image, filter_, settings
+        self.geometry = settings.geometry(image.type, filter_.type)
+        self.axes = self.geometry.axes
+        groups, lanes = self.geometry.groups, self.target.lanes(element_bytes(self.op.accumulator))
         channels, filters = self.geometry.group_channels, self.geometry.group_filters
         self.is_depthwise = groups > 1 and channels == filters == 1
         self.group_loop = {"g": groups} if groups > 1 and not self.is_depthwise else {}
@@ -55,21 +70,18 @@ class Layer:
         self.columns = groups if self.is_depthwise else cost.padded_columns(filters, lanes)
         self.summed_channels = {} if self.is_depthwise else {"c": channels}
         self.input_channels = self.group_loop | (self.summed_channels or {"f": groups})
-        self.filter = group * filters + Index.of("f")
-        self.channel = self.filter if self.is_depthwise else group * channels + Index.of("c")
+        self.filter_number = group * filters + Index.of("f")
+        self.channel = self.filter_number if self.is_depthwise else group * channels + Index.of("c")
         self.taps = {f"k{axis.letter}": axis.kernel for axis in self.axes}
 
     # Costs
 
-    @property
-    def has_constant_filter(self) -> bool:
-        return constant_elements(self.op.filter) is not None
-
-    def gemm(self, rows: int, taps: int) -> cost.Gemm:
-        """The product that one group makes of `rows` positions."""
+    def gemm(self, rows: int, taps: int, row_length: int) -> cost.Gemm:
+        """The product that one group makes of `rows` positions, `row_length` elements apart."""
         depth = taps * self.geometry.group_channels
         size = element_bytes(self.op.accumulator)
-        return cost.Gemm(rows, self.columns, depth, size, shares_rows=not self.is_depthwise)
+        most = cost.rows_in_cache(row_length * element_bytes(self.image))
+        return cost.Gemm(rows, self.columns, depth, size, not self.is_depthwise, most)
 
     def plan(self, gemm: cost.Gemm, repeats: int, other_cycles: float, positions: int = 1) -> Plan:
         """For `repeats` such products, at each of several `positions` with weights of its own."""
@@ -85,9 +97,11 @@ class Layer:
     def gather_cycles(self, cells: int) -> float:
         """For copying all channels of that many cells of the input."""
         channels = self.geometry.channels
-        run = channels if self.is_channels_last else self.settings.input_layout.block or 1
-        size = element_bytes(self.op.image)
-        return cost.copy_cycles(cells * ceil_div(channels, run), run, size, self.target)
+        run = self.settings.input_layout.block or channels
+        size, elements = element_bytes(self.image), prod(shape_of(self.image))
+        copying = cost.copy_cycles(cells * ceil_div(channels, run), run, size, self.target)
+        is_scattered = not self.is_channels_last and not self.settings.input_layout.block
+        return copying + is_scattered * min(cells * channels, elements)
 
     # Stages
 
@@ -113,19 +127,22 @@ class Layer:
         """The input in a plain layout, with no halo and no padding."""
         stored = self.settings.input_layout
         if stored == layout:
-            return self.op.image
+            return self.image
         extents = {"n": self.geometry.batch, "c": self.geometry.channels}
         extents |= {axis.letter: axis.size for axis in self.axes}
         place = stored.subscripts(Index.of("n"), Index.of("c"), variables(list(stored.spatial)))
         loops = {letter: extents[letter] for letter in layout.order}
-        return self.emit("unpacked", WindowOp.get(Read(self.op.image, place), loops))
+        return self.emit("unpacked", WindowOp.get(Read(self.image, place), loops))
 
     def gather(
         self, name: str, loops: Loops, batch: Index, channel: Index, padded: Sequence[Index]
     ) -> SSAValue:
         """A window onto the input. `padded` counts from the start of the padding."""
-        image, layout = self.op.image, self.settings.input_layout
-        if any(layout.halos):  # A cell of the halo must not stand in for padding.
+        image, layout = self.image, self.settings.input_layout
+        # A cell of the halo must not stand in for padding. And channels that are far apart are
+        # slow to gather, so that is done once and not for each overlapping window.
+        is_repeated = prod(loops.values()) > 2 * prod(shape_of(image)) and name != "padded"
+        if any(layout.halos) or (is_repeated and not layout.block):
             image, layout = self.image_as(self.channels_last), self.channels_last
         spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
         read = Read(image, layout.subscripts(batch, channel, spatial))
@@ -140,12 +157,13 @@ class Layer:
         panels = {"panel": ceil_div(self.columns, panel)}
         return {**self.group_loop, **panels, **taps, **self.summed_channels, "f": panel}
 
-    def packed_weights(self, panel: int) -> SSAValue:
-        filter_ = self.filter + Index.of("panel") * panel
+    def packed_weights(self, panel: int, order: Sequence[str] = ()) -> SSAValue:
+        """`order` is that of the taps, if it is not that of the axes."""
+        filter_ = self.filter_number + Index.of("panel") * panel
         channel = Index() if self.is_depthwise else Index.of("c")
         place = self.settings.filter_layout.subscripts(filter_, channel, variables(self.taps))
-        loops = self.weight_loops(panel, self.taps)
-        return self.emit("weights", WindowOp.get(Read(self.op.filter, place), loops))
+        loops = self.weight_loops(panel, {tap: self.taps[tap] for tap in order or self.taps})
+        return self.emit("weights", WindowOp.get(Read(self.filter, place), loops))
 
     def read_weights(self, weights: SSAValue, panel: int, taps: Sequence[str]) -> Read:
         f = Index.of("f")
@@ -165,7 +183,9 @@ class Layer:
         """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout."""
         batch, *spatial = pixel
         loops = {**rows, **self.group_loop, "f": self.filters}
-        place = {"n": batch, "c": self.filter} | {a.letter: i for a, i in zip(self.axes, spatial)}
+        place = {"n": batch, "c": self.filter_number} | {
+            a.letter: i for a, i in zip(self.axes, spatial)
+        }
         extras = [
             replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
             for extra in self.op.extra_reads
@@ -175,7 +195,7 @@ class Layer:
             {**loops, **within},
             self.op.epilogue.clone(),
             self.op.result.type,
-            into=self.settings.output_layout.subscripts(batch, self.filter, spatial),
+            into=self.settings.output_layout.subscripts(batch, self.filter_number, spatial),
             # The last tile along an axis may stick out.
             where=[
                 axis.output - 1 - position

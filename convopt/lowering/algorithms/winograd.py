@@ -8,6 +8,7 @@ Along an axis whose tile is 1 nothing is transformed, and the contraction sums o
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -21,6 +22,7 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, element_of, shape_of
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
+from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
 from convopt.lowering.algorithms.toom_cook import MAX_PRODUCTS, Matrix, Transforms, transforms
 from convopt.lowering.transform_code import count_operations
 
@@ -61,6 +63,22 @@ def _check_fit(layer: Layer) -> None:
 
 
 def plans(layer: Layer) -> list[Plan]:
+    regrouped: list[Plan] = []
+    if has_phases(layer):
+        with suppress(Unfit):
+            regrouped = [
+                replace(plan, cycles=plan.cycles + phase_cycles(layer), phases=True)
+                for plan in plans(with_phases(layer))
+            ]
+    try:
+        return _tilings(layer) + regrouped
+    except Unfit:
+        if not regrouped:
+            raise
+        return regrouped
+
+
+def _tilings(layer: Layer) -> list[Plan]:
     _check_fit(layer)
     if layer.tile:
         options = [[1, layer.tile] if layer.tile <= _largest_tile(a) else [1] for a in layer.axes]
@@ -81,7 +99,7 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     geometry, matrices = layer.geometry, list(_transforms(layer, tiles).values())
     count = prod(_grid(layer, tiles))
     taps = prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
-    lanes = layer.target.lanes(element_bytes(layer.op.image))
+    lanes = layer.target.lanes(element_bytes(layer.image))
     groups = prod(layer.group_loop.values())
     vectors_in = groups * ceil_div(geometry.channels // groups, lanes)
     vectors_out = groups * ceil_div(layer.filters, lanes)
@@ -92,7 +110,8 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
         panels = taps * geometry.group_channels * vectors_out
         cycles += 2 * panels * _transform_cycles([t.filter for t in matrices])
     positions = prod(t.products for t in matrices)
-    return replace(layer.plan(layer.gemm(count, taps), 1, cycles, positions), tiles=tiles)
+    gemm = layer.gemm(count, taps, taps * geometry.channels)
+    return replace(layer.plan(gemm, 1, cycles, positions), tiles=tiles)
 
 
 def _transform_cycles(matrices: Sequence[Matrix]) -> float:
@@ -111,6 +130,7 @@ def _grid(layer: Layer, tiles: Sequence[int]) -> list[int]:
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    layer = emit_phases(layer) if plan.phases else layer
     along = _transforms(layer, plan.tiles)
     grid = _grid(layer, plan.tiles)
     rows = {"t": prod(grid)}
@@ -134,11 +154,14 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     patches = layer.gather("patches", loops, batch, layer.channel, positions)
     inputs = Read(transform(patches, list(loops), lambda t: t.data), variables(loops))
 
-    weight_loops = list(layer.weight_loops(plan.panel, dict.fromkeys(cells, 1)))
-    weights = transform(layer.packed_weights(plan.panel), weight_loops, lambda t: t.filter)
+    weight_loops = list(layer.weight_loops(plan.panel, dict.fromkeys([*along, *taps], 1)))
+    packed = layer.packed_weights(plan.panel, [*(f"k{letter}" for letter in along), *taps])
+    weights = transform(packed, weight_loops, lambda t: t.filter)
 
     products = {letter: t.products for letter, t in along.items()} | rows
-    sums = layer.contract([inputs, layer.read_weights(weights, plan.panel, cells)], products, taps)
+    sums = layer.contract(
+        [inputs, layer.read_weights(weights, plan.panel, [*along, *taps])], products, taps
+    )
     outputs = transform(sums, [*products, *layer.group_loop, "f"], lambda t: t.output)
 
     within: Mapping[str, int] = {letter: len(t.output) for letter, t in along.items()}

@@ -1,13 +1,17 @@
 """The schedule of a nest with no contraction: vectors along what it writes."""
 
+from math import inf, prod
+
 from convopt.analysis.accesses import transfer_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import contains, enclosing_loops
+from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_bytes, is_vector
-from convopt.lowering.recipes.patterns import axis_along, transfers_in
+from convopt.dialects.types import element_bytes
+from convopt.lowering.recipes.patterns import axis_along, link_of, links_into, loops_by_axis
 from convopt.lowering.recipes.schedule import Schedule
+
+_MAX_UNROLLED_WINDOW = 16
 
 
 def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
@@ -27,9 +31,18 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
     return {}
 
 
+def inline_gathers(s: Schedule, nest: str) -> None:
+    """A padded or reshaped copy that one load reads is not made: the load goes to its source."""
+    for buffer in [name_of(link.buffer) for link in links_into(s.loop(nest))]:
+        link = link_of(s.buffer(buffer))
+        if not link or any(op.dialect_name() in ("arith", "math") for op in walk(link.producer)):
+            continue
+        reads = [op for op in users(link.buffer) if contains(link.consumer, op)]
+        if len(reads) == 1 and None not in loops_by_axis(link.producer, link.buffer):
+            s.fuse_at(buffer, name_of(enclosing_loops(reads[0])[-1]))
+
+
 def vectorize_nest(s: Schedule, nest: str) -> None:
-    if any(is_vector(transfer.value) for transfer in transfers_in(s.loop(nest))):
-        return
     loops = _lane_loops(s.loop(nest))
     innermost = {
         name_of(loop): size
@@ -39,7 +52,10 @@ def vectorize_nest(s: Schedule, nest: str) -> None:
     for name, size in innermost.items():
         for total in _totals(s.loop(name)):
             s.stage(total, name)
-        s.vectorize(name, s.target.lanes(size))
+        window = loops_in(s.loop(name))[1:]
+        is_small = prod(loop.trip_count or inf for loop in window) <= _MAX_UNROLLED_WINDOW
+        unrolling = [name_of(loop) for loop in reversed(window) if is_small]
+        s.vectorize(name, s.target.lanes(size), unrolling)
 
 
 def _totals(loop: ForOp) -> list[str]:

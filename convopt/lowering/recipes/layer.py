@@ -7,41 +7,45 @@ for each block of rows:
         finish the sums while they are still in the cache
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+
+from xdsl.ir import Block
 
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Division
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.views import strides_of
 from convopt.lowering import cost
-from convopt.lowering.recipes.elementwise import vectorize_nest
+from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.patterns import (
     Link,
+    axis_along,
     chain_after,
     chain_before,
     find_contraction,
     loops_by_axis,
+    mixed_axes,
     plain_loop,
+    transfers_in,
 )
 from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule
-from convopt.passes.loops.pad_buffer import PadBuffer
+from convopt.lowering.recipes.streaming import (
+    Stream,
+    bytes_of,
+    spread_over_cache,
+    stream_activations,
+    stream_weights,
+)
 from convopt.target import Target
 
-
-@dataclass(frozen=True)
-class Transformed:
-    """Scratch that is computed a small tile at a time, in one lane of a vector."""
-
-    buffers: Sequence[str]
-    """Last first."""
-    outside: Sequence[str]
-    """The loops of the nest that reads them, down to the one that becomes the lanes."""
-    inside: Sequence[str]
-    """Its loops within a tile."""
+# Below this depth, passing the sums through memory on their way to the epilogue would show.
+_SHALLOW = int(os.environ.get("SH", 128))
 
 
 @dataclass(frozen=True)
@@ -69,33 +73,33 @@ def find_layer(nest: ForOp, target: Target) -> LayerNests | None:
         return None
     panel = product.rhs.subscripts[-1].single_term
     width = panel.divisor if isinstance(panel, Division) and panel.remainder else None
-    tile = cost.register_tile(product.gemm, target, width)
-    if tile.columns != shape_of(product.rhs.view)[-1]:
+    tile = cost.register_tile(product.gemm, target, shape_of(product.rhs.view)[-1])
+    if width is None:  # It may be one panel, if that is a fair width for a register tile.
+        is_whole = tile.columns == product.gemm.columns and panel is product.columns.iv
+        if not is_whole or tile.cycles > 1.3 * cost.register_tile(product.gemm, target).cycles:
+            return None
+    elif width != tile.columns:
         return None
     names = {loop: name_of(other) for loop, other in zip(contraction.parallel, final) if other}
     return LayerNests(product, tile, chain_before(product.lhs.view), finishing, names)
 
 
-def _mixed_axes(links: Sequence[Link]) -> set[int]:
-    """The axes along which the producers combine elements, and so have no loop."""
-    by_axis = (loops_by_axis(link.producer, link.buffer) for link in links)
-    return {axis for loops in by_axis for axis, loop in enumerate(loops) if loop is None}
-
-
 def schedule_layer(s: Schedule, layer: LayerNests) -> None:
+    # Steps replace ops, so everything is put into names first.
     product, tile, final = layer.product, layer.tile, layer.final_loops
     assert product.rows is not None
-    parallel = list(product.contraction.parallel)
-    positions = [parallel[axis] for axis in sorted(_mixed_axes(layer.finishing[1:]))]
+    parallel, gemm = list(product.contraction.parallel), product.gemm
+    positions = [parallel[axis] for axis in sorted(mixed_axes(layer.finishing[1:]))]
     leading = [loop for loop in parallel[: parallel.index(product.rows)] if loop not in positions]
     groups = [final[loop] for loop in parallel[parallel.index(product.rows) + 1 : -1]]
-    within = [final[loop] for loop in positions]
+    within, own_positions = [final[loop] for loop in positions], list(map(name_of, positions))
     own_rows, own_columns = name_of(product.rows), name_of(product.columns)
     reductions = [name_of(loop) for loop in product.contraction.reductions]
     sums, *transformed = (name_of(link.buffer) for link in layer.finishing)
-    feeding = _describe_feeding(layer.feeding)
-    lanes = s.target.lanes(product.gemm.element_bytes)
-    weights = [name_of(link.producer) for link in chain_before(product.rhs.view)]
+    feeding = Feeding.of(layer.feeding) if layer.feeding else None
+    weights, streams = name_of(product.rhs.view), _streams(layer, bool(positions))
+    lanes = s.target.lanes(gemm.element_bytes)
+    is_shallow = not positions and gemm.depth < _SHALLOW and _finishes_along_lanes(layer)
 
     # An image is cut into bands of whole lines; a flat list of rows anywhere.
     cut = leading[-1] if len(leading) > 1 else product.rows
@@ -115,77 +119,63 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
         s.fuse_at(buffer, panel.inner)
     s.fuse_at(sums, finished_at)
     if feeding:
-        _feed(s, feeding, block.outer, lanes)
+        feed(s, feeding, block.outer, lanes)
     if positions:
-        _spread(s, sums, len(positions))
-    for nest in weights:
-        vectorize_nest(s, nest)
+        spread_over_cache(s, sums, len(positions))
 
-    for version in s.versions([panel.inner, own_columns]):
-        s.vectorize(version(panel.inner), lanes)
+    for number, version in enumerate(s.versions([panel.inner, own_columns])):
+        unrolled = [version(name) for name in within[-1:]]
+        s.vectorize(version(panel.inner), lanes, unrolling=unrolled)
         sizes = {version(own_rows): tile.rows, version(own_columns): tile.columns}
-        split = {name: s.split(name, sizes[name]) for name in s.existing(*sizes)}
-        if not split:
+        if not (split := {name: s.split(name, sizes[name]) for name in s.existing(*sizes)}):
             continue
         outer, inner = [h.outer for h in split.values()], [h.inner for h in split.values()]
+        summing = list(map(version, reductions))
         s.reorder(*outer, *inner)
+        s.reorder(*summing, *inner)
+        if gemm.shares_rows:
+            stream_weights(s, weights, version([panel.outer, *own_positions][-1]), summing[-1])
+        if number == 0:
+            stream_activations(s, streams, block.outer, summing[-1])
         columns = split[version(own_columns)].inner if version(own_columns) in split else None
-        hold_in_registers(s, outer[-1], inner, columns, list(map(version, reductions)))
+        epilogue = [version(panel.inner), version(rows)] if is_shallow else []
+        hold_in_registers(s, outer[-1], inner, columns, summing, epilogue)
+
+
+def _finishes_along_lanes(layer: LayerNests) -> bool:
+    """Whether the epilogue reads and writes whole vectors."""
+    nest = layer.finishing[-1].consumer
+    lane = loops_in(nest)[-1]
+    moving = [t for t in transfers_in(nest) if any(i.uses(lane.iv) for i in t.subscripts)]
+    return all(axis_along(t, lane) == len(t.subscripts) - 1 for t in moving)
+
+
+def _streams(layer: LayerNests, has_tiles: bool) -> list[Stream]:
+    """The input and the epilogue's tensors, if their channels are last."""
+    first = transfers_in(layer.feeding[-1].producer)[0] if layer.feeding else layer.product.lhs
+    if not _finishes_along_lanes(layer) and not has_tiles:
+        return []
+    final = [t.view for t in transfers_in(layer.finishing[-1].consumer)]
+    # A tile reaches several lines down. No tile or kernel is much over this.
+    lines = 8 if has_tiles else 2 if layer.feeding else 0
+    return [
+        Stream(name_of(view), lines * strides_of(view)[-3] if len(shape_of(view)) > 3 else 0)
+        for view in dict.fromkeys([first.view, *final])
+        if isinstance(view.owner, Block) and strides_of(view)[-1:] == (1,)
+    ]
 
 
 def _block_size(layer: LayerNests, cut: ForOp, target: Target) -> int:
     product = layer.product
     source = layer.feeding[0].buffer if layer.feeding else product.lhs.view
     parallel = product.contraction.parallel
-    if cut is product.rows and layer.feeding:
-        row_bytes = prod(shape_of(source)) * element_bytes(source) // extent_of(cut)
-    elif cut is product.rows:
-        row_bytes = shape_of(source)[-1] * element_bytes(source)
+    if cut is not product.rows:
+        row_bytes = bytes_of(source) // prod(map(extent_of, parallel[: parallel.index(cut) + 1]))
+    elif layer.feeding:
+        row_bytes = bytes_of(source) // extent_of(cut)
     else:
-        lines = prod(extent_of(loop) for loop in parallel[: parallel.index(cut) + 1])
-        row_bytes = prod(shape_of(source)) * element_bytes(source) // lines
-    weight_bytes = prod(shape_of(product.rhs.view)) * element_bytes(product.rhs.view)
-    unit = layer.tile.rows if cut is product.rows else 1
+        row_bytes = shape_of(source)[-1] * element_bytes(source)
+    unit, weight_bytes = layer.tile.rows if cut is product.rows else 1, bytes_of(product.rhs.view)
+    if "BL" in os.environ:
+        return unit * int(os.environ["BL"])
     return cost.rows_per_block(extent_of(cut), max(row_bytes, 1), weight_bytes, unit, target)
-
-
-def _describe_feeding(links: Sequence[Link]) -> Transformed | None:
-    if not links:
-        return None
-    mixed = _mixed_axes(links)
-    loops = [
-        (axis, name_of(loop))
-        for axis, loop in enumerate(loops_by_axis(links[0].producer, links[0].buffer))
-        if loop
-    ]
-    return Transformed(
-        buffers=[name_of(link.buffer) for link in links],
-        outside=[name for axis, name in loops if axis not in mixed],
-        inside=[name for axis, name in loops if axis in mixed],
-    )
-
-
-def _feed(s: Schedule, feeding: Transformed, block: str, lanes: int) -> None:
-    operand, *earlier = feeding.buffers
-    is_transformed = len(shape_of(s.buffer(operand))) > len(feeding.outside)
-    lane = feeding.outside[-1]
-    if is_transformed:
-        s.reorder(*feeding.outside, *feeding.inside)
-        for buffer in earlier:
-            s.fuse_at(buffer, lane)
-    s.fuse_at(operand, block)
-    if is_transformed:
-        _spread(s, operand, len(shape_of(s.buffer(operand))) - len(feeding.outside))
-    for loop in s.existing(lane):
-        s.vectorize(loop, lanes)
-
-
-def _spread(s: Schedule, buffer: str, axis: int) -> None:
-    """A transform visits every position at once. They must not all map to one set of the cache."""
-    shape, size = shape_of(s.buffer(buffer)), element_bytes(s.buffer(buffer))
-    if prod(shape[axis:]) * size % 1024 == 0:
-        s.apply(
-            PadBuffer(buffer, len(shape) - 1, 64 // size)
-            if prod(shape[axis:-1]) % 16
-            else PadBuffer(buffer, axis, 1)
-        )

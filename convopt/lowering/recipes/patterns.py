@@ -133,9 +133,9 @@ def links_out_of(nest: ForOp) -> list[Link]:
 
 
 def chain_before(buffer: SSAValue) -> list[Link]:
-    """The links that lead to `buffer` in a single line, last first."""
+    """The links that lead to `buffer` from the last plain copy before it, last first."""
     chain = [link] if (link := link_of(buffer)) else []
-    while chain and len(earlier := links_into(chain[-1].producer)) == 1:
+    while chain and mixed_axes(chain[-1:]) and len(earlier := links_into(chain[-1].producer)) == 1:
         chain += earlier
     return chain
 
@@ -152,3 +152,9 @@ def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:
     """For each axis of `buffer`, the loop of `nest` that runs along it."""
     transfer = next(t for t in transfers_in(nest) if t.view is buffer)
     return [plain_loop(index) for index in transfer.subscripts]
+
+
+def mixed_axes(links: Sequence[Link]) -> set[int]:
+    """The axes along which the producers combine elements, and so have no loop."""
+    by_axis = (loops_by_axis(link.producer, link.buffer) for link in links)
+    return {axis for loops in by_axis for axis, loop in enumerate(loops) if loop is None}

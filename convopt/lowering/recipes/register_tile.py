@@ -6,10 +6,11 @@ from math import prod
 
 from convopt.analysis.accesses import Transfer
 from convopt.analysis.nesting import enclosing_loops, is_defined_in
-from convopt.analysis.ranges import loop_of, max_trip_count
+from convopt.analysis.ranges import loop_of, max_trip_count, simplified
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes
+from convopt.dialects.views import offset_of
 from convopt.errors import Error
 from convopt.lowering import cost
 from convopt.lowering.recipes.patterns import (
@@ -44,15 +45,23 @@ class Product:
 
     @property
     def gemm(self) -> cost.Gemm:
-        is_scattered = self.rows in loops_behind(self.lhs.view)
         return cost.Gemm(
             rows=extent_of(self.rows) if self.rows else 1,
             columns=extent_of(self.columns),
             depth=prod(map(extent_of, self.contraction.reductions)),
             element_bytes=element_bytes((self.contraction.total or self.rhs).value),
             shares_rows=self.columns not in loops_behind(self.lhs.value),
-            max_rows=cost.MAX_SCATTERED_ROWS if is_scattered else cost.MAX_ROWS,
+            max_rows=self._max_rows,
         )
+
+    @property
+    def _max_rows(self) -> int:
+        if self.rows is None or self.rows in loops_behind(self.lhs.view):
+            return cost.MAX_SCATTERED_ROWS
+        step = simplified(offset_of(self.lhs.view, self.lhs.subscripts)).slope(self.rows.iv)
+        if step is None:
+            return cost.MAX_SCATTERED_ROWS
+        return cost.rows_in_cache(step * element_bytes(self.lhs.view))
 
 
 def extent_of(loop: ForOp) -> int:
@@ -62,13 +71,20 @@ def extent_of(loop: ForOp) -> int:
 
 
 def hold_in_registers(
-    s: Schedule, at: str, inner: Sequence[str], columns: str | None, reductions: Sequence[str]
+    s: Schedule,
+    at: str,
+    inner: Sequence[str],
+    columns: str | None,
+    reductions: Sequence[str],
+    epilogue: Sequence[str] = (),
 ) -> None:
     """Keep the sums of the `inner` loops in registers for the whole reduction.
 
     for k:                                      tile = 0
         for m: for n: C[m, n] += A * B    ->    for k: tile[0, 0:16] += A * B; tile[0, 16:32] ...
                                                 C = tile
+
+    If the `epilogue` loops that read C are unrolled too, C itself stays in registers.
     """
     s.reorder(*reductions, *inner)
     # Reordering has moved a sum that was in `iter_args` to memory.
@@ -88,7 +104,7 @@ def hold_in_registers(
         for loop in s.existing(*map(version, across)):
             s.vectorize(loop, lanes)
             s.unroll(loop)
-        rows = list(map(version, down))
+        rows = list(map(version, [*down, *epilogue]))
         for row_version in s.versions(rows):
             for loop in s.existing(*map(row_version, rows)):
                 s.unroll(loop)

@@ -93,7 +93,10 @@ class Schedule:
     def stage(self, buffer: str, at: str, innermost: int | None = None) -> str:
         return name_of(self.apply(StageBuffer(buffer, at, innermost)).tile)
 
-    def vectorize(self, loop: str, width: int) -> None:
+    def vectorize(self, loop: str, width: int, unrolling: Sequence[str] = ()) -> None:
+        """`unrolling` are loops inside it. They go first, since a remainder would copy them."""
+        for inner in self.existing(*unrolling):
+            self.unroll(inner)
         if width > 1 and self.extent(loop) > 1:
             self.apply(LoopVectorize(loop, width))
 

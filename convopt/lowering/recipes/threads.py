@@ -19,7 +19,7 @@ _EVEN_ENOUGH = 0.87
 
 def _work(op: Operation) -> int:
     """How many ops run, at most."""
-    inside = sum(_work(child) for region in op.regions for child in region.ops)
+    inside = sum(_work(child) for r in op.regions for block in r.blocks for child in block.ops)
     return inside * (max_trip_count(op) or 0) if isinstance(op, ForOp) else inside + 1
 
 

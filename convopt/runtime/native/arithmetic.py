@@ -73,7 +73,10 @@ def emit_arithmetic(
     if name in _INSTRUCTIONS:
         return getattr(builder, _INSTRUCTIONS[name])(*values)
     if name in _INTRINSICS:
-        return _intrinsic(builder, _INTRINSICS[name], *values)
+        call = _intrinsic(builder, _INTRINSICS[name], *values)
+        if "nsz" in getattr(op.properties.get("fastmath"), "data", ()):
+            call.fastmath.add("nsz")
+        return call
     if len(op.results) != 1:
         raise Error(f"'{name}' cannot be executed")
     result = llvm_type(op.results[0].type)

@@ -1,6 +1,6 @@
 """The most arithmetic that one core can do: the yardstick for every share of peak."""
 
-import time
+import timeit
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from convopt.runtime.native.program import build_program
 from convopt.target import find_target
 
 _CHAINS = 12  # Independent sums: enough for two FMA units with a latency of six cycles.
-_STEPS = 200_000
+_STEPS = 400_000
 
 
 class PeakProbe:
@@ -39,8 +39,8 @@ class PeakProbe:
         self._executable = Executable(build_program(module, entry_function(module)))
 
     def flops_per_second(self) -> float:
-        """One measurement, of about a millisecond."""
+        """One measurement, of a few milliseconds."""
         data = np.random.default_rng(0).random((_CHAINS + 1, self._lanes), np.float32)
-        start = time.perf_counter()
-        self._executable.run([data])
-        return 2 * self._lanes * _CHAINS * _STEPS / (time.perf_counter() - start)
+        # The first run also pays for whatever has fallen out of the caches.
+        seconds = min(timeit.repeat(lambda: self._executable.run([data]), number=1, repeat=2))
+        return 2 * self._lanes * _CHAINS * _STEPS / seconds

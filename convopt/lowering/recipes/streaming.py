@@ -1,0 +1,66 @@
+"""Keeping memory busy during a contraction, which itself works out of the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.ir import SSAValue
+
+from convopt.analysis.nesting import enclosing_loops
+from convopt.dialects.conv.geometry import ceil_div
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_bytes, shape_of
+from convopt.lowering.recipes.schedule import Schedule
+from convopt.passes.loops.pad_buffer import PadBuffer
+from convopt.passes.loops.prefetch import LINE_BYTES
+from convopt.passes.loops.prefetch_stream import PrefetchNext, PrefetchSweep
+
+_BURST_LINES = 8  # More requests at once would stall on the core's queue of misses.
+
+
+def bytes_of(buffer: SSAValue) -> int:
+    return prod(shape_of(buffer)) * element_bytes(buffer)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A tensor that a layer passes over once, from front to back."""
+
+    buffer: str
+    lead: int
+    """How many elements beyond its even share a block reaches."""
+
+
+def stream_weights(s: Schedule, weights: str, per_part: str, step: str) -> None:
+    """They are packed in the order of use. `per_part` is the loop that moves on to a new part."""
+    if bytes_of(s.buffer(weights)) > 2 * s.target.l1_bytes:
+        s.apply(PrefetchNext(weights, per_part, step))
+
+
+def stream_activations(s: Schedule, streams: Sequence[Stream], block: str, step: str) -> None:
+    """Fetch what the next block reads and writes."""
+    loops = [name_of(loop) for loop in enclosing_loops(s.loop(step))] + [step]
+    depth = loops.index(block) + 1
+    blocks = prod(map(s.extent, loops[:depth]))
+    for stream in streams:
+        buffer = s.buffer(stream.buffer)
+        size = bytes_of(buffer)
+        if size < s.target.l2_bytes // 2 or size // blocks > s.target.l2_bytes // 2:
+            continue
+        lines = ceil_div(size // blocks, LINE_BYTES)
+        for inner in loops[depth:]:
+            if (lines := ceil_div(lines, s.extent(inner))) <= _BURST_LINES:
+                lead = stream.lead + prod(shape_of(buffer)) // blocks
+                s.apply(PrefetchSweep(stream.buffer, block, inner, lead))
+                break
+
+
+def spread_over_cache(s: Schedule, buffer: str, axis: int) -> None:
+    """A transform visits all of the axes before `axis` at once. They must not share cache sets."""
+    shape, size = shape_of(s.buffer(buffer)), element_bytes(s.buffer(buffer))
+    if prod(shape[axis:]) * size % (16 * LINE_BYTES):
+        return
+    if prod(shape[axis:-1]) % 16:
+        s.apply(PadBuffer(buffer, len(shape) - 1, LINE_BYTES // size))
+    else:
+        s.apply(PadBuffer(buffer, axis, 1))

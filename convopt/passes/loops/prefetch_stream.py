@@ -1,0 +1,140 @@
+"""`prefetch-next` and `prefetch-sweep`: fetch a stretch of memory bit by bit, during other work.
+
+The requests are spread evenly over the iterations of an inner loop, so that memory is kept busy
+while the core computes on what it has. Both steps are always legal: a prefetch changes no value.
+Its last subscript may run over the end of its axis, to whatever follows in memory.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.ir import Operation, SSAValue
+
+from convopt.analysis.accesses import accesses_in
+from convopt.analysis.footprints import footprint
+from convopt.analysis.nesting import ancestor_in, enclosing_loops, is_defined_in
+from convopt.analysis.ranges import max_trip_count
+from convopt.dialects.affine import ForOp, PrefetchOp
+from convopt.dialects.conv.geometry import ceil_div
+from convopt.dialects.index import Index, linearize
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.views import is_static, strides_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import block_of, insert_before, iteration_number
+from convopt.passes.loops.prefetch import LINE_BYTES
+from convopt.passes.loops.step import Names, Step, require_at_least
+
+MAX_LINES_PER_STEP = 32
+_INTO_L2 = 2
+
+
+def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
+    """An iteration of `loop` uses one stretch of `buffer`. Prefetch as much again from its end.
+
+    for j:                       for j:
+        for i in 0..4:    ->         for i in 0..4:
+            f(B[j, 0:64])                prefetch B[j, 64 + 16 * i]; f(B[j, 0:64])
+    """
+    _require_streamable(buffer, loop, inner)
+    if not (accesses := [access for access in accesses_in(loop) if access.view is buffer]):
+        raise Error(f"%{name_of(loop)} does not use %{name_of(buffer)}", loop)
+    box = footprint(buffer, accesses, loop)
+    length = _span(buffer, [extent.size for extent in box])
+    *leading, last = (extent.origin for extent in box)
+    _request(buffer, [*leading, last + length], length, loop, inner)
+
+
+def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> None:
+    """Take `loop`, with those around it, to pass once over `buffer`. Stay `lead` elements ahead.
+
+    This suits a nest whose way through the buffer is only roughly from front to back.
+
+        for j in 0..8:               for j in 0..8:
+            for i in 0..4:    ->         for i in 0..4:
+                ...                          prefetch B[lead + 64 * j + 16 * i]; ...    (B has 512)
+    """
+    require_at_least(0, "lead", lead, loop)
+    _require_streamable(buffer, loop, inner)
+    number, count = _progress([*enclosing_loops(loop), loop])
+    length = ceil_div(_span(buffer, shape_of(buffer)), count)
+    leading = [Index()] * (len(shape_of(buffer)) - 1)
+    _request(buffer, [*leading, number * length + lead], length, loop, inner)
+
+
+def _require_streamable(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
+    if loop not in enclosing_loops(inner):
+        raise Error(f"%{name_of(inner)} is not inside %{name_of(loop)}", inner)
+    if not is_static(buffer) or strides_of(buffer)[-1:] != (1,) or not _is_visible(buffer, loop):
+        raise Error(
+            f"cannot prefetch %{name_of(buffer)}: it must be defined before the loop, with a "
+            "static shape and a last stride of 1",
+            loop,
+        )
+
+
+def _is_visible(buffer: SSAValue, loop: ForOp) -> bool:
+    if not isinstance(owner := buffer.owner, Operation):
+        return not is_defined_in(buffer, loop)
+    holder = ancestor_in(block_of(owner), loop)
+    return holder is not None and owner.is_before_in_block(holder)
+
+
+def _span(buffer: SSAValue, sizes: Sequence[int]) -> int:
+    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides_of(buffer)))
+
+
+def _progress(loops: Sequence[ForOp]) -> tuple[Index, int]:
+    """The number of the current iteration of a nest, and how many there are at most."""
+    counts = [max_trip_count(loop) or 0 for loop in loops]
+    if 0 in counts:
+        raise Error(f"%{name_of(loops[counts.index(0)])} has no known length", loops[-1])
+    return linearize(list(map(iteration_number, loops)), counts), prod(counts)
+
+
+def _request(
+    buffer: SSAValue, start: Sequence[Index], length: int, loop: ForOp, inner: ForOp
+) -> None:
+    around = [*enclosing_loops(inner), inner]
+    number, count = _progress(around[around.index(loop) + 1 :])
+    share, line = ceil_div(length, count), LINE_BYTES // element_bytes(buffer)
+    if (lines := ceil_div(share, line)) > MAX_LINES_PER_STEP:
+        raise Error(
+            f"each iteration of %{name_of(inner)} would prefetch {lines} cache lines; "
+            f"the limit is {MAX_LINES_PER_STEP}",
+            inner,
+        )
+    places = ([*start[:-1], start[-1] + number * share + n * line] for n in range(lines))
+    requests = [PrefetchOp.get(buffer, place, False, _INTO_L2) for place in places]
+    insert_before(next(iter(inner.block.ops)), *requests)
+
+
+@dataclass(frozen=True)
+class PrefetchNext(Step):
+    """Prefetch what follows the part of `buffer` that `loop` uses, a little in each `inner`."""
+
+    name = "prefetch-next"
+
+    buffer: str
+    loop: str
+    inner: str
+
+    def rewrite(self, names: Names) -> None:
+        prefetch_next(names.buffer(self.buffer), names.loop(self.loop), names.loop(self.inner))
+
+
+@dataclass(frozen=True)
+class PrefetchSweep(Step):
+    """Prefetch all of `buffer` in step with `loop`, `lead` elements ahead, during `inner`."""
+
+    name = "prefetch-sweep"
+
+    buffer: str
+    loop: str
+    inner: str
+    lead: int = 0
+
+    def rewrite(self, names: Names) -> None:
+        loops = names.loop(self.loop), names.loop(self.inner)
+        prefetch_sweep(names.buffer(self.buffer), *loops, self.lead)
