@@ -109,7 +109,10 @@ class _Widener:
 
     def _block(self, block: Block, end: Operation) -> None:
         outer, self.end = self.end, end
-        statements = list(block.ops)[:-1]
+        # Scratch comes first: an update of a lane's own scratch collides with no other lane's.
+        for op in filter(lambda op: isinstance(op, AnyAlloc), block.ops):
+            self._op(op)
+        statements = [op for op in list(block.ops)[:-1] if not isinstance(op, AnyAlloc)]
         updates = [u for op in statements if (u := accumulation_of(op)) and self._collides(u)]
         skipped = {op for update in updates for op in (update.load, update.update)}
         for op in statements:
