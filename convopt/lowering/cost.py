@@ -3,11 +3,13 @@
 They only have to rank the choices. The rates are those of a recent x86 core with two FMA units.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import gcd
+from math import gcd, prod
 
 from convopt.dialects.conv.geometry import ceil_div, round_up
+from convopt.lowering.transform_code import Matrix, count_operations
 from convopt.target import Target
 
 FMAS_PER_CYCLE = 2
@@ -15,8 +17,10 @@ LOADS_PER_CYCLE = 2
 FMA_LATENCY = 4
 # Bytes per cycle, as measured on Zen 3 and Zen 5 with one core streaming.
 L2_RATE = 32
-L3_RATE = 20
-MEMORY_RATE = 10
+L3_RATE = 16
+MEMORY_RATE = 9
+SUM_ROUND_TRIP = 4  # A vector of sums goes to L2 and comes back to be transformed.
+SCALAR_CYCLES = 2  # For moving one element on its own.
 # Rows that are no fixed distance apart each take a general-purpose register.
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
@@ -95,25 +99,32 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     return gemm.depth * (step + (loading + streaming) / 16) + sums + 4 * FMA_LATENCY
 
 
-def rows_per_block(rows: int, row_bytes: int, weight_bytes: int, unit: int, target: Target) -> int:
-    """How many rows of the left operand to prepare at a time: a multiple of `unit`.
+@dataclass(frozen=True)
+class Blocking:
+    rows: int
+    """Of the left operand, to prepare at a time."""
+    streaming: float
+    """Cycles for all that comes from beyond L2. In a network, weights first come from memory."""
 
-    Each block passes over all weights. While they stay in L2 that is cheap, so a small block that
-    stays close is best. Otherwise the block is as large as L2 allows.
+
+def blocking(
+    rows: int, row_bytes: int, weight_bytes: int, panels: int, unit: int, target: Target
+) -> Blocking:
+    """Each block, a multiple of `unit` rows, is read once for each panel of the weights.
+
+    While the weights stay in L2, a small block that stays close is best. Otherwise each block
+    streams them all, so it is as large as L2 allows, or so large that it is streamed too.
     """
-    if weight_bytes <= target.l2_bytes * 5 // 8:
-        budget = target.l1_bytes
-    else:
-        budget = target.l2_bytes * 5 // 8
-    units = ceil_div(rows, unit)
-    blocks = ceil_div(units, max(1, budget // (row_bytes * unit)))
-    return ceil_div(units, blocks) * unit
+    room, units = target.l2_bytes * 5 // 8, ceil_div(rows, unit)
 
+    def within(budget: int) -> Blocking:
+        size = ceil_div(units, ceil_div(units, max(1, budget // (row_bytes * unit))))
+        again = (ceil_div(units, size) - 1) * weight_bytes if weight_bytes > room else 0
+        again += panels * rows * row_bytes if size * unit * row_bytes > room else 0
+        return Blocking(size * unit, weight_bytes / MEMORY_RATE + again / L3_RATE)
 
-def streaming_cycles(weight_bytes: int, passes: int, target: Target) -> float:
-    """In a network the weights come from memory first, and later from the cache they fit."""
-    later = 0 if weight_bytes <= target.l2_bytes * 5 // 8 else (passes - 1) / L3_RATE
-    return weight_bytes * (1 / MEMORY_RATE + later)
+    budgets = [target.l1_bytes] if weight_bytes <= room else [room, 4 * target.l2_bytes]
+    return min(map(within, budgets), key=lambda option: option.streaming)
 
 
 def overlapped(computing: float, streaming: float) -> float:
@@ -121,6 +132,22 @@ def overlapped(computing: float, streaming: float) -> float:
     return max(computing, streaming) + min(computing, streaming) / 4
 
 
+def vector_count(elements: int, lanes: int) -> int:
+    """A last vector whose length is no power of two is loaded and stored in pieces."""
+    return elements // lanes + (elements % lanes).bit_count()
+
+
+def transform_cycles(matrices: Sequence[Matrix], per_input: float) -> float:
+    """For one tile in all lanes of a vector, with one matrix along each axis."""
+    elements = prod(len(matrix[0]) for matrix in matrices)
+    cycles = elements * per_input
+    for matrix in matrices:
+        lines = elements // len(matrix[0])
+        cycles += lines * (count_operations(matrix) / 3 + len(matrix) / 2)
+        elements = lines * len(matrix)
+    return cycles
+
+
 def copy_cycles(runs: int, run_length: int, element_bytes: int, target: Target) -> float:
     """For copying `runs` stretches of adjacent elements."""
-    return runs * (1 + 1.5 * ceil_div(run_length, target.lanes(element_bytes)))
+    return runs * (1 + 1.5 * vector_count(run_length, target.lanes(element_bytes)))

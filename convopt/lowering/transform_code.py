@@ -11,6 +11,8 @@ from itertools import combinations
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Matrix = Sequence[Sequence[Any]]
+"""Of floats, integers or fractions."""
 Terms = list[tuple[float, T]]
 
 Emit = Callable[[str, Sequence[T | float]], T]
@@ -45,7 +47,7 @@ def _weighted_sum(terms: Terms[T], emit: Emit[T]) -> T:
     return total
 
 
-def multiply(matrix: Sequence[Sequence[float]], values: Sequence[T], emit: Emit[T]) -> list[T]:
+def multiply(matrix: Matrix, values: Sequence[T], emit: Emit[T]) -> list[T]:
     results: dict[int, T] = {}
     for i, j in _mirrored_pairs(matrix):
         terms = list(zip(matrix[i], matrix[j], values))

@@ -42,7 +42,11 @@ def _add_model_options(parser: ArgumentParser) -> None:
         help="fold this input at compile time, as weights are",
     )
     add("--seed", type=int, default=0, help="for the random inputs")
-    add("--algorithm", default="auto", help="auto, direct, im2col, indirect or winograd")
+    add(
+        "--algorithm",
+        default="auto",
+        help="auto, direct, im2col, indirect, winograd, spatial-pack or strassen",
+    )
     add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
     add("--threads", type=int, help="by default, as many as the process has CPUs")

@@ -8,7 +8,7 @@ from reference import convolve, relative_error
 
 import convopt
 
-ALGORITHMS = ("direct", "im2col", "indirect", "winograd")
+ALGORITHMS = ("direct", "im2col", "indirect", "winograd", "spatial-pack", "strassen")
 TOLERANCE = 5e-5
 PRIMES = (1, 2, 3, 5, 7, 11, 13, 17)
 
@@ -38,10 +38,13 @@ class Case:
         for name, default in defaults.items():
             object.__setattr__(self, name, getattr(self, name) or default)
 
-    @property
-    def fits_winograd(self):
+    def fits(self, algorithm):
+        if algorithm == "strassen":
+            return self.groups == 1 and min(self.channels, self.filters) > 1
         axes = zip(self.kernel, self.strides, self.dilations)
-        return any(d == 1 and s <= 2 and s < k <= 7 * s for k, s, d in axes)
+        return algorithm != "winograd" or any(
+            d == 1 and s <= 2 and s < k <= 7 * s for k, s, d in axes
+        )
 
     def arrays(self):
         """The inputs by name, and the expected result."""

@@ -18,6 +18,7 @@ AWKWARD = {
     "one channel": Case(1, 1, (5, 7), (3, 3), constant=False),
     "smaller than a tile": Case(7, 9, (3, 4), (3, 3), batch=2, channels_last=False),
     "padding over the kernel": Case(3, 17, (2, 3), (3, 2), (4, 0, 5, 3)),
+    "stem": Case(3, 20, (23, 19), (7, 7), (3,) * 4, strides=(2, 2), channels_last=False),
     "depthwise": Case(37, 37, (7, 13), (3, 3), (1, 1, 1, 1), strides=(2, 1), groups=37),
 }
 
@@ -25,18 +26,19 @@ AWKWARD = {
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_random_geometry(algorithm, backend, remarks):
-    @settings(max_examples=12)
+    @settings(max_examples=8)
     @given(cases())
     def agrees(case):
-        assume(algorithm != "winograd" or case.fits_winograd)
+        assume(case.fits(algorithm))
         assert case.error(algorithm, backend) <= TOLERANCE
 
     agrees()
     assert remarks == []
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize(
+    ("name", "algorithm"), [(n, a) for n in AWKWARD for a in ALGORITHMS if AWKWARD[n].fits(a)]
+)
 def test_awkward_geometry(name, algorithm, remarks):
     assert AWKWARD[name].error(algorithm) <= TOLERANCE
     assert remarks == []

@@ -42,7 +42,8 @@ def test_replaying_the_printed_schedule_gives_the_same_kernel(algorithm):
 def test_cases(path, backend):
     data = np.load(path.with_suffix(".npz"))
     is_linalg = path.stem.startswith("linalg")
-    fitting = [a for a in ALGORITHMS if a != "winograd" or "dilated" not in path.stem]
+    unfit = {"winograd": "dilated", "strassen": "depthwise"}
+    fitting = [a for a in ALGORITHMS if a not in unfit or unfit[a] not in path.stem]
     for algorithm in fitting if is_linalg else ["auto"]:
         model = convopt.compile(path, backend=backend, algorithm=algorithm)
         inputs = [data[f"input_{n}"] for n in range(len(model.inputs))]

@@ -6,11 +6,13 @@ cycles, or raises `Unfit`. `rewrite(layer, plan)` emits the stages and returns t
 
 from types import ModuleType
 
-from convopt.lowering.algorithms import direct, im2col, indirect, winograd
+from convopt.lowering.algorithms import direct, im2col, indirect, spatial_pack, strassen, winograd
 
 ALGORITHMS: dict[str, ModuleType] = {
     "direct": direct,
     "im2col": im2col,
     "indirect": indirect,
     "winograd": winograd,
+    "spatial-pack": spatial_pack,
+    "strassen": strassen,
 }

@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
+from convopt.dialects.types import element_bytes
 from convopt.lowering.algorithms.layer import Layer, Plan, variables
 
 # So few channel planes are read as fast as interleaved channels, and are cheaper to copy.
@@ -32,6 +33,9 @@ def plans(layer: Layer) -> list[Plan]:
     geometry, width = layer.geometry, layer.axes[-1].output
     cells = geometry.batch * prod(axis.reach for axis in layer.axes)
     copying = layer.gather_cycles(cells) if _needs_copy(layer) else 0
+    band = cells // (geometry.batch * layer.axes[0].reach) * layer.axes[0].span * geometry.channels
+    if len(layer.axes) > 1 and band * element_bytes(layer.image) > layer.target.l2_bytes // 2:
+        copying += 2 * layer.axes[0].kernel * layer.gather_cycles(cells)  # It falls out of L2.
     step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
     gemm = layer.gemm(width, geometry.taps, step * layer.axes[-1].stride)
     return [layer.plan(gemm, geometry.pixels // width, copying)]

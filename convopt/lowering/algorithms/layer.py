@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from math import prod
+from math import inf, prod
 
+from xdsl.dialects.builtin import f32, f64
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements
-from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
 from convopt.dialects.conv.convolution import Settings
 from convopt.dialects.conv.geometry import Layout, ceil_div
 from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.index import Index, Interval, delinearize
+from convopt.dialects.types import element_bytes, element_of, shape_of
 from convopt.lowering import cost
+from convopt.lowering.transform_code import Matrix
 from convopt.target import Target
 
 
@@ -28,7 +30,7 @@ class Plan:
     panel: int
     """How many filters are packed side by side: the width of the register tile."""
     tiles: tuple[int, ...] = ()
-    """Winograd's outputs per tile, along each axis."""
+    """Outputs per tile along each axis, for the algorithms that have tiles."""
     phases: bool = False
     """Whether the phases of a stride become channels first."""
 
@@ -74,6 +76,20 @@ class Layer:
         self.channel = self.filter_number if self.is_depthwise else group * channels + Index.of("c")
         self.taps = {f"k{axis.letter}": axis.kernel for axis in self.axes}
 
+    # Conditions
+
+    def require_one_float_type(self) -> None:
+        types = {element_of(self.image), element_of(self.filter), self.op.accumulator}
+        if types not in ({f32}, {f64}):
+            raise Unfit("its input, filter and sums must all be f32, or all f64")
+
+    def require_plain_extras(self) -> None:
+        """Where a tile sticks out, only a plain subscript can be shown to stay in bounds."""
+        for index in (index for extra in self.op.extra_reads for index in extra.subscripts):
+            is_plain = isinstance((index - index.constant).single_term, str)
+            if not is_plain and any(index.uses(axis.letter) for axis in self.axes):
+                raise Unfit(f"the epilogue's subscript {index} cannot follow partial tiles")
+
     # Costs
 
     def gemm(self, rows: int, taps: int, row_length: int) -> cost.Gemm:
@@ -83,16 +99,50 @@ class Layer:
         most = cost.rows_in_cache(row_length * element_bytes(self.image))
         return cost.Gemm(rows, self.columns, depth, size, not self.is_depthwise, most)
 
-    def plan(self, gemm: cost.Gemm, repeats: int, other_cycles: float, positions: int = 1) -> Plan:
-        """For `repeats` such products, at each of several `positions` with weights of its own."""
+    def plan(
+        self,
+        gemm: cost.Gemm,
+        repeats: int,
+        others: float,
+        positions: int = 1,
+        largest_block: float = inf,
+    ) -> Plan:
+        """For `repeats` such products, at each of several `positions` with weights of its own.
+
+        `others` are the cycles of all but the contraction. `largest_block` counts rows.
+        """
         tile = cost.register_tile(gemm, self.target)
         products = positions * prod(self.group_loop.values())
         weight_bytes = products * gemm.depth * gemm.columns * gemm.element_bytes
         rows, row_bytes = gemm.rows * repeats, products * gemm.depth * gemm.element_bytes
-        block = cost.rows_per_block(rows, row_bytes, weight_bytes, tile.rows, self.target)
-        streaming = cost.streaming_cycles(weight_bytes, ceil_div(rows, block), self.target)
+        panels, unit = ceil_div(gemm.columns, tile.columns), tile.rows
+        streaming = cost.blocking(
+            rows, row_bytes, weight_bytes, panels, unit, self.target
+        ).streaming
+        if weight_bytes > self.target.l2_bytes:
+            streaming = max(streaming, rows / largest_block * weight_bytes / cost.L3_RATE)
         computing = tile.cycles * repeats * products
-        return Plan(cost.overlapped(computing, streaming) + other_cycles, tile.columns)
+        return Plan(cost.overlapped(computing, streaming) + others, tile.columns)
+
+    def transform_cycles(
+        self,
+        data: Sequence[Matrix],
+        filter_: Sequence[Matrix],
+        output: Sequence[Matrix],
+        tiles: int,
+        taps: int,
+    ) -> float:
+        """For applying those matrices, one along each axis, to the three sides of a contraction."""
+        lanes, groups = self.target.lanes(element_bytes(self.image)), prod(self.group_loop.values())
+        inputs = groups * cost.vector_count(self.geometry.channels // groups, lanes)
+        outputs = groups * cost.vector_count(self.filters, lanes)
+        cycles = tiles * taps * inputs * cost.transform_cycles(data, 0)
+        cycles += tiles * outputs * cost.transform_cycles(output, cost.SUM_ROUND_TRIP)
+        if not self.has_constant_filter:
+            cycles += (
+                taps * self.geometry.group_channels * outputs * cost.transform_cycles(filter_, 4)
+            )
+        return cycles
 
     def gather_cycles(self, cells: int) -> float:
         """For copying all channels of that many cells of the input."""
@@ -139,10 +189,11 @@ class Layer:
     ) -> SSAValue:
         """A window onto the input. `padded` counts from the start of the padding."""
         image, layout = self.image, self.settings.input_layout
-        # A cell of the halo must not stand in for padding. And channels that are far apart are
-        # slow to gather, so that is done once and not for each overlapping window.
+        # A halo or a spare lane must not stand in for padding. And channels that are far apart
+        # are slow to gather, so that is done once and not for each overlapping window.
         is_repeated = prod(loops.values()) > 2 * prod(shape_of(image)) and name != "padded"
-        if any(layout.halos) or (is_repeated and not layout.block):
+        has_spare_lanes = self.geometry.channels % (layout.block or 1)
+        if any(layout.halos) or has_spare_lanes or (is_repeated and not layout.block):
             image, layout = self.image_as(self.channels_last), self.channels_last
         spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
         read = Read(image, layout.subscripts(batch, channel, spatial))
@@ -151,6 +202,23 @@ class Layer:
     def pixel(self, flat: Index) -> list[Index]:
         """The place in the batch and the output position of the pixel with that number."""
         return delinearize(flat, [self.geometry.batch, *self.geometry.outputs])
+
+    def grid(self, tiles: Sequence[int]) -> list[int]:
+        """The batch, and how many tiles of those sizes there are along each axis."""
+        return [self.geometry.batch, *map(ceil_div, self.geometry.outputs, tiles)]
+
+    def corner(self, number: Index, tiles: Sequence[int]) -> list[Index]:
+        """The first pixel of the tile with that number."""
+        return [i * size for i, size in zip(delinearize(number, self.grid(tiles)), (1, *tiles))]
+
+    def transform(
+        self, source: SSAValue, loops: Sequence[str], along: Mapping[str, Matrix]
+    ) -> SSAValue:
+        name = f"{source.name_hint}_"
+        for loop, matrix in along.items():
+            extents = dict(zip(loops, shape_of(source))) | {loop: len(matrix)}
+            source = self.emit(name := name + loop, TransformOp.get(source, extents, loop, matrix))
+        return source
 
     def weight_loops(self, panel: int, taps: Loops) -> dict[str, int]:
         """The order in which the register tile reads the weights."""
@@ -190,17 +258,19 @@ class Layer:
             replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
             for extra in self.op.extra_reads
         ]
+        # The last tile along an axis may stick out.
+        slacks = [axis.output - 1 - position for axis, position in zip(self.axes, spatial)]
+        slacks.append(self.geometry.filters - 1 - self.filter_number)
+
+        def range_of(name: str) -> Interval:
+            return Interval(0, {**loops, **within}[name] - 1)
+
         op = ElementwiseOp.get(
             [Read(sums, variables([*within, *loops])), *extras],
             {**loops, **within},
             self.op.epilogue.clone(),
             self.op.result.type,
             into=self.settings.output_layout.subscripts(batch, self.filter_number, spatial),
-            # The last tile along an axis may stick out.
-            where=[
-                axis.output - 1 - position
-                for axis, position in zip(self.axes, spatial)
-                if axis.output % within.get(axis.letter, 1)
-            ],
+            where=[slack for slack in slacks if slack.interval(range_of).low < 0],
         )
         return self.emit(self.op.result.name_hint or "out", op)

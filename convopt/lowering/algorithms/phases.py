@@ -18,9 +18,8 @@ from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
 from convopt.dialects.types import element_bytes, element_of, shape_of
+from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer, variables
-
-_CYCLES_PER_ELEMENT = 2  # They are scattered one by one.
 
 
 def has_phases(layer: Layer) -> bool:
@@ -32,7 +31,7 @@ def has_phases(layer: Layer) -> bool:
 
 
 def phase_cycles(layer: Layer) -> float:
-    return _CYCLES_PER_ELEMENT * prod(shape_of(layer.image))
+    return cost.SCALAR_CYCLES * prod(shape_of(layer.image))
 
 
 def with_phases(layer: Layer) -> Layer:

@@ -7,24 +7,20 @@
 Along an axis whose tile is 1 nothing is transformed, and the contraction sums over the taps.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from math import prod
 
-from xdsl.dialects.builtin import f32, f64
 from xdsl.ir import SSAValue
 
-from convopt.dialects.conv import TransformOp
 from convopt.dialects.conv.geometry import Axis, ceil_div
 from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_bytes, element_of, shape_of
+from convopt.dialects.index import Index
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
 from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
-from convopt.lowering.algorithms.toom_cook import MAX_PRODUCTS, Matrix, Transforms, transforms
-from convopt.lowering.transform_code import count_operations
+from convopt.lowering.algorithms.toom_cook import MAX_PRODUCTS, Transforms, transforms
 
 # F(6x6, 3x3) is just inside this. docs/numerics.md has the errors that were measured.
 _MAX_ERROR_GROWTH = 70
@@ -46,9 +42,7 @@ def _transforms(layer: Layer, tiles: Sequence[int]) -> dict[str, Transforms]:
 
 
 def _check_fit(layer: Layer) -> None:
-    op = layer.op
-    if {element_of(op.image), element_of(op.filter), op.accumulator} not in ({f32}, {f64}):
-        raise Unfit("its input, filter and sums must all be f32, or all f64")
+    layer.require_one_float_type()
     if (largest := max(map(_largest_tile, layer.axes))) == 1:
         raise Unfit(
             f"it needs an axis with no dilation, a stride of at most {_MAX_STRIDE}, and a kernel "
@@ -56,10 +50,7 @@ def _check_fit(layer: Layer) -> None:
         )
     if layer.tile and layer.tile > largest:
         raise Unfit(f"a tile of {layer.tile} would lose too many digits; the largest is {largest}")
-    for index in (index for extra in op.extra_reads for index in extra.subscripts):
-        is_plain = isinstance((index - index.constant).single_term, str)
-        if not is_plain and any(index.uses(axis.letter) for axis in layer.axes):
-            raise Unfit(f"the epilogue's subscript {index} cannot be computed for partial tiles")
+    layer.require_plain_extras()
 
 
 def plans(layer: Layer) -> list[Plan]:
@@ -96,74 +87,40 @@ def _tilings(layer: Layer) -> list[Plan]:
 
 
 def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
-    geometry, matrices = layer.geometry, list(_transforms(layer, tiles).values())
-    count = prod(_grid(layer, tiles))
+    along, count = _transforms(layer, tiles).values(), prod(layer.grid(tiles))
     taps = prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
-    lanes = layer.target.lanes(element_bytes(layer.image))
-    groups = prod(layer.group_loop.values())
-    vectors_in = groups * ceil_div(geometry.channels // groups, lanes)
-    vectors_out = groups * ceil_div(layer.filters, lanes)
-    cycles = layer.gather_cycles(count * taps * prod(t.inputs for t in matrices))
-    cycles += count * taps * vectors_in * _transform_cycles([t.data for t in matrices])
-    cycles += count * vectors_out * _transform_cycles([t.output for t in matrices])
-    if not layer.has_constant_filter:
-        panels = taps * geometry.group_channels * vectors_out
-        cycles += 2 * panels * _transform_cycles([t.filter for t in matrices])
-    positions = prod(t.products for t in matrices)
-    gemm = layer.gemm(count, taps, taps * geometry.channels)
-    return replace(layer.plan(gemm, 1, cycles, positions), tiles=tiles)
-
-
-def _transform_cycles(matrices: Sequence[Matrix]) -> float:
-    """For one tile, in all lanes of a vector."""
-    cycles, elements = 0.0, prod(len(matrix[0]) for matrix in matrices)
-    for matrix in matrices:
-        lines = elements // len(matrix[0])
-        cycles += lines * (count_operations(matrix) / 2 + len(matrix))
-        elements = lines * len(matrix)
-    return cycles
-
-
-def _grid(layer: Layer, tiles: Sequence[int]) -> list[int]:
-    counts = (ceil_div(axis.output, tile) for axis, tile in zip(layer.axes, tiles))
-    return [layer.geometry.batch, *counts]
+    matrices = [t.data for t in along], [t.filter for t in along], [t.output for t in along]
+    cycles = layer.gather_cycles(count * taps * prod(t.inputs for t in along))
+    cycles += layer.transform_cycles(*matrices, count, taps)
+    gemm = layer.gemm(count, taps, taps * layer.geometry.channels)
+    return replace(layer.plan(gemm, 1, cycles, prod(t.products for t in along)), tiles=tiles)
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     layer = emit_phases(layer) if plan.phases else layer
-    along = _transforms(layer, plan.tiles)
-    grid = _grid(layer, plan.tiles)
-    rows = {"t": prod(grid)}
-    batch, *numbers = delinearize(Index.of("t"), grid)
-    corners = [number * tile for number, tile in zip(numbers, plan.tiles)]
+    along, rows = _transforms(layer, plan.tiles), {"t": prod(layer.grid(plan.tiles))}
+    batch, *corners = layer.corner(Index.of("t"), plan.tiles)
     cells = [a.letter if a.letter in along else f"k{a.letter}" for a in layer.axes]
     taps = {cell: axis.kernel for cell, axis in zip(cells, layer.axes) if cell not in along}
-
-    def transform(
-        source: SSAValue, loops: Sequence[str], matrix_of: Callable[[Transforms], Matrix]
-    ) -> SSAValue:
-        name = f"{source.name_hint}_"
-        for letter, matrices in along.items():
-            extents = dict(zip(loops, shape_of(source))) | {letter: len(matrix_of(matrices))}
-            name += letter
-            source = layer.emit(name, TransformOp.get(source, extents, letter, matrix_of(matrices)))
-        return source
 
     loops = {letter: t.inputs for letter, t in along.items()} | rows | taps | layer.input_channels
     positions = list(map(Axis.padded_position, layer.axes, corners, variables(cells)))
     patches = layer.gather("patches", loops, batch, layer.channel, positions)
-    inputs = Read(transform(patches, list(loops), lambda t: t.data), variables(loops))
+    patches = layer.transform(patches, list(loops), {a: t.data for a, t in along.items()})
 
-    weight_loops = list(layer.weight_loops(plan.panel, dict.fromkeys([*along, *taps], 1)))
-    packed = layer.packed_weights(plan.panel, [*(f"k{letter}" for letter in along), *taps])
-    weights = transform(packed, weight_loops, lambda t: t.filter)
+    weights = layer.packed_weights(plan.panel, [*(f"k{letter}" for letter in along), *taps])
+    names = list(layer.weight_loops(plan.panel, dict.fromkeys([*along, *taps], 1)))
+    weights = layer.transform(weights, names, {a: t.filter for a, t in along.items()})
 
     products = {letter: t.products for letter, t in along.items()} | rows
-    sums = layer.contract(
-        [inputs, layer.read_weights(weights, plan.panel, [*along, *taps])], products, taps
-    )
-    outputs = transform(sums, [*products, *layer.group_loop, "f"], lambda t: t.output)
+    reads = [
+        Read(patches, variables(loops)),
+        layer.read_weights(weights, plan.panel, [*along, *taps]),
+    ]
+    sums = layer.contract(reads, products, taps)
+    names = [*products, *layer.group_loop, "f"]
+    outputs = layer.transform(sums, names, {a: t.output for a, t in along.items()})
 
-    within: Mapping[str, int] = {letter: len(t.output) for letter, t in along.items()}
+    within = {letter: len(t.output) for letter, t in along.items()}
     pixel = [c + Index.of(cell if cell in along else 0) for c, cell in zip(corners, cells)]
     return layer.finish(outputs, rows, [batch, *pixel], within)

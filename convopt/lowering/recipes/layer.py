@@ -7,7 +7,6 @@ for each block of rows:
         finish the sums while they are still in the cache
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -45,7 +44,7 @@ from convopt.lowering.recipes.streaming import (
 from convopt.target import Target
 
 # Below this depth, passing the sums through memory on their way to the epilogue would show.
-_SHALLOW = int(os.environ.get("SH", 128))
+_SHALLOW = 128
 
 
 @dataclass(frozen=True)
@@ -176,6 +175,5 @@ def _block_size(layer: LayerNests, cut: ForOp, target: Target) -> int:
     else:
         row_bytes = shape_of(source)[-1] * element_bytes(source)
     unit, weight_bytes = layer.tile.rows if cut is product.rows else 1, bytes_of(product.rhs.view)
-    if "BL" in os.environ:
-        return unit * int(os.environ["BL"])
-    return cost.rows_per_block(extent_of(cut), max(row_bytes, 1), weight_bytes, unit, target)
+    panels = -(-extent_of(product.columns) // layer.tile.columns)
+    return cost.blocking(extent_of(cut), max(row_bytes, 1), weight_bytes, panels, unit, target).rows

@@ -1,0 +1,63 @@
+"""Spatial pack: direct convolution on tiles of the map, each packed with its halo.
+
+    packed[t, h, w, c] = padded[corner of tile t + (h, w), c]
+    sums[t, oh, ow, f] = Σ packed[t, oh + kh, ow + kw, c] * weights[kh, kw, c, f]
+
+A tile stays in the cache however wide the map is, which a band of whole lines does not.
+"""
+
+from dataclasses import replace
+from math import prod
+
+from xdsl.ir import SSAValue
+
+from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.stages import Read
+from convopt.dialects.index import Index
+from convopt.dialects.types import element_bytes
+from convopt.lowering.algorithms.layer import Layer, Plan, variables
+
+_LONGEST_SIDES = (8, 16, 32, 64)
+
+
+def _reaches(layer: Layer, tiles: tuple[int, ...]) -> dict[str, int]:
+    return {a.letter: (tile - 1) * a.stride + a.span for a, tile in zip(layer.axes, tiles)}
+
+
+def plans(layer: Layer) -> list[Plan]:
+    layer.require_plain_extras()
+    outputs, cell_bytes = (
+        layer.geometry.outputs,
+        layer.geometry.channels * element_bytes(layer.image),
+    )
+    # Each axis is cut into equal parts, so that little of the last tile sticks out.
+    shapes = [tuple(ceil_div(n, ceil_div(n, side)) for n in outputs) for side in _LONGEST_SIDES]
+    room = layer.target.l2_bytes // 2
+    fitting = [
+        tiles for tiles in shapes if prod(_reaches(layer, tiles).values()) * cell_bytes <= room
+    ]
+    return [_plan(layer, tiles) for tiles in dict.fromkeys(fitting or shapes[:1])]
+
+
+def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
+    count, geometry = prod(layer.grid(tiles)), layer.geometry
+    gemm = layer.gemm(tiles[-1], geometry.taps, geometry.channels * layer.axes[-1].stride)
+    copying = layer.gather_cycles(count * prod(_reaches(layer, tiles).values()))
+    plan = layer.plan(gemm, count * prod(tiles[:-1]), copying, largest_block=prod(tiles))
+    return replace(plan, tiles=tiles)
+
+
+def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    tile, reaches = {"t": prod(layer.grid(plan.tiles))}, _reaches(layer, plan.tiles)
+    batch, *corners = layer.corner(Index.of("t"), plan.tiles)
+    cells = [c * a.stride + cell for c, a, cell in zip(corners, layer.axes, variables(reaches))]
+    loops = tile | reaches | {"c": layer.geometry.channels}
+    packed = layer.gather("packed", loops, batch, Index.of("c"), cells)
+
+    within = {f"o{axis.letter}": size for axis, size in zip(layer.axes, plan.tiles)}
+    positions = map(Axis.padded_position, layer.axes, variables(within), variables(layer.taps))
+    inputs = Read(packed, [Index.of("t"), *positions, layer.channel])
+    weights = layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps))
+    sums = layer.contract([inputs, weights], tile | within, layer.taps)
+    pixel = [corner + offset for corner, offset in zip(corners, variables(within))]
+    return layer.finish(sums, tile | within, [batch, *pixel])

@@ -1,0 +1,113 @@
+"""Strassen: im2col's matrix product as seven products of half the size, in place of eight.
+
+Each matrix is cut into four quadrants q: the pixels are paired off, and the channels and the
+filters are halved. From there on it has the shape of Winograd, with q as the transformed axis.
+
+    patches[q, t, k, c] = the windows of pair t,  then 7 sums of quadrants
+    weights[q, k, c, f] = the filters,            then 7 sums of quadrants
+    sums[q, t, f] = Σ patches[q, t, k, c] * weights[q, k, c, f],  then 4 sums of products
+"""
+
+from math import prod
+
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Block, SSAValue
+
+from convopt.dialects.conv import WindowOp
+from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.stages import Read
+from convopt.dialects.index import Index, delinearize
+from convopt.dialects.types import element_of
+from convopt.lowering import cost
+from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
+
+# The quadrants are in the order 11, 12, 21, 22. Each row of the first two is one product.
+_DATA = (
+    (1, 0, 0, 1),
+    (0, 0, 1, 1),
+    (1, 0, 0, 0),
+    (0, 0, 0, 1),
+    (1, 1, 0, 0),
+    (-1, 0, 1, 0),
+    (0, 1, 0, -1),
+)
+_FILTER = (
+    (1, 0, 0, 1),
+    (1, 0, 0, 0),
+    (0, 1, 0, -1),
+    (-1, 0, 1, 0),
+    (0, 0, 0, 1),
+    (1, 1, 0, 0),
+    (0, 0, 1, 1),
+)
+_OUTPUT = (
+    (1, 0, 0, 1, -1, 0, 1),
+    (0, 0, 1, 0, 1, 0, 0),
+    (0, 1, 0, 1, 0, 0, 0),
+    (1, -1, 1, 0, 0, 1, 0),
+)
+
+
+def _half(layer: Layer) -> Layer:
+    """The layer with half of the channels and half of the filters."""
+    geometry, settings = layer.geometry, layer.settings
+    channels, filters = ceil_div(geometry.channels, 2), ceil_div(geometry.filters, 2)
+    sizes, kernel = zip(*((axis.size, axis.kernel) for axis in layer.axes))
+    shapes = [
+        settings.input_layout.shape(geometry.batch, channels, sizes),
+        settings.filter_layout.shape(filters, channels, kernel),
+    ]
+    types = [TensorType(element_of(layer.image), shape) for shape in shapes]
+    image, filter_ = Block(arg_types=types).args
+    return layer.on(image, filter_, settings)
+
+
+def _pairs(layer: Layer) -> list[int]:
+    """A pair never spans two images, so that nothing of one can leak into another."""
+    return [layer.geometry.batch, ceil_div(prod(layer.geometry.outputs), 2)]
+
+
+def plans(layer: Layer) -> list[Plan]:
+    layer.require_one_float_type()
+    layer.require_plain_extras()
+    geometry = layer.geometry
+    if geometry.groups > 1 or min(geometry.channels, geometry.filters) < 2:
+        raise Unfit("it needs one group, with at least two channels and two filters")
+    half, pairs, taps = _half(layer), prod(_pairs(layer)), geometry.taps
+    cycles = layer.gather_cycles(2 * pairs * taps)
+    cycles += half.transform_cycles([_DATA], [_FILTER], [_OUTPUT], pairs, taps)
+    if geometry.channels % 2 or geometry.filters % 2:  # The last lane needs a test of its own.
+        cycles += (
+            cost.SCALAR_CYCLES * geometry.pixels * (taps * geometry.channels + geometry.filters)
+        )
+    return [half.plan(half.gemm(pairs, taps, taps * half.geometry.channels), 1, cycles, len(_DATA))]
+
+
+def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    half, rows = _half(layer), {"t": prod(_pairs(layer))}
+    q, c, f = variables(["q", "c", "f"])
+    channels, filters = half.geometry.channels, half.geometry.filters
+    batch, pair = delinearize(Index.of("t"), _pairs(layer))
+    # One more line leaves room for the odd pixel's partner, which is past the end.
+    outputs = delinearize(
+        pair * 2 + q // 2, [layer.axes[0].output + 1, *layer.geometry.outputs[1:]]
+    )
+
+    loops = {"q": 4, **rows, **layer.taps, "c": channels}
+    positions = list(map(Axis.padded_position, layer.axes, outputs, variables(layer.taps)))
+    patches = layer.gather("patches", loops, batch, c + q % 2 * channels, positions)
+    inputs = Read(layer.transform(patches, list(loops), {"q": _DATA}), variables(loops))
+
+    loops = half.weight_loops(plan.panel, {"q": 4, **layer.taps})
+    number = Index.of("panel") * plan.panel + f + q % 2 * filters
+    place = layer.settings.filter_layout.subscripts(
+        number, c + q // 2 * channels, variables(layer.taps)
+    )
+    weights = layer.emit("weights", WindowOp.get(Read(layer.filter, place), loops))
+    weights = layer.transform(weights, list(loops), {"q": _FILTER})
+
+    reads = [inputs, half.read_weights(weights, plan.panel, ["q", *layer.taps])]
+    sums = half.contract(reads, {"q": len(_DATA), **rows}, layer.taps)
+    results = layer.transform(sums, ["q", "t", "f"], {"q": _OUTPUT})
+    layer.filters, layer.filter_number = filters, f + q % 2 * filters
+    return layer.finish(results, rows, [batch, *outputs], {"q": 4})
