@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from random import Random
+from time import process_time
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -15,6 +16,10 @@ from convopt.course.time_limit import OutOfTime, time_limit
 from convopt.dialects.context import new_context
 from convopt.dialects.parser import parse_module
 from convopt.errors import Error
+
+_SOLUTIONS = "convopt.course.exercises"
+# A part gets this long even if an earlier one has used up the time.
+_LEAST_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,20 +36,24 @@ class Mark:
 
 
 def grade(entry: Entry, directory: Path, seed: int, seconds: float) -> list[Mark]:
-    """`seconds` of CPU time go to the pass on all cases, and as many to checking its output."""
+    """`seconds` of CPU time go to the pass on all cases, and twice that to checking its output."""
     parts = entry.exercise.parts(Random(seed))
     cases = sorted((case for part in parts for case in part.cases), key=lambda case: case.size)
     inputs = list(dict.fromkeys((case.ir, case.options) for case in cases))
     file = entry.submission_in(directory)
     if file.is_file():
-        job = Job(str(file), entry.pass_name, inputs, entry.exercise.forbidden, seconds)
-        outcomes = run_submission(job)
+        forbidden = [*entry.exercise.forbidden, _SOLUTIONS]
+        outcomes = run_submission(Job(str(file), entry.pass_name, inputs, forbidden, seconds))
     else:
         outcomes = [Outcome("stopped", f"there is no {file}")] * len(inputs)
     if outcomes[-1].kind == "forbidden":
         outcomes = outcomes[-1:] * len(inputs)
     by_input, parse = dict(zip(inputs, outcomes)), cache(_parse)
-    return [_mark(part, by_input, parse, seconds) for part in parts]
+    deadline = process_time() + 2 * seconds
+    return [
+        _mark(part, by_input, parse, max(deadline - process_time(), _LEAST_SECONDS))
+        for part in parts
+    ]
 
 
 def _parse(ir: str) -> ModuleOp:
@@ -73,6 +82,8 @@ def _mark(
         return Mark(part, f"the output does not run: {error.message}", case)
     except (OutOfTime, MemoryError):
         return Mark(part, "the output takes too long to run; look at its loop bounds", case)
+    except Exception as error:  # No output, however odd, may leave a student without a score.
+        return Mark(part, f"the output could not be checked: {error!r}", case)
     return Mark(part, figure or "", timed=timed)
 
 

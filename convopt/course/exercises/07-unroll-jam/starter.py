@@ -1,0 +1,36 @@
+"""Unroll-and-jam. See unroll-jam.md."""
+
+# ruff: noqa: F401 (the imports are for the code that you will write)
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import entry_function
+from convopt.analysis.nesting import loops_in
+from convopt.dialects.affine import ApplyOp, ForOp
+from convopt.dialects.index import Index
+from convopt.passes.loops.editing import clone, emit, insert_after, insert_before
+from convopt.passes.loops.step import Names
+
+
+def unroll_and_jam(loop: ForOp, factor: int) -> None:
+    """`loop` has constant bounds and a step of 1, and holds a perfect nest."""
+    # Your code goes here.
+    raise NotImplementedError("unroll_and_jam is not written yet; see unroll-jam.md")
+
+
+@dataclass(frozen=True)
+class MyUnrollJam(ModulePass):
+    """Run `factor` iterations of `loop` together, inside one copy of the inner loops."""
+
+    name = "my-unroll-jam"
+
+    loop: str
+    factor: int
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        unroll_and_jam(Names(entry_function(op)).loop(self.loop), self.factor)

@@ -1,0 +1,49 @@
+"""Run the commands of the handouts and of the tutorial, and compare what they print."""
+
+import os
+import re
+import subprocess
+import sysconfig
+from doctest import ELLIPSIS, NORMALIZE_WHITESPACE, OutputChecker
+from pathlib import Path
+
+import pytest
+
+from convopt.course.catalog import Catalog
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+
+def run_commands(page, folder):
+    """Returns the commands, each of which has exited with 0 and printed what the page shows."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    blocks = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks, re.MULTILINE)
+    for command, shown in steps:
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", command],
+            cwd=folder,
+            env=os.environ | {"PATH": path},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        is_as_shown = OutputChecker().check_output(
+            shown, done.stdout, ELLIPSIS | NORMALIZE_WHITESPACE
+        )
+        assert done.returncode == 0 and is_as_shown, f"$ {command}\n{done.stdout}"
+    return [command for command, _ in steps]
+
+
+@pytest.mark.parametrize("name", Catalog().entries)
+def test_the_solution_does_what_the_handout_shows_and_gets_full_marks(name, tmp_path):
+    Catalog().find(name).start(tmp_path, with_solution=True)
+    commands = run_commands((tmp_path / f"{name}.md").read_text(), tmp_path)
+    assert {f"lit -v {name}.mlir", f"convopt course grade . --only {name}"} <= set(commands)
+
+
+def test_the_tutorial(tmp_path):
+    page = TUTORIAL.read_text()
+    (tmp_path / "layer.mlir").write_text(re.findall(r"```mlir\n(.*?)```", page, re.DOTALL)[0])
+    assert len(run_commands(page, tmp_path)) == page.count("\n$ ")
+    assert "convopt_run" in (tmp_path / "layer.s").read_text()
