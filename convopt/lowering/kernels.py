@@ -10,7 +10,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from convopt.analysis.calls import ALGORITHM, IN_PLACE, LAYER, SCHEDULE
+from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, IN_PLACE, LAYER, SCHEDULE
 from convopt.analysis.nesting import users
 from convopt.dialects.conv import ContractOp, ElementwiseOp, ReduceOp, StageOp
 from convopt.dialects.memref import allocate
@@ -59,7 +59,7 @@ class Kernel:
     def structure(self) -> Hashable:
         """Equal for kernels that differ only in their names and arguments."""
         numbers = {value: number for number, value in enumerate(self.inputs)}
-        description: list[Hashable] = [self.algorithm]
+        description: list[Hashable] = [self.algorithm, self.last.attributes.get(BLOCK_PERCENT)]
         for op in (op for stage in self.stages for op in walk(stage)):
             for value in (*op.results, *(a for region in op.regions for a in region.block.args)):
                 numbers[value] = len(numbers)
@@ -83,6 +83,8 @@ class Kernel:
         function = func.FuncOp(symbol, (types, ()), Region(block), "private")
         function.location = self.last.location
         function.attributes |= {ALGORITHM: StringAttr(self.algorithm), SCHEDULE: StringAttr("")}
+        if BLOCK_PERCENT in self.last.attributes:
+            function.attributes[BLOCK_PERCENT] = self.last.attributes[BLOCK_PERCENT]
         if reusable := [n for n, value in enumerate(inputs) if self._may_overwrite(value)]:
             function.attributes[IN_PLACE] = DenseArrayBase.from_list(i64, reusable)
         taken = {"out", *self.main.loops}

@@ -1,38 +1,34 @@
 """`conv-select-algorithm`: from `conv.convolution` to stage ops."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import ALGORITHM, FLOPS, LAYER, functions_of
+from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, FLOPS, LAYER, functions_of
 from convopt.dialects.conv import ConvolutionOp, StageOp
 from convopt.dialects.names import fresh_name, walk
 from convopt.errors import Error, remark
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.layer import Layer, Plan, Unfit
+from convopt.lowering.algorithms.layer import Layer
+from convopt.lowering.choices import Choice, Knobs, choice_with, choices, describe_knobs, layer_key
 from convopt.lowering.fold import fold_constants
+from convopt.lowering.records import recorded_choices, records_path
+from convopt.runtime.native.threads import choose_threads
 from convopt.target import find_target
 
 
 @dataclass(frozen=True)
-class Choice:
-    algorithm: str
-    plan: Plan
+class Decision:
+    """How one convolution is to be computed."""
 
-
-def choices(layer: Layer, algorithms: Iterable[str]) -> tuple[list[Choice], dict[str, str]]:
-    """Every plan of those algorithms, cheapest first, and the reason for each that has none."""
-    found: list[Choice] = []
-    reasons: dict[str, str] = {}
-    for name in algorithms:
-        try:
-            found += [Choice(name, plan) for plan in ALGORITHMS[name].plans(layer)]
-        except Unfit as reason:
-            reasons[name] = str(reason)
-    return sorted(found, key=lambda choice: choice.plan.cycles), reasons
+    name: str
+    layer: Layer
+    choice: Choice
+    is_recorded: bool
+    """Whether a tuning record made the choice."""
 
 
 def _rewrite(layer: Layer, choice: Choice, name: str) -> None:
@@ -45,22 +41,59 @@ def _rewrite(layer: Layer, choice: Choice, name: str) -> None:
             stage.attributes[LAYER] = StringAttr(name)
     layer.stages[-1].attributes[ALGORITHM] = StringAttr(choice.algorithm)
     layer.stages[-1].attributes[FLOPS] = IntegerAttr(layer.geometry.flops, i64)
+    if choice.block_percent != 100:
+        layer.stages[-1].attributes[BLOCK_PERCENT] = IntegerAttr(choice.block_percent, i64)
     block.insert_ops_before(layer.stages, op)
     op.result.replace_all_uses_with(result)
     block.erase_op(op)
 
 
+def _recorded(layer: Layer, found: Sequence[Choice], records: Mapping[str, Knobs]) -> Choice | None:
+    if not records or (knobs := records.get(layer_key(layer))) is None:
+        return None
+    if (choice := choice_with(knobs, layer, found)) is None:
+        remark(
+            f"skipping the tuning record {describe_knobs(knobs)!r} in {records_path()}: "
+            f"this convolution has no such plan; using {found[0].algorithm}",
+            layer.op,
+        )
+    return choice
+
+
 @dataclass(frozen=True)
 class ConvSelectAlgorithm(ModulePass):
-    """Rewrite each convolution into the stages of `algorithm`; `tile` is Winograd's tile size."""
+    """Rewrite each convolution into the stages of `algorithm`; `tile` is Winograd's tile size.
+
+    With `tuned`, follow the records that `convopt tune` made for that many `threads`.
+    """
 
     name = "conv-select-algorithm"
 
     algorithm: str = "auto"
     tile: int | None = None
     target: str = "host"
+    tuned: bool = False
+    threads: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        decisions = self.decide(op)
+        for decision in decisions:
+            # Its input may have been replaced by now.
+            layer = Layer(decision.layer.op, decision.layer.target, self.tile)
+            _rewrite(layer, decision.choice, decision.name)
+        for function in functions_of(op).values() if decisions else ():
+            fold_constants(function.body.blocks[0])
+
+    def records(self) -> Mapping[str, Knobs]:
+        return recorded_choices(choose_threads(self.threads)) if self.tuned else {}
+
+    def pinned(self) -> "PinnedSelection":
+        """With the records read now, so that the pass's fields tell all that it will do."""
+        self._check_options()
+        return PinnedSelection(self.algorithm, self.tile, self.target, choices=self.records())
+
+    def decide(self, op: ModuleOp) -> list[Decision]:
+        """What `apply` would do. This changes nothing."""
         self._check_options()
         target = find_target(self.target)
         layers = [Layer(o, target, self.tile) for o in walk(op) if isinstance(o, ConvolutionOp)]
@@ -83,6 +116,7 @@ class ConvSelectAlgorithm(ModulePass):
             if isinstance(n := o.attributes.get(LAYER), StringAttr)
             and not isinstance(o, ConvolutionOp)
         }
+        records, decisions = self.records(), []
         for layer, (found, reasons) in zip(layers, options):
             if not found:
                 found, _ = choices(layer, ALGORITHMS)
@@ -93,10 +127,9 @@ class ConvSelectAlgorithm(ModulePass):
             given = layer.op.attributes.get(LAYER)
             name = given.data if isinstance(given, StringAttr) else layer.op.result.name_hint
             taken.add(name := fresh_name(name or "conv", taken))
-            # Its input may have been replaced by now.
-            _rewrite(Layer(layer.op, target, self.tile), found[0], name)
-        for function in functions_of(op).values() if layers else ():
-            fold_constants(function.body.blocks[0])
+            recorded = _recorded(layer, found, records)
+            decisions.append(Decision(name, layer, recorded or found[0], recorded is not None))
+        return decisions
 
     def _check_options(self) -> None:
         if self.algorithm not in ("auto", *ALGORITHMS):
@@ -106,3 +139,17 @@ class ConvSelectAlgorithm(ModulePass):
             raise Error(f"{self.algorithm} has no tile; only winograd does")
         if self.tile is not None and self.tile < 2:
             raise Error(f"a Winograd tile must have at least 2 outputs, not {self.tile}")
+        if self.tuned and (self.algorithm, self.tile, self.target) != ("auto", None, "host"):
+            raise Error("tuning records are for the algorithm auto on the host, with no tile given")
+        if self.threads is not None and not self.tuned:
+            raise Error("threads only says which tuning records to follow; give tuned as well")
+
+
+@dataclass(frozen=True)
+class PinnedSelection(ConvSelectAlgorithm):
+    """The same pass with its records at hand, by layer key."""
+
+    choices: Mapping[str, Knobs] = field(default_factory=dict)
+
+    def records(self) -> Mapping[str, Knobs]:
+        return self.choices

@@ -1,12 +1,13 @@
 """From a module to a runner: the passes, the back end, and the cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
+from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline, run_passes
@@ -16,8 +17,14 @@ _BACKENDS = ("native", "numpy")
 
 
 def choose_passes(
-    algorithm: str, pipeline: str | None, plugins: Plugins = NO_PLUGINS
+    algorithm: str, pipeline: str | None, plugins: Plugins = NO_PLUGINS, threads: int | None = None
 ) -> list[ModulePass]:
+    """Left to itself, the compiler follows the tuning records for that many threads."""
+    if pipeline is None and algorithm == "auto":
+        return [
+            replace(p, tuned=True, threads=threads) if isinstance(p, ConvSelectAlgorithm) else p
+            for p in default_passes()
+        ]
     if pipeline is None:
         return default_passes(algorithm)
     if algorithm != "auto":
@@ -41,18 +48,23 @@ class Builder:
             raise Error(f"unknown back end '{self.backend}'; the back ends are {known}")
         choose_threads(self.threads)
 
+    def pinned_passes(self) -> list[ModulePass]:
+        """The records are read once, so the cache's key and the code cannot disagree on them."""
+        return [p.pinned() if isinstance(p, ConvSelectAlgorithm) else p for p in self.passes]
+
     def build(self, module: ModuleOp) -> Runner:
         """This uses `module` up."""
+        passes = self.pinned_passes()
         if self.backend == "numpy":
-            self._transform(module)
+            _transform(module, passes)
             return InterpretedRunner(module)
         # The key cannot tell what a plug-in does.
-        is_known = all(type(p).__module__.startswith(("convopt.", "xdsl.")) for p in self.passes)
-        key = cache.key_of(module, self.passes) if self.use_cache and is_known else None
+        is_known = all(type(p).__module__.startswith(("convopt.", "xdsl.")) for p in passes)
+        key = cache.key_of(module, passes) if self.use_cache and is_known else None
         if (entry := cache.load(key) if key else None) is None:
             remarks: list[Diagnostic] = []
             with handling_remarks(remarks.append):
-                self._transform(module)
+                _transform(module, passes)
                 entry = cache.Entry(*compile_natively(module), tuple(remarks))
             if key:
                 cache.store(key, entry)
@@ -60,7 +72,11 @@ class Builder:
             remark(diagnostic.message, diagnostic.location)
         return NativeRunner(entry.interface, entry.program, choose_threads(self.threads))
 
-    def _transform(self, module: ModuleOp) -> None:
-        # Verifying takes about as long as scheduling. The tests verify the default passes.
-        is_default = [p.name for p in self.passes] == [p.name for p in default_passes()]
-        run_passes(module, self.passes, verify_each=not is_default)
+
+def needs_verifying(passes: Sequence[ModulePass]) -> bool:
+    """Verifying takes about as long as scheduling. The tests verify the default passes."""
+    return [p.name for p in passes] != [p.name for p in default_passes()]
+
+
+def _transform(module: ModuleOp, passes: Sequence[ModulePass]) -> None:
+    run_passes(module, passes, verify_each=needs_verifying(passes))

@@ -25,8 +25,9 @@ class Model:
         self._open = [self._names.index(name) for name in source.unknown_shapes(shapes)]
         self._lock = Lock()
         self._variants: dict[tuple[tuple[int, ...], ...], Runner] = {}
+        self._latest: Runner | None = None
         if not self._open:
-            self._variants[()] = builder.build(source.module(shapes))
+            self._latest = self._specialize(())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the source, so it works on another CPU. Here it finds the cache."""
@@ -34,11 +35,11 @@ class Model:
 
     @property
     def runner(self) -> Runner:
-        """For the shapes that were compiled last."""
-        if not self._variants:
+        """For the shapes of the latest call."""
+        if self._latest is None:
             name = self._names[self._open[0]]
             raise Error(f"the shape of '{name}' is not known yet; call the model, or give `shapes`")
-        return list(self._variants.values())[-1]
+        return self._latest
 
     @property
     def inputs(self) -> Sequence[Port]:
@@ -59,7 +60,8 @@ class Model:
             shapes = tuple(np.shape(given[position]) for position in self._open)
         except ValueError as error:
             raise Error(f"the inputs must be arrays: {error}") from None
-        results = (self._variants.get(shapes) or self._specialize(shapes)).run(given)
+        runner = self._latest = self._variants.get(shapes) or self._specialize(shapes)
+        results = runner.run(given)
         return results[0] if len(results) == 1 else tuple(results) or None
 
     def _specialize(self, shapes: tuple[tuple[int, ...], ...]) -> Runner:
@@ -92,7 +94,7 @@ def compile(
     `constants` binds inputs to arrays, so that weights are packed now and not in each call.
     `pipeline` replaces the default passes; "" executes the IR as it stands.
     """
-    builder = Builder(choose_passes(algorithm, pipeline), backend, threads, cache)
+    builder = Builder(choose_passes(algorithm, pipeline, threads=threads), backend, threads, cache)
     opened = open_source(source)
     opened.bind(constants or {})
     fixed = {opened.require_input(name): _as_shape(name, s) for name, s in (shapes or {}).items()}

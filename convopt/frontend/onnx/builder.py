@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from convopt.analysis.calls import LAYER
@@ -76,6 +76,7 @@ class Builder:
         self.block.add_op(op)
         op.verify_()  # Now, so that an error names the node.
         op.results[0].name_hint = name_hint(self.layer)
+        op.location = NameLoc(StringAttr(self.layer), NoneAttr())
         return Tensor.of(op.results[0])
 
     def _read(self, element: Element) -> Read:

@@ -11,10 +11,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block
 
+from convopt.analysis.calls import BLOCK_PERCENT
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.affine import ForOp
+from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.index import Division
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, shape_of
@@ -102,7 +105,7 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
 
     # An image is cut into bands of whole lines; a flat list of rows anywhere.
     cut = leading[-1] if len(leading) > 1 else product.rows
-    block = s.split(final[cut], _block_size(layer, cut, s.target))
+    block = s.split(final[cut], _block_size(layer, cut, s))
     outside = [final[loop] for loop in leading if loop is not cut]
     between = [] if cut is product.rows else [block.inner]
     rows = block.inner if cut is product.rows else final[product.rows]
@@ -164,8 +167,8 @@ def _streams(layer: LayerNests, has_tiles: bool) -> list[Stream]:
     ]
 
 
-def _block_size(layer: LayerNests, cut: ForOp, target: Target) -> int:
-    product = layer.product
+def _block_size(layer: LayerNests, cut: ForOp, s: Schedule) -> int:
+    product, target = layer.product, s.target
     source = layer.feeding[0].buffer if layer.feeding else product.lhs.view
     parallel = product.contraction.parallel
     if cut is not product.rows:
@@ -176,4 +179,7 @@ def _block_size(layer: LayerNests, cut: ForOp, target: Target) -> int:
         row_bytes = shape_of(source)[-1] * element_bytes(source)
     unit, weight_bytes = layer.tile.rows if cut is product.rows else 1, bytes_of(product.rhs.view)
     panels = -(-extent_of(product.columns) // layer.tile.columns)
-    return cost.blocking(extent_of(cut), max(row_bytes, 1), weight_bytes, panels, unit, target).rows
+    rows = cost.blocking(extent_of(cut), max(row_bytes, 1), weight_bytes, panels, unit, target).rows
+    if isinstance(percent := s.function.attributes.get(BLOCK_PERCENT), IntegerAttr):
+        return round_up(min(max(rows * percent.value.data // 100, 1), extent_of(cut)), unit)
+    return rows
