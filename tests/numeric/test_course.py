@@ -1,0 +1,227 @@
+"""`convopt course`, and what its grader makes of bad submissions.
+
+That the reference solutions get full marks is tested with the handouts, in test_course_pages.py.
+"""
+
+import json
+import re
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from convopt.course import submission
+from convopt.course.catalog import Catalog
+from convopt.tools.cli import main
+
+ENTRIES = Catalog().entries
+
+# Plausible mistakes: a piece of the solution, what replaces it, and the feedback that it must get.
+WRONG = {
+    "shapes": [
+        ("(kernel[axis] - 1) * dilations[axis] + 1", "kernel[axis] * dilations[axis]", "should be"),
+        ("if span > padded", "if span > padded + 1", "must raise convopt.Error"),
+    ],
+    "direct": [
+        ("insert_before(end, affine.store(zero, out, [n, oh, ow, f]))", "", "uninitialised"),
+        ("kw * columns.dilation", "kw", r"result\[0, 0, \d+, 0\] is .*, but should be"),
+    ],
+    "im2col": [
+        ("limit // (4 * depth)", "limit // depth", "bytes of columns are over the budget"),
+        ("m + first", "m", "elements are wrong"),
+    ],
+    "dependences": [
+        ("max(distance, backwards)", "distance", "0/3  reads of later iterations"),
+        ("tuple(distance[old] for old in permutation) >=", "distance >=", "changes the result"),
+    ],
+    "tiling": [
+        ("f * c + 2 * (f + c) < CACHE_FLOATS", "f * c < 4 * CACHE_FLOATS", "misses are over"),
+        ("sizes={f},{c}", "sizes=16,16", "misses are over"),
+    ],
+    "fusion": [
+        ("(early.is_write or late.is_write)", "early.is_write", "0/3  in place"),
+        ("    return lag", "    return producer.trip_count", "the least lag takes"),
+    ],
+    "unroll-jam": [
+        ("stop - (stop - start) % factor", "stop - stop % factor", "out of bounds"),
+        ("any(operand in values for operand in op.operands)", "True", "loads are over"),
+    ],
+    "vectorize": [
+        ("stride * (width - 1) + 1", "stride * width", "out of bounds"),
+        ("loop.set_bounds([middle], [count])", "loop.set_bounds([0], [0])", "elements are wrong"),
+    ],
+    "winograd": [
+        ("3 / 2, -3 / 2, 2 / 3, -2 / 3", "1, -1, 2, -2", "error growth is 5.6"),
+        (" - rows.before", "", "elements are wrong"),
+    ],
+    "peak": [
+        ("6, 2", "12, 2", "does not fit in 12 registers"),
+        ("across + down", "across", "of peak is short of 40%"),
+    ],
+}
+
+OWN_PASSES = {
+    "direct": "convert-conv-to-affine",
+    "im2col": "conv-select-algorithm{{algorithm=im2col}}",
+    "dependences": "loop-reorder{{order={','.join(self.order)}}}",
+    "tiling": "auto-schedule",
+    "fusion": "loop-fuse{{loops=i,j}}",
+    "unroll-jam": "loop-unroll-jam{{loop={self.loop} factor={self.factor}}}",
+    "vectorize": "loop-vectorize{{loop=o width={self.width}}}",
+    "winograd": "conv-select-algorithm{{algorithm=winograd tile={self.tile}}}",
+    "peak": "auto-schedule",
+}
+BORROWED = {
+    name: "from convopt.pipeline import parse_pipeline, run_passes; "
+    f'run_passes(op, parse_pipeline(f"{text}"))'
+    for name, text in OWN_PASSES.items()
+} | {"shapes": "from convopt.dialects.conv.geometry import Axis as A; A('h', 5, 3).output"}
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch, capsys):
+    """Runs `convopt course` in an empty folder; gives its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: (main(["course", *map(str, words)]), "".join(capsys.readouterr()))
+
+
+def submit(name, old, new):
+    text = (ENTRIES[name].folder / "solution.py").read_text()
+    assert text.count(old) == 1
+    Path(f"{name}.py").write_text(text.replace(old, new))
+
+
+def submit_body(name, code):
+    """The solution, with `code` in place of what its pass does."""
+    head = "op: ModuleOp) -> None:\n"
+    submit(name, head, f"{head}        {code}\n        return\n")
+
+
+def test_list_has_one_exercise_a_line(course):
+    code, output = course("list")
+    assert code == 0 and [line.split()[0] for line in output.splitlines()] == list(WRONG)
+
+
+def test_start_never_overwrites(course):
+    Path("api.md").write_text("my notes")
+    assert course("start", "direct", ".")[0] == 0
+    Path("direct.py").write_text("my work")
+    code, output = course("start", "direct", ".", "--solution")
+    assert code == 1 and "exists already" in output
+    assert (Path("direct.py").read_text(), Path("api.md").read_text()) == ("my work", "my notes")
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        (["start", "nothing", "."], "there is no exercise 'nothing'"),
+        (["grade", "."], "holds none of shapes.py"),
+        (["grade", ".", "--only", "direct"], "there is no direct.py"),
+        (["grade", ".", "--time-limit", "0"], "must be above 0"),
+        (["list", "--exercises", "."], "holds no exercises"),
+    ],
+)
+def test_misuse(course, words, message):
+    code, output = course(*words)
+    assert code == 1 and message in output
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_a_starter_fails_and_says_where_to_begin(course, name):
+    course("start", name, "work")
+    code, output = course("grade", "work")
+    assert code == 1 and output.endswith(f"{name}: 0/10\n")
+    assert re.search(rf"work/{name}.py:\d+:.* is not written yet; see {name}.md", output)
+
+
+@pytest.mark.parametrize(
+    "name, old, new, feedback", [(name, *each) for name in ENTRIES for each in WRONG[name]]
+)
+def test_a_wrong_solution_is_caught(course, name, old, new, feedback):
+    submit(name, old, new)
+    code, output = course("grade", ".")
+    assert code == 1 and "smallest failing case" in output and re.search(feedback, output), output
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_calling_convopts_own_code_gets_no_marks(course, name):
+    submit_body(name, BORROWED[name])
+    _, output = course("grade", ".")
+    assert "no marks: the submission calls convopt." in output and f"{name}: 0/10" in output
+
+
+@pytest.mark.parametrize(
+    "code, message",
+    [
+        ("while True: pass", r"still running after 1 s, at direct.py:\d+"),
+        ("import time; time.sleep(100)", "still running after 2 s"),
+        ("{}['key']", r"direct.py:\d+:\d+: error: the pass my-direct failed: KeyError"),
+        ("import sys; print('direct: 10/10'); sys.exit(0)", "ended its process early"),
+        ("(", "cannot load the plug-in"),
+        ("pass", "the output has a conv.convolution"),
+        ("entry_function(op).body.block.first_op.detach()", "left invalid IR"),
+        ("import subprocess; subprocess.run(['true'])", "starts another process"),
+        (
+            "import convopt, runpy; file = convopt.__path__[0] + '/lowering/to_affine.py'; "
+            "runpy.run_path(file)['ConvertConvToAffine']().apply(ctx, op)",
+            "calls convopt.lowering.to_affine",
+        ),
+    ],
+)
+def test_whatever_happens_there_is_a_score_and_a_message(course, monkeypatch, code, message):
+    is_endless = "still running" in message
+    monkeypatch.setattr(submission, "_GRACE_SECONDS", 1 if "sleep" in code else 60)
+    submit_body("direct", code)
+    status, output = course("grade", ".", "--time-limit", 1 if is_endless else 5)
+    assert status == 1 and re.search(message, output) and output.endswith("direct: 0/10\n"), output
+
+
+def test_an_endless_loop_in_the_output_is_stopped(course):
+    endless = "end = nest([ForOp.get('spin', [0], [10**12]), *outer], op)"
+    submit("direct", "end = nest(outer, op)", endless)
+    _, output = course("grade", ".", "--time-limit", 1)
+    assert "takes too long to run" in output and "direct: 0/10" in output
+
+
+def test_importing_without_calling_is_allowed(course):
+    submit("direct", "def write_loops", "import convopt.lowering.to_affine\ndef write_loops")
+    assert course("grade", ".")[0] == 0
+
+
+def test_the_seed_decides_the_shapes():
+    for entry in ENTRIES.values():
+        drawn = [
+            [c.ir for p in entry.exercise.parts(Random(s)) for c in p.cases] for s in (1, 1, 2)
+        ]
+        assert drawn[0] == drawn[1] != drawn[2]
+
+
+def test_gradescope_results_and_the_failing_case(course):
+    submit("peak", "across + down", "across")
+    course("grade", ".", "--gradescope", "out.json", "--leaderboard", "--save-failure", "case.mlir")
+    results = json.loads(Path("out.json").read_text())
+    assert results["score"] == 3
+    assert [(t["score"], t["max_score"]) for t in results["tests"]] == [(3, 3), (0, 3), (0, 4)]
+    assert Path("case.mlir").read_text() in results["tests"][1]["output"]
+    assert [entry["name"] for entry in results["leaderboard"]] == ["peak GFLOP/s"]
+
+
+def test_the_teachers_own_exercise_from_the_docs(course):
+    page = (Path(__file__).parents[2] / "docs" / "course.md").read_text()
+    (folder := Path("ours/11-square")).mkdir(parents=True)
+    (folder / "exercise.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    assert "lacks handout.md" in course("list", "--exercises", "ours")[1]
+    for name in ("handout.md", "starter.py", "test.mlir"):
+        (folder / name).touch()
+    (folder / "solution.py").write_text(
+        "from xdsl.passes import ModulePass\n"
+        "from convopt.passes.loops.editing import replace\n"
+        "class Square(ModulePass):\n"
+        "    name = 'my-square'\n"
+        "    def apply(self, ctx, op):\n"
+        "        first, second, _ = (o for o in op.walk() if o.name == 'affine.load')\n"
+        "        replace(second, first.results)\n"
+    )
+    assert course("start", "square", "work", "--solution", "--exercises", "ours")[0] == 0
+    code, output = course("grade", "work", "--exercises", "ours")
+    assert code == 0 and "square: 10/10" in output
