@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -39,6 +40,7 @@ from convopt.dialects.names import (
     settle_names,
 )
 from convopt.dialects.verifier import verify
+from convopt.dialects.weights import SECTION, WeightsReader
 from convopt.errors import Error, Location
 
 _BLOB = re.compile(r'([\w$.]+)\s*:\s*"0x([0-9A-Fa-f]*)"')
@@ -57,14 +59,23 @@ def read_source(path: str | Path) -> str:
         raise Error(f"cannot read {path} as UTF-8 text: {error}") from None
 
 
+def weights_beside(path: str) -> WeightsReader:
+    """For the text that `read_source(path)` gives."""
+    return WeightsReader(None if path == "-" else path)
+
+
 def parse_module(
-    text: str, filename: str = "<text>", context: Context | None = None, first_line: int = 1
+    text: str,
+    filename: str = "<text>",
+    context: Context | None = None,
+    first_line: int = 1,
+    weights: WeightsReader | None = None,
 ) -> ModuleOp:
     """Parse and verify `text`, which starts at line `first_line` of its file."""
     source = _Source(text, filename, first_line)
     parser = None
     try:
-        parser = _Parser(context or new_context(), source)
+        parser = _Parser(context or new_context(), source, weights or WeightsReader())
         module = parser.parse_whole_module()
     except ParseError as error:
         message = error.msg[:1].lower() + error.msg[1:]
@@ -93,9 +104,9 @@ class _Source:
 
 
 class _Parser(Parser):
-    def __init__(self, context: Context, source: _Source) -> None:
+    def __init__(self, context: Context, source: _Source, weights: WeightsReader) -> None:
         self.op_start = 0
-        self._source = source
+        self._source, self._weights = source, weights
         self._filename = StringAttr(source.filename.encode(errors="replace").decode())
         self._written_names: dict[SSAValue, str] = {}
         self._blobs = dict(_BLOB.findall(source.text.partition("dialect_resources")[2]))
@@ -204,9 +215,14 @@ class _Parser(Parser):
         if type_ is None:
             self.parse_punctuation(":")
             type_ = self._parse_dense_literal_type()
-        if key not in self._blobs:
+        if key in self._blobs:
+            data = bytes.fromhex(self._blobs[key][_ALIGNMENT_DIGITS:])
+        elif key in self._weights.data:
+            data = self._weights.data[key]
+        elif file := self._weights.file:
+            self.raise_error(f"the weights file {file} does not match: it lacks '{key}'", start)
+        else:
             self.raise_error(f"the file has no data for the resource '{key}'", start)
-        data = bytes.fromhex(self._blobs[key][_ALIGNMENT_DIGITS:])
         expected = prod(type_.get_shape()) * type_.element_type.compile_time_size
         if len(data) != expected:
             self.raise_error(f"'{key}' has {len(data)} bytes, but {type_} takes {expected}", start)
@@ -216,3 +232,26 @@ class _Parser(Parser):
         self.parse_identifier()
         self.parse_punctuation(":")
         self._consume_token(MLIRTokenKind.STRING_LIT)
+
+    def _parse_external_resources(self) -> None:
+        self.parse_comma_separated_list(self.Delimiter.BRACES, self._parse_weights_section)
+
+    def _parse_weights_section(self) -> None:
+        start = self.pos
+        if (section := self.parse_identifier()) != SECTION:
+            self.raise_error(
+                f"unknown external resource '{section}'; only {SECTION} is read", start
+            )
+        self.parse_punctuation(":")
+        fields = self.parse_comma_separated_list(self.Delimiter.BRACES, self._parse_field)
+        try:
+            self._weights.load(dict(fields))
+        except Error as error:
+            self.raise_error(error.message, start)
+
+    def _parse_field(self) -> tuple[str, str]:
+        key = self.parse_identifier()
+        self.parse_punctuation(":")
+        # xDSL takes a string with escapes of non-ASCII characters for bytes.
+        escaped = self.parse_optional_bytes_literal()
+        return key, self.parse_str_literal() if escaped is None else os.fsdecode(escaped)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from io import StringIO
 from typing import Any
@@ -16,17 +17,25 @@ from convopt.dialects.arith import SelectOp
 from convopt.dialects.constants import splat_number
 from convopt.dialects.index import from_map
 from convopt.dialects.names import ARGUMENT_NAMES, NAME, settle_names
+from convopt.dialects.weights import SECTION, VERSION, WeightsWriter
 
-_INLINE_BYTES = 1024  # A larger constant goes to the end of the file, out of the reader's way.
+_INLINE_BYTES = 1024  # A larger constant goes out of the reader's way.
 _BLOB_ALIGNMENT = "40000000"  # 64 bytes, as a little-endian integer.
 
 
 def print_ir(
-    op: Operation, generic: bool = False, elide_above: int | None = None, locations: bool = False
+    op: Operation,
+    generic: bool = False,
+    elide_above: int | None = None,
+    locations: bool = False,
+    weights: WeightsWriter | None = None,
 ) -> str:
-    """The text of `op`. Constants of more than `elide_above` elements are left out."""
+    """The text of `op`. Constants of more than `elide_above` elements are left out.
+
+    Large constants are handed to `weights`; without it, they end the text in hexadecimal.
+    """
     stream = StringIO()
-    printer = _Printer(stream, generic, elide_above, locations)
+    printer = _Printer(stream, generic, elide_above, locations, weights)
     printer.print_op(op)
     stream.write("\n")
     if printer.blobs:
@@ -36,16 +45,29 @@ def print_ir(
         )
         stream.write(f"\n{{-#\n  dialect_resources: {{\n    builtin: {{\n{entries}\n")
         stream.write("    }\n  }\n#-}\n")
+    if weights and weights.constants and weights.file_name:
+        return _weights_header(weights.file_name) + stream.getvalue()
     return stream.getvalue()
+
+
+def _weights_header(file_name: str) -> str:
+    Printer(quoted := StringIO()).print_bytes_literal(os.fsencode(file_name))
+    fields = f'version: "{VERSION}", file: {quoted.getvalue()}'
+    return f"{{-# external_resources: {{ {SECTION}: {{ {fields} }} }} #-}}\n"
 
 
 class _Printer(Printer):
     def __init__(
-        self, stream: StringIO, generic: bool, elide_above: int | None, locations: bool
+        self,
+        stream: StringIO,
+        generic: bool,
+        elide_above: int | None,
+        locations: bool,
+        weights: WeightsWriter | None,
     ) -> None:
         super().__init__(stream, print_generic_format=generic, print_debuginfo=locations)
         self.blobs: dict[bytes, str] = {}
-        self._elide_above = elide_above
+        self._elide_above, self._weights = elide_above, weights
         self._taken: set[str] = set()
         self._repeats: dict[str, int] = {}
 
@@ -115,7 +137,10 @@ class _Printer(Printer):
         elif self._elide_above is not None and len(elements) > self._elide_above:
             self.print_string("dense_resource<__elided__>")
         elif len(data) > _INLINE_BYTES:
-            key = self.blobs.setdefault(data, f"blob{len(self.blobs)}")
+            if self._weights:
+                key = self._weights.add(elements)
+            else:
+                key = self.blobs.setdefault(data, f"blob{len(self.blobs)}")
             self.print_string(f"dense_resource<{key}>")
         else:
             with self.delimited("dense<", ">"):

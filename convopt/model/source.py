@@ -3,21 +3,22 @@
 import copy
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, StringAttr
 
 from convopt.analysis.calls import INPUT_NAMES, entry_function, functions_of, written_buffers
 from convopt.dialects.constants import from_array, number_op
 from convopt.dialects.context import adopt, new_context
 from convopt.dialects.memref import GlobalOp
-from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names
-from convopt.dialects.parser import parse_module, read_source
+from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names, walk
+from convopt.dialects.parser import parse_module, read_source, weights_beside
 from convopt.dialects.printer import print_ir
 from convopt.dialects.types import element_of, is_memref
 from convopt.dialects.verifier import verify
+from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
 from convopt.model.signature import Port, Signature
 from convopt.passes.loops.editing import emit, insert_before
@@ -43,7 +44,7 @@ class Source(ABC):
         """A new module, for inputs of these shapes."""
 
     def unknown_shapes(self, shapes: Shapes) -> list[str]:
-        """The inputs that have symbolic dimensions and are not in `shapes`."""
+        """The inputs that have a symbolic dimension that `shapes` does not fix."""
         return []
 
     def require_input(self, name: str) -> str:
@@ -57,7 +58,9 @@ class MlirSource(Source):
         self._module = module
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_source, (print_ir(self._module),)
+        text = print_ir(self._module, weights=(weights := WeightsWriter()))
+        data = {key: elements.data.data for key, elements in weights.constants.items()}
+        return _unpickle, (text, data, [op.location for op in walk(self._module)])
 
     @property
     def _ports(self) -> dict[str, Port]:
@@ -82,6 +85,14 @@ class MlirSource(Source):
         return self._module.clone()
 
 
+def _unpickle(text: str, data: Mapping[str, bytes], locations: Sequence[LocationAttr]) -> Source:
+    module = parse_module(text, weights=WeightsReader(data=data))
+    # Errors still point into the user's file, and the cache's key stays the same.
+    for op, location in zip(walk(module), locations, strict=True):
+        op.location = location
+    return MlirSource(module)
+
+
 def open_source(given: Any) -> Source:
     """A snapshot: nothing that happens to `given` afterwards changes it."""
     if isinstance(given, ModuleOp):
@@ -95,7 +106,7 @@ def open_source(given: Any) -> Source:
         return MlirSource(parse_module(given.removeprefix("\ufeff")))
     is_path = isinstance(given, str | os.PathLike)
     if is_path and not (path := os.fsdecode(given)).lower().endswith(".onnx"):
-        return MlirSource(parse_module(read_source(path), path))
+        return MlirSource(parse_module(read_source(path), path, weights=weights_beside(path)))
     if not is_path and type(given).__name__ != "ModelProto":
         raise Error(
             f"cannot compile a {type(given).__name__}; "

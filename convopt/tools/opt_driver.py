@@ -1,5 +1,6 @@
 """One run of `convopt-opt`: each piece of the input goes through the passes to the output."""
 
+import os
 import re
 import sys
 from argparse import Namespace
@@ -12,12 +13,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from convopt.dialects.context import new_context
-from convopt.dialects.parser import parse_module, read_source
+from convopt.dialects.parser import parse_module, read_source, weights_beside
 from convopt.dialects.printer import print_ir
+from convopt.dialects.weights import WeightsWriter
 from convopt.errors import Diagnostic, Error, handling_remarks
 from convopt.pipeline import run_passes
 from convopt.tools.expectations import mismatches, read_expectations
-from convopt.tools.shell import write_atomically
+from convopt.tools.ir_output import weights_file_for, weights_writer_for, write_ir
 
 _SEPARATOR = "// -----"
 
@@ -27,6 +29,8 @@ class Driver:
         self._arguments = arguments
         self._context = new_context(arguments.allow_unregistered_dialect)
         self._filename = "<stdin>" if arguments.file == "-" else arguments.file
+        self._weights_in = weights_beside(arguments.file)
+        self._weights_out = weights_writer_for(arguments.output_file)
         self._seconds: dict[str, float] = defaultdict(float)
         self._has_failed = False
 
@@ -44,7 +48,7 @@ class Driver:
         if arguments.mlir_timing:
             self._report_times()
         if not self._has_failed or arguments.output_file == "-":
-            write_atomically(arguments.output_file, f"{_SEPARATOR}\n".join(outputs).encode())
+            write_ir(arguments.output_file, f"{_SEPARATOR}\n".join(outputs), self._weights_out)
         return int(self._has_failed)
 
     def _process(self, text: str, first_line: int) -> str:
@@ -75,13 +79,24 @@ class Driver:
 
     def _compile(self, text: str, first_line: int) -> str:
         with self._timing("(parse)"):
-            module = parse_module(text, self._filename, self._context, first_line)
+            module = parse_module(text, self._filename, self._context, first_line, self._weights_in)
         for current in self._arguments.passes:
             self._apply(current, module)
         with self._timing("(print)"):
             if self._arguments.target in ("llvm", "asm"):
                 return _native_code(module, self._arguments.target)
-            return self._render(module)
+            return self._render(module, self._home_of_weights())
+
+    def _home_of_weights(self) -> WeightsWriter | None:
+        """The output gets a weights file if the input has one. Otherwise it is self-contained."""
+        source, output = self._arguments.file, self._arguments.output_file
+        if (file := self._weights_in.file) is None:
+            return None
+        if file == weights_file_for(output) and os.path.realpath(source) != os.path.realpath(
+            output
+        ):
+            raise Error(f"writing {output} would replace {file}, the weights of {source}")
+        return self._weights_out
 
     def _apply(self, current: ModulePass, module: ModuleOp) -> None:
         arguments, name = self._arguments, current.name
@@ -97,15 +112,14 @@ class Driver:
         if is_shown and (before is None or before != print_ir(module)):
             _dump(f"After {name}", self._render(module))
 
-    def _render(self, module: ModuleOp) -> str:
+    def _render(self, module: ModuleOp, weights: WeightsWriter | None = None) -> str:
         arguments = self._arguments
         if arguments.target == "loops":
             from convopt.dialects.loop_view import print_loops
 
             return print_loops(module)
-        return print_ir(
-            module, arguments.print_op_generic, arguments.elide_above, arguments.print_debuginfo
-        )
+        style = arguments.print_op_generic, arguments.elide_above, arguments.print_debuginfo
+        return print_ir(module, *style, weights)
 
     @contextmanager
     def _timing(self, name: str) -> Iterator[None]:
