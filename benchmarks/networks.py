@@ -54,17 +54,20 @@ class Builder:
     def relu6(self, x: str) -> str:
         return self.node("Clip", x, self.constant(0), self.constant(6))
 
-    def classifier(self, x: str, side: int) -> onnx.ModelProto:
+    def classifier(self, x: str, shape: Sequence[int]) -> onnx.ModelProto:
         x = self.node("Flatten", self.node("GlobalAveragePool", x))
         bias = self.constant(self.random.normal(0, 0.1, 1000))
         logits = self.node("Gemm", x, self.filters(1000, self.channels[x]), bias, transB=1)
-        image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, 3, side, side])
-        output = helper.make_tensor_value_info(logits, onnx.TensorProto.FLOAT, [1, 1000])
+        return self.model(logits, 2, shape)
+
+    def model(self, result: str, rank: int, shape: Sequence[int]) -> onnx.ModelProto:
+        image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, shape)
+        output = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, [None] * rank)
         graph = helper.make_graph(self.nodes, "network", [image], [output], self.weights)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def resnet(depths: Sequence[int], bottleneck: bool, side: int) -> onnx.ModelProto:
+def resnet(depths: Sequence[int], bottleneck: bool, shape: Sequence[int]) -> onnx.ModelProto:
     b = Builder()
     x = b.relu(b.conv("image", 64, 7, 2))
     x = b.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -80,19 +83,19 @@ def resnet(depths: Sequence[int], bottleneck: bool, side: int) -> onnx.ModelProt
             if b.channels[x] != b.channels[y]:
                 x = b.conv(x, b.channels[y], 1, stride)
             x = b.relu(b.node("Add", y, x))
-    return b.classifier(x, side)
+    return b.classifier(x, shape)
 
 
-def vgg16(side: int) -> onnx.ModelProto:
+def vgg16(shape: Sequence[int]) -> onnx.ModelProto:
     b, x = Builder(), "image"
     for width, depth in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3)):
         for _ in range(depth):
             x = b.relu(b.conv(x, width, 3, norm=False))
         x = b.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
-    return b.classifier(x, side)
+    return b.classifier(x, shape)
 
 
-def mobilenet_v2(side: int) -> onnx.ModelProto:
+def mobilenet_v2(shape: Sequence[int]) -> onnx.ModelProto:
     b = Builder()
     x = b.relu6(b.conv("image", 32, 3, 2))
     stages = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
@@ -102,13 +105,27 @@ def mobilenet_v2(side: int) -> onnx.ModelProto:
             y = b.relu6(b.conv(y, b.channels[y], 3, 1 if block else stride, groups=b.channels[y]))
             y = b.conv(y, width, 1)
             x = b.node("Add", x, y) if block else y
-    return b.classifier(b.relu6(b.conv(x, 1280, 1)), side)
+    return b.classifier(b.relu6(b.conv(x, 1280, 1)), shape)
 
 
-NETWORKS: dict[str, Callable[[int], onnx.ModelProto]] = {
-    "resnet18": lambda side: resnet((2, 2, 2, 2), False, side),
-    "resnet50": lambda side: resnet((3, 4, 6, 3), True, side),
+def unet(shape: Sequence[int]) -> onnx.ModelProto:
+    b, x, skips = Builder(), "image", []
+    for width in (32, 64, 128, 256):
+        x = b.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]) if skips else x
+        skips.append(x := b.relu(b.conv(b.relu(b.conv(x, width, 3)), width, 3)))
+    for skip in reversed(skips[:-1]):
+        width = b.channels[skip]
+        x = b.node("ConvTranspose", x, b.filters(2 * width, width, 2, 2), strides=[2, 2])
+        x = b.node("Concat", x, skip, axis=1)
+        x = b.relu(b.conv(b.relu(b.conv(x, width, 3)), width, 3))
+    return b.model(b.conv(x, 2, 1, norm=False), 4, shape)
+
+
+NETWORKS: dict[str, Callable[[Sequence[int]], onnx.ModelProto]] = {
+    "resnet18": lambda shape: resnet((2, 2, 2, 2), False, shape),
+    "resnet50": lambda shape: resnet((3, 4, 6, 3), True, shape),
     "vgg16": vgg16,
     "mobilenetv2": mobilenet_v2,
+    "unet": unet,
 }
-"""Each takes the side of the image."""
+"""Each takes the shape of the input."""

@@ -1,4 +1,4 @@
-"""Each engine as a function from a NumPy image to NumPy logits, at its best f32 settings."""
+"""Each engine as a function from a NumPy input to the model's last output, at its best f32 settings."""
 
 import os
 import subprocess
@@ -17,17 +17,18 @@ Engine = Callable[[Any], Any]
 
 
 def load_convopt(path: Path, threads: int) -> Engine:
-    return convopt.compile(path, threads=threads)
+    model = convopt.compile(path, threads=threads)
+    return model if len(model.outputs) == 1 else lambda image: model(image)[-1]
 
 
 def load_onnxruntime(path: Path, threads: int) -> Engine:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
-    return lambda image: session.run(None, {name: image})[0]
+    return lambda image: session.run(None, {name: image})[-1]
 
 
 def load_openvino(path: Path, threads: int) -> Engine:
@@ -41,7 +42,7 @@ def load_openvino(path: Path, threads: int) -> Engine:
         "ENABLE_CPU_PINNING": False,
     }
     request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
-    return lambda image: request.infer([image], share_inputs=True)[0]
+    return lambda image: request.infer([image], share_inputs=True).to_tuple()[-1]
 
 
 def load_ncnn(path: Path, threads: int) -> Engine:
@@ -59,12 +60,17 @@ def load_ncnn(path: Path, threads: int) -> Engine:
     net.load_param(str(parameters))
     net.load_model(str(weights))
 
-    def run(image: Any) -> Any:
-        with net.create_extractor() as extractor:
-            extractor.input("in0", ncnn.Mat(image[0]).clone())
-            return np.array(extractor.extract("out0")[1])[None]
+    output = net.output_names()[-1]
 
-    return run
+    def run_one(image: Any) -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(image).clone())
+            return np.array(extractor.extract(output)[1])
+
+    # ncnn takes one image at a time.
+    return lambda batch: (
+        run_one(batch[0])[None] if len(batch) == 1 else np.stack([*map(run_one, batch)])
+    )
 
 
 PEERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "ncnn": load_ncnn}

@@ -1,37 +1,47 @@
-"""Race convopt against onnxruntime, OpenVINO and ncnn on whole networks.
+"""Race convopt against onnxruntime, OpenVINO and ncnn.
 
 The engines take turns for several rounds, through their Python calls, on the same ONNX file and
 with the same number of threads. Results are compared before anything is timed.
 """
 
 import argparse
+import json
+import subprocess
+import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
 import onnx
-from networks import NETWORKS
 from peers import PEERS, Engine, load_convopt
+from suites import SUITES
+
+from convopt.frontend.onnx import input_ports
 
 FOLDER = Path(__file__).parents[1] / "build" / "networks"
-PAUSE_SECONDS = 0.3  # An engine's threads spin for a while after a call.
-TURN_SECONDS = 0.3
+TOLERANCE = 1e-4
 
 
-def network_file(name: str, side: int = 224) -> Path:
-    if not (path := FOLDER / f"{name}_{side}.onnx").exists():
+def model_file(name: str, build: Callable[[], onnx.ModelProto]) -> Path:
+    if not (path := FOLDER / f"{name}.onnx").exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        onnx.save(NETWORKS[name](side), path)
+        onnx.save(build(), path)
     return path
 
 
-def one_turn(engine: Engine, image: Any) -> float:
+def random_input(path: Path) -> Any:
+    (port,) = input_ports(onnx.load(path))
+    return np.random.default_rng(0).standard_normal(port.shape, np.float32)
+
+
+def one_turn(engine: Engine, image: Any, seconds: float) -> float:
     """The median milliseconds of a call, after one to warm up."""
-    time.sleep(PAUSE_SECONDS)
+    time.sleep(seconds)  # The previous engine's threads spin for a while.
     engine(image)
-    times, end = [], time.perf_counter() + TURN_SECONDS
+    times, end = [], time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter()
         engine(image)
@@ -39,37 +49,57 @@ def one_turn(engine: Engine, image: Any) -> float:
     return median(times) * 1e3
 
 
-def race(engines: dict[str, Engine], image: Any, rounds: int) -> dict[str, float]:
-    turns = [[one_turn(engine, image) for engine in engines.values()] for _ in range(rounds)]
-    return dict(zip(engines, np.median(turns, axis=0)))
+def race(engines: dict[str, Engine], image: Any, rounds: int, seconds: float) -> dict[str, float]:
+    turns = [[one_turn(run, image, seconds) for run in engines.values()] for _ in range(rounds)]
+    return dict(zip(engines, np.median(turns, axis=0).tolist()))
+
+
+def agreeing_engines(
+    path: Path, image: Any, peers: Sequence[str], threads: int
+) -> dict[str, Engine]:
+    """convopt must agree with the first peer. Another peer that does not is left out."""
+    engines = {"convopt": load_convopt(path, threads)}
+    ours = engines["convopt"](image)
+    for name in peers:
+        try:
+            engine = PEERS[name](path, threads)
+            theirs = np.reshape(engine(image), ours.shape)
+            if not (error := np.abs(ours - theirs).max() / np.abs(theirs).max()) <= TOLERANCE:
+                raise ValueError(f"its result differs from convopt's by {error:.0e}")
+            engines[name] = engine
+        except (ValueError, RuntimeError, IndexError, subprocess.CalledProcessError) as failure:
+            if name == peers[0]:
+                raise
+            print(f"{path.stem}: {name} is left out: {failure}", file=sys.stderr)
+    return engines
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", nargs="+", default=list(NETWORKS), choices=NETWORKS)
+    parser.add_argument("suite", nargs="?", default="headline", choices=SUITES)
+    parser.add_argument("--only", nargs="+", default=[""], help="models whose names have these")
     parser.add_argument("--peers", nargs="+", default=list(PEERS), choices=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--side", type=int, default=224, help="of the image")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.25, help="of a turn, and before it")
+    parser.add_argument("--json", type=Path, help="also write the times to this file")
     options = parser.parse_args()
-    image = np.random.default_rng(0).standard_normal((1, 3, options.side, options.side), np.float32)
-    loaders = {"convopt": load_convopt} | {name: PEERS[name] for name in options.peers}
-    print(
-        "| network | threads |", " | ".join(f"{name}, ms" for name in loaders), "| lead | error |"
-    )
-    print("|---" * (len(loaders) + 4) + "|")
-    for name in options.networks:
-        for threads in options.threads:
-            path = network_file(name, options.side)
-            engines = {engine: load(path, threads) for engine, load in loaders.items()}
-            ours, *others = (np.array(engine(image)) for engine in engines.values())
-            errors = [np.abs(ours - other).max() / np.abs(other).max() for other in others]
-            if not all(error <= 1e-4 for error in errors):
-                raise SystemExit(f"{name}: the results differ from the peers' by {errors}")
-            times = race(engines, image, options.rounds)
-            lead = min(times[peer] for peer in options.peers) / times["convopt"]
-            listed = " | ".join(f"{milliseconds:.1f}" for milliseconds in times.values())
-            print(f"| {name} | {threads} | {listed} | {lead:.2f}× | {errors[0]:.0e} |", flush=True)
+    columns, rows = ["convopt", *options.peers], []
+    print("| model | threads |", " | ".join(f"{name}, ms" for name in columns), "| lead |")
+    print("|---" * (len(columns) + 3) + "|")
+    for name, build in SUITES[options.suite]().items():
+        for threads in options.threads if any(part in name for part in options.only) else ():
+            image = random_input(path := model_file(name, build))
+            engines = agreeing_engines(path, image, options.peers, threads)
+            times = race(engines, image, options.rounds, options.seconds)
+            lead = min(list(times.values())[1:]) / times["convopt"]
+            listed = " | ".join(f"{times[e]:.3g}" if e in times else "" for e in columns)
+            print(f"| {name} | {threads} | {listed} | {lead:.2f}× |", flush=True)
+            rows.append({"model": name, "threads": threads, "lead": lead, "milliseconds": times})
+    leads = [row["lead"] for row in rows]
+    print(f"\nLead: least {min(leads):.2f}×, geometric mean {geometric_mean(leads):.2f}×")
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=1))
 
 
 if __name__ == "__main__":

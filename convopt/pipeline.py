@@ -51,6 +51,7 @@ OWN_PASSES = {
     "loop-shift": "passes.loops.shift:LoopShift",
     "loop-split": "passes.loops.split:LoopSplit",
     "loop-tile": "passes.loops.tile:LoopTile",
+    "loop-transpose": "passes.loops.transpose:LoopTranspose",
     "loop-unroll": "passes.loops.unroll:LoopUnroll",
     "loop-unroll-jam": "passes.loops.unroll_jam:LoopUnrollJam",
     "loop-vectorize": "passes.loops.vectorize:LoopVectorize",

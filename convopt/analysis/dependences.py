@@ -10,9 +10,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product, takewhile
 
+from xdsl.dialects import memref
 from xdsl.ir import Operation
 
 from convopt.analysis.accesses import Access, Buffer, accesses_of, allocation_of
@@ -70,12 +71,18 @@ class Scope:
         self._accesses: dict[Buffer, list[Access]] = defaultdict(list)
         for access in (access for op in self.place for access in accesses_of(op)):
             self._accesses[access.buffer].append(access)
+        self._accesses = {key: _in_one_view(found) for key, found in self._accesses.items()}
 
     def find_reversed(
         self, new_time: Callable[[Event], Time], reassociate: bool = True
     ) -> Dependence | None:
         """A dependence whose sink would come before its source."""
-        for accesses in self._accesses.values():
+        return self._find(self._accesses.values(), new_time, reassociate)
+
+    def _find(
+        self, groups: Iterable[list[Access]], new_time: Callable[[Event], Time], reassociate: bool
+    ) -> Dependence | None:
+        for accesses in groups:
             if any(access.is_write for access in accesses):
                 events = [self._event(access) for access in accesses]
                 if found := self._find_among(events, new_time, reassociate):
@@ -84,8 +91,13 @@ class Scope:
 
     def find_carried(self) -> Dependence | None:
         """A dependence between two iterations of the loop that is the scope."""
-        # Running the loop backwards reverses just those.
-        return self.find_reversed(lambda event: [-event.time[1]], reassociate=False)
+
+        def backwards(event: Event) -> Time:
+            return [-event.time[1]]  # Running the loop backwards reverses just those.
+
+        # Boxes around the accesses of unrolled code mostly settle it, with far fewer pairs.
+        doubtful = (a for a in self._accesses.values() if self._find([_boxed(a)], backwards, False))
+        return self._find(doubtful, backwards, reassociate=False)
 
     def _event(self, access: Access) -> Event:
         path = list(takewhile(self.place.__contains__, ancestors(access.op)))[::-1]
@@ -156,6 +168,39 @@ class Scope:
         ]
         names = [name_of(loop) for loop, _ in loops]
         return Dependence(source.access, sink.access, _shortest(polyhedron, steps), names)
+
+
+def _in_one_view(accesses: list[Access]) -> list[Access]:
+    """If all go through one flattened view, its subscripts say the same with no division."""
+    view = accesses[0].view
+    is_flat = isinstance(view.owner, memref.CollapseShapeOp) and accesses[0].subscripts is not None
+    if (
+        is_flat
+        and view.owner.operands[0] is accesses[0].buffer
+        and all(a.view is view for a in accesses)
+    ):
+        return [replace(access, subscripts=access.view_subscripts) for access in accesses]
+    return accesses
+
+
+def _boxed(accesses: Sequence[Access]) -> list[Access]:
+    """One access, to all that lies between them, for those that differ only by constants."""
+    groups: dict[Hashable, list[Access]] = defaultdict(list)
+    for access in accesses:
+        shape = access.subscripts and tuple(index - index.constant for index in access.subscripts)
+        groups[access.op.parent, access.is_write, shape or None, *access.spans.items()].append(
+            access
+        )
+    boxes: list[Access] = []
+    for first, *others in groups.values():
+        subscripts, spans = list(first.subscripts or ()), dict(first.spans)
+        for axis, index in enumerate(subscripts):
+            starts = [(a.subscripts or ())[axis].constant for a in (first, *others)]
+            if (extent := max(starts) - min(starts) + 1) > 1:
+                spans[name := f"box{axis}"] = extent
+                subscripts[axis] = index - index.constant + min(starts) + Index.of(name)
+        boxes.append(replace(first, subscripts=subscripts or first.subscripts, spans=spans))
+    return boxes
 
 
 def _conflicts(events: Sequence[Event], reassociate: bool) -> Iterator[tuple[Event, Event]]:

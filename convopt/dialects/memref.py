@@ -1,16 +1,21 @@
 """The `memref` dialect, with upstream MLIR's syntax for the ops that xDSL prints generically."""
 
+from collections.abc import Sequence
+from math import prod
 from typing import Any, Self
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     DenseIntOrFPElementsAttr,
+    IntegerAttr,
     MemRefType,
     StringAttr,
     TensorType,
     UnitAttr,
+    i64,
 )
-from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
@@ -24,6 +29,19 @@ AnyAlloc = memref.AllocOp | memref.AllocaOp
 def allocate(name: str, shape: Any, element: Attribute, on_stack: bool = False) -> Operation:
     op = (memref.AllocaOp if on_stack else memref.AllocOp).build(
         operands=[[], []], result_types=[MemRefType(element, shape)]
+    )
+    set_name(op, name)
+    return op
+
+
+def collapsed(source: SSAValue, groups: Sequence[Sequence[int]], name: str) -> Operation:
+    """A view of a contiguous memref in which each group of axes is one."""
+    shape = [prod(shape_of(source)[axis] for axis in group) for group in groups]
+    listed = ArrayAttr(ArrayAttr(IntegerAttr(axis, i64) for axis in group) for group in groups)
+    op = memref.CollapseShapeOp.create(
+        operands=[source],
+        result_types=[MemRefType(element_of(source), shape)],
+        properties={"reassociation": listed},
     )
     set_name(op, name)
     return op

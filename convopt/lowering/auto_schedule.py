@@ -18,6 +18,7 @@ from convopt.lowering.recipes.patterns import find_contraction
 from convopt.lowering.recipes.plain import best_product, schedule_product
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.lowering.recipes.threads import share_among_threads
+from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.progress import track
 from convopt.target import find_target
 
@@ -46,7 +47,7 @@ def _as_product(s: Schedule, nest: str) -> None:
 def schedule_function(s: Schedule) -> None:
     """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
     refusals: dict[str, list[Error]] = {}
-    for recipe in (_as_layer, _as_product, inline_gathers, vectorize_nest):
+    for recipe in (_as_layer, _as_product, transpose_in_tiles, inline_gathers, vectorize_nest):
         for nest in _scalar_nests(s.function):
             if (
                 s.existing(nest)

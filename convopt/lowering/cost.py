@@ -21,6 +21,7 @@ L3_RATE = 16
 MEMORY_RATE = 9
 SUM_ROUND_TRIP = 4  # A vector of sums goes to L2 and comes back to be transformed.
 SCALAR_CYCLES = 2  # For moving one element on its own.
+TRANSPOSING_CYCLES = 0.5  # For each element: mostly its way through the caches.
 # Rows that are no fixed distance apart each take a general-purpose register.
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14

@@ -1,19 +1,20 @@
 """Each stage op as one plain loop nest on memrefs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from math import prod
+from typing import Any, cast
 
 from xdsl.dialects import arith, math, memref
 from xdsl.dialects.builtin import (
-    ArrayAttr,
-    IntegerAttr,
     MemRefType,
     NoneAttr,
     StridedLayoutAttr,
-    i64,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from convopt.analysis.nesting import enclosing_loops
+from convopt.analysis.ranges import loop_of, simplified
 from convopt.dialects import affine
 from convopt.dialects.affine import INDEX, Condition, ForOp, IfOp
 from convopt.dialects.constants import number_attr, number_op
@@ -27,8 +28,8 @@ from convopt.dialects.conv import (
 )
 from convopt.dialects.conv.scalar import combine, conversion, identity_of
 from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.index import Index, Interval
-from convopt.dialects.memref import CastOp, allocate
+from convopt.dialects.index import Division, Index, Interval, linearize
+from convopt.dialects.memref import CastOp, allocate, collapsed
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_of, is_memref, shape_of
 from convopt.lowering.coverage import unwritten_boxes
@@ -72,15 +73,29 @@ class Nest:
 
     def load(self, read: Read) -> SSAValue:
         source = self._values.get(read.tensor, read.tensor)
-        return (
-            self.add(affine.load(source, self.place(read.subscripts)))
-            if is_memref(source)
-            else source
-        )
+        return self.add(affine.load(*self._element(source, read))) if is_memref(source) else source
 
     def store(self, value: SSAValue, into: Read) -> None:
-        store = affine.store(value, self._values[into.tensor], self.place(into.subscripts))
-        insert_before(self.end, store)
+        insert_before(
+            self.end, affine.store(value, *self._element(self._values[into.tensor], into))
+        )
+
+    def _element(self, buffer: SSAValue, read: Read) -> tuple[SSAValue, list[Index]]:
+        """`[m floordiv 7, m mod 7]` becomes `[m]` of a flat view, which needs no division."""
+        subscripts, shape = self.place(read.subscripts), shape_of(buffer)
+        is_cut = any(isinstance(index.single_term, Division) for index in subscripts)
+        if not is_cut or not isinstance(cast(Any, buffer.type).layout, NoneAttr):
+            return buffer, subscripts
+        for first, last in combinations(range(len(shape)), 2):
+            run = slice(first, last + 1)
+            flat = simplified(linearize(subscripts[run], shape[run]))
+            is_whole = (loop := loop_of(flat.single_term)) and loop.trip_count == prod(shape[run])
+            if is_whole and flat not in subscripts[run]:
+                groups: list[Sequence[int]] = [[axis] for axis in range(len(shape))]
+                groups[run], subscripts[run] = [range(first, last + 1)], [flat]
+                view = collapsed(buffer, groups, f"{name_of(buffer)}_flat")
+                return emit(enclosing_loops(self.end)[0], view), subscripts
+        return buffer, subscripts
 
     def convert(self, value: SSAValue, to: Attribute) -> SSAValue:
         return self.add(op) if (op := conversion(value, to)) else value
@@ -189,22 +204,12 @@ class NestWriter:
         """The first operand as a matrix, and the row that stands for all padding."""
         source = self._values[op.operands[0]]
         (*leading, length), element = shape_of(source), element_of(source)
-        groups = (range(len(leading)), [len(leading)])
-        matrix = memref.CollapseShapeOp.create(
-            operands=[source],
-            result_types=[MemRefType(element, [prod(leading), length])],
-            properties={
-                "reassociation": ArrayAttr(
-                    ArrayAttr(IntegerAttr(a, i64) for a in g) for g in groups
-                )
-            },
-        )
-        matrix.results[0].name_hint = "rows"
+        matrix = collapsed(source, [range(len(leading)), [len(leading)]], "rows")
         padding = emit(self._end, allocate("zero_row", [length], element, on_stack=True))
         self._fill(padding, op.fill_value)
-        cast = CastOp.create(operands=[padding], result_types=[_row_type(padding)])
-        cast.results[0].name_hint = "padding"
-        return emit(self._end, matrix), emit(self._end, cast)
+        loose = CastOp.create(operands=[padding], result_types=[_row_type(padding)])
+        loose.results[0].name_hint = "padding"
+        return emit(self._end, matrix), emit(self._end, loose)
 
     def _row(self, nest: Nest, rows: SSAValue, padding: SSAValue, entry: SSAValue) -> SSAValue:
         """The row that a table's entry names. Clamping keeps even a wrong table in bounds."""

@@ -11,15 +11,12 @@ from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
-from convopt.lowering.algorithms.layer import Layer, Plan, variables
-
-# So few channel planes are read as fast as interleaved channels, and are cheaper to copy.
-_MAX_PLANES = 4
+from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, Plan, variables
 
 
 def _working_layout(layer: Layer) -> Layout:
     stored = layer.settings.input_layout
-    has_few_planes = layer.geometry.channels <= _MAX_PLANES and not layer.is_depthwise
+    has_few_planes = layer.geometry.channels <= MAX_PLANES and not layer.is_depthwise
     if has_few_planes and not stored.block and not any(stored.halos):
         return stored
     return layer.channels_last
@@ -43,7 +40,9 @@ def plans(layer: Layer) -> list[Plan]:
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     image, layout, batch = layer.image, _working_layout(layer), Index.of("n")
-    if _needs_copy(layer):
+    if not layer.is_padded and layout == layer.channels_last:
+        image = layer.image_with_channels_last()
+    elif _needs_copy(layer):
         extents = {"n": layer.geometry.batch, "c": layer.geometry.channels}
         extents |= {axis.letter: axis.reach for axis in layer.axes}
         loops = {letter: extents[letter] for letter in layout.order}

@@ -4,29 +4,79 @@ columns[m, kh, kw, c] = image[pixel m + (kh, kw), c]
 sums[m, f] = Σ columns[m, kh, kw, c] * weights[kh, kw, c, f]
 """
 
+from math import prod
+
 from xdsl.ir import SSAValue
 
+from convopt.dialects.conv import ContractOp, ElementwiseOp
+from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index
+from convopt.dialects.index import Index, delinearize
+from convopt.dialects.types import element_bytes
+from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer, Plan, variables
 
 
 def _is_matrix_already(layer: Layer) -> bool:
-    is_pointwise = all(axis.kernel == 1 and axis.stride == 1 for axis in layer.axes)
-    return is_pointwise and layer.is_channels_last and not layer.is_padded
+    return all(axis.kernel == axis.stride == 1 for axis in layer.axes) and not layer.is_padded
+
+
+def _planar_plans(layer: Layer) -> list[Plan]:
+    """With channels first, a pointwise layer is `filter * image` as it stands."""
+    geometry, settings = layer.geometry, layer.settings
+    planes = Layout(f"nc{settings.input_layout.spatial}", halo=layer.channels_last.halo)
+    is_planar = settings.input_layout == settings.output_layout == planes
+    pixels, size = prod(geometry.outputs), element_bytes(layer.op.accumulator)
+    if not is_planar or not _is_matrix_already(layer) or layer.is_depthwise or pixels == 1:
+        return []
+    gemm = cost.Gemm(geometry.group_filters, pixels, geometry.group_channels, size)
+    tile, products = cost.register_tile(gemm, layer.target), geometry.batch * geometry.groups
+    packing = cost.copy_cycles(gemm.depth, pixels, size, layer.target)
+    weights = geometry.filters * gemm.depth * size / cost.MEMORY_RATE
+    return [Plan((tile.cycles + packing) * products + weights, tile.columns, planar=True)]
+
+
+def _rewrite_planar(layer: Layer) -> SSAValue:
+    geometry, settings, op = layer.geometry, layer.settings, layer.op
+    loops = {
+        "n": geometry.batch,
+        **layer.group_loop,
+        "f": layer.filters,
+        "m": prod(geometry.outputs),
+    }
+    n, spatial = Index.of("n"), delinearize(Index.of("m"), geometry.outputs)
+    taps = [Index()] * len(spatial)
+    reads = [
+        Read(
+            layer.filter,
+            settings.filter_layout.subscripts(layer.filter_number, Index.of("c"), taps),
+        ),
+        Read(layer.image, [n, layer.channel, *spatial]),
+    ]
+    sums = layer.emit("sums", ContractOp.get(reads, loops, layer.summed_channels, op.accumulator))
+    reads = [Read(sums, variables(loops)), *layer.extras([n, *spatial])]
+    into = [n, layer.filter_number, *spatial]
+    finish = ElementwiseOp.get(reads, loops, op.epilogue.clone(), op.result.type, into)
+    return layer.emit(op.result.name_hint or "out", finish)
 
 
 def plans(layer: Layer) -> list[Plan]:
     pixels, taps = layer.geometry.pixels, layer.geometry.taps
-    copying = 0 if _is_matrix_already(layer) else layer.gather_cycles(pixels * taps)
-    return [layer.plan(layer.gemm(pixels, taps, taps * layer.geometry.channels), 1, copying)]
+    is_ready = _is_matrix_already(layer) and layer.is_channels_last
+    copying = 0 if is_ready else layer.gather_cycles(pixels * taps)
+    return [
+        layer.plan(layer.gemm(pixels, taps, taps * layer.geometry.channels), 1, copying),
+        *_planar_plans(layer),
+    ]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    if plan.planar:
+        return _rewrite_planar(layer)
     rows = {"m": layer.geometry.pixels}
     batch, *outputs = pixel = layer.pixel(Index.of("m"))
     if _is_matrix_already(layer):
-        inputs = Read(layer.image, [*pixel, layer.channel])
+        inputs = Read(layer.image_with_channels_last(), [*pixel, layer.channel])
     else:
         loops = {**rows, **layer.taps, **layer.input_channels}
         positions = [

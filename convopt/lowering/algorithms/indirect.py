@@ -53,7 +53,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     loops = {**rows, **layer.taps}
     table = layer.emit("table", WindowOp.get(Read(numbers, [batch, *positions]), loops, fill=-1))
     reads = [
-        Read(layer.image_as(layer.channels_last), [layer.channel]),
+        Read(layer.image_with_channels_last(), [layer.channel]),
         layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps)),
         Read(table, variables(loops)),
     ]

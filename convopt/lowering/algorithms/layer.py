@@ -5,19 +5,23 @@ from copy import copy
 from dataclasses import dataclass, replace
 from math import inf, prod
 
-from xdsl.dialects.builtin import f32, f64
+from xdsl.dialects.builtin import TensorType, f32, f64
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
 from convopt.dialects.conv.convolution import Settings
 from convopt.dialects.conv.geometry import Layout, ceil_div
+from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
 from convopt.dialects.types import element_bytes, element_of, shape_of
 from convopt.lowering import cost
 from convopt.lowering.transform_code import Matrix
 from convopt.target import Target
+
+# So few channel planes are read as fast as interleaved channels.
+MAX_PLANES = 4
 
 
 class Unfit(Exception):
@@ -31,8 +35,18 @@ class Plan:
     """How many filters are packed side by side: the width of the register tile."""
     tiles: tuple[int, ...] = ()
     """Outputs per tile along each axis, for the algorithms that have tiles."""
+    planar: bool = False
+    """Whether vectors run along the pixels of channels-first tensors."""
     phases: bool = False
     """Whether the phases of a stride become channels first."""
+
+
+def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
+    """Whether the channels are so far apart that transposing them all at once pays."""
+    if layout.block or layout.order.endswith("c") or any(layout.halos):
+        return False
+    pixels = prod(layout.extent(shape, letter) for letter in layout.spatial)
+    return layout.extent(shape, "c") > MAX_PLANES and pixels > MAX_PLANES
 
 
 def variables(loops: Loops | Sequence[str]) -> list[Index]:
@@ -122,6 +136,8 @@ class Layer:
         if weight_bytes > self.target.l2_bytes:
             streaming = max(streaming, rows / largest_block * weight_bytes / cost.L3_RATE)
         computing = tile.cycles * repeats * products
+        if has_many_planes(self.settings.output_layout, shape := shape_of(self.op.result)):
+            others += prod(shape) * cost.TRANSPOSING_CYCLES
         return Plan(cost.overlapped(computing, streaming) + others, tile.columns)
 
     def transform_cycles(
@@ -151,7 +167,7 @@ class Layer:
         size, elements = element_bytes(self.image), prod(shape_of(self.image))
         copying = cost.copy_cycles(cells * ceil_div(channels, run), run, size, self.target)
         is_scattered = not self.is_channels_last and not self.settings.input_layout.block
-        return copying + is_scattered * min(cells * channels, elements)
+        return copying + is_scattered * min(cells * channels, elements) * cost.TRANSPOSING_CYCLES
 
     # Stages
 
@@ -173,28 +189,45 @@ class Layer:
         layout = self.settings.input_layout
         return Layout(f"n{layout.spatial}c", halo=(0,) * len(layout.spatial))
 
-    def image_as(self, layout: Layout) -> SSAValue:
-        """The input in a plain layout, with no halo and no padding."""
-        stored = self.settings.input_layout
-        if stored == layout:
+    def image_with_channels_last(self) -> SSAValue:
+        """With no halo and no padding."""
+        if self.is_channels_last:
             return self.image
-        extents = {"n": self.geometry.batch, "c": self.geometry.channels}
-        extents |= {axis.letter: axis.size for axis in self.axes}
-        place = stored.subscripts(Index.of("n"), Index.of("c"), variables(list(stored.spatial)))
-        loops = {letter: extents[letter] for letter in layout.order}
-        return self.emit("unpacked", WindowOp.get(Read(self.image, place), loops))
+        sizes = self.geometry.batch, self.geometry.channels, [axis.size for axis in self.axes]
+        return self._convert(
+            "unpacked", self.image, self.settings.input_layout, self.channels_last, *sizes
+        )
+
+    def _convert(
+        self,
+        name: str,
+        tensor: SSAValue,
+        old: Layout,
+        new: Layout,
+        batch: int,
+        channels: int,
+        sizes: Sequence[int],
+    ) -> SSAValue:
+        element, (n, m, c) = element_of(tensor), variables(["n", "m", "c"])
+        source, target = (layout.subscripts(n, c, delinearize(m, sizes)) for layout in (old, new))
+        loops = {"n": batch, "m": prod(sizes), "c": channels}
+        result = TensorType(element, new.shape(batch, channels, sizes))
+        copying = plain_epilogue(element, element)
+        return self.emit(
+            name, ElementwiseOp.get([Read(tensor, source)], loops, copying, result, target)
+        )
 
     def gather(
         self, name: str, loops: Loops, batch: Index, channel: Index, padded: Sequence[Index]
     ) -> SSAValue:
         """A window onto the input. `padded` counts from the start of the padding."""
         image, layout = self.image, self.settings.input_layout
-        # A halo or a spare lane must not stand in for padding. And channels that are far apart
-        # are slow to gather, so that is done once and not for each overlapping window.
-        is_repeated = prod(loops.values()) > 2 * prod(shape_of(image)) and name != "padded"
+        # A halo or a spare lane must not stand in for padding.
         has_spare_lanes = self.geometry.channels % (layout.block or 1)
-        if any(layout.halos) or has_spare_lanes or (is_repeated and not layout.block):
-            image, layout = self.image_as(self.channels_last), self.channels_last
+        is_mostly_read = 2 * prod(loops.values()) > prod(shape_of(image))
+        is_scattered = is_mostly_read and has_many_planes(layout, shape_of(image))
+        if any(layout.halos) or has_spare_lanes or is_scattered:
+            image, layout = self.image_with_channels_last(), self.channels_last
         spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
         read = Read(image, layout.subscripts(batch, channel, spatial))
         return self.emit(name, WindowOp.get(read, loops, self.settings.pad_value))
@@ -245,19 +278,23 @@ class Layer:
         summed = {**taps, **self.summed_channels}
         return self.emit("sums", ContractOp.get(reads, loops, summed, self.op.accumulator, fill))
 
+    def extras(self, pixel: Sequence[Index]) -> list[Read]:
+        """What the epilogue reads besides the sum."""
+        place = dict(zip(["n", *(axis.letter for axis in self.axes)], pixel), c=self.filter_number)
+        return [
+            replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
+            for extra in self.op.extra_reads
+        ]
+
     def finish(
         self, sums: SSAValue, rows: Loops, pixel: Sequence[Index], within: Mapping[str, int] = {}
     ) -> SSAValue:
         """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout."""
         batch, *spatial = pixel
         loops = {**rows, **self.group_loop, "f": self.filters}
-        place = {"n": batch, "c": self.filter_number} | {
-            a.letter: i for a, i in zip(self.axes, spatial)
-        }
-        extras = [
-            replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
-            for extra in self.op.extra_reads
-        ]
+        wanted, result = self.settings.output_layout, self.op.result.type
+        sizes = self.geometry.batch, self.geometry.filters, self.geometry.outputs
+        layout = self.channels_last if has_many_planes(wanted, shape_of(result)) else wanted
         # The last tile along an axis may stick out.
         slacks = [axis.output - 1 - position for axis, position in zip(self.axes, spatial)]
         slacks.append(self.geometry.filters - 1 - self.filter_number)
@@ -266,11 +303,14 @@ class Layer:
             return Interval(0, {**loops, **within}[name] - 1)
 
         op = ElementwiseOp.get(
-            [Read(sums, variables([*within, *loops])), *extras],
+            [Read(sums, variables([*within, *loops])), *self.extras(pixel)],
             {**loops, **within},
             self.op.epilogue.clone(),
-            self.op.result.type,
-            into=self.settings.output_layout.subscripts(batch, self.filter_number, spatial),
+            TensorType(element_of(result), layout.shape(*sizes)),
+            into=layout.subscripts(batch, self.filter_number, spatial),
             where=[slack for slack in slacks if slack.interval(range_of).low < 0],
         )
-        return self.emit(self.op.result.name_hint or "out", op)
+        name = self.op.result.name_hint or "out"
+        if layout == wanted:
+            return self.emit(name, op)
+        return self._convert(name, self.emit("finished", op), layout, wanted, *sizes)

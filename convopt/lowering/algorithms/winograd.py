@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from math import prod
+from math import prod, sqrt
 
 from xdsl.ir import SSAValue
 
@@ -22,8 +22,9 @@ from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
 from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
 from convopt.lowering.algorithms.toom_cook import MAX_PRODUCTS, Transforms, transforms
 
-# F(6x6, 3x3) is just inside this. docs/numerics.md has the errors that were measured.
-_MAX_ERROR_GROWTH = 70
+# A layer must stay within 5e-5 of float64. The estimate is typical, not a bound, so leave room.
+_MAX_ERROR, _MAX_ERROR_IF_ASKED = 2.6e-5, 3.9e-5
+_ERROR_PER_ROOT_OF_DEPTH = 3e-8  # Measured with normally distributed data.
 _MAX_STRIDE = 2
 
 
@@ -39,6 +40,17 @@ def _transforms(layer: Layer, tiles: Sequence[int]) -> dict[str, Transforms]:
         for axis, tile in zip(layer.axes, tiles)
         if tile > 1
     }
+
+
+def _error(layer: Layer, tiles: Sequence[int]) -> float:
+    """Rounding errors add up like a random walk, and the output transforms magnify them."""
+    growth = prod(t.error_growth for t in _transforms(layer, tiles).values())
+    depth = layer.geometry.group_channels * _untransformed_taps(layer, tiles)
+    return _ERROR_PER_ROOT_OF_DEPTH * growth * sqrt(depth + 32)  # 32 for the transforms' own.
+
+
+def _untransformed_taps(layer: Layer, tiles: Sequence[int]) -> int:
+    return prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
 
 
 def _check_fit(layer: Layer) -> None:
@@ -75,12 +87,12 @@ def _tilings(layer: Layer) -> list[Plan]:
         options = [[1, layer.tile] if layer.tile <= _largest_tile(a) else [1] for a in layer.axes]
     else:
         options = [range(1, min(_largest_tile(a), max(a.output, 2)) + 1) for a in layer.axes]
+    limit = _MAX_ERROR_IF_ASKED if layer.tile else _MAX_ERROR
     accurate = [
-        tiles
-        for tiles in product(*options)
-        if max(tiles) > 1
-        and prod(t.error_growth for t in _transforms(layer, tiles).values()) <= _MAX_ERROR_GROWTH
+        tiles for tiles in product(*options) if max(tiles) > 1 and _error(layer, tiles) <= limit
     ]
+    if not accurate:
+        raise Unfit("its sums are so long that the transforms would lose too many digits")
     if layer.tile:  # On as many axes as the error allows.
         accurate = [tiles for tiles in accurate if sum(tiles) == max(map(sum, accurate))]
     return [_plan(layer, tiles) for tiles in accurate]
@@ -88,7 +100,7 @@ def _tilings(layer: Layer) -> list[Plan]:
 
 def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     along, count = _transforms(layer, tiles).values(), prod(layer.grid(tiles))
-    taps = prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
+    taps = _untransformed_taps(layer, tiles)
     matrices = [t.data for t in along], [t.filter for t in along], [t.output for t in along]
     cycles = layer.gather_cycles(count * taps * prod(t.inputs for t in along))
     cycles += layer.transform_cycles(*matrices, count, taps)

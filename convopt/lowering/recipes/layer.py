@@ -1,4 +1,4 @@
-"""The schedule of a layer: a contraction with packed weights, what feeds it and what finishes it.
+"""The schedule of a layer: a contraction, what feeds it and what finishes it.
 
 for each block of rows:
     prepare the block's left operand, so that it stays in the cache
@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from math import prod
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Block
 
+from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import BLOCK_PERCENT
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.geometry import round_up
-from convopt.dialects.index import Division
+from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, shape_of
 from convopt.dialects.views import strides_of
@@ -60,6 +60,13 @@ class LayerNests:
     """First first: the first buffer holds the sums."""
     final_loops: dict[ForOp, str]
     """For each parallel loop of the contraction, the last nest's loop along the same axis."""
+    is_packed: bool
+    """Whether the right operand is stored in panels. If not, each is copied when its turn comes."""
+
+
+def _is_in_panels(product: Product) -> bool:
+    within = Index.of(product.columns.iv) % shape_of(product.rhs.view)[-1]
+    return product.rhs.subscripts[-1] == within
 
 
 def find_layer(nest: ForOp, target: Target) -> LayerNests | None:
@@ -73,17 +80,19 @@ def find_layer(nest: ForOp, target: Target) -> LayerNests | None:
         return None
     if len(final) != len(own) or set(final) != set(loops_in(finishing[-1].consumer)):
         return None
-    panel = product.rhs.subscripts[-1].single_term
-    width = panel.divisor if isinstance(panel, Division) and panel.remainder else None
-    tile = cost.register_tile(product.gemm, target, shape_of(product.rhs.view)[-1])
-    if width is None:  # It may be one panel, if that is a fair width for a register tile.
-        is_whole = tile.columns == product.gemm.columns and panel is product.columns.iv
-        if not is_whole or tile.cycles > 1.3 * cost.register_tile(product.gemm, target).cycles:
-            return None
-    elif width != tile.columns:
+    if axis_along(product.rhs, product.columns) is None and not _is_in_panels(product):
         return None
+    tile = cost.register_tile(product.gemm, target)
+    as_stored = cost.register_tile(product.gemm, target, shape_of(product.rhs.view)[-1])
+    # A narrow operand is one panel as it is, if that is a fair width for a register tile.
+    is_one_panel = (
+        as_stored.columns == product.gemm.columns and as_stored.cycles < 1.3 * tile.cycles
+    )
+    is_one_panel &= product.rhs.subscripts[-1].single_term is product.columns.iv
+    if is_packed := _is_in_panels(product) or is_one_panel:
+        tile = as_stored
     names = {loop: name_of(other) for loop, other in zip(contraction.parallel, final) if other}
-    return LayerNests(product, tile, chain_before(product.lhs.view), finishing, names)
+    return LayerNests(product, tile, chain_before(product.lhs.view), finishing, names, is_packed)
 
 
 def schedule_layer(s: Schedule, layer: LayerNests) -> None:
@@ -104,8 +113,9 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
     is_shallow = not positions and gemm.depth < _SHALLOW and _finishes_along_lanes(layer)
 
     # An image is cut into bands of whole lines; a flat list of rows anywhere.
-    cut = leading[-1] if len(leading) > 1 else product.rows
-    block = s.split(final[cut], _block_size(layer, cut, s))
+    cut = leading[-1] if len(leading) > 1 and layer.is_packed else product.rows
+    block = s.split(final[cut], _block_size(layer, cut, s) if layer.is_packed else extent_of(cut))
+    packing_axis = axis_along(product.rhs, product.columns)
     outside = [final[loop] for loop in leading if loop is not cut]
     between = [] if cut is product.rows else [block.inner]
     rows = block.inner if cut is product.rows else final[product.rows]
@@ -124,10 +134,13 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
         feed(s, feeding, block.outer, lanes)
     if positions:
         spread_over_cache(s, sums, len(positions))
+    packing = [] if layer.is_packed else [s.pack(weights, panel.outer, packing_axis)]
 
     for number, version in enumerate(s.versions([panel.inner, own_columns])):
         unrolled = [version(name) for name in within[-1:]]
         s.vectorize(version(panel.inner), lanes, unrolling=unrolled)
+        for loop in s.existing(*map(version, packing)):
+            s.vectorize(loop, lanes)
         sizes = {version(own_rows): tile.rows, version(own_columns): tile.columns}
         if not (split := {name: s.split(name, sizes[name]) for name in s.existing(*sizes)}):
             continue
@@ -135,9 +148,9 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
         summing = list(map(version, reductions))
         s.reorder(*outer, *inner)
         s.reorder(*summing, *inner)
-        if gemm.shares_rows:
+        if gemm.shares_rows and layer.is_packed:
             stream_weights(s, weights, version([panel.outer, *own_positions][-1]), summing[-1])
-        if number == 0:
+        if number == 0 and layer.is_packed:
             stream_activations(s, streams, block.outer, summing[-1])
         columns = split[version(own_columns)].inner if version(own_columns) in split else None
         epilogue = [version(panel.inner), version(rows)] if is_shallow else []
@@ -163,7 +176,7 @@ def _streams(layer: LayerNests, has_tiles: bool) -> list[Stream]:
     return [
         Stream(name_of(view), lines * strides_of(view)[-3] if len(shape_of(view)) > 3 else 0)
         for view in dict.fromkeys([first.view, *final])
-        if isinstance(view.owner, Block) and strides_of(view)[-1:] == (1,)
+        if allocation_of(view) is None and strides_of(view)[-1:] == (1,)
     ]
 
 

@@ -135,17 +135,28 @@ def links_out_of(nest: ForOp) -> list[Link]:
 def chain_before(buffer: SSAValue) -> list[Link]:
     """The links that lead to `buffer` from the last plain copy before it, last first."""
     chain = [link] if (link := link_of(buffer)) else []
-    while chain and mixed_axes(chain[-1:]) and len(earlier := links_into(chain[-1].producer)) == 1:
+    while (
+        chain
+        and _is_transform(chain[-1].producer)
+        and len(earlier := links_into(chain[-1].producer)) == 1
+    ):
         chain += earlier
     return chain
 
 
 def chain_after(nest: ForOp) -> list[Link]:
-    """The links that lead on from `nest` in a single line, first first."""
+    """The links that lead on from `nest` through any transforms, first first."""
     chain: list[Link] = []
-    while len(later := links_out_of(chain[-1].consumer if chain else nest)) == 1:
+    while len(later := links_out_of(nest)) == 1:
         chain += later
+        if not _is_transform(nest := later[0].consumer):
+            break
     return chain
+
+
+def _is_transform(nest: ForOp) -> bool:
+    """Whether each iteration computes a whole line."""
+    return sum(transfer.is_write for transfer in transfers_in(nest)) > 1
 
 
 def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:

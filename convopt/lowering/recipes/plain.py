@@ -15,7 +15,6 @@ from convopt.lowering import cost
 from convopt.lowering.recipes.patterns import Contraction, axis_along, loops_behind, transfers_in
 from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule
-from convopt.passes.loops.stage import StageBuffer
 from convopt.target import Target
 
 
@@ -79,6 +78,5 @@ def schedule_product(s: Schedule, product: Product) -> None:
     inner = [*([rows.inner] if rows else []), columns.inner]
     s.reorder(*outer, *inner, *reductions)
     if not is_in_order and not is_shared:
-        (copying,) = s.apply(StageBuffer(rhs, panel[-1], axis)).copies
-        s.vectorize(name_of(copying[-1]), s.target.lanes(gemm.element_bytes))
+        s.vectorize(s.pack(rhs, panel[-1], axis), s.target.lanes(gemm.element_bytes))
     hold_in_registers(s, outer[-1], inner, columns.inner, reductions)

@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
+from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
@@ -93,6 +94,11 @@ class Schedule:
     def stage(self, buffer: str, at: str, innermost: int | None = None) -> str:
         return name_of(self.apply(StageBuffer(buffer, at, innermost)).tile)
 
+    def pack(self, buffer: str, at: str, innermost: int | None) -> str:
+        """Stage what is only read. Returns the innermost loop of the copy."""
+        (copying,) = self.apply(StageBuffer(buffer, at, innermost)).copies
+        return name_of(copying[-1])
+
     def vectorize(self, loop: str, width: int, unrolling: Sequence[str] = ()) -> None:
         """`unrolling` are loops inside it. They go first, since a remainder would copy them."""
         for inner in self.existing(*unrolling):
@@ -108,8 +114,13 @@ class Schedule:
         for loop in map(self.loop, self.existing(*loops)):
             for outer in reversed(enclosing_loops(loop)) if loop.trip_count is None else ():
                 if end_of_full_tiles(outer, [loop]) is not None:
-                    renamed = self.apply(LoopPeel(name_of(outer), inner=name_of(loop))).names
-                    in_tail = self.versions([renamed[name] for name in loops if name in renamed])
+                    peeled = self.apply(LoopPeel(name_of(outer), inner=name_of(loop)))
+                    renamed, in_tail = peeled.names, []
+                    # Bounds can look as if a tile were partial when none is.
+                    if exact_intervals(peeled.tail.terminator, []) is not None:
+                        in_tail = self.versions(
+                            [renamed[name] for name in loops if name in renamed]
+                        )
                     return self.versions(loops) + [
                         lambda name, inner=inner, renamed=renamed: inner(renamed.get(name, name))
                         for inner in in_tail

@@ -28,6 +28,7 @@ class LoopParallelize(Step):
     """Prove the iterations of `loop` independent, and mark it parallel."""
 
     name = "loop-parallelize"
+    may_tie_iterations = False
 
     loop: str
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -64,6 +65,9 @@ class Step(ModulePass):
 
     func: str | None = field(default=None, kw_only=True)
 
+    may_tie_iterations: ClassVar[bool] = True
+    """Whether loops that were parallel have to be proved so again after the step."""
+
     @abstractmethod
     def rewrite(self, names: Names) -> object:
         """Apply the step, and return whatever the step's function returns."""
@@ -71,7 +75,7 @@ class Step(ModulePass):
     def run(self, names: Names) -> object:
         has_parallel_loops = any(loop.is_parallel for loop in names.loops.values())
         outcome = self.rewrite(names)
-        if has_parallel_loops:
+        if has_parallel_loops and self.may_tie_iterations:
             _recheck_parallel_loops(names.function)
         if isinstance(earlier := names.function.attributes.get(SCHEDULE), StringAttr):
             steps = [earlier.data, self._as_text(names.function)]

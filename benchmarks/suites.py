@@ -1,0 +1,86 @@
+"""What the race runs: each suite gives ONNX models by name, built when they are asked for."""
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+
+import numpy as np
+import onnx
+from networks import NETWORKS, Builder
+from onnx_accuracy import LIGHT_MODELS, randomize_weights
+
+Suite = dict[str, Callable[[], onnx.ModelProto]]
+
+
+def _sized(name: str, *shape: int) -> Suite:
+    batch, height, width = shape
+    return {f"{name}_{batch}x{height}x{width}": partial(NETWORKS[name], (batch, 3, height, width))}
+
+
+def headline() -> Suite:
+    names = ("resnet18", "vgg16", "resnet50", "mobilenetv2")
+    return {name: partial(NETWORKS[name], (1, 3, 224, 224)) for name in names}
+
+
+def _light(name: str) -> onnx.ModelProto:
+    model = onnx.load(LIGHT_MODELS / f"{name}.onnx")
+    randomize_weights(model, np.random.default_rng(0))
+    # Weights that are listed as inputs may be overridden, which keeps the peers from folding them.
+    constants = {tensor.name for tensor in model.graph.initializer}
+    for port in [port for port in model.graph.input if port.name in constants]:
+        model.graph.input.remove(port)
+    return model
+
+
+def others() -> Suite:
+    """Networks and sizes besides the headline ones."""
+    light = {path.stem: partial(_light, path.stem) for path in sorted(LIGHT_MODELS.glob("*.onnx"))}
+    return (
+        light
+        | _sized("unet", 1, 256, 256)
+        | _sized("resnet18", 4, 224, 224)
+        | _sized("mobilenetv2", 16, 224, 224)
+        | _sized("resnet50", 1, 97, 131)
+        | _sized("resnet18", 1, 720, 1280)
+    )
+
+
+def _layer(shape: list[int], weights: list[int], **attributes: object) -> onnx.ModelProto:
+    b = Builder()
+    bias = b.constant(b.random.normal(0, 0.1, weights[0]))
+    result = b.node("Conv", "image", b.filters(*weights), bias, **attributes)
+    return b.model(result, len(shape), shape)
+
+
+def layers(seed: int = 0) -> Suite:
+    """Sixty random convolutions, channels first, of 20 million to a billion operations."""
+    random, suite = np.random.default_rng(seed), {}
+    while len(suite) < 60:
+        rank = int(random.choice([1, 2, 2, 2, 3]))
+        kernel = int(random.choice([1, 1, 2, 3, 3, 3, 4, 5, 6, 7]))
+        stride, dilation = map(int, random.choice([1, 1, 1, 2], 2))
+        channels, filters = (int(n) for n in np.exp(random.uniform(np.log(3), np.log(1000), 2)))
+        groups = int(random.choice([1, 1, 1, 1, 2, 4, 8, channels]))
+        if groups == channels:
+            filters = channels
+        channels, filters = (-(-n // groups) * groups for n in (channels, filters))
+        sizes = [int(n) for n in random.integers(7, {1: 4000, 2: 160, 3: 36}[rank], rank)]
+        pad = dilation * (kernel - 1) // 2
+        weights = [filters, channels // groups, *[kernel] * rank]
+        flops = 2 * prod(sizes) / stride**rank * prod(weights)
+        if 2e7 <= flops <= 1e9:
+            name = f"{channels}to{filters}_{'x'.join(map(str, sizes))}"
+            suite[f"{name}_k{kernel}s{stride}d{dilation}g{groups}"] = partial(
+                _layer,
+                [1, channels, *sizes],
+                weights,
+                kernel_shape=[kernel] * rank,
+                strides=[stride] * rank,
+                dilations=[dilation] * rank,
+                pads=[pad] * 2 * rank,
+                group=groups,
+            )
+    return suite
+
+
+SUITES = {"headline": headline, "others": others, "layers": layers}

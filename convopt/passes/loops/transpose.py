@@ -1,0 +1,118 @@
+"""`loop-transpose`: a small transposing copy, done in vector registers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import vector
+from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
+from xdsl.ir import SSAValue
+
+from convopt.analysis.accesses import Transfer, buffers_of, transfer_of
+from convopt.analysis.ranges import is_affine, resolve, simplified
+from convopt.dialects import affine
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_of, is_vector, lanes_of
+from convopt.dialects.views import is_static, offset_of, strides_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import block_of, emit, erase, insert_before
+from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.tidy import prune_ops
+
+_MAX_SIDE = 64
+
+
+def copy_in(loop: ForOp) -> tuple[Transfer, Transfer] | None:
+    """The load and the store, if the body is nothing but a copy between two buffers."""
+    if len(loop.statements) != 2 or loop.results:
+        return None
+    read, write = map(transfer_of, loop.statements)
+    if not read or not write or read.is_write or read.value is not write.value:
+        return None
+    is_apart = not buffers_of(read.view) & buffers_of(write.view)
+    return (read, write) if is_apart and not is_vector(read.value) else None
+
+
+def runs_along(transfer: Transfer, loop: ForOp) -> bool:
+    """Whether consecutive iterations touch adjacent elements."""
+    slopes = [resolve(index).slope(loop.iv) for index in transfer.subscripts]
+    is_dense = is_static(transfer.view) and strides_of(transfer.view)[-1:] == (1,)
+    return is_dense and slopes == [0] * (len(slopes) - 1) + [1] and loop.stride == 1
+
+
+def transpose(outer: ForOp, inner: ForOp) -> None:
+    """Load whole rows, exchange their lanes, and store whole columns.
+
+        for i in 0..2:                  a, b = A[0, 0:2], A[1, 0:2]
+            for j in 0..2:      ->      B[0, 0:2] = (a[0], b[0])
+                B[j, i] = A[i, j]       B[1, 0:2] = (a[1], b[1])
+
+    Legal if A and B are different buffers, and no two iterations write the same element.
+    """
+    refusal = f"cannot transpose %{name_of(outer)} and %{name_of(inner)}"
+    if outer.statements != [inner] or not (copy := copy_in(inner)):
+        raise Error(f"{refusal}: they must nest directly around a copy between two buffers", outer)
+    read, write = copy
+    across, down = (inner, outer) if runs_along(read, inner) else (outer, inner)
+    is_plain = is_affine(*map(resolve, (*read.subscripts, *write.subscripts)))
+    if not is_plain or not runs_along(read, across) or not runs_along(write, down):
+        raise Error(f"{refusal}: one must run along the load's last axis, one the store's", outer)
+    width, height = across.trip_count or 0, down.trip_count or 0
+    distance = simplified(offset_of(write.view, write.subscripts)).slope(across.iv)
+    if width > 1 and abs(distance or 0) < height:
+        raise Error(f"{refusal}: different iterations may write the same element", outer)
+    is_rectangle = all(len(loop.lower) == 1 for loop in (outer, inner)) and not inner.lower[0].uses(
+        outer.iv
+    )
+    if not is_rectangle or not 0 < min(width, height) <= max(width, height) <= _MAX_SIDE:
+        raise Error(f"{refusal}: each needs a constant length of at most {_MAX_SIDE}", outer)
+
+    def place(transfer: Transfer, row: int, column: int) -> list[Index]:
+        at = {down.iv: down.lower[0] + row, across.iv: across.lower[0] + column}
+        return [resolve(index).substitute(at) for index in transfer.subscripts]
+
+    def shuffle(first: SSAValue, second: SSAValue, lanes: Sequence[int]) -> SSAValue:
+        mask, result = (
+            DenseArrayBase.from_list(i64, lanes),
+            VectorType(element_of(first), [len(lanes)]),
+        )
+        return emit(outer, vector.ShuffleOp(first, second, mask, result_type=result))
+
+    def resized(value: SSAValue, count: int) -> SSAValue:
+        have = lanes_of(value)
+        return value if have == count else shuffle(value, value, [n % have for n in range(count)])
+
+    side = 1 << (max(width, height) - 1).bit_length()
+    rows = [
+        emit(outer, affine.load(read.view, place(read, row, 0), width)) for row in range(height)
+    ]
+    lines = [resized(row, side) for row in rows]
+    lines += lines[-1:] * (side - height)
+    # Interleaving the first half of the lines with the second, log2(side) times, transposes them.
+    half = side // 2
+    zips = [[start + n // 2 + n % 2 * side for n in range(side)] for start in (0, half)]
+    for _ in range(side.bit_length() - 1):
+        lines = [shuffle(a, b, lanes) for a, b in zip(lines, lines[half:]) for lanes in zips]
+    for column, line in enumerate(lines[:width]):
+        insert_before(
+            outer, affine.store(resized(line, height), write.view, place(write, 0, column))
+        )
+    block = block_of(outer)
+    erase(outer)
+    prune_ops(block, [])
+
+
+@dataclass(frozen=True)
+class LoopTranspose(Step):
+    """Replace two short `loops` around a transposing copy by vector loads, shuffles and stores."""
+
+    name = "loop-transpose"
+
+    loops: tuple[str, ...]
+
+    def rewrite(self, names: Names) -> None:
+        loops = names.distinct_loops(self.loops)
+        if len(loops) != 2:
+            raise Error(f"loop-transpose takes two loops, not {len(loops)}", loops[0])
+        transpose(*loops)
