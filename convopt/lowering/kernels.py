@@ -71,7 +71,9 @@ class Kernel:
     def _may_overwrite(self, value: SSAValue) -> bool:
         """Whether each element of `value` is read only to compute the one in its place."""
         last = self.last
-        if not isinstance(last, ElementwiseOp) or value.type != last.result.type:
+        # By now an input is a memref, while the result is still a tensor.
+        is_alike = all(facet(value) == facet(last.result) for facet in (shape_of, element_of))
+        if not isinstance(last, ElementwiseOp) or not is_alike:
             return False
         reads = [(op, read) for op in self.stages for read in op.reads if read.tensor is value]
         is_aligned = all(op is last and tuple(r.subscripts) == last.destination for op, r in reads)
