@@ -1,7 +1,8 @@
 """`plan-memory`: all buffers between kernels in one arena, reused when they are dead."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 from xdsl.context import Context
@@ -25,16 +26,18 @@ from convopt.passes.loops.editing import drop_deallocation, emit, insert_before,
 _ALIGNMENT = 64
 
 
-@dataclass
+@dataclass(eq=False)
 class Lifetime:
     """A buffer, and the places in the function of the calls that it is passed to."""
 
     buffer: SSAValue
     first: int
     last: int
-    offset: int = field(default=0, init=False)
 
-    @property
+    def meets(self, other: "Lifetime") -> bool:
+        return other.first <= self.last and self.first <= other.last
+
+    @cached_property
     def size(self) -> int:
         return round_up(prod(shape_of(self.buffer)) * element_bytes(self.buffer), _ALIGNMENT)
 
@@ -73,7 +76,8 @@ def _work_in_place(
         for position, operand in enumerate(call.operands):
             dying = lives.get(operand) if position in allowed.get_values() else None
             is_whole = not any(isinstance(op, memref.SubviewOp) for op in users(operand))
-            if dying and dying.last == result.first and is_whole:
+            is_passed_once = list(call.operands).count(operand) == 1
+            if dying and dying.last == result.first and is_whole and is_passed_once:
                 dying.last = result.last
                 drop_deallocation(lives.pop(result.buffer).buffer)
                 assert isinstance(result.buffer.owner, Operation)
@@ -81,18 +85,35 @@ def _work_in_place(
                 break
 
 
-def assign_offsets(lives: Sequence[Lifetime]) -> int:
-    """Largest first, each in the lowest gap that is free for all its life. Returns the total."""
-    placed: list[Lifetime] = []
-    for life in sorted(lives, key=lambda life: -life.size):
-        rivals = [
-            other for other in placed if other.first <= life.last and life.first <= other.last
-        ]
-        for other in sorted(rivals, key=lambda other: other.offset):
-            if life.offset + life.size > other.offset:
-                life.offset = max(life.offset, other.offset + other.size)
-        placed.append(life)
-    return max(life.offset + life.size for life in lives)
+def _place(lives: Iterable[Lifetime], ceiling: int = 0) -> dict[Lifetime, int]:
+    """Offsets, chosen in turn: at 0, or else up against `ceiling`, or else in the lowest gap."""
+    offsets: dict[Lifetime, int] = {}
+    for life in lives:
+        taken = [(at, at + other.size) for other, at in offsets.items() if life.meets(other)]
+        offsets[life] = next(
+            at
+            for at in (0, max(ceiling - life.size, 0), *sorted(end for _, end in taken))
+            if all(at + life.size <= start or end <= at for start, end in taken)
+        )
+    return offsets
+
+
+def _extent(offsets: Mapping[Lifetime, int]) -> int:
+    return max(offset + life.size for life, offset in offsets.items())
+
+
+def assign_offsets(lives: Sequence[Lifetime]) -> dict[Lifetime, int]:
+    """The best packing is NP-hard to find, so this takes the best of a few greedy ones.
+
+    Largest first suits branching networks. In order of time, a chain of layers takes turns at the
+    two ends of an arena that just holds the peak, which cannot be beaten.
+    """
+    peak = max(sum(b.size for b in lives if b.first <= a.first <= b.last) for a in lives)
+    by_size = sorted(lives, key=lambda life: -life.size)
+    by_time = sorted(lives, key=lambda life: life.first)
+    by_length = sorted(lives, key=lambda life: life.first - life.last)
+    orders = by_size, by_time, by_length
+    return min((_place(order, ceiling) for order in orders for ceiling in (0, peak)), key=_extent)
 
 
 def _plan(function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
@@ -102,11 +123,12 @@ def _plan(function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
     start = emit(ops[0], number_op(0, INDEX))
     _work_in_place(ops, lives, functions)
     assert isinstance(start.owner, Operation)
-    arena = emit(start.owner, allocate("arena", [assign_offsets(list(lives.values()))], i8))
+    offsets = assign_offsets(list(lives.values()))
+    arena = emit(start.owner, allocate("arena", [_extent(offsets)], i8))
     for buffer, life in lives.items():
         allocation = buffer.owner
         assert isinstance(allocation, Operation)
-        shift = emit(allocation, number_op(life.offset, INDEX)) if life.offset else start
+        shift = emit(allocation, number_op(offsets[life], INDEX)) if offsets[life] else start
         view = memref.ViewOp.create(operands=[arena, shift], result_types=[buffer.type])
         set_name(view, name_of(buffer))
         drop_deallocation(buffer)

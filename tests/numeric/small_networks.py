@@ -1,0 +1,87 @@
+"""Small ONNX networks with seeded weights, built one layer at a time."""
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+from onnx_models import as_list, assert_close, normal, run_onnxruntime
+
+import convopt
+from convopt.frontend.onnx import import_onnx
+from convopt.pipeline import default_passes, parse_pipeline, run_passes
+
+
+class Network:
+    """Its input is "x". Each method adds a node, and returns the name of the result."""
+
+    def __init__(self, *shape):
+        self.shape, self.channels = shape, {"x": shape[1]}
+        self.nodes, self.weights = [], []
+
+    def weight(self, *shape, scale=1.0):
+        name, array = f"w{len(self.weights)}", normal(*shape, seed=len(self.weights))
+        self.weights.append(numpy_helper.from_array(array * np.float32(scale), name))
+        return name
+
+    def node(self, op, *inputs, channels=None, **attributes):
+        name = f"{op.lower()}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+        self.channels[name] = channels or self.channels[inputs[0]]
+        return name
+
+    def conv(self, x, filters, kernel=3, stride=1, group=1):
+        channels = self.channels[x] // group
+        filter = self.weight(filters, channels, kernel, kernel, scale=channels**-0.5 / kernel)
+        inputs = x, filter, self.weight(filters, scale=0.1)
+        return self.node("Conv", *inputs, channels=filters, group=group, **window(kernel, stride))
+
+    def pool(self, x, op="MaxPool", kernel=3, stride=1):
+        return self.node(op, x, **window(kernel, stride))
+
+    def concat(self, *pieces):
+        return self.node("Concat", *pieces, axis=1, channels=sum(map(self.channels.get, pieces)))
+
+    def model(self, *outputs):
+        graph = helper.make_graph(
+            self.nodes,
+            "network",
+            [helper.make_tensor_value_info("x", TensorProto.FLOAT, self.shape)],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            self.weights,
+        )
+        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+
+
+def window(kernel, stride):
+    """With a stride of 1, the size stays as it is."""
+    pads = [(kernel - 1) // 2] * 2 + [kernel // 2] * 2
+    return {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": pads}
+
+
+def one_layer(*shape, filters=8):
+    net = Network(*shape)
+    return net.model(net.node("Relu", net.conv("x", filters)))
+
+
+def pipeline_with(block=None, algorithm="auto", without=()):
+    """The default pipeline, as text."""
+    options = {
+        "conv-propagate-layout": f"{{block={block}}}" if block else "",
+        "conv-select-algorithm": f"{{algorithm={algorithm}}}",
+    }
+    names = [step.name for step in default_passes() if step.name not in without]
+    return ",".join(name + options.get(name, "") for name in names)
+
+
+def after(model, pipeline):
+    run_passes(module := import_onnx(model), parse_pipeline(pipeline))
+    return module
+
+
+def input_for(model):
+    return normal(*(size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim))
+
+
+def assert_right(model, source=None, **options):
+    """`source`, by default `model` itself, computes what onnxruntime does for `model`."""
+    image = input_for(model)
+    results = as_list(convopt.compile(source or model, **options)(image))
+    assert_close(results, run_onnxruntime(model, image), 1e-4)
