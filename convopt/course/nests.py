@@ -30,10 +30,10 @@ class Buffers:
     def multiply_add(self, total: str, lhs: str, rhs: str) -> str:
         """`total += lhs * rhs`"""
         statements = [
-            self.load("x", lhs),
-            self.load("w", rhs),
+            self.load("left", lhs),
+            self.load("right", rhs),
             self.load("old", total),
-            "%product = arith.mulf %x, %w : f32",
+            "%product = arith.mulf %left, %right : f32",
             "%new = arith.addf %old, %product : f32",
             self.store("new", total),
         ]
