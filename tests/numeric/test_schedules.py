@@ -118,3 +118,21 @@ def test_the_inner_loop_keeps_its_sums_in_registers(algorithm):
     kernel = max(loops, key=lambda body: body.count("vfmadd231ps") - 9 * body.count("vsubps"))
     assert kernel.count("vfmadd") >= 8
     assert not re.search(r"vmov\w+\t%[yz]mm\d+, .*\(", kernel), "a sum is spilled"
+
+
+@pytest.mark.parametrize("backend", ("native", "numpy"))
+@pytest.mark.parametrize(("rows", "columns"), ((3, 5), (37, 19), (2, 352), (273, 16)))
+def test_a_transposing_copy_is_done_in_registers(rows, columns, backend, remarks):
+    a, b = f"memref<{rows}x{columns}xi32>", f"memref<{columns}x{rows}xi32>"
+    text = f"""func.func @main(%A: {a}, %B: {b}) {{
+      affine.for %i = 0 to {rows} {{ affine.for %j = 0 to {columns} {{
+        %x = affine.load %A[%i, %j] : {a}
+        affine.store %x, %B[%j, %i] : {b}
+      }} }}
+      return
+    }}"""
+    source = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+    model, target = convopt.compile(text, backend=backend), np.zeros((columns, rows), np.int32)
+    model(source, target)
+    np.testing.assert_array_equal(target, source.T)
+    assert "loop-transpose" in model.layers[0].schedule and remarks == []
