@@ -3,16 +3,29 @@
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 1.0
+_may_show = ContextVar("may_show", default=True)
+
+
+@contextmanager
+def without_bars() -> Iterator[None]:
+    """For work that has a bar of its own."""
+    token = _may_show.set(False)
+    try:
+        yield
+    finally:
+        _may_show.reset(token)
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:
     start, done = time.monotonic(), 0
-    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    is_terminal = _may_show.get() and sys.stderr is not None and sys.stderr.isatty()
     while done < len(items) and not (is_terminal and time.monotonic() - start > _PATIENCE_SECONDS):
         yield items[done]
         done += 1

@@ -14,7 +14,7 @@ from convopt.pipeline import run_passes
 from convopt.runtime.native.threads import choose_threads
 
 # Sums may be regrouped, so floats may differ by this share of the largest value.
-_TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
+TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
 
 
 def relative_errors(found: Array, expected: Array) -> Array:
@@ -41,7 +41,7 @@ def _compare(found: dict[str, Array], expected: dict[str, Array]) -> float:
         if name not in found or found[name].shape != reference.shape:
             raise Error(f"{name} is no longer an array of shape {reference.shape}")
         errors = relative_errors(found[name], reference)
-        if len(wrong := np.argwhere(errors > _TOLERANCES.get(reference.dtype.name, 0))):
+        if len(wrong := np.argwhere(errors > TOLERANCES.get(reference.dtype.name, 0))):
             place = tuple(map(int, wrong[0]))
             raise Error(
                 f"{name}{list(place)} is {found[name][place]}, not {reference[place]}; "

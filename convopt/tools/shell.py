@@ -35,6 +35,17 @@ def run_command(main: Callable[[], int]) -> int:
         return 128 + signal.SIGINT
 
 
+def with_escapes(text: str) -> str:
+    """A name from a user's file may hold control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def printable(text: str) -> str:
+    """With escapes also for what standard output cannot encode."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return with_escapes(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
 def write_atomically(path: str | Path, data: bytes) -> None:
     """Replace the file at `path` whole or not at all. `-` is standard output."""
     try:

@@ -1,0 +1,41 @@
+"""Why a convolution got its algorithm."""
+
+from convopt.dialects.conv.geometry import Geometry
+from convopt.lowering.algorithms import ALGORITHMS
+from convopt.lowering.choices import choices
+from convopt.lowering.select import Decision
+from convopt.tools.explain.explanation import Option, Selection
+
+
+def explain_decision(decision: Decision, wanted: str) -> Selection:
+    """`wanted` is the algorithm that was asked for, or auto."""
+    found, reasons = choices(decision.layer, ALGORITHMS)
+    options: list[Option] = []
+    for name in dict.fromkeys(choice.algorithm for choice in found):
+        own = [choice for choice in found if choice.algorithm == name]
+        options.append(Option(name, str(own[0]), own[0].plan.cycles, len(own)))
+    options += [Option(name, unfit=reason) for name, reason in reasons.items()]
+    if decision.is_recorded:
+        reason = "a tuning record"
+    elif wanted == decision.choice.algorithm:
+        reason = "it was asked for"
+    else:
+        reason = "the lowest estimate" + (f"; {wanted} does not fit" if wanted != "auto" else "")
+    convolution = _describe(decision.layer.geometry)
+    return Selection(convolution, options, str(decision.choice), reason, decision.is_recorded)
+
+
+def _describe(geometry: Geometry) -> str:
+    def along(name: str) -> str:
+        return "x".join(str(getattr(axis, name)) for axis in geometry.axes)
+
+    parts = [
+        f"{along('kernel')} convolution",
+        f"{geometry.channels} to {geometry.filters} channels",
+        f"{along('size')} to {along('output')}",
+    ]
+    for name in ("stride", "dilation"):
+        if any(getattr(axis, name) > 1 for axis in geometry.axes):
+            parts.append(f"{name} {along(name)}")
+    counts = {"groups": geometry.groups, "batch": geometry.batch}
+    return ", ".join([*parts, *(f"{name} {n}" for name, n in counts.items() if n > 1)])

@@ -1,0 +1,103 @@
+"""One layer compiled on its own, in such a way that it runs as it does in its network.
+
+There a layer finds its input, its scratch and its output's memory in the caches, but its weights
+have not been read since the last inference. So a trial holds the layer twice, with weights of its
+own each time. After a run of the network, the first copy warms all else, and the second is timed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import LAYER
+from convopt.dialects.constants import constant_elements, from_array, to_array
+from convopt.dialects.conv.scalar import append
+from convopt.dialects.types import element_of
+from convopt.errors import handling_remarks
+from convopt.lowering.algorithms.layer import Layer
+from convopt.lowering.choices import Choice, layer_key
+from convopt.lowering.select import PinnedSelection
+from convopt.model.runner import NativeRunner, compile_natively
+from convopt.model.signature import Array, Port
+from convopt.pipeline import run_passes
+from convopt.runtime.interpreter import evaluate
+from convopt.runtime.native.memory import aligned_array
+from convopt.tools.check import relative_errors
+from convopt.tools.tune.race import Timer
+
+_TOLERANCE = 5e-5
+_WARMING, _TIMED = "warming", "timed"
+
+
+@dataclass(frozen=True)
+class Trial:
+    choice: Choice
+    runner: NativeRunner
+    arrays: Sequence[Array]
+    is_accurate: bool
+
+    def seconds(self, timer: Timer) -> float:
+        kernels = zip(self.runner.interface.layers, timer(self.runner, self.arrays))
+        return sum(float(seconds) for kernel, seconds in kernels if kernel.name == _TIMED)
+
+    def has_code_of(self, other: "Trial") -> bool:
+        return self.runner.executable.program.code == other.runner.executable.program.code
+
+
+class Testbed:
+    """A layer's operands and its float64 answer. `lowering` are the passes after selection."""
+
+    def __init__(self, layer: Layer, lowering: Sequence[ModulePass], threads: int) -> None:
+        self._layer, self._lowering, self._threads = layer, lowering, threads
+        self._operands = _operands(layer)
+        self._result = Port.of("result", layer.op.result.type)
+        self._expected = evaluate(layer.op, self._operands, wide=self._result.dtype.kind == "f")
+
+    def trial(self, choice: Choice) -> Trial:
+        module, arguments = self._module()
+        selection = PinnedSelection(choices={layer_key(self._layer): choice.knobs})
+        with handling_remarks(lambda _: None):  # A nest that is left unscheduled just loses.
+            run_passes(module, [selection, *self._lowering], verify_each=False)
+            runner = NativeRunner(*compile_natively(module), self._threads)
+        output = aligned_array(self._result.shape, self._result.dtype)
+        error = relative_errors(runner.run(arguments)[-1], self._expected).max(initial=0)
+        # A narrow float is allowed its own rounding.
+        rounding = np.finfo(output.dtype).eps if output.dtype.kind == "f" else 0
+        is_accurate = bool(error <= max(_TOLERANCE, rounding))
+        return Trial(choice, runner, [*arguments, output, output], is_accurate)
+
+    def _module(self) -> tuple[ModuleOp, list[Array]]:
+        op, block, arguments = self._layer.op, Block(), []
+
+        def define(value: SSAValue, array: Array) -> SSAValue:
+            if constant_elements(value) is not None:
+                return append(block, arith.ConstantOp(from_array(array, element_of(value))))
+            arguments.append(array)
+            return block.insert_arg(value.type, len(block.args))
+
+        operands, results = list(map(define, op.operands, self._operands)), []
+        for name in (_WARMING, _TIMED):
+            copy = op.clone()
+            copy.operands, copy.attributes[LAYER] = operands, StringAttr(name)
+            results.append(append(block, copy))
+        block.add_op(func.ReturnOp(*results))
+        types = (block.arg_types, [result.type for result in results])
+        return ModuleOp([func.FuncOp("main", types, Region(block))]), arguments
+
+
+def _operands(layer: Layer) -> list[Array]:
+    """The filter is random too: a record is for any weights, and zeros would hide a mistake."""
+    generator, arrays = np.random.default_rng(0), []
+    for position, value in enumerate(layer.op.operands):
+        port = Port.of("operand", value.type)
+        elements = constant_elements(value) if position > 1 else None
+        arrays.append(array := aligned_array(port.shape, port.dtype))
+        array[...] = port.random(generator) if elements is None else to_array(elements)
+    if arrays[1].dtype.kind == "f":  # Sums near 1 do not saturate an activation.
+        arrays[1] /= np.sqrt(layer.geometry.group_channels * layer.geometry.taps)
+    return arrays
