@@ -1,17 +1,17 @@
 """`convert-conv-to-affine`: from stage ops on tensors to kernels of plain loops on memrefs."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, TensorType
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, TensorType, UnregisteredOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.accesses import allocation_of
-from convopt.analysis.calls import FLOPS, LAYER, functions_of
+from convopt.analysis.calls import FLOPS, LAYER, callee_of, functions_of
 from convopt.dialects.constants import constant_elements
 from convopt.dialects.conv import ConcatOp, ConvolutionOp, StageOp
 from convopt.dialects.memref import CopyOp, GlobalOp, allocate
@@ -38,6 +38,7 @@ class _Converter:
     def __init__(self, module: ModuleOp) -> None:
         names = (op.properties.get("sym_name") for op in module.ops)
         self._symbols = {name.data for name in names if isinstance(name, StringAttr)}
+        self._given = functions_of(module)
         self._functions: dict[Hashable, func.FuncOp] = {}
 
     def _symbol(self, wanted: str) -> str:
@@ -52,7 +53,7 @@ class _Converter:
             if is_pure and _is_tensor(op.results[0]) and op.results[0].first_use is None:
                 erase(op)
         fold_constants(block)
-        _require_convertible(function)
+        _require_convertible(function, self._given)
         end = block.last_op
         assert end is not None
         returned = [position for position, value in enumerate(end.operands) if _is_tensor(value)]
@@ -106,16 +107,22 @@ class _Converter:
         replace(op, [reference])
 
 
-def _require_convertible(function: func.FuncOp) -> None:
+def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.FuncOp]) -> None:
+    for argument in filter(_is_tensor, function.args):
+        if min(shape_of(argument), default=0) < 0:
+            raise Error(f"a tensor needs a static shape, which {argument.type} lacks", function)
     for op in walk(function):
         if not any(map(_is_tensor, (*op.operands, *op.results))):
             continue
         if op.parent is not function.body.blocks[0]:
             raise Error("tensors can be used only at the top level of a function", op)
+        if isinstance(op, func.CallOp):
+            callee_of(op, functions)  # One with no body would go on taking tensors.
         if not isinstance(op, StageOp | ConcatOp | arith.ConstantOp | func.CallOp | func.ReturnOp):
             is_upstream = op.dialect_name() in ("linalg", "tensor")
             hint = "; run convert-linalg-to-conv first" if is_upstream else ""
-            raise Error(f"'{op.name}' on tensors cannot be turned into loops{hint}", op)
+            name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+            raise Error(f"'{name}' on tensors cannot be turned into loops{hint}", op)
 
 
 @dataclass(frozen=True)

@@ -34,15 +34,24 @@ def test_every_layout_gives_the_same_answer(build, block):
         assert_right(model, scheduled, backend=backend, pipeline="", cache=False)
 
 
+def conv_ops(module):
+    return [op for op in module.walk() if op.dialect_name() == "conv" and op.results]
+
+
+def test_one_odd_piece_puts_channels_last_in_all_the_others():
+    net = Network(1, 3, 4, 4)
+    inner = net.concat(net.conv("x", 4), net.conv("x", 8))
+    model = net.model(net.conv(net.concat(inner, net.conv("x", 5)), 3))
+    ops = conv_ops(after(model, "conv-propagate-layout{block=4}"))
+    assert [shape_of(op.results[0])[-1] for op in ops] == [4, 8, 12, 5, 17, 4]
+
+
 @pytest.mark.parametrize("block", BLOCKS)
 def test_nothing_is_converted_inside_a_region(block):
     net = Network(1, 3, 6, 5)
     stem = net.conv("x", 48)
     joined = net.concat(net.conv(stem, 48), net.node("Sigmoid", stem))
     model = net.model(net.conv(net.conv(net.pool(joined), 7), 5))
-
-    def conv_ops(module):
-        return [op for op in module.walk() if op.dialect_name() == "conv" and op.results]
 
     before = conv_ops(after(model, ""))
     ops = conv_ops(after(model, "conv-propagate-layout" + (f"{{block={block}}}" if block else "")))

@@ -90,14 +90,14 @@ class _Propagator:
         spatial = SPATIAL_LETTERS.get(len(shape_of(result)) - 2)
         if not spatial or not self._follows_channels(op):
             return None
-        if not all(_can_read(user, result) for user in users(result)):
+        if not all(user.parent is op.parent and _can_read(user, result) for user in users(result)):
             return None
         size = self._block_size
         # Only convolutions and element-wise ops can leave the rest of a last block alone.
         parties = [op, *users(result)]
         if size and (
             all(isinstance(party, ConvolutionOp | ElementwiseOp) for party in parties)
-            or all(shape_of(value)[1] % size == 0 for value in (result, *_pieces(op)))
+            or all(shape_of(value)[1] % size == 0 for value in _concatenated_with(result))
         ):
             return Layout(f"nc{spatial}", size)
         return Layout(f"n{spatial}c")
@@ -169,8 +169,14 @@ class _Propagator:
         return new
 
 
-def _pieces(op: Operation) -> Sequence[SSAValue]:
-    return op.pieces if isinstance(op, ConcatOp) else ()
+def _concatenated_with(value: SSAValue) -> list[SSAValue]:
+    """All that concatenations tie to `value`. They need one layout, or pieces would be copied."""
+    found = [value]
+    for member in found:
+        for op in (member.owner, *users(member)):
+            if isinstance(op, ConcatOp):
+                found += [other for other in (*op.pieces, op.result) if other not in found]
+    return found
 
 
 def _arranged(op: StageOp, reads: Sequence[Read], layout: Layout) -> tuple[Loops, list[Read]]:
