@@ -50,7 +50,9 @@ class Builder:
 
     def pinned_passes(self) -> list[ModulePass]:
         """The records are read once, so the cache's key and the code cannot disagree on them."""
-        return [p.pinned() if isinstance(p, ConvSelectAlgorithm) else p for p in self.passes]
+        return [
+            p.pinned() if isinstance(p, ConvSelectAlgorithm) and p.tuned else p for p in self.passes
+        ]
 
     def build(self, module: ModuleOp) -> Runner:
         """This uses `module` up."""

@@ -18,7 +18,6 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
-from platformdirs import user_cache_dir
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 from xdsl.passes import ModulePass
 
@@ -32,6 +31,7 @@ from convopt.runtime.native import Program
 from convopt.runtime.native.codegen import host_fingerprint
 from convopt.runtime.native.memory import lasting_bytes
 from convopt.target import find_target
+from convopt.user_folder import user_folder
 
 _LIMIT_VARIABLE = "CONVOPT_CACHE_MEGABYTES"
 _DEFAULT_LIMIT = 2048
@@ -46,7 +46,7 @@ class Entry:
 
 
 def _folder() -> Path:
-    return Path(os.environ.get("CONVOPT_CACHE_DIR") or user_cache_dir("convopt")) / "code"
+    return user_folder() / "code"
 
 
 @cache
@@ -119,7 +119,7 @@ def load(key: str) -> Entry | None:
         file.readinto(weights.data)
         if checksum == _checksum(key, header, code, weights):
             with suppress(OSError):
-                path.touch()
+                os.utime(path)  # Marks it as recently used.
             return _decode(fields, code, weights)
     return None
 

@@ -1,4 +1,4 @@
-"""What `convopt run`, `check`, `bench` and `import` do."""
+"""What `convopt run`, `check`, `bench`, `explain`, `tune` and `import` do."""
 
 import json
 import sys
@@ -19,7 +19,7 @@ from convopt.pipeline import load_plugin, run_passes
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
 from convopt.tools.arrays import read_inputs, write_arrays
-from convopt.tools.shell import write_atomically
+from convopt.tools.ir_output import weights_writer_for, write_ir
 from convopt.tools.stats import describe_stats
 
 
@@ -45,7 +45,7 @@ def _prepare(options: Namespace) -> _Job:
     if options.seed < 0:
         raise Error(f"the seed must not be negative, as {options.seed} is")
     plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
-    passes = choose_passes(options.algorithm, options.pipeline, plugins)
+    passes = choose_passes(options.algorithm, options.pipeline, plugins, options.threads)
     builder = Builder(passes, options.backend, options.threads, not options.no_cache)
     source = open_source(Path(options.file))
     given = read_inputs([*options.input, *(c for c in options.constant if "=" in c)], source.names)
@@ -103,7 +103,42 @@ def bench(options: Namespace) -> None:
         benching.print_report(report)
 
 
+def explain(options: Namespace) -> None:
+    from convopt.tools.explain.text import print_explanation
+    from convopt.tools.explain.trace import trace
+
+    job = _prepare(options)
+    explanation = trace(job.module, job.builder.pinned_passes())
+    if options.html is None:
+        return print_explanation(explanation)
+    from convopt.tools.explain.page import write_page  # jinja2 and matplotlib are slow to import.
+    from convopt.tools.explain.roofline import measure_roofline
+
+    roofline = measure_roofline(job.module, job.inputs, job.builder.threads, options.seconds)
+    write_page(options.html, Path(options.file).name, explanation, roofline)
+
+
+def tune(options: Namespace) -> None:
+    from convopt.tools.tune.report import budget_bar, print_outcome
+    from convopt.tools.tune.search import Search
+
+    if not options.seconds > 0:
+        raise Error(f"--seconds must be more than 0, not {options.seconds:g}")
+    job = _prepare(options)
+    search = Search(job.module, job.builder, job.inputs)
+    try:
+        with budget_bar(options.seconds) as announce:
+            search.run(options.seconds, announce)
+    finally:  # Also after Ctrl-C.
+        if search.outcome.contests:
+            print_outcome(search.outcome)
+
+
 def import_(options: Namespace) -> None:
     source = open_source(Path(options.file))
-    module = source.module(_shapes(options, source))
-    write_atomically(options.output, print_ir(module).encode())
+    shapes = _shapes(options, source)
+    for name in source.unknown_shapes(shapes):
+        example = "x".join(map(str, source.example_port(name, shapes).shape))
+        raise Error(f"'{name}' has symbolic dimensions; fix them, as in --shape {name}={example}")
+    weights = weights_writer_for(options.output)
+    write_ir(options.output, print_ir(source.module(shapes), weights=weights), weights)
