@@ -39,7 +39,7 @@ class Feeding:
             buffers=[name_of(link.buffer) for link in links],
             outside=loops(links[0], within=False),
             inside=loops(links[0], within=True),
-            lines=loops(links[-2], within=True) if mixed else [],
+            lines=loops(links[-2], within=True) if mixed and len(links) > 1 else [],
             gathering=[name_of(loop) for loop in loops_in(links[-1].producer)],
         )
 
