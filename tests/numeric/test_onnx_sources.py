@@ -1,0 +1,98 @@
+"""ONNX models through `convopt.compile` and the commands, with symbolic dimensions."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx_models import assert_close, model_of, normal, run_onnxruntime
+from small_networks import one_layer
+
+import convopt
+from convopt.tools.cli import main
+
+MODEL = one_layer("batch", 3, "height", 5)
+SUM = model_of("(float[n] a, float[n] b) => (float[n] y)", "y = Add(a, b)")
+IMAGE = normal(2, 3, 4, 5)
+
+
+def test_each_size_is_compiled_once():
+    model, runners = convopt.compile(MODEL, cache=False), []
+    with pytest.raises(convopt.Error, match="the shape of 'x' is not known yet"):
+        print(model.layers)
+    for image in (IMAGE, normal(1, 3, 7, 5), IMAGE):
+        assert_close([model(image)], run_onnxruntime(MODEL, image))
+        assert model.inputs[0].shape == image.shape
+        runners.append(model.runner)
+    assert runners[0] is runners[2] is not runners[1]
+
+
+def test_shapes_fix_the_size_at_once():
+    model = convopt.compile(MODEL, shapes={"x": IMAGE.shape}, backend="numpy")
+    assert model.outputs[0].shape == (2, 8, 4, 5)
+    assert_close([model(x=IMAGE)], run_onnxruntime(MODEL, IMAGE))
+    with pytest.raises(convopt.Error, match=r"'x' must have the shape \(2, 3, 4, 5\)"):
+        model(IMAGE[:1])
+
+
+@pytest.mark.parametrize("shape", [(3, 4, 5), (1, 2, 3, 4, 5), (2, 4, 4, 5), ()])
+def test_a_wrong_rank_or_fixed_size(shape):
+    message = r"'x' has the shape \(batch, 3, height, 5\), so it cannot be"
+    with pytest.raises(convopt.Error, match=message):
+        convopt.compile(MODEL, shapes={"x": shape})
+    with pytest.raises(convopt.Error, match=message):
+        convopt.compile(MODEL)(np.zeros(shape, "f"))
+
+
+def test_a_symbol_has_one_size():
+    with pytest.raises(convopt.Error, match="the dimension 'n' cannot be both 2 and"):
+        convopt.compile(SUM)(normal(2), normal(3))
+
+
+def test_constants_may_be_python_numbers_and_are_checked_at_once():
+    model = convopt.compile(SUM, constants={"b": [1.0, 2.0]}, backend="numpy")
+    assert list(pickle.loads(pickle.dumps(model))(np.ones(2, "f"))) == [2, 3]
+    with pytest.raises(convopt.Error, match="`constants` names 'c', but the inputs are a, b"):
+        convopt.compile(SUM, constants={"c": [1.0]})
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(MODEL, "model.onnx")
+    np.save("image", IMAGE)
+    return lambda line: (main(line.split()), *capsys.readouterr())
+
+
+def test_run_takes_the_shape_from_the_input(command):
+    assert command("run model.onnx --input image.npy -o out.npz")[0] == 0
+    assert_close([np.load("out.npz")["relu1"]], run_onnxruntime(MODEL, IMAGE))
+
+
+def test_run_takes_1_for_an_unknown_size(command):
+    assert command("run model.onnx --backend numpy")[1].startswith("relu1: float32 (1, 8, 1, 5)")
+
+
+def test_check(command):
+    code, out, _ = command("check model.onnx --shape 1x3x2x5")
+    assert code == 0 and out.splitlines()[-1].startswith("ok  native")
+
+
+def test_bench(command):
+    report = json.loads(command("bench model.onnx --shape x=1x3x2x5 --seconds 0 --json")[1])
+    assert [layer["name"] for layer in report["layers"]] == ["conv0"]
+
+
+def test_import_needs_every_size(command):
+    code, _, err = command("import model.onnx -o model.mlir")
+    assert code == 1 and "--shape x=1x3x1x5" in err and not Path("model.mlir").exists()
+    assert command("import model.onnx --shape 2x3x4x5 -o model.mlir")[0] == 0
+    assert_close([convopt.compile("model.mlir")(IMAGE)], run_onnxruntime(MODEL, IMAGE))
+
+
+def test_import_lets_one_input_fix_a_shared_symbol(command):
+    onnx.save(SUM, "sum.onnx")
+    code, out, _ = command("import sum.onnx --shape a=3")
+    assert code == 0 and "%b: tensor<3xf32>" in out
