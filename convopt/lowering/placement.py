@@ -1,6 +1,7 @@
 """Where a kernel's result goes: a buffer of its own, or its place in a concatenation."""
 
 from xdsl.dialects import memref
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.nesting import users
@@ -42,13 +43,9 @@ class Placement:
             concat, start = self._homes[result]
             whole = self.buffer_for(concat.result, before)
             offsets = [start * (axis == concat.axis) for axis in range(len(shape))]
-            part = memref.SubviewOp.from_static_parameters(
-                whole,
-                whole.type,
-                offsets,
-                shape,
-                [1] * len(shape),  # pyright: ignore[reportArgumentType]
-            )
+            assert isinstance(whole.type, MemRefType)
+            steps = [1] * len(shape)
+            part = memref.SubviewOp.from_static_parameters(whole, whole.type, offsets, shape, steps)
             buffer = emit(before, part)
             buffer.name_hint = result.name_hint
         else:

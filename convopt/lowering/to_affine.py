@@ -62,7 +62,7 @@ class _Converter:
         for argument in block.args:
             argument._type = _in_memory(argument.type)
         for op in list(block.ops):
-            if op in kernels:
+            if isinstance(op, StageOp) and op in kernels:
                 self._call(kernels[op], placement.buffer_for(op.results[0], op), function)
             elif isinstance(op, ConcatOp):
                 replace(op, [placement.buffer_for(op.result, op)])

@@ -80,7 +80,7 @@ def store(key: str, entry: Entry) -> None:
     """Whole or not at all. A folder that is full or read-only just means no caching."""
     code, weights = entry.program.code, entry.program.weights
     bare = replace(entry, program=replace(entry.program, code=len(code), weights=len(weights)))
-    parts = (json.dumps(asdict(bare), default=str).encode() + b"\n", code, weights)
+    parts = (json.dumps(asdict(bare), default=str).encode() + b"\n", code, weights.data)
     if not (limit := os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT))).isdecimal():
         raise Error(f"{_LIMIT_VARIABLE} must be a whole number, not '{limit}'")
     if (room := (int(limit) << 20) - sum(map(len, parts))) < 0:

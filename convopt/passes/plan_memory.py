@@ -52,7 +52,9 @@ def _final_users(buffer: SSAValue) -> Iterator[Operation]:
 
 def find_lifetimes(ops: Sequence[Operation]) -> dict[SSAValue, Lifetime]:
     """Of the buffers that only calls use, in the order of their first calls."""
-    place = {op: n for n, op in enumerate(ops) if isinstance(op, CallOp) and not op.results}
+    place: dict[Operation, int] = {
+        op: n for n, op in enumerate(ops) if isinstance(op, CallOp) and not op.results
+    }
     found: list[Lifetime] = []
     for buffer in (op.memref for op in ops if isinstance(op, memref.AllocOp)):
         places = [place.get(user, -1) for user in _final_users(buffer)]
