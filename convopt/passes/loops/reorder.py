@@ -9,7 +9,7 @@ from convopt.analysis.ranges import range_of
 from convopt.dialects.affine import Condition, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
-from convopt.errors import Error
+from convopt.errors import Error, remark
 from convopt.passes.loops.editing import erase, guard, insert_before, nest, normalize, slacks
 from convopt.passes.loops.perfect import make_perfect, nested_order
 from convopt.passes.loops.step import Names, Step
@@ -122,5 +122,5 @@ class LoopReorder(Step):
         if len(loops) < 2:
             raise Error("an order needs at least two loops", loops[0])
         if [loop for loop in nested_order(loops) if loop in loops] == loops:
-            raise Error("the loops are in this order already", loops[0])
+            remark("the loops are in this order already", loops[0])
         return reorder(loops)

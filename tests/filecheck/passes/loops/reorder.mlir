@@ -71,7 +71,7 @@ func.func @wavefront(%M: memref<8x8xi32>) {
 
 // There is nothing to do.
 func.func @done(%A: memref<16xi32>, %x: i32) {
-  // expected-error @+1 {{in this order already}}
+  // expected-remark @+1 {{in this order already}}
   affine.for %j = 0 to 8 {
     affine.for %i = 0 to 8 {
       affine.store %x, %A[%i] : memref<16xi32>
