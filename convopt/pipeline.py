@@ -40,6 +40,7 @@ OWN_PASSES = {
     "conv-select-algorithm": "lowering.select:ConvSelectAlgorithm",
     "convert-conv-to-affine": "lowering.to_affine:ConvertConvToAffine",
     "auto-schedule": "lowering.auto_schedule:AutoSchedule",
+    "expand-math": "passes.expand_math:ExpandMath",
     "plan-memory": "passes.plan_memory:PlanMemory",
     "loop-coalesce": "passes.loops.coalesce:LoopCoalesce",
     "loop-fission": "passes.loops.fission:LoopFission",
@@ -95,6 +96,7 @@ def default_passes(algorithm: str = "auto", target: str = "host") -> list[Module
         "conv-select-algorithm": {"algorithm": algorithm, "target": target},
         "convert-conv-to-affine": {},
         "auto-schedule": {"target": target},
+        "expand-math": {},
         "plan-memory": {},
     }
     return [find_pass(name)(**values) for name, values in options.items()]

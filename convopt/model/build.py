@@ -1,6 +1,8 @@
 """From a module to a runner: the passes, the back end, and the cache."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -65,7 +67,7 @@ class Builder:
         key = cache.key_of(module, passes) if self.use_cache and is_known else None
         if (entry := cache.load(key) if key else None) is None:
             remarks: list[Diagnostic] = []
-            with handling_remarks(remarks.append):
+            with handling_remarks(remarks.append), _collecting_afterwards():
                 _transform(module, passes)
                 entry = cache.Entry(*compile_natively(module), tuple(remarks))
             if key:
@@ -73,6 +75,18 @@ class Builder:
         for diagnostic in entry.remarks:
             remark(diagnostic.message, diagnostic.location)
         return NativeRunner(entry.interface, entry.program, choose_threads(self.threads))
+
+
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """The IR is one large cycle, which Python's collector would search in vain many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def needs_verifying(passes: Sequence[ModulePass]) -> bool:

@@ -1,12 +1,12 @@
 """Applying steps to one function, by the names that a `convopt-opt` pipeline would use."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.polyhedra import exact_intervals
@@ -14,7 +14,7 @@ from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import clone
+from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
 from convopt.passes.loops.peel import LoopPeel, end_of_full_tiles
 from convopt.passes.loops.reorder import LoopReorder
@@ -39,12 +39,13 @@ class Schedule:
     def __init__(self, function: FuncOp, target: Target) -> None:
         self.function, self.target = function, target
         self._names = Names(function)
-        self._is_attempting = False
-        self._saved: Operation | None = None
+        self._unguarded: ExitStack | None = None
 
     def apply(self, step: Step) -> Any:
-        if self._is_attempting and self._saved is None:
-            self._saved = clone(self.function, {})
+        # Saving the function waits for the first step, since most recipes find nothing to do.
+        if self._unguarded is not None:
+            self._unguarded.enter_context(undone_if_refused(self.function))
+            self._unguarded = None
         outcome = step.run(self._names)
         self._names = Names(self.function)
         return outcome
@@ -52,17 +53,13 @@ class Schedule:
     @contextmanager
     def attempt(self, refusals: list[Error]) -> Iterator[None]:
         """If a step in the block is refused, undo the whole block and add to `refusals`."""
-        self._is_attempting = True
         try:
-            yield
+            with ExitStack() as self._unguarded:
+                yield
         except Error as refusal:
             refusals.append(refusal)
-            if self._saved is not None:
-                self.function.body.erase_block(0, safe_erase=False)
-                self._saved.regions[0].move_blocks(self.function.body)
-                self.function.attributes = self._saved.attributes
-                self._names = Names(self.function)
-        self._is_attempting, self._saved = False, None
+            self._names = Names(self.function)
+        self._unguarded = None
 
     def loop(self, name: str) -> ForOp:
         return self._names.loop(name)

@@ -1,0 +1,90 @@
+"""`expand-math`: exp and tanh on vectors of f32 as plain arithmetic.
+
+LLVM would call the C library once for each lane, which makes a sigmoid cost more than the
+convolution before it. The results here are within three units in the last place.
+"""
+
+from dataclasses import dataclass
+from math import factorial, log
+
+from xdsl.context import Context
+from xdsl.dialects import arith, math, vector
+from xdsl.dialects.builtin import ModuleOp, VectorType, f32, i32
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from convopt.dialects.constants import number_op
+from convopt.dialects.names import walk
+from convopt.dialects.types import element_of, is_vector, shape_of
+from convopt.passes.loops.editing import emit, replace
+
+_LOG2_HEAD = 0.693359375  # So few bits that its product with any exponent is exact.
+_DEGREE = 7
+_MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
+# Adding this rounds to an integer, and leaves that integer in the lowest bits.
+_ROUNDER = 1.5 * 2**_MANTISSA_BITS
+
+Operand = SSAValue | float
+
+
+class _Code:
+    """Writes ops before `op`. Numbers become vectors like its result."""
+
+    def __init__(self, op: Operation) -> None:
+        self._op = op
+
+    def _type(self, element: Attribute) -> Attribute:
+        return VectorType(element, shape_of(self._op.results[0]))
+
+    def __call__(self, kind: type[Operation], *operands: Operand, to: Attribute = f32) -> SSAValue:
+        values = [v if isinstance(v, SSAValue) else self._splat(v, to) for v in operands]
+        return emit(self._op, kind.build(operands=values, result_types=[self._type(to)]))  # pyright: ignore[reportAttributeAccessIssue]
+
+    def _splat(self, number: float, element: Attribute) -> SSAValue:
+        return self(vector.BroadcastOp, emit(self._op, number_op(number, element)), to=element)
+
+    def clamped(self, x: SSAValue, low: float, high: float) -> SSAValue:
+        return self(arith.MinimumfOp, self(arith.MaximumfOp, x, low), high)
+
+    def reduced(self, x: SSAValue) -> tuple[SSAValue, SSAValue]:
+        """`n` and `p` such that exp(x) = 2^n (1 + p)."""
+        n = self(arith.SubfOp, self(vector.FMAOp, x, 1 / log(2), _ROUNDER), _ROUNDER)
+        r = self(vector.FMAOp, n, _LOG2_HEAD - log(2), self(vector.FMAOp, n, -_LOG2_HEAD, x))
+        series: Operand = 1 / factorial(_DEGREE)
+        for power in reversed(range(1, _DEGREE)):
+            series = self(vector.FMAOp, series, r, 1 / factorial(power))
+        return n, self(arith.MulfOp, series, r)
+
+    def power_of_two(self, n: SSAValue) -> SSAValue:
+        bits = self(arith.BitcastOp, self(arith.AddfOp, n, _ROUNDER + _EXPONENT_BIAS), to=i32)
+        return self(arith.BitcastOp, self(arith.ShLIOp, bits, _MANTISSA_BITS, to=i32))
+
+
+def _exp(code: _Code, x: SSAValue) -> SSAValue:
+    n, p = code.reduced(code.clamped(x, -104, 89))
+    # In two factors, so that the result can overflow and underflow where neither of them does.
+    half = code(arith.SubfOp, code(vector.FMAOp, n, 0.5, _ROUNDER), _ROUNDER)
+    first, second = code.power_of_two(half), code.power_of_two(code(arith.SubfOp, n, half))
+    return code(arith.MulfOp, code(vector.FMAOp, first, p, first), second)
+
+
+def _tanh(code: _Code, x: SSAValue) -> SSAValue:
+    n, p = code.reduced(code(arith.MulfOp, code.clamped(x, -10, 10), 2))
+    scale = code.power_of_two(n)
+    expm1 = code(vector.FMAOp, scale, p, code(arith.SubfOp, scale, 1))
+    return code(arith.DivfOp, expm1, code(arith.AddfOp, expm1, 2))
+
+
+_EXPANSIONS = {math.ExpOp.name: _exp, math.TanhOp.name: _tanh}
+
+
+@dataclass(frozen=True)
+class ExpandMath(ModulePass):
+    """Replace math.exp and math.tanh on vectors of f32 by polynomials."""
+
+    name = "expand-math"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for inner in [inner for inner in walk(op) if inner.name in _EXPANSIONS]:
+            if is_vector(x := inner.operands[0]) and element_of(x) == f32:
+                replace(inner, [_EXPANSIONS[inner.name](_Code(inner), x)])
