@@ -38,6 +38,26 @@ class Convolution:
         image = (scale, *random.sample(range(least, least + 3 * scale), 2), channels[0])
         return cls(image, (*kernel, *channels), strides, dilations, pads)
 
+    @classmethod
+    def draw_set(cls, random: Random, strided: bool = False, padded: bool = False) -> list[Self]:
+        """A small layer, its transpose and a larger layer.
+
+        One layer leaves a dilation at 1 and a pad at 0, where ignoring them does not show.
+        """
+        small, large = (cls.draw(random, scale, strided, padded) for scale in (1, 2))
+        return [small, small.transposed(), large]
+
+    def transposed(self) -> Self:
+        """With rows and columns exchanged."""
+        (batch, height, width, channels), (top, left, bottom, right) = self.image, self.pads
+        return type(self)(
+            (batch, width, height, channels),
+            (self.filter[1], self.filter[0], *self.filter[2:]),
+            self.strides[::-1],
+            self.dilations[::-1],
+            (left, top, right, bottom),
+        )
+
     def __str__(self) -> str:
         image, filter_ = ("x".join(map(str, shape)) for shape in (self.image, self.filter))
         return f"image {image}, filter {filter_}{self._clauses}"

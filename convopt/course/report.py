@@ -20,6 +20,8 @@ def as_text(name: str, marks: Sequence[Mark]) -> str:
         verdict = "FAIL" if mark.failed_case else "ok"
         lines += [f"{verdict:<5}{mark.points}/{mark.part.points}  {mark.part.name}"]
         lines += [indent(_feedback(mark), " " * 10)] if _feedback(mark) else []
+    if any(mark.failed_case for mark in marks):
+        lines += ['For help, see "Debugging" in api.md.']
     earned, possible = sum(m.points for m in marks), sum(m.part.points for m in marks)
     return "\n".join([*lines, f"{name}: {earned}/{possible}"])
 

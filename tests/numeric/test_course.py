@@ -12,6 +12,7 @@ import pytest
 
 from convopt.course import submission
 from convopt.course.catalog import Catalog
+from convopt.course.layers import Convolution
 from convopt.tools.cli import main
 
 ENTRIES = Catalog().entries
@@ -25,6 +26,7 @@ WRONG = {
     "direct": [
         ("insert_before(end, affine.store(zero, out, [n, oh, ow, f]))", "", "uninitialised"),
         ("kw * columns.dilation", "kw", r"result\[0, 0, \d+, 0\] is .*, but should be"),
+        ("kh * rows.dilation", "kh", "0/3  strides and dilations"),
     ],
     "im2col": [
         ("limit // (4 * depth)", "limit // depth", "bytes of columns are over the budget"),
@@ -53,6 +55,7 @@ WRONG = {
     "winograd": [
         ("3 / 2, -3 / 2, 2 / 3, -2 / 3", "1, -1, 2, -2", "error growth is 5.6"),
         (" - rows.before", "", "elements are wrong"),
+        (" - columns.before", "", "0/3  partial tiles and padding"),
     ],
     "peak": [
         ("6, 2", "12, 2", "does not fit in 12 registers"),
@@ -194,6 +197,19 @@ def test_the_seed_decides_the_shapes():
             [c.ir for p in entry.exercise.parts(Random(s)) for c in p.cases] for s in (1, 1, 2)
         ]
         assert drawn[0] == drawn[1] != drawn[2]
+
+
+def test_every_seed_draws_each_dilation_and_each_pad():
+    for seed in range(50):
+        layers = Convolution.draw_set(Random(seed), strided=True, padded=True)
+        assert all(max(layer.dilations[axis] for layer in layers) > 1 for axis in range(2))
+        assert all(any(layer.pads[side] for layer in layers) for side in range(4))
+
+
+def test_a_failing_report_points_to_a_section_that_exists(course):
+    course("start", "direct", ".")
+    (section,) = re.findall(r'see "(.*)" in api.md', course("grade", ".")[1])
+    assert f"\n## {section}\n" in Path("api.md").read_text()
 
 
 def test_gradescope_results_and_the_failing_case(course):

@@ -95,7 +95,8 @@ def _verifier_cases(layer: Convolution) -> list[Case]:
 
 def parts(random: Random) -> list[Part]:
     scales = (1, 1, 2, 3)
-    general = [Convolution.draw(random, scale, strided=True, padded=True) for scale in scales * 2]
+    general = [Convolution.draw(random, scale, strided=True, padded=True) for scale in scales]
+    general += [layer.transposed() for layer in general]
     return [
         Part("plain windows", 2, [_valid(Convolution.draw(random, scale)) for scale in scales]),
         Part("strides, dilations and pads", 3, list(map(_valid, general))),

@@ -22,7 +22,7 @@ def _case(layer: Convolution) -> Case:
 
 def parts(random: Random) -> list[Part]:
     def cases(strided: bool, padded: bool) -> list[Case]:
-        return [_case(Convolution.draw(random, scale, strided, padded)) for scale in (1, 1, 2)]
+        return [_case(layer) for layer in Convolution.draw_set(random, strided, padded)]
 
     return [
         Part("plain windows", 4, cases(False, False)),

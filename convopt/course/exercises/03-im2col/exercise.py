@@ -59,7 +59,7 @@ def _limited_cases(random: Random) -> list[Case]:
 
 def parts(random: Random) -> list[Part]:
     def cases(general: bool) -> list[Case]:
-        return [_case(Convolution.draw(random, scale, general, general)) for scale in (1, 1, 2)]
+        return [_case(layer) for layer in Convolution.draw_set(random, general, general)]
 
     return [
         Part("plain windows", 4, cases(False)),

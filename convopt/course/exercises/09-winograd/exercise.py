@@ -58,7 +58,7 @@ def parts(random: Random) -> list[Part]:
     whole = [layer(1, 6, 6), layer(2, 10, 4 * random.randint(3, 4) + 2)]
     ragged = [
         layer(1, 3, random.choice([5, 7])),
-        layer(2, random.choice([7, 9]), random.choice([9, 11]), (1, 0, 1, 2)),
+        layer(2, random.choice([7, 9]), random.choice([9, 11]), (1, 2, 1, 0)),
     ]
     return [
         Part("F(2, 3)", 3, [_case(each, 2) for each in whole]),
