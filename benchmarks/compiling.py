@@ -16,8 +16,8 @@ import sys, convopt
 model = convopt.compile(sys.argv[1])
 program = model.runner.executable.program
 status = dict(line.split(":") for line in open("/proc/self/status"))
-print(f"{int(status['VmRSS'].split()[0]) * 1024 / 1e6:.0f} MB resident, of which "
-      f"{len(program.weights) / 1e6:.0f} packed weights; workspace {program.workspace_bytes / 1e6:.1f}")
+resident, weights = int(status["VmRSS"].split()[0]) * 1024, len(program.weights)
+print(f"{resident / 1e6:.0f} MB resident, {weights / 1e6:.0f} of them packed weights")
 """
 
 if __name__ == "__main__":

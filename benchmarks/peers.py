@@ -1,4 +1,4 @@
-"""Each engine as a function from a NumPy input to the model's last output, at its best f32 settings."""
+"""Each engine at its best f32 settings, as a function from an input to the last output."""
 
 import os
 import subprocess

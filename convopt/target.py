@@ -20,6 +20,8 @@ class Target:
     l2_bytes: int
     cores: int = 4
     """How many threads a schedule should be able to keep busy."""
+    threads: int = 1
+    """How many are expected to run. They share the memory's bandwidth."""
 
     def lanes(self, element_bytes: int) -> int:
         return self.vector_bytes // element_bytes

@@ -173,12 +173,9 @@ class Scope:
 def _in_one_view(accesses: list[Access]) -> list[Access]:
     """If all go through one flattened view, its subscripts say the same with no division."""
     view = accesses[0].view
-    is_flat = isinstance(view.owner, memref.CollapseShapeOp) and accesses[0].subscripts is not None
-    if (
-        is_flat
-        and view.owner.operands[0] is accesses[0].buffer
-        and all(a.view is view for a in accesses)
-    ):
+    op, buffer = view.owner, accesses[0].buffer
+    is_flat = isinstance(op, memref.CollapseShapeOp) and op.operands[0] is buffer
+    if is_flat and all(a.view is view and a.subscripts is not None for a in accesses):
         return [replace(access, subscripts=access.view_subscripts) for access in accesses]
     return accesses
 

@@ -26,6 +26,7 @@ TRANSPOSING_CYCLES = 0.5  # For each element: mostly its way through the caches.
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
 _MAX_VECTORS = 4
+_L3_SHARE = 16 << 20  # What one layer can count on.
 _L1_WAYS, _L1_WAY_BYTES = 8, 4096
 
 
@@ -104,8 +105,18 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
 class Blocking:
     rows: int
     """Of the left operand, to prepare at a time."""
-    streaming: float
-    """Cycles for all that comes from beyond L2. In a network, weights first come from memory."""
+    count: int
+    first: float
+    """Cycles for the first block to stream the weights. In a network they come from memory."""
+    later: float
+    """Cycles for all else that comes from beyond L2."""
+
+    def with_computing(self, cycles: float) -> float:
+        """Only the first block's work can hide the wait for memory."""
+        if self.count == 1:
+            return overlapped(cycles, self.first + self.later)
+        share = cycles / self.count
+        return overlapped(share, self.first) + overlapped(cycles - share, self.later)
 
 
 def blocking(
@@ -117,15 +128,29 @@ def blocking(
     streams them all, so it is as large as L2 allows, or so large that it is streamed too.
     """
     room, units = target.l2_bytes * 5 // 8, ceil_div(rows, unit)
+    # Threads that divide the rows each read all weights. If they divide the panels instead, they
+    # pass the rows from core to core, which costs more for each byte.
+    by_rows = weight_bytes < 2 * rows * row_bytes
 
     def within(budget: int) -> Blocking:
-        size = ceil_div(units, ceil_div(units, max(1, budget // (row_bytes * unit))))
-        again = (ceil_div(units, size) - 1) * weight_bytes if weight_bytes > room else 0
-        again += panels * rows * row_bytes if size * unit * row_bytes > room else 0
-        return Blocking(size * unit, weight_bytes / MEMORY_RATE + again / L3_RATE)
+        blocks = ceil_div(units, max(1, budget // (row_bytes * unit)))
+        size = ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks)
+        count, first = ceil_div(units, size), memory_cycles(weight_bytes, target)
+        again = (
+            first if weight_bytes > _L3_SHARE else (weight_bytes > room) * weight_bytes / L3_RATE
+        )
+        later = (count - 1) * again
+        if size * unit * row_bytes > room:  # It is written and read back as well.
+            later += 1.25 * (panels + 2) * rows * row_bytes / L3_RATE
+        return Blocking(size * unit, count, first, later)
 
-    budgets = [target.l1_bytes] if weight_bytes <= room else [room, 4 * target.l2_bytes]
-    return min(map(within, budgets), key=lambda option: option.streaming)
+    budgets = [target.l1_bytes] if weight_bytes <= room and by_rows else [room, 4 * target.l2_bytes]
+    return min(map(within, budgets), key=lambda option: option.later)
+
+
+def memory_cycles(size: int, target: Target) -> float:
+    """Summed over the threads. Two of them were measured to get 1.25 times the rate of one."""
+    return size / MEMORY_RATE * target.threads ** (2 / 3)
 
 
 def overlapped(computing: float, streaming: float) -> float:

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     NoneAttr,
     StridedLayoutAttr,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
@@ -124,7 +125,7 @@ class NestWriter:
         for inner in walk(self._end.prev_op):
             # Telling -0.0 from 0.0 would double the cost of ReLU and of max pooling.
             if isinstance(inner, arith.MaximumfOp | arith.MinimumfOp):
-                inner.fastmath = arith.FastMathFlagsAttr([arith.FastMathFlag.NO_SIGNED_ZEROS])
+                inner.fastmath = arith.FastMathFlagsAttr([FastMathFlag.NO_SIGNED_ZEROS])
 
     def _number(self, number: float, element: Attribute) -> SSAValue:
         """Constants stand at the top of the kernel, where no step has to move them."""
@@ -168,7 +169,8 @@ class NestWriter:
                 return values[0]
             if kind == "fma":
                 return nest.add(math.FmaOp.build(operands=values, result_types=[element]))
-            return nest.add(arith.SubfOp(*values[:2]) if kind == "sub" else combine(kind, *values))
+            lhs, rhs = values
+            return nest.add(arith.SubfOp(lhs, rhs) if kind == "sub" else combine(kind, lhs, rhs))
 
         results = multiply(op.matrix, list(map(nest.load, line(op.operands[0]))), apply)
         for value, into in zip(results, line(op.result)):

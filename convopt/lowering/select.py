@@ -1,7 +1,7 @@
 """`conv-select-algorithm`: from `conv.convolution` to stage ops."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
@@ -64,7 +64,8 @@ def _recorded(layer: Layer, found: Sequence[Choice], records: Mapping[str, Knobs
 class ConvSelectAlgorithm(ModulePass):
     """Rewrite each convolution into the stages of `algorithm`; `tile` is Winograd's tile size.
 
-    With `tuned`, follow the records that `convopt tune` made for that many `threads`.
+    The estimates are for one thread, or for `threads`. With `tuned`, follow the records that
+    `convopt tune` made; `threads` is then the number of CPUs unless it is given.
     """
 
     name = "conv-select-algorithm"
@@ -90,12 +91,17 @@ class ConvSelectAlgorithm(ModulePass):
     def pinned(self) -> "PinnedSelection":
         """With the records read now, so that the pass's fields tell all that it will do."""
         self._check_options()
-        return PinnedSelection(self.algorithm, self.tile, self.target, choices=self.records())
+        options = self.algorithm, self.tile, self.target
+        return PinnedSelection(*options, threads=self._thread_count(), choices=self.records())
+
+    def _thread_count(self) -> int:
+        return 1 if self.threads is None and not self.tuned else choose_threads(self.threads)
 
     def decide(self, op: ModuleOp) -> list[Decision]:
         """What `apply` would do. This changes nothing."""
         self._check_options()
         target = find_target(self.target)
+        target = replace(target, threads=min(self._thread_count(), target.cores))
         layers = [Layer(o, target, self.tile) for o in walk(op) if isinstance(o, ConvolutionOp)]
         wanted = ALGORITHMS if self.algorithm == "auto" else [self.algorithm]
         options = [choices(layer, wanted) for layer in layers]
@@ -141,8 +147,6 @@ class ConvSelectAlgorithm(ModulePass):
             raise Error(f"a Winograd tile must have at least 2 outputs, not {self.tile}")
         if self.tuned and (self.algorithm, self.tile, self.target) != ("auto", None, "host"):
             raise Error("tuning records are for the algorithm auto on the host, with no tile given")
-        if self.threads is not None and not self.tuned:
-            raise Error("threads only says which tuning records to follow; give tuned as well")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,10 @@ BINARY_INTEGER = (
     "addi subi muli andi ori xori divsi divui remsi remui floordivsi ceildivsi ceildivui "
     "maxsi minsi maxui minui"
 )
-UNARY = "absf ceil cos erf exp exp2 expm1 floor log log1p log2 log10 round roundeven rsqrt sin sqrt tanh trunc"
+UNARY = (
+    "absf ceil cos erf exp exp2 expm1 floor log log1p log2 log10 round roundeven rsqrt sin sqrt "
+    "tanh trunc"
+)
 DTYPES = {"f32": "f", "i32": "i4", "i1": "?", "f16": "f2", "f64": "f8", "i8": "i1", "i64": "i8"}
 
 

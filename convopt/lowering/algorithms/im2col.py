@@ -32,7 +32,7 @@ def _planar_plans(layer: Layer) -> list[Plan]:
     gemm = cost.Gemm(geometry.group_filters, pixels, geometry.group_channels, size)
     tile, products = cost.register_tile(gemm, layer.target), geometry.batch * geometry.groups
     packing = cost.copy_cycles(gemm.depth, pixels, size, layer.target)
-    weights = geometry.filters * gemm.depth * size / cost.MEMORY_RATE
+    weights = cost.memory_cycles(geometry.filters * gemm.depth * size, layer.target)
     return [Plan((tile.cycles + packing) * products + weights, tile.columns, planar=True)]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from math import inf, prod
+from math import ceil, inf, prod
 
 from xdsl.dialects.builtin import TensorType, f32, f64
 from xdsl.ir import Operation, SSAValue
@@ -76,7 +76,7 @@ class Layer:
     def _describe(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> None:
         self.image, self.filter, self.settings = image, filter_, settings
         self.geometry = settings.geometry(image.type, filter_.type)
-        self.axes = self.geometry.axes
+        self.axes = list(self.geometry.axes)
         groups, lanes = self.geometry.groups, self.target.lanes(element_bytes(self.op.accumulator))
         channels, filters = self.geometry.group_channels, self.geometry.group_filters
         self.is_depthwise = groups > 1 and channels == filters == 1
@@ -130,15 +130,12 @@ class Layer:
         weight_bytes = products * gemm.depth * gemm.columns * gemm.element_bytes
         rows, row_bytes = gemm.rows * repeats, products * gemm.depth * gemm.element_bytes
         panels, unit = ceil_div(gemm.columns, tile.columns), tile.rows
-        streaming = cost.blocking(
-            rows, row_bytes, weight_bytes, panels, unit, self.target
-        ).streaming
-        if weight_bytes > self.target.l2_bytes:
-            streaming = max(streaming, rows / largest_block * weight_bytes / cost.L3_RATE)
-        computing = tile.cycles * repeats * products
+        blocks = cost.blocking(rows, row_bytes, weight_bytes, panels, unit, self.target)
+        if weight_bytes > self.target.l2_bytes and (count := rows / largest_block) > blocks.count:
+            blocks = replace(blocks, count=ceil(count), later=count * weight_bytes / cost.L3_RATE)
         if has_many_planes(self.settings.output_layout, shape := shape_of(self.op.result)):
             others += prod(shape) * cost.TRANSPOSING_CYCLES
-        return Plan(cost.overlapped(computing, streaming) + others, tile.columns)
+        return Plan(blocks.with_computing(tile.cycles * repeats * products) + others, tile.columns)
 
     def transform_cycles(
         self,

@@ -44,7 +44,8 @@ def with_phases(layer: Layer) -> Layer:
     filter_ = TensorType(element_of(layer.filter), [*kernel, channels, geometry.filters])
     layouts = [f"n{spatial}c", f"{spatial}cf", layer.settings.layouts[2]]
     settings = replace(layer.settings, layouts=layouts, strides=(), pads=(), input_halo=())
-    return layer.on(*Block(arg_types=[image, filter_]).args, settings.completed(image))
+    operands = Block(arg_types=[image, filter_]).args
+    return layer.on(operands[0], operands[1], settings.completed(image))
 
 
 def emit_phases(layer: Layer) -> Layer:

@@ -51,6 +51,8 @@ def insert_after(anchor: Operation, *ops: Operation) -> None:
 
 def emit(anchor: Operation, op: Operation) -> SSAValue:
     """Insert `op` before `anchor` and return its result."""
+    if not op.results:
+        raise ValueError(f"'{op.name}' has no result to return; use insert_before for it")
     insert_before(anchor, op)
     return op.results[0]
 

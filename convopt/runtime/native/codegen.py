@@ -59,8 +59,8 @@ def link(code: bytes, *symbols: str) -> Any:
 
 def host_fingerprint() -> str:
     """All that the machine code depends on besides the IR."""
-    features = binding.get_host_cpu_features().flatten()
-    return f"{binding.llvm_version_info} {host_machine().triple} {binding.get_host_cpu_name()} {features}"
+    cpu = f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
+    return f"{binding.llvm_version_info} {host_machine().triple} {cpu}"
 
 
 def to_assembly(llvm_text: str) -> str:

@@ -19,6 +19,7 @@ from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, cal
 
 MAX_THREADS = 256
 _CHUNKS_PER_THREAD = 16
+_CPU_SET_BITS = 1024
 _FIELD_BITS = 16  # The ticket holds three fields: the front chunk, the back chunk, the threads.
 _LINE = 128  # Contended words are kept this far apart. A mutex or a condition fits too.
 
@@ -38,6 +39,7 @@ class Field(IntEnum):
     CLOSURE = _LINE + 16
     ITERATIONS = _LINE + 24
     CHUNKS = _LINE + 32
+    CALLER_CPU = _LINE + 40
     DONE = 2 * _LINE
     STATUS = 2 * _LINE + 8
     BUSY = 3 * _LINE
@@ -166,6 +168,8 @@ def _emit_run(module: Any, work: Any) -> None:
         job | {Field.CHUNKS: chunks, Field.DONE: INDEX(0), Field.STATUS: INDEX(0)}
     ).items():
         b.put(pool, field, value)
+    if "linux" in module.triple:
+        b.put(pool, Field.CALLER_CPU, b.sext(b.c_call("sched_getcpu"), INDEX))
     ticket = b.shl(b.or_(chunks, b.shl(threads, INDEX(_FIELD_BITS))), INDEX(_FIELD_BITS))
     b.put(pool, Field.TICKET, ticket, "seq_cst")
 
@@ -202,8 +206,8 @@ def _emit_run(module: Any, work: Any) -> None:
 def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
     b = _Builder(module, "convopt_pool_worker", ir.FunctionType(POINTER, [POINTER]))
     (record,) = b.arguments
-    timespec = b.alloca(INDEX, 2)
-    timespec.type = POINTER
+    timespec, masks = b.alloca(INDEX, 2), b.alloca(INDEX, 2 * _CPU_SET_BITS // 64)
+    timespec.type = masks.type = POINTER
     pool, worker = b.get(record, Worker.POOL, POINTER), b.get(record, Worker.NUMBER)
 
     def now() -> Value:
@@ -215,6 +219,9 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
         b.pause()
         return []
 
+    awake = b.label()
+    if "linux" in module.triple:
+        _leave_callers_cpu(b, pool, masks)
     working = b.label()
     b.call(work, [pool, worker])
     deadline = b.add(now(), b.get(pool, Field.SPIN_NANOSECONDS))
@@ -230,8 +237,26 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
         b.c_call("pthread_cond_wait", b.at(record, Worker.CONDITION), mutex)
     b.put(record, Worker.IS_ASLEEP, INDEX(0))
     b.c_call("pthread_mutex_unlock", mutex)
-    b.branch(working)
+    b.branch(awake)
     return b.function
+
+
+def _leave_callers_cpu(b: _Builder, pool: Value, masks: Value) -> None:
+    """Linux may wake a worker on its caller's CPU, and leave it there while another CPU idles.
+
+    Ruling that CPU out for a moment moves the worker, and pins it to nothing.
+    """
+    cpu, size = b.sext(b.c_call("sched_getcpu"), INDEX), INDEX(_CPU_SET_BITS // 8)
+    is_known = b.icmp_unsigned("<", cpu, INDEX(_CPU_SET_BITS))
+    with b.if_then(b.and_(is_known, b.test(cpu, "==", b.get(pool, Field.CALLER_CPU)))):
+        allowed, others = masks, b.at(masks, _CPU_SET_BITS // 8)
+        b.c_call("sched_getaffinity", INT32(0), size, others)
+        with b.if_then(b.test(b.c_call("sched_getaffinity", INT32(0), size, allowed), "==", 0)):
+            word = advance(b, others, b.lshr(cpu, INDEX(6)), INDEX)
+            bit = b.shl(INDEX(1), b.and_(cpu, INDEX(63)))
+            b.put(word, 0, b.and_(b.get(word, 0), b.not_(bit)))
+            for mask in (others, allowed):
+                b.c_call("sched_setaffinity", INT32(0), size, mask)
 
 
 def _emit_start(module: Any, body: Any) -> None:
