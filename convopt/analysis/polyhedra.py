@@ -79,6 +79,10 @@ def _intervals(
     return tuple(Interval(_number(points.min_val(a)), _number(points.max_val(a))) for a in affs)
 
 
+def forget_answers() -> None:
+    _intervals.cache_clear()
+
+
 def _number(value: Any) -> float:
     return inf if value.is_infty() else -inf if value.is_neginfty() else value.to_python()
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from convopt.analysis.polyhedra import forget_answers
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
@@ -16,6 +17,7 @@ from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline
 from convopt.runtime.native.threads import choose_threads
 
 _BACKENDS = ("native", "numpy")
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def choose_passes(
@@ -67,7 +69,7 @@ class Builder:
         key = cache.key_of(module, passes) if self.use_cache and is_known else None
         if (entry := cache.load(key) if key else None) is None:
             remarks: list[Diagnostic] = []
-            with handling_remarks(remarks.append), _collecting_afterwards():
+            with handling_remarks(remarks.append), _collecting_rarely():
                 _transform(module, passes)
                 entry = cache.Entry(*compile_natively(module), tuple(remarks))
             if key:
@@ -78,15 +80,17 @@ class Builder:
 
 
 @contextmanager
-def _collecting_afterwards() -> Iterator[None]:
+def _collecting_rarely() -> Iterator[None]:
     """The IR is one large cycle, which Python's collector would search in vain many times."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and _OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        # If another thread was compiling already, restoring the threshold is left to it.
+        if usual[0] != _OBJECTS_BETWEEN_COLLECTIONS:
+            gc.set_threshold(*usual)
+        forget_answers()  # Scattered through the heap, they would keep its pages in use.
 
 
 def needs_verifying(passes: Sequence[ModulePass]) -> bool:

@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import time
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -20,6 +19,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 from xdsl.passes import ModulePass
+from xxhash import xxh3_64
 
 import convopt
 from convopt.dialects.names import walk
@@ -70,10 +70,10 @@ def key_of(module: ModuleOp, passes: Sequence[ModulePass]) -> str:
 
 
 def _checksum(key: str, *parts: Any) -> bytes:
-    value = zlib.crc32(key.encode())
+    digest = xxh3_64(key.encode())
     for part in parts:
-        value = zlib.crc32(part, value)
-    return b"%08x" % value
+        digest.update(part)
+    return digest.digest()
 
 
 def store(key: str, entry: Entry) -> None:

@@ -9,9 +9,10 @@ import numpy as np
 
 from convopt.errors import Error
 from convopt.model.build import Builder, choose_passes
-from convopt.model.runner import Layer, Runner
+from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.signature import Array, Port, in_order
 from convopt.model.source import Shapes, Source, open_source
+from convopt.runtime.native.memory import return_memory_after
 
 _MAX_VARIANTS = 16  # Each holds packed weights of its own.
 
@@ -70,8 +71,10 @@ class Model:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
                 }
-                module = self._source.module({**self._shapes, **named})
-                self._variants[shapes] = self._builder.build(module)
+                runner = self._builder.build(self._source.module({**self._shapes, **named}))
+                self._variants[shapes] = runner
+                if isinstance(runner, NativeRunner):
+                    return_memory_after(runner.executable.program.weights.nbytes)
                 if len(self._variants) > _MAX_VARIANTS:
                     del self._variants[next(iter(self._variants))]
             return self._variants[shapes]

@@ -153,8 +153,8 @@ def test_records_miss_the_code_cache_and_hold_for_their_threads_only(cache_folde
     default, rival = algorithm_of(model()), rival_of(model())
     record(model(), rival.knobs)
     assert algorithm_of(model()) == rival.algorithm != default
-    assert algorithm_of(model(), threads=2) == default
     assert len(list(cache_folder.glob("code/*.entry"))) == 2
+    assert algorithm_of(model(), threads=2) == default
 
 
 def test_a_pipeline_follows_records_only_when_asked():

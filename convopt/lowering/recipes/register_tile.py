@@ -21,6 +21,7 @@ from convopt.lowering.recipes.patterns import (
     transfers_in,
 )
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.passes.loops.transpose import LoopTranspose, copy_in, runs_along
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,28 @@ def hold_in_registers(
     down = list(dict.fromkeys([*down, *(name for name in inner if name not in across)]))
     lanes = s.target.lanes(element_bytes(total.value))
     for version in s.versions(across):
+        transposing = []
         for loop in s.existing(*map(version, across)):
-            s.vectorize(loop, lanes)
-            s.unroll(loop)
+            if row := _transposes_with(s.loop(loop)):
+                transposing.append((name_of(row), loop))
+            else:
+                s.vectorize(loop, lanes)
+                s.unroll(loop)
         rows = list(map(version, [*down, *epilogue]))
         for row_version in s.versions(rows):
+            for pair in transposing:
+                s.apply(LoopTranspose(tuple(map(row_version, pair)), lanes))
             for loop in s.existing(*map(row_version, rows)):
                 s.unroll(loop)
+
+
+def _transposes_with(loop: ForOp) -> ForOp | None:
+    """The loop around `loop`, if the two copy a tile from or to memory that runs the other way."""
+    outer, copy = loop.parent_op(), copy_in(loop)
+    if not copy or not isinstance(outer, ForOp) or outer.statements != [loop]:
+        return None
+    crosses = (runs_along(a, loop) and runs_along(b, outer) for a, b in (copy, copy[::-1]))
+    return outer if any(crosses) else None
 
 
 def _tile_loops(s: Schedule, at: str, tile: str) -> tuple[list[str], list[str]]:

@@ -26,4 +26,4 @@ def transpose_in_tiles(s: Schedule, nest: str) -> None:
     along, across = s.split(runs.inner, lanes), s.split(short, lanes)
     s.reorder(*others, runs.outer, across.outer, along.outer, along.inner, across.inner)
     for version in s.versions([across.inner, along.inner]):
-        s.apply(LoopTranspose((version(along.inner), version(across.inner))))
+        s.apply(LoopTranspose((version(along.inner), version(across.inner)), lanes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from xdsl.dialects import vector
 from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
@@ -17,7 +18,7 @@ from convopt.dialects.types import element_of, is_vector, lanes_of
 from convopt.dialects.views import is_static, offset_of, strides_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import block_of, emit, erase, insert_before
-from convopt.passes.loops.step import Names, Step
+from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import prune_ops
 
 _MAX_SIDE = 64
@@ -41,7 +42,7 @@ def runs_along(transfer: Transfer, loop: ForOp) -> bool:
     return is_dense and slopes == [0] * (len(slopes) - 1) + [1] and loop.stride == 1
 
 
-def transpose(outer: ForOp, inner: ForOp) -> None:
+def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     """Load whole rows, exchange their lanes, and store whole columns.
 
         for i in 0..2:                  a, b = A[0, 0:2], A[1, 0:2]
@@ -50,6 +51,7 @@ def transpose(outer: ForOp, inner: ForOp) -> None:
 
     Legal if A and B are different buffers, and no two iterations write the same element.
     """
+    require_at_least(2, "width", lanes, outer)
     refusal = f"cannot transpose %{name_of(outer)} and %{name_of(inner)}"
     if outer.statements != [inner] or not (copy := copy_in(inner)):
         raise Error(f"{refusal}: they must nest directly around a copy between two buffers", outer)
@@ -72,21 +74,30 @@ def transpose(outer: ForOp, inner: ForOp) -> None:
         at = {down.iv: down.lower[0] + row, across.iv: across.lower[0] + column}
         return [resolve(index).substitute(at) for index in transfer.subscripts]
 
+    for top, left in product(range(0, height, lanes), range(0, width, lanes)):
+        count, rows = min(lanes, width - left), range(top, min(top + lanes, height))
+        lines = [emit(outer, affine.load(read.view, place(read, row, left), count)) for row in rows]
+        for column, line in enumerate(_transposed(lines, outer), left):
+            insert_before(outer, affine.store(line, write.view, place(write, top, column)))
+    block = block_of(outer)
+    erase(outer)
+    prune_ops(block, [])
+
+
+def _transposed(rows: Sequence[SSAValue], before: ForOp) -> list[SSAValue]:
     def shuffle(first: SSAValue, second: SSAValue, lanes: Sequence[int]) -> SSAValue:
         mask, result = (
             DenseArrayBase.from_list(i64, lanes),
             VectorType(element_of(first), [len(lanes)]),
         )
-        return emit(outer, vector.ShuffleOp(first, second, mask, result_type=result))
+        return emit(before, vector.ShuffleOp(first, second, mask, result_type=result))
 
     def resized(value: SSAValue, count: int) -> SSAValue:
         have = lanes_of(value)
         return value if have == count else shuffle(value, value, [n % have for n in range(count)])
 
+    width, height = lanes_of(rows[0]), len(rows)
     side = 1 << (max(width, height) - 1).bit_length()
-    rows = [
-        emit(outer, affine.load(read.view, place(read, row, 0), width)) for row in range(height)
-    ]
     lines = [resized(row, side) for row in rows]
     lines += lines[-1:] * (side - height)
     # Interleaving the first half of the lines with the second, log2(side) times, transposes them.
@@ -94,25 +105,20 @@ def transpose(outer: ForOp, inner: ForOp) -> None:
     zips = [[start + n // 2 + n % 2 * side for n in range(side)] for start in (0, half)]
     for _ in range(side.bit_length() - 1):
         lines = [shuffle(a, b, lanes) for a, b in zip(lines, lines[half:]) for lanes in zips]
-    for column, line in enumerate(lines[:width]):
-        insert_before(
-            outer, affine.store(resized(line, height), write.view, place(write, 0, column))
-        )
-    block = block_of(outer)
-    erase(outer)
-    prune_ops(block, [])
+    return [resized(line, height) for line in lines[:width]]
 
 
 @dataclass(frozen=True)
 class LoopTranspose(Step):
-    """Replace two short `loops` around a transposing copy by vector loads, shuffles and stores."""
+    """Replace two short `loops` around a transposing copy by shuffles of `width` lanes."""
 
     name = "loop-transpose"
 
     loops: tuple[str, ...]
+    width: int = 16
 
     def rewrite(self, names: Names) -> None:
         loops = names.distinct_loops(self.loops)
         if len(loops) != 2:
             raise Error(f"loop-transpose takes two loops, not {len(loops)}", loops[0])
-        transpose(*loops)
+        transpose(loops[0], loops[1], self.width)

@@ -1,5 +1,7 @@
 """Memory that native code works in."""
 
+import ctypes
+import gc
 import mmap
 from contextlib import suppress
 from math import prod
@@ -26,6 +28,14 @@ def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     except (MemoryError, ValueError):
         raise Error(f"cannot allocate {size} bytes") from None
     return np.ndarray(shape, dtype, raw, -address_of(raw) % LINE_BYTES)
+
+
+def return_memory_after(weight_bytes: int) -> None:
+    """Compiling leaves copies of the weights in dead IR, and glibc keeps what is freed."""
+    if weight_bytes > 8 * _HUGE_PAGE:
+        gc.collect()
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(ctypes.c_size_t(0))
 
 
 def lasting_bytes(size: int) -> NDArray[np.uint8]:

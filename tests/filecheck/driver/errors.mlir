@@ -1,8 +1,8 @@
 // RUN: not convopt-opt %s --loop-tiel 2>&1 | filecheck %s --check-prefix=FLAG
 // FLAG: error: unknown flag or pass '--loop-tiel'; did you mean '--loop-tile'?
 
-// RUN: not convopt-opt %s -t llvm 2>&1 | filecheck %s --check-prefix=USAGE
-// USAGE: error: argument -t/--target: invalid choice: 'llvm'
+// RUN: not convopt-opt %s -t wasm 2>&1 | filecheck %s --check-prefix=USAGE
+// USAGE: error: argument -t/--target: invalid choice: 'wasm'
 // USAGE-NEXT: note: convopt-opt --help lists the options
 
 // RUN: not convopt-opt %s --lower-affine 2>&1 | filecheck %s --check-prefix=WITHHELD
