@@ -60,7 +60,7 @@ def load_ncnn(path: Path, threads: int) -> Engine:
     net.load_param(str(parameters))
     net.load_model(str(weights))
 
-    output = net.output_names()[-1]
+    output = max(net.output_names())
 
     def run_one(image: Any) -> Any:
         with net.create_extractor() as extractor:

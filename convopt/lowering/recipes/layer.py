@@ -16,10 +16,10 @@ from xdsl.dialects.builtin import IntegerAttr
 from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import BLOCK_PERCENT
 from convopt.analysis.nesting import loops_in
-from convopt.dialects.affine import ForOp
-from convopt.dialects.conv.geometry import round_up
+from convopt.dialects.affine import ForOp, IfOp
+from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.dialects.index import Index
-from convopt.dialects.names import name_of
+from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes, shape_of
 from convopt.dialects.views import strides_of
 from convopt.lowering import cost
@@ -110,7 +110,9 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
     feeding = Feeding.of(layer.feeding) if layer.feeding else None
     weights, streams = name_of(product.rhs.view), _streams(layer, bool(positions))
     lanes = s.target.lanes(gemm.element_bytes)
-    is_shallow = not positions and gemm.depth < _SHALLOW and _finishes_along_lanes(layer)
+    has_guards = any(isinstance(op, IfOp) for op in walk(layer.finishing[-1].consumer))
+    is_shallow = gemm.depth < _SHALLOW and _finishes_along_lanes(layer)
+    is_shallow &= not positions and not has_guards
 
     # An image is cut into bands of whole lines; a flat list of rows anywhere.
     cut = leading[-1] if len(leading) > 1 and layer.is_packed else product.rows
@@ -191,8 +193,14 @@ def _block_size(layer: LayerNests, cut: ForOp, s: Schedule) -> int:
     else:
         row_bytes = shape_of(source)[-1] * element_bytes(source)
     unit, weight_bytes = layer.tile.rows if cut is product.rows else 1, bytes_of(product.rhs.view)
-    panels = -(-extent_of(product.columns) // layer.tile.columns)
+    panels = ceil_div(extent_of(product.columns), layer.tile.columns)
     rows = cost.blocking(extent_of(cut), max(row_bytes, 1), weight_bytes, panels, unit, target).rows
+    is_light = not product.gemm.shares_rows or product.gemm.columns <= 2 * layer.tile.columns
+    if cut is not product.rows and layer.feeding and is_light:
+        # Each band copies its halo again, which shows where little is done with each input.
+        bands = ceil_div(extent_of(cut) * row_bytes, target.l2_bytes // 4)
+        bands = bands if extent_of(parallel[0]) > 1 else round_up(bands, target.cores)
+        rows = max(rows, ceil_div(extent_of(cut), max(bands, 1)))
     if isinstance(percent := s.function.attributes.get(BLOCK_PERCENT), IntegerAttr):
         return round_up(min(max(rows * percent.value.data // 100, 1), extent_of(cut)), unit)
     return rows
