@@ -22,7 +22,7 @@ random = np.random.default_rng(0)
 
 def share_of_peak(model: convopt.Model, inputs: Sequence[Any], flops: int) -> str:
     assert isinstance(model.runner, NativeRunner)
-    report = measure(model.runner, inputs)
+    report = measure(model.runner, inputs, seconds=4)
     milliseconds = report.total.milliseconds
     return f"{milliseconds:.3f} | {flops / milliseconds / 1e6 / report.peak_gflops:.0%}"
 

@@ -12,6 +12,7 @@ from convopt.model.signature import Array
 from convopt.runtime.native.peak import PeakProbe
 
 _MIN_ROUNDS = 5
+_TURN_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Report:
     layers: list[Timing]
 
 
+def _one_turn(runner: NativeRunner, inputs: Sequence[Array]) -> float:
+    """The median of calls in a row. The first ones after other work find the caches cold."""
+    times: list[float] = []
+    while sum(times) < _TURN_SECONDS:
+        start = time.perf_counter()
+        runner.run(inputs)
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
 def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0) -> Report:
     """Medians over rounds. Each round also measures the peak, because clock speeds drift."""
     probe, layers = PeakProbe(), runner.interface.layers
@@ -41,9 +52,7 @@ def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0)
     end = time.perf_counter() + seconds
     while len(totals) < _MIN_ROUNDS or time.perf_counter() < end:
         peaks.append(probe.flops_per_second())
-        start = time.perf_counter()
-        runner.run(inputs)
-        totals.append(time.perf_counter() - start)
+        totals.append(_one_turn(runner, inputs))
         parts.append(runner.executable.time_calls([*inputs, *runner.new_outputs()]))
     peak = median(peaks) * runner.executable.threads
 
