@@ -9,6 +9,7 @@ from pathlib import Path
 from convopt.errors import Error
 
 KIB = 1024
+LINE_BYTES = 64
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Questions about the types of values."""
 
+from math import prod
 from typing import Any, cast
 
 from xdsl.dialects.builtin import (
@@ -72,6 +73,11 @@ def dtype_of(subject: SSAValue | Attribute) -> str:
 def element_bytes(subject: SSAValue | Attribute) -> int:
     dtype = dtype_of(subject)
     return 1 if dtype == "bool" else int(dtype.lstrip("floatin")) // 8
+
+
+def bytes_of(subject: SSAValue | Attribute) -> int:
+    """Of all elements together, whatever gaps a layout leaves between them."""
+    return prod(shape_of(subject)) * element_bytes(subject)
 
 
 def row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

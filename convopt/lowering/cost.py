@@ -15,7 +15,8 @@ from convopt.target import Target
 FMAS_PER_CYCLE = 2
 LOADS_PER_CYCLE = 2
 FMA_LATENCY = 4
-# Bytes per cycle, as measured on Zen 3 and Zen 5 with one core streaming.
+# Bytes per cycle, for one core. Memory is as measured on Zen 5; the caches are set below that
+# core's best, since a kernel shares them with its other operands.
 L2_RATE = 32
 L3_RATE = 16
 MEMORY_RATE = 9

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects import memref
@@ -19,7 +18,7 @@ from convopt.dialects.constants import number_op
 from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of, set_name, settle_names
-from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.types import bytes_of
 from convopt.dialects.views import is_static
 from convopt.passes.loops.editing import drop_deallocation, emit, insert_before, replace
 
@@ -39,7 +38,7 @@ class Lifetime:
 
     @cached_property
     def size(self) -> int:
-        return round_up(prod(shape_of(self.buffer)) * element_bytes(self.buffer), _ALIGNMENT)
+        return round_up(bytes_of(self.buffer), _ALIGNMENT)
 
 
 def _final_users(buffer: SSAValue) -> Iterator[Operation]:

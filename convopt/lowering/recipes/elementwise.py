@@ -8,7 +8,13 @@ from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes
-from convopt.lowering.recipes.patterns import axis_along, link_of, links_into, loops_by_axis
+from convopt.lowering.recipes.patterns import (
+    axis_along,
+    is_adjacent,
+    link_of,
+    links_into,
+    loops_by_axis,
+)
 from convopt.lowering.recipes.schedule import Schedule
 
 _MAX_UNROLLED_WINDOW = 16
@@ -22,9 +28,7 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
             for op in walk(nest)
             if (transfer := transfer_of(op)) and transfer.is_write == is_write
             for loop in enclosing_loops(op)
-            if contains(nest, loop)
-            and loop.trip_count != 1
-            and axis_along(transfer, loop) == len(transfer.subscripts) - 1
+            if contains(nest, loop) and loop.trip_count != 1 and is_adjacent(transfer, loop)
         }
         if found:
             return found

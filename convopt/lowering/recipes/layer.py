@@ -20,7 +20,7 @@ from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.types import bytes_of, element_bytes, shape_of
 from convopt.dialects.views import strides_of
 from convopt.lowering import cost
 from convopt.lowering.recipes.feeding import Feeding, feed
@@ -30,6 +30,7 @@ from convopt.lowering.recipes.patterns import (
     chain_after,
     chain_before,
     find_contraction,
+    is_adjacent,
     loops_by_axis,
     mixed_axes,
     plain_loop,
@@ -39,7 +40,6 @@ from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_r
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.lowering.recipes.streaming import (
     Stream,
-    bytes_of,
     spread_over_cache,
     stream_activations,
     stream_weights,
@@ -164,7 +164,7 @@ def _finishes_along_lanes(layer: LayerNests) -> bool:
     nest = layer.finishing[-1].consumer
     lane = loops_in(nest)[-1]
     moving = [t for t in transfers_in(nest) if any(i.uses(lane.iv) for i in t.subscripts)]
-    return all(axis_along(t, lane) == len(t.subscripts) - 1 for t in moving)
+    return all(is_adjacent(t, lane) for t in moving)
 
 
 def _streams(layer: LayerNests, has_tiles: bool) -> list[Stream]:

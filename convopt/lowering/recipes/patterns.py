@@ -39,6 +39,10 @@ def axis_along(transfer: Transfer, loop: ForOp) -> int | None:
     return moving[0] if len(moving) == 1 and slopes[moving[0]] == 1 else None
 
 
+def is_adjacent(transfer: Transfer, loop: ForOp) -> bool:
+    return axis_along(transfer, loop) == len(transfer.subscripts) - 1
+
+
 def plain_loop(index: Index) -> ForOp | None:
     """The loop whose induction variable is the whole subscript."""
     return loop_of(resolve(index).single_term)

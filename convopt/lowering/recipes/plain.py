@@ -7,19 +7,21 @@ for each panel of columns:
 
 from math import prod
 
-from convopt.analysis.accesses import Transfer
 from convopt.dialects.affine import ForOp
+from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.lowering import cost
-from convopt.lowering.recipes.patterns import Contraction, axis_along, loops_behind, transfers_in
+from convopt.lowering.recipes.patterns import (
+    Contraction,
+    axis_along,
+    is_adjacent,
+    loops_behind,
+    transfers_in,
+)
 from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.target import Target
-
-
-def _is_adjacent(transfer: Transfer, loop: ForOp) -> bool:
-    return axis_along(transfer, loop) == len(transfer.subscripts) - 1
 
 
 def _others(product: Product) -> list[ForOp]:
@@ -30,13 +32,13 @@ def _cycles(product: Product, target: Target) -> float:
     gemm, columns = product.gemm, product.columns
     cycles = cost.register_tile(gemm, target).cycles
     written = [transfer for transfer in transfers_in(columns) if transfer.is_write]
-    if not all(_is_adjacent(transfer, columns) for transfer in written):
-        cycles += 2 * gemm.rows * gemm.columns  # In and out, an element at a time.
-    if not gemm.shares_rows and not _is_adjacent(product.lhs, columns):
+    if not all(is_adjacent(transfer, columns) for transfer in written):
+        cycles += 2 * gemm.rows * gemm.columns  # Transposed in, and out again.
+    if not gemm.shares_rows and not is_adjacent(product.lhs, columns):
         cycles *= target.lanes(gemm.element_bytes)
     moving = loops_behind(product.rhs.value)
     panels = prod(extent_of(loop) for loop in _others(product) if loop in moving)
-    lanes = target.lanes(gemm.element_bytes) if _is_adjacent(product.rhs, columns) else 1
+    lanes = target.lanes(gemm.element_bytes) if is_adjacent(product.rhs, columns) else 1
     packing = 2 * panels * gemm.depth * gemm.columns / lanes
     return cycles * prod(map(extent_of, _others(product))) + packing
 
@@ -61,7 +63,7 @@ def schedule_product(s: Schedule, product: Product) -> None:
     repeats = [name_of(loop) for loop in _others(product) if loop not in moving]
     reductions = [name_of(loop) for loop in product.contraction.reductions]
     rhs, axis = name_of(product.rhs.view), axis_along(product.rhs, product.columns)
-    is_in_order = _is_adjacent(product.rhs, product.columns) and (
+    is_in_order = is_adjacent(product.rhs, product.columns) and (
         tile.columns == shape_of(product.rhs.view)[-1] or (gemm.rows == tile.rows and not repeats)
     )
     is_shared = product.rhs.view is product.lhs.view
@@ -72,7 +74,7 @@ def schedule_product(s: Schedule, product: Product) -> None:
     # A panel that would fall out of L2 is summed in several parts.
     parts = gemm.depth * tile.columns * gemm.element_bytes // (s.target.l2_bytes // 2) + 1
     if parts > 1 and not is_in_order and s.extent(reductions[0]) >= parts:
-        depth = s.split(reductions[0], -(-s.extent(reductions[0]) // parts))
+        depth = s.split(reductions[0], ceil_div(s.extent(reductions[0]), parts))
         panel, reductions = [*panel, depth.outer], [depth.inner, *reductions[1:]]
     outer = [*panel, *repeats, *([rows.outer] if rows else [])]
     inner = [*([rows.inner] if rows else []), columns.inner]

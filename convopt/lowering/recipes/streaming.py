@@ -4,22 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.ir import SSAValue
-
 from convopt.analysis.nesting import enclosing_loops
 from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.types import bytes_of, element_bytes, shape_of
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.passes.loops.pad_buffer import PadBuffer
-from convopt.passes.loops.prefetch import LINE_BYTES
 from convopt.passes.loops.prefetch_stream import PrefetchNext, PrefetchSweep
+from convopt.target import LINE_BYTES
 
 _BURST_LINES = 8  # More requests at once would stall on the core's queue of misses.
-
-
-def bytes_of(buffer: SSAValue) -> int:
-    return prod(shape_of(buffer)) * element_bytes(buffer)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from convopt.dialects.conv import (
     StageOp,
     WindowOp,
 )
-from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout, ceil_div
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.names import fresh_name
@@ -186,7 +186,7 @@ def _arranged(op: StageOp, reads: Sequence[Read], layout: Layout) -> tuple[Loops
     if not (size := layout.block):
         return {name: loops[name] for name in (batch, *spatial, channel)}, list(reads)
     lane = fresh_name(f"{channel}i", op.loops)
-    loops = loops | {channel: -(-loops[channel] // size), lane: size}
+    loops = loops | {channel: ceil_div(loops[channel], size), lane: size}
     extents, whole = op.loops | loops, {channel: Index.of(channel) * size + Index.of(lane)}
 
     def split(index: Index) -> Index:

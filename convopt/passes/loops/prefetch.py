@@ -14,8 +14,7 @@ from convopt.errors import Error
 from convopt.passes.loops.editing import insert_before
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.transfers import subscripts_of
-
-LINE_BYTES = 64
+from convopt.target import LINE_BYTES
 
 
 def prefetch(buffer: SSAValue, loop: affine.ForOp, distance: int, locality: int = 3) -> None:

@@ -23,8 +23,8 @@ from convopt.dialects.types import element_bytes, shape_of
 from convopt.dialects.views import is_static, strides_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import block_of, insert_before, iteration_number
-from convopt.passes.loops.prefetch import LINE_BYTES
 from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.target import LINE_BYTES
 
 MAX_LINES_PER_STEP = 32
 _INTO_L2 = 2

@@ -44,13 +44,13 @@ from convopt.runtime.native.types import (
     BYTE,
     INDEX,
     INT32,
-    LINE_BYTES,
     POINTER,
     Value,
     call_external,
     llvm_type,
     stored_type,
 )
+from convopt.target import LINE_BYTES
 
 if TYPE_CHECKING:
     from convopt.runtime.native.module import ModuleEmitter

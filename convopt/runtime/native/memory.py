@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from convopt.errors import Error
-from convopt.runtime.native.types import LINE_BYTES
+from convopt.target import LINE_BYTES
 
 _HUGE_PAGE = 2 << 20
 

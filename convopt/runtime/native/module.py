@@ -19,12 +19,12 @@ from convopt.runtime.native.types import (
     BYTE,
     INDEX,
     INT32,
-    LINE_BYTES,
     POINTER,
     Value,
     call_external,
     llvm_type,
 )
+from convopt.target import LINE_BYTES
 
 ENTRY = "convopt_run"
 

@@ -14,7 +14,6 @@ Value = Any
 
 BIT, BYTE, INT32, INDEX = (ir.IntType(width) for width in (1, 8, 32, 64))
 POINTER = ir.PointerType()
-LINE_BYTES = 64
 
 _SCALARS = {
     "bool": BIT,

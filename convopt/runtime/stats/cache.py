@@ -17,10 +17,10 @@ from convopt.analysis.calls import entry_function, functions_of
 from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.types import bytes_of, element_bytes, shape_of
 from convopt.dialects.views import offset_of, strides_of
 from convopt.errors import Error
-from convopt.runtime.stats.counts import bytes_of, count_operations, is_in_registers
+from convopt.runtime.stats.counts import count_operations, is_in_registers
 from convopt.runtime.stats.visits import Integers, Visits
 
 CACHE_BYTES = 32 * 1024

@@ -14,7 +14,7 @@ from convopt.analysis.calls import entry_function, functions_of
 from convopt.analysis.nesting import users
 from convopt.dialects import affine
 from convopt.dialects.memref import AnyAlloc
-from convopt.dialects.types import element_bytes, element_of, lanes_of, shape_of
+from convopt.dialects.types import bytes_of, element_bytes, element_of, lanes_of, shape_of
 from convopt.runtime.stats.visits import Visits
 
 _MULTIPLICATIONS = ("arith.mulf", "arith.muli", "math.fma", "vector.fma")
@@ -33,10 +33,6 @@ class Counts:
     bytes_allocated: int = 0
     """Each allocation in the text counts once, since iterations reuse it."""
     loop_iterations: int = 0
-
-
-def bytes_of(value: SSAValue) -> int:
-    return prod(shape_of(value)) * element_bytes(value)
 
 
 def is_in_registers(buffer: SSAValue) -> bool:

@@ -15,7 +15,7 @@ from convopt.analysis.calls import LAYER, entry_function, functions_of
 from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import ConcatOp, ContractOp
 from convopt.dialects.loop_view import print_loops
-from convopt.dialects.types import element_bytes, is_memref, shape_of
+from convopt.dialects.types import bytes_of, is_memref, shape_of
 from convopt.errors import handling_remarks
 from convopt.frontend.linalg import ConvertLinalgToConv
 from convopt.lowering.kernels import find_kernels
@@ -116,7 +116,7 @@ class _Notes:
             body = bodies[use.callee.string_value()] if isinstance(use, CallOp) else entry
             facts.algorithm, facts.function = layer.algorithm, body.sym_name.data
             facts.flops = layer.flops or facts.flops
-            facts.operand_bytes = sum(map(_bytes_of, filter(is_memref, body.args)))
+            facts.operand_bytes = sum(map(bytes_of, filter(is_memref, body.args)))
             if facts.function not in functions:
                 steps = re.findall(r"[\w-]+(?:\{[^}]*\})?", layer.schedule)
                 loops = plain_loops.get(facts.function, ""), print_loops(body)
@@ -124,16 +124,12 @@ class _Notes:
         return Explanation(self._outputs, kernels, functions, _arena_buffers(calls))
 
 
-def _bytes_of(buffer: SSAValue) -> int:
-    return prod(shape_of(buffer)) * element_bytes(buffer)
-
-
 def _arena_buffers(calls: Sequence[CallOp]) -> list[ArenaBuffer]:
     buffers: dict[memref.ViewOp, ArenaBuffer] = {}
     for number, call in enumerate(calls, 1):
         for view in filter(None, map(_arena_view, call.operands)):
             offset = int(constant_number(view.byte_shift) or 0)
-            new = ArenaBuffer(offset, _bytes_of(view.result), number, number)
+            new = ArenaBuffer(offset, bytes_of(view.result), number, number)
             buffers.setdefault(view, new).last = number
     return list(buffers.values())
 

@@ -7,10 +7,10 @@ from convopt.course.checks import check_values, random_arrays, require
 from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.layers import Convolution
 from convopt.course.nests import Buffers, loops
-from convopt.dialects.types import lanes_of
+from convopt.dialects.types import bytes_of, lanes_of
 from convopt.runtime.stats import count_misses, count_operations
 from convopt.runtime.stats.cache import MOST_ACCESSES
-from convopt.runtime.stats.counts import bytes_of, is_in_registers
+from convopt.runtime.stats.counts import is_in_registers
 
 # The core that the handout describes.
 LANES = 8
