@@ -15,22 +15,29 @@ from convopt.model import cache
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline, run_passes
 from convopt.runtime.native.threads import choose_threads
+from convopt.target import find_target, runnable_target
 
 _BACKENDS = ("native", "numpy")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def choose_passes(
-    algorithm: str, pipeline: str | None, plugins: Plugins = NO_PLUGINS, threads: int | None = None
+    algorithm: str,
+    pipeline: str | None,
+    plugins: Plugins = NO_PLUGINS,
+    threads: int | None = None,
+    target: str = "host",
 ) -> list[ModulePass]:
     """Left to itself, the compiler follows the tuning records for that many threads."""
     if pipeline is None and algorithm == "auto":
         return [
-            replace(p, tuned=True, threads=threads) if isinstance(p, ConvSelectAlgorithm) else p
-            for p in default_passes()
+            replace(p, tuned=target == "host", threads=threads)
+            if isinstance(p, ConvSelectAlgorithm)
+            else p
+            for p in default_passes(target=target)
         ]
     if pipeline is None:
-        return default_passes(algorithm)
+        return default_passes(algorithm, target)
     if algorithm != "auto":
         raise Error(
             "give an algorithm or a pipeline, not both; a pipeline can have "
@@ -45,12 +52,15 @@ class Builder:
     backend: str = "native"
     threads: int | None = None
     use_cache: bool = True
+    target: str = "host"
+    """What the machine code is for."""
 
     def __post_init__(self) -> None:
         if self.backend not in _BACKENDS:
             known = " and ".join(_BACKENDS)
             raise Error(f"unknown back end '{self.backend}'; the back ends are {known}")
         choose_threads(self.threads)
+        find_target(self.target)
 
     def pinned_passes(self) -> list[ModulePass]:
         """The records are read once, so the cache's key and the code cannot disagree on them."""
@@ -64,14 +74,15 @@ class Builder:
         if self.backend == "numpy":
             _transform(module, passes)
             return InterpretedRunner(module)
+        runnable_target(self.target)
         # The key cannot tell what a plug-in does.
         is_known = all(type(p).__module__.startswith(("convopt.", "xdsl.")) for p in passes)
-        key = cache.key_of(module, passes) if self.use_cache and is_known else None
+        key = cache.key_of(module, passes, self.target) if self.use_cache and is_known else None
         if (entry := cache.load(key) if key else None) is None:
             remarks: list[Diagnostic] = []
             with handling_remarks(remarks.append), _collecting_rarely():
                 _transform(module, passes)
-                entry = cache.Entry(*compile_natively(module), tuple(remarks))
+                entry = cache.Entry(*compile_natively(module, self.target), tuple(remarks))
             if key:
                 cache.store(key, entry)
         for diagnostic in entry.remarks:

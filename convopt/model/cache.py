@@ -28,7 +28,7 @@ from convopt.errors import Diagnostic, Error, Location
 from convopt.model.runner import Interface, Layer
 from convopt.model.signature import Port, Signature
 from convopt.runtime.native import Program
-from convopt.runtime.native.codegen import host_fingerprint
+from convopt.runtime.native.codegen import fingerprint
 from convopt.runtime.native.memory import lasting_bytes
 from convopt.target import find_target
 from convopt.user_folder import user_folder
@@ -58,9 +58,10 @@ def _compiler_version() -> str:
     return digest.hexdigest()
 
 
-def key_of(module: ModuleOp, passes: Sequence[ModulePass]) -> str:
+def key_of(module: ModuleOp, passes: Sequence[ModulePass], target: str = "host") -> str:
     text = print_ir(module, generic=True, elide_above=0, locations=True)
-    settings = (_compiler_version(), host_fingerprint(), find_target("host"), list(passes))
+    machines = [fingerprint(find_target(name)) for name in ("host", target)]
+    settings = (_compiler_version(), machines, list(passes))
     digest = hashlib.sha256(f"{settings}\n{text}".encode(errors="surrogatepass"))
     for op in walk(module):
         for attribute in (*op.properties.values(), *op.attributes.values()):

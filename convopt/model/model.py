@@ -90,14 +90,17 @@ def compile(
     constants: Mapping[str, Any] | None = None,
     pipeline: str | None = None,
     cache: bool = True,
+    target: str = "host",
 ) -> Model:
     """Compile an .mlir or .onnx file, MLIR text, an xDSL module or an `onnx.ModelProto`.
 
     `shapes` fixes symbolic dimensions; any that are left are fixed by each call.
     `constants` binds inputs to arrays, so that weights are packed now and not in each call.
     `pipeline` replaces the default passes; "" executes the IR as it stands.
+    `target` names another CPU to schedule and generate code for; this one must have its features.
     """
-    builder = Builder(choose_passes(algorithm, pipeline, threads=threads), backend, threads, cache)
+    passes = choose_passes(algorithm, pipeline, threads=threads, target=target)
+    builder = Builder(passes, backend, threads, cache, target)
     opened = open_source(source)
     opened.bind(constants or {})
     fixed = {opened.require_input(name): _as_shape(name, s) for name, s in (shapes or {}).items()}

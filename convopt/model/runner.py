@@ -136,9 +136,9 @@ def as_loops(module: ModuleOp) -> ModuleOp:
     return _lowered_from(module, ("linalg", "tensor", "conv"), passes)
 
 
-def compile_natively(module: ModuleOp) -> tuple[Interface, Program]:
+def compile_natively(module: ModuleOp, target: str = "host") -> tuple[Interface, Program]:
     module = as_loops(module)
-    return Interface.of(module), build_program(module, entry_function(module))
+    return Interface.of(module), build_program(module, entry_function(module), target)
 
 
 def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> ModuleOp:

@@ -74,5 +74,7 @@ def check(
         compare(current.name, culprit, InterpretedRunner)
 
     run_passes(module, builder.passes, after=after)
-    native = NativeRunner(*compile_natively(module), choose_threads(builder.threads))
+    native = NativeRunner(
+        *compile_natively(module, builder.target), choose_threads(builder.threads)
+    )
     compare("native", "the native back end", lambda _: native)

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from convopt.target import NAMED_TARGETS
 from convopt.tools.course import add_course_commands, course
 from convopt.tools.shell import ArgumentParser, run_command
 
@@ -50,6 +51,7 @@ def _add_model_options(parser: ArgumentParser) -> None:
     add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
     add("--threads", type=int, help="by default, as many as the process has CPUs")
+    add("--target", default="host", help=f"host, {', '.join(NAMED_TARGETS)}")
     add("--no-cache", action="store_true", help="neither read nor write the code cache")
 
 

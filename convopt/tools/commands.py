@@ -16,6 +16,7 @@ from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.model.source import Source, open_source
 from convopt.pipeline import load_plugin, run_passes
+from convopt.target import runnable_target
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
 from convopt.tools.arrays import read_inputs, write_arrays
@@ -45,8 +46,12 @@ def _prepare(options: Namespace) -> _Job:
     if options.seed < 0:
         raise Error(f"the seed must not be negative, as {options.seed} is")
     plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
-    passes = choose_passes(options.algorithm, options.pipeline, plugins, options.threads)
-    builder = Builder(passes, options.backend, options.threads, not options.no_cache)
+    passes = choose_passes(
+        options.algorithm, options.pipeline, plugins, options.threads, options.target
+    )
+    builder = Builder(
+        passes, options.backend, options.threads, not options.no_cache, options.target
+    )
     source = open_source(Path(options.file))
     given = read_inputs([*options.input, *(c for c in options.constant if "=" in c)], source.names)
     shapes = _shapes(options, source)
@@ -83,6 +88,7 @@ def run(options: Namespace) -> None:
 
 
 def check(options: Namespace) -> None:
+    runnable_target(options.target)
     job = _prepare(options)
     checking.check(
         job.module,
@@ -114,7 +120,7 @@ def explain(options: Namespace) -> None:
     from convopt.tools.explain.page import write_page  # jinja2 and matplotlib are slow to import.
     from convopt.tools.explain.roofline import measure_roofline
 
-    roofline = measure_roofline(job.module, job.inputs, job.builder.threads, options.seconds)
+    roofline = measure_roofline(job.module, job.inputs, job.builder, options.seconds)
     write_page(options.html, Path(options.file).name, explanation, roofline)
 
 
@@ -124,6 +130,8 @@ def tune(options: Namespace) -> None:
 
     if not options.seconds > 0:
         raise Error(f"--seconds must be more than 0, not {options.seconds:g}")
+    if options.target != "host":
+        raise Error(f"tuning records are for the host, so {options.target} cannot be tuned")
     job = _prepare(options)
     search = Search(job.module, job.builder, job.inputs)
     try:

@@ -65,7 +65,12 @@ def _parser() -> ArgumentParser:
         *("-t", "--target"),
         choices=("mlir", "loops", "llvm", "asm"),
         default="mlir",
-        help="loops is pseudo-code; llvm and asm are the native code for this CPU",
+        help="loops is pseudo-code; llvm and asm are the native code",
+    )
+    add(
+        "--cpu",
+        metavar="TARGET",
+        help="the target of -t llvm and -t asm; by default that of auto-schedule, or the host",
     )
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="add its passes")
     for moment in ("before", "after"):

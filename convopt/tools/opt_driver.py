@@ -84,7 +84,7 @@ class Driver:
             self._apply(current, module)
         with self._timing("(print)"):
             if self._arguments.target in ("llvm", "asm"):
-                return _native_code(module, self._arguments.target)
+                return _native_code(module, self._arguments)
             return self._render(module, self._home_of_weights())
 
     def _home_of_weights(self) -> WeightsWriter | None:
@@ -134,14 +134,17 @@ class Driver:
             print(f"{seconds:10.4f} s {seconds / (total or 1):7.1%}  {name}", file=sys.stderr)
 
 
-def _native_code(module: ModuleOp, target: str) -> str:
+def _native_code(module: ModuleOp, arguments: Namespace) -> str:
     # These load NumPy and LLVM.
     from convopt.analysis.calls import entry_function
+    from convopt.lowering.auto_schedule import AutoSchedule
     from convopt.model.runner import as_loops
     from convopt.runtime.native.program import assembly_of, llvm_of
 
     module = as_loops(module)
-    return (llvm_of if target == "llvm" else assembly_of)(module, entry_function(module))
+    scheduled = ["host", *(p.target for p in arguments.passes if isinstance(p, AutoSchedule))]
+    code_of = llvm_of if arguments.target == "llvm" else assembly_of
+    return code_of(module, entry_function(module), arguments.cpu or scheduled[-1])
 
 
 def _dump(moment: str, text: str) -> None:

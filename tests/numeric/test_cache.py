@@ -81,7 +81,7 @@ def test_another_option_misses(compiles):
     ("name", "value"),
     [
         ("find_target", replace(find_target("host"), l1_bytes=1)),
-        ("host_fingerprint", "another CPU"),
+        ("fingerprint", "another CPU"),
         ("_compiler_version", "another version"),
     ],
 )

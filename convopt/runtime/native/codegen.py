@@ -1,4 +1,4 @@
-"""LLVM IR to machine code for this CPU."""
+"""LLVM IR to machine code for a target, and machine code into this process."""
 
 from functools import cache
 from itertools import count
@@ -7,25 +7,27 @@ from typing import Any
 
 from llvmlite import binding
 
+from convopt.target import Target, find_target
+
 _machine_lock = Lock()
 _library_numbers = count()
 
 
+def _feature_list(target: Target) -> str:
+    signed = (("-", target.disabled), ("+", target.features))
+    return ",".join(sign + name for sign, names in signed for name in sorted(names))
+
+
 @cache
-def host_machine() -> Any:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(),
-        features=binding.get_host_cpu_features().flatten(),
-        opt=2,
-        reloc="pic",
-        codemodel="small",
+def _machine(target: Target) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    return binding.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=_feature_list(target), opt=2, reloc="pic", codemodel="small"
     )
 
 
-def _optimized(llvm_text: str) -> Any:
-    machine = host_machine()
+def _optimized(llvm_text: str, machine: Any) -> Any:
     module = binding.parse_assembly(llvm_text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
@@ -38,14 +40,21 @@ def _optimized(llvm_text: str) -> Any:
     return module
 
 
-def to_object(llvm_text: str) -> bytes:
+def to_object(llvm_text: str, target: Target) -> bytes:
     with _machine_lock:
-        return host_machine().emit_object(_optimized(llvm_text))
+        machine = _machine(target)
+        return machine.emit_object(_optimized(llvm_text, machine))
+
+
+def to_assembly(llvm_text: str, target: Target) -> str:
+    with _machine_lock:
+        machine = _machine(target)
+        return machine.emit_assembly(_optimized(llvm_text, machine))
 
 
 @cache
 def _linker() -> Any:
-    host_machine()
+    _machine(find_target("host"))
     return binding.create_lljit_compiler()
 
 
@@ -57,12 +66,6 @@ def link(code: bytes, *symbols: str) -> Any:
     return library.link(_linker(), f"convopt{next(_library_numbers)}")
 
 
-def host_fingerprint() -> str:
+def fingerprint(target: Target) -> str:
     """All that the machine code depends on besides the IR."""
-    cpu = f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
-    return f"{binding.llvm_version_info} {host_machine().triple} {cpu}"
-
-
-def to_assembly(llvm_text: str) -> str:
-    with _machine_lock:
-        return host_machine().emit_assembly(_optimized(llvm_text))
+    return f"{binding.llvm_version_info} {target} {_feature_list(target)}"

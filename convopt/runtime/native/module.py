@@ -24,14 +24,17 @@ from convopt.runtime.native.types import (
     call_external,
     llvm_type,
 )
-from convopt.target import LINE_BYTES
+from convopt.target import LINE_BYTES, Target
 
 ENTRY = "convopt_run"
 
 
 class ModuleEmitter:
-    def __init__(self, module: ModuleOp, entry: FuncOp, clock_id: int) -> None:
+    def __init__(self, module: ModuleOp, entry: FuncOp, target: Target) -> None:
+        self.target = target
+        """What the machine code is for, whichever target the loops were scheduled for."""
         self.llvm: Any = ir.Module("convopt")
+        self.llvm.triple = target.triple
         self.functions = functions_of(module)
         self.failures: list[Diagnostic] = []
         self.weights: dict[str, tuple[int, bytes]] = {}
@@ -41,7 +44,7 @@ class ModuleEmitter:
         self._globals = {
             op.sym_name.data: op for op in module.ops if isinstance(op, memref.GlobalOp)
         }
-        self._entry, self._clock_id = entry, clock_id
+        self._entry = entry
         calls = (op for op in entry.body.blocks[0].ops if isinstance(op, CallOp))
         self.timed_calls = {call: number for number, call in enumerate(calls, 1)}
         self._emitted: dict[tuple[FuncOp, bool], FunctionEmitter] = {}
@@ -89,7 +92,8 @@ class ModuleEmitter:
         times = table_entry(builder, table, Slot.CLOCK)
         with builder.if_then(builder.icmp_unsigned("!=", times, POINTER(None)), likely=False):
             place = advance(builder, times, INDEX(2 * number), INDEX)
-            call_external(builder, "clock_gettime", INT32, INT32(self._clock_id), place)
+            clock = INT32(self.target.monotonic_clock)
+            call_external(builder, "clock_gettime", INT32, clock, place)
 
     def _emit_entry(self) -> None:
         function = ir.Function(self.llvm, ir.FunctionType(INT32, [POINTER]), ENTRY)

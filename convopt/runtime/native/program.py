@@ -1,6 +1,5 @@
 """Compiled code with all that it needs to run, as plain data."""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from convopt.errors import Diagnostic, Error
 from convopt.runtime.native.codegen import to_assembly, to_object
 from convopt.runtime.native.memory import lasting_bytes
 from convopt.runtime.native.module import ModuleEmitter
+from convopt.target import Target, find_target, runnable_target
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,21 @@ class Program:
     """What each status other than 0 means, from 1 on."""
 
 
-def _emit(module: ModuleOp, entry: FuncOp) -> ModuleEmitter:
+def _emit(module: ModuleOp, entry: FuncOp, target: Target) -> ModuleEmitter:
     for buffer in written_buffers(entry, functions_of(module)):
         if isinstance(buffer, SymbolRefAttr):
             raise Error(f"the global {buffer} is written, but natively it is read-only", entry)
-    return ModuleEmitter(module, entry, time.CLOCK_MONOTONIC)
+    return ModuleEmitter(module, entry, target)
 
 
-def build_program(module: ModuleOp, entry: FuncOp) -> Program:
-    emitted = _emit(module, entry)
+def build_program(module: ModuleOp, entry: FuncOp, target: str = "host") -> Program:
+    """To be run in this process."""
+    emitted = _emit(module, entry, runnable_target(target))
     weights = lasting_bytes(emitted.weight_bytes)
     for start, data in emitted.weights.values():
         weights[start : start + len(data)] = np.frombuffer(data, np.uint8)
     return Program(
-        to_object(str(emitted.llvm)),
+        to_object(str(emitted.llvm), emitted.target),
         weights,
         emitted.workspace_bytes,
         emitted.private_bytes,
@@ -52,10 +53,10 @@ def build_program(module: ModuleOp, entry: FuncOp) -> Program:
     )
 
 
-def llvm_of(module: ModuleOp, entry: FuncOp) -> str:
+def llvm_of(module: ModuleOp, entry: FuncOp, target: str = "host") -> str:
     """Before LLVM has optimized it."""
-    return str(_emit(module, entry).llvm)
+    return str(_emit(module, entry, find_target(target)).llvm)
 
 
-def assembly_of(module: ModuleOp, entry: FuncOp) -> str:
-    return to_assembly(llvm_of(module, entry))
+def assembly_of(module: ModuleOp, entry: FuncOp, target: str = "host") -> str:
+    return to_assembly(llvm_of(module, entry, target), find_target(target))

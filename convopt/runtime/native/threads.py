@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import time
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -10,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from convopt.errors import Error
-from convopt.runtime.native.codegen import host_machine, link, to_object
+from convopt.runtime.native.codegen import link, to_object
 from convopt.runtime.native.memory import address_of, aligned_array
 from convopt.runtime.native.pool import MAX_THREADS, POOL_BYTES, Field, pool_module
-from convopt.target import available_cpus
+from convopt.target import available_cpus, find_target
 
 _SPIN_VARIABLE = "CONVOPT_SPIN_MICROSECONDS"
 _DEFAULT_SPIN = 1000  # Longer than the gaps between the kernels of a network.
@@ -30,7 +29,8 @@ def choose_threads(wanted: Any) -> int:
 
 @cache
 def _library() -> Any:
-    code = to_object(str(pool_module(host_machine().triple, time.CLOCK_MONOTONIC)))
+    host = find_target("host")
+    code = to_object(str(pool_module(host.triple, host.monotonic_clock)), host)
     return _keep_forever(link(code, "convopt_pool_run", "convopt_pool_start"))
 
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import hypot
 from typing import Any
 
@@ -45,10 +45,10 @@ class _Dot:
 
 
 def measure_roofline(
-    module: ModuleOp, inputs: Sequence[Array], threads: int | None, seconds: float
+    module: ModuleOp, inputs: Sequence[Array], builder: Builder, seconds: float
 ) -> Roofline:
     """`module` has been through its passes."""
-    runner = Builder([], threads=threads, use_cache=False).build(module)
+    runner = replace(builder, passes=[], use_cache=False).build(module)
     assert isinstance(runner, NativeRunner)
     report = bench.measure(runner, inputs, seconds)
     return Roofline(report, measure_bandwidth(report.threads) / 1e9)
