@@ -10,18 +10,20 @@ import numpy as np
 from convopt.errors import Error
 from convopt.model.build import Builder, choose_passes
 from convopt.model.runner import Layer, NativeRunner, Runner
+from convopt.model.shelf import Shelf
 from convopt.model.signature import Array, Port, in_order
 from convopt.model.source import Shapes, Source, open_source
-from convopt.runtime.native.memory import return_memory_after
+from convopt.runtime.native.memory import return_free_memory
 
 _MAX_VARIANTS = 16  # Each holds packed weights of its own.
+_MANY_WEIGHT_BYTES = 16 << 20  # Below this, releasing memory is not worth its time.
 
 
 class Model:
     """Call it with arrays, by position or by name. Any number of threads may do so at once."""
 
     def __init__(self, source: Source, builder: Builder, shapes: Shapes) -> None:
-        self._source, self._builder, self._shapes = source, builder, shapes
+        self._shelf, self._builder, self._shapes = Shelf(source), builder, shapes
         self._names = source.names
         self._open = [self._names.index(name) for name in source.unknown_shapes(shapes)]
         self._lock = Lock()
@@ -32,7 +34,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the source, so it works on another CPU. Here it finds the cache."""
-        return Model, (self._source, self._builder, self._shapes)
+        return Model, (self._shelf.fetch(), self._builder, self._shapes)
 
     @property
     def runner(self) -> Runner:
@@ -57,13 +59,16 @@ class Model:
     def __call__(self, /, *arrays: Any, **named: Any) -> Array | tuple[Array, ...] | None:
         """One array, a tuple for several results, or None for none."""
         given = in_order(self._names, arrays, named)
+        results = (self._runner_for(given) if self._open else self.runner).run(given)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _runner_for(self, given: Sequence[Any]) -> Runner:
         try:
-            shapes = tuple(np.shape(given[position]) for position in self._open)
+            shapes = tuple([np.shape(given[position]) for position in self._open])
         except ValueError as error:
             raise Error(f"the inputs must be arrays: {error}") from None
         runner = self._latest = self._variants.get(shapes) or self._specialize(shapes)
-        results = runner.run(given)
-        return results[0] if len(results) == 1 else tuple(results) or None
+        return runner
 
     def _specialize(self, shapes: tuple[tuple[int, ...], ...]) -> Runner:
         with self._lock:
@@ -71,13 +76,18 @@ class Model:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
                 }
-                runner = self._builder.build(self._source.module({**self._shapes, **named}))
+                runner = self._builder.build(self._shelf.fetch().module({**self._shapes, **named}))
                 self._variants[shapes] = runner
-                if isinstance(runner, NativeRunner):
-                    return_memory_after(runner.executable.program.weights.nbytes)
+                self._release_memory(runner)
                 if len(self._variants) > _MAX_VARIANTS:
                     del self._variants[next(iter(self._variants))]
             return self._variants[shapes]
+
+    def _release_memory(self, runner: Runner) -> None:
+        is_native = isinstance(runner, NativeRunner)
+        if is_native and runner.executable.program.weights.nbytes > _MANY_WEIGHT_BYTES:
+            self._shelf.put_away()
+            return_free_memory()
 
 
 def compile(

@@ -25,11 +25,13 @@ from convopt.analysis.calls import (
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
-from convopt.model.signature import Array, Signature
+from convopt.model.signature import Array, Port, Signature
 from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.interpreter import interpret
 from convopt.runtime.native import Executable, Program, build_program
 from convopt.runtime.native.memory import aligned_array
+
+_SMALL_RESULT_BYTES = 16 << 10  # Aligning one this small takes longer than it saves.
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Runner(ABC):
     def _execute(self, arguments: Sequence[Array]) -> list[Array]: ...
 
     def run(self, given: Sequence[Any]) -> list[Array]:
-        arguments = [port.accept(a) for port, a in zip(self.interface.signature.inputs, given)]
+        arguments = list(map(Port.accept, self.interface.signature.inputs, given))
         for position in self.interface.written:
             self._require_writable(position, given)
         results = self._execute(arguments)
@@ -121,9 +123,17 @@ class NativeRunner(Runner):
     def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
         self.executable = Executable(program, threads)
+        self._outputs = [
+            (
+                aligned_array if port.bytes > _SMALL_RESULT_BYTES else np.empty,
+                port.shape,
+                port.dtype,
+            )
+            for port in interface.signature.outputs
+        ]
 
     def new_outputs(self) -> list[Array]:
-        return [aligned_array(port.shape, port.dtype) for port in self.interface.signature.outputs]
+        return [allocate(shape, dtype) for allocate, shape, dtype in self._outputs]
 
     def _execute(self, arguments: Sequence[Array]) -> list[Array]:
         outputs = self.new_outputs()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,18 @@ class Port:
             raise Error(f"'{name}' is a {type_}, but it needs a static shape to be executed")
         return Port(name, shape_of(type_), np.dtype(dtype_of(type_)), is_memref)
 
+    @property
+    def bytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
     def __str__(self) -> str:
         return f"{self.dtype} of shape {self.shape}"
 
     def accept(self, given: Any) -> Array:
         """`given` as a contiguous, aligned array in native byte order: itself, if it is one."""
+        if type(given) is np.ndarray and given.shape == self.shape and given.dtype == self.dtype:
+            flags = given.flags
+            return given if flags.c_contiguous and flags.aligned else given.copy()
         try:
             array = np.asarray(given)
             if type(given) in (bool, int, float) and np.can_cast(

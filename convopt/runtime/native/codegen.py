@@ -1,16 +1,15 @@
 """LLVM IR to machine code for a target, and machine code into this process."""
 
 from functools import cache
-from itertools import count
 from threading import Lock
 from typing import Any
 
 from llvmlite import binding
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from convopt.target import Target, find_target
 
 _machine_lock = Lock()
-_library_numbers = count()
 
 
 def _feature_list(target: Target) -> str:
@@ -36,7 +35,11 @@ def _optimized(llvm_text: str, machine: Any) -> Any:
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     passes = binding.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(module, passes)
+    manager = passes.getModulePassManager()
+    manager.run(module, passes)
+    # llvmlite's own `close` finds another base class's `_dispose`, and so leaks 70 KB.
+    NewPassManager._dispose(manager)
+    manager.detach()
     return module
 
 
@@ -52,18 +55,14 @@ def to_assembly(llvm_text: str, target: Target) -> str:
         return machine.emit_assembly(_optimized(llvm_text, machine))
 
 
-@cache
-def _linker() -> Any:
-    _machine(find_target("host"))
-    return binding.create_lljit_compiler()
-
-
 def link(code: bytes, *symbols: str) -> Any:
     """Load object code. The result gives each symbol's address, and unloads it when dropped."""
     library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
     for symbol in symbols:
         library.export_symbol(symbol)
-    return library.link(_linker(), f"convopt{next(_library_numbers)}")
+    _machine(find_target("host"))
+    # A shared linker would keep a record of every library that it has ever loaded.
+    return library.link(binding.create_lljit_compiler(), "convopt")
 
 
 def fingerprint(target: Target) -> str:

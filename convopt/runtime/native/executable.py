@@ -1,6 +1,7 @@
 """A program that is loaded and can be called."""
 
 import ctypes
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
 from convopt.runtime.native.threads import POOL
 
-_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p)
 
 
 class Executable:
@@ -45,7 +46,7 @@ class Executable:
         except IndexError:
             workspace = self._new_workspace()
         table = (*workspace[1], POOL.address(self.threads), clock, *map(address_of, arrays))
-        status = self._entry((ctypes.c_uint64 * len(table))(*table))
+        status = self._entry(array("Q", table).tobytes())
         self._idle_workspaces.append(workspace)
         if status:
             failure = self.program.failures[status - 1]

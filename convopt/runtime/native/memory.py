@@ -14,10 +14,14 @@ from convopt.errors import Error
 from convopt.target import LINE_BYTES
 
 _HUGE_PAGE = 2 << 20
+_first_byte = ctypes.c_char.from_buffer
 
 
 def address_of(array: NDArray[Any]) -> int:
-    return array.ctypes.data
+    try:
+        return ctypes.addressof(_first_byte(array))  # A third of the time of `array.ctypes`.
+    except (TypeError, ValueError):  # It is read-only, strided or empty.
+        return array.ctypes.data
 
 
 def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -30,12 +34,11 @@ def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     return np.ndarray(shape, dtype, raw, -address_of(raw) % LINE_BYTES)
 
 
-def return_memory_after(weight_bytes: int) -> None:
+def return_free_memory() -> None:
     """Compiling leaves copies of the weights in dead IR, and glibc keeps what is freed."""
-    if weight_bytes > 8 * _HUGE_PAGE:
-        gc.collect()
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(ctypes.c_size_t(0))
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
 
 
 def lasting_bytes(size: int) -> NDArray[np.uint8]:

@@ -1,0 +1,37 @@
+"""Keeping a model's source out of memory. Only a pickle or a new shape needs it again."""
+
+import os
+import pickle
+import weakref
+from contextlib import suppress
+from mmap import ACCESS_READ, mmap
+from tempfile import TemporaryFile
+
+from google.protobuf.message import EncodeError
+
+from convopt.model.source import Source
+
+
+class Shelf:
+    def __init__(self, source: Source) -> None:
+        self._kept: Source | int = source
+        """The source, or the descriptor of a file that holds it."""
+
+    def fetch(self) -> Source:
+        if isinstance(kept := self._kept, Source):
+            return kept
+        # A mapping has no file position, which threads and forked children would share.
+        with mmap(kept, 0, access=ACCESS_READ) as data:
+            return pickle.loads(data)
+
+    def put_away(self) -> None:
+        """Move the source to a file that has no name. It stays if there is no room for that,
+        or if it is an ONNX model above protobuf's 2 GiB.
+        """
+        if not isinstance(self._kept, Source):
+            return
+        with suppress(OSError, EncodeError), TemporaryFile() as file:
+            pickle.dump(self._kept, file)
+            file.flush()
+            self._kept = os.dup(file.fileno())
+            weakref.finalize(self, os.close, self._kept)
