@@ -26,6 +26,8 @@ IN_PLACE = "conv.in_place"
 """On a kernel: the positions of the inputs that may be the same buffer as its result."""
 INPUT_NAMES, OUTPUT_NAMES = "conv.input_names", "conv.output_names"
 """On the entry function: what callers know its arguments and results by, if not their SSA names."""
+UNSIGNED_INPUTS, UNSIGNED_OUTPUTS = "conv.unsigned_inputs", "conv.unsigned_outputs"
+"""On the entry function: the names of the integer arrays that are unsigned for its callers."""
 
 
 def functions_of(module: ModuleOp) -> dict[str, FuncOp]:

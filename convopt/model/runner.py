@@ -116,7 +116,10 @@ class InterpretedRunner(Runner):
         super().__init__(Interface.of(self.module))
 
     def _execute(self, arguments: Sequence[Array]) -> list[Array]:
-        return interpret(self.module, entry_function(self.module), arguments)
+        signature = self.interface.signature
+        bits = [array.view(port.signless) for array, port in zip(arguments, signature.inputs)]
+        results = interpret(self.module, entry_function(self.module), bits)
+        return [array.view(port.dtype) for array, port in zip(results, signature.outputs)]
 
 
 class NativeRunner(Runner):

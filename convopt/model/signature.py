@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
-from convopt.analysis.calls import INPUT_NAMES, OUTPUT_NAMES
+from convopt.analysis.calls import INPUT_NAMES, OUTPUT_NAMES, UNSIGNED_INPUTS, UNSIGNED_OUTPUTS
 from convopt.dialects.names import name_of
 from convopt.dialects.types import dtype_of, is_memref, row_major_strides, shape_of
 from convopt.dialects.views import strides_of
@@ -40,6 +40,11 @@ class Port:
     @property
     def bytes(self) -> int:
         return prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def signless(self) -> np.dtype[Any]:
+        """The dtype under which the IR sees the same bits."""
+        return np.dtype(self.dtype.name.removeprefix("u"))
 
     def __str__(self) -> str:
         return f"{self.dtype} of shape {self.shape}"
@@ -97,9 +102,10 @@ class Signature:
             types = function.function_type.outputs
             inputs = _names(function, INPUT_NAMES, [name_of(a) for a in function.args])
             outputs = _names(function, OUTPUT_NAMES, [f"output_{n}" for n in range(len(types))])
+            arguments = [Port.of(n, a.type, is_memref(a)) for n, a in zip(inputs, function.args)]
             return Signature(
-                tuple(Port.of(n, a.type, is_memref(a)) for n, a in zip(inputs, function.args)),
-                tuple(map(Port.of, outputs, types)),
+                _with_signs(function, UNSIGNED_INPUTS, arguments),
+                _with_signs(function, UNSIGNED_OUTPUTS, list(map(Port.of, outputs, types))),
             )
         except Error as error:
             raise Error(error.message, function) from None
@@ -116,6 +122,19 @@ def _names(function: FuncOp, key: str, defaults: list[str]) -> list[str]:
     if len(names) != len(defaults):
         raise Error(f"{key} must list {len(defaults)} strings")
     return names
+
+
+def _with_signs(function: FuncOp, key: str, ports: Sequence[Port]) -> tuple[Port, ...]:
+    """`ports`, of which those that the attribute `key` names are unsigned."""
+    listed = function.attributes.get(key, ArrayAttr([]))
+    integers = {StringAttr(port.name) for port in ports if port.dtype.kind == "i"}
+    if not isinstance(listed, ArrayAttr) or not integers.issuperset(listed):
+        known = ", ".join(sorted(map(str, integers))) or "there are none"
+        raise Error(f"{key} must be a list of the names of integer arrays: {known}")
+    return tuple(
+        replace(port, dtype=np.dtype(f"u{port.dtype}")) if StringAttr(port.name) in listed else port
+        for port in ports
+    )
 
 
 def in_order(

@@ -9,7 +9,13 @@ from typing import Any
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, StringAttr
 
-from convopt.analysis.calls import INPUT_NAMES, entry_function, functions_of, written_buffers
+from convopt.analysis.calls import (
+    INPUT_NAMES,
+    UNSIGNED_INPUTS,
+    entry_function,
+    functions_of,
+    written_buffers,
+)
 from convopt.dialects.constants import from_array, number_op
 from convopt.dialects.context import adopt, new_context
 from convopt.dialects.memref import GlobalOp
@@ -129,6 +135,7 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
         port = ports[position]
         argument, array, first = block.args[position], port.accept(given), block.first_op
         assert first is not None
+        array = array.view(port.signless)
         elements = from_array(array, element_of(argument))
         if is_memref(argument):
             if argument in written_buffers(function, functions_of(module)):
@@ -150,4 +157,7 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
         if INPUT_NAMES in function.attributes:
             names = (StringAttr(other.name) for other in ports if other is not port)
             function.attributes[INPUT_NAMES] = ArrayAttr(names)
+        if UNSIGNED_INPUTS in function.attributes:
+            unsigned = (p.name for p in ports if p is not port and p.dtype.kind == "u")
+            function.attributes[UNSIGNED_INPUTS] = ArrayAttr(map(StringAttr, unsigned))
         function.update_function_type()

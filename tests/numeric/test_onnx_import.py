@@ -274,7 +274,7 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ("y = Add(x, y)", "'y' is no input"),
         ("x = Relu(w) y = Relu(x)", "'x' is defined twice"),
         ("n = Cast <to = 7> (x) y = Exp(n)", "supported on floats, not on int64"),
-        ("y = Cast <to = 2> (x)", "uint8 is not supported at run time"),
+        ("y = Cast <to = 12> (x)", "uint32 is not supported at run time"),
         ("y = Cast <to = 99> (x)", "99 is not an element type"),
         ("y = Reshape(x, i)", "cannot take the shape"),
         ("y = Reshape(x, v)", "shape must be a list of integers"),
@@ -315,7 +315,7 @@ def test_a_refusal_names_the_node(body, message):
     [
         (IMAGE, 8, "opset 8, but only opsets 9 to"),
         (IMAGE, 999, "opset 999"),
-        ("(uint8[2] x) => (uint8[2] y)", 21, "the input 'x': uint8 is not supported"),
+        ("(uint32[2] x) => (uint32[2] y)", 21, "the input 'x': uint32 is not supported"),
         ("(seq(float[2]) x) => (float[2] y)", 21, "the input 'x': it must be a tensor"),
         ("(float[] x) => (float[] y)", 21, "'x' has no shape"),
         ("(float[2] x, float[2] x) => (float[2] y)", 21, "the same name"),

@@ -367,8 +367,10 @@ class ReduceOp(StageOp):
     CLAUSES: ClassVar[Mapping[str, str]] = {"kind": "word"}
 
     @classmethod
-    def get(cls, source: Read, loops: Loops, reduced: Loops, kind: str) -> Self:
-        result = _tensor(loops, element_of(source.tensor))
+    def get(
+        cls, source: Read, loops: Loops, reduced: Loops, kind: str, element: Attribute | None = None
+    ) -> Self:
+        result = _tensor(loops, element or element_of(source.tensor))
         return cls._build([source], {**loops, **reduced}, result, kind=StringAttr(kind))
 
     def verify_(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr, TensorType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.calls import LAYER
 from convopt.dialects.constants import from_array
@@ -36,6 +36,7 @@ from convopt.frontend.onnx.tensors import (
     element_type,
     indices_over,
     loops_over,
+    unsigned_shift,
 )
 
 # The most that ONNX can store in one tensor. A few bytes of a damaged model can ask for any size.
@@ -63,21 +64,20 @@ class Builder:
 
     def value(self, tensor: Tensor) -> SSAValue:
         if tensor.value is None:
-            assert tensor.array is not None
             require_storable(tensor.shape, tensor.dtype)
-            self.block.add_op(
-                op := arith.ConstantOp(from_array(tensor.array, element_type(tensor.dtype)))
-            )
+            array = tensor.signed.array
+            assert array is not None
+            self.block.add_op(op := arith.ConstantOp(from_array(array, element_type(tensor.dtype))))
             op.result.name_hint = name_hint(tensor.name)
             tensor.value = op.result
         return tensor.value
 
-    def _emit(self, op: Operation) -> Tensor:
+    def _emit(self, op: Operation, dtype: np.dtype[Any] | None = None) -> Tensor:
         self.block.add_op(op)
         op.verify_()  # Now, so that an error names the node.
         op.results[0].name_hint = name_hint(self.layer)
         op.location = NameLoc(StringAttr(self.layer), NoneAttr())
-        return Tensor.of(op.results[0])
+        return Tensor.of(op.results[0], dtype)
 
     def _read(self, element: Element) -> Read:
         return Read(self.value(element.tensor), element.subscripts)
@@ -109,7 +109,8 @@ class Builder:
             return tensor
         if tensor.array is not None:
             return Tensor.constant(_gather(tensor.array, subscripts, loops, fill), name=tensor.name)
-        return self._emit(WindowOp.get(self._read(tensor[subscripts]), loops, fill))
+        fill -= unsigned_shift(tensor.dtype)
+        return self._emit(WindowOp.get(self._read(tensor[subscripts]), loops, fill), tensor.dtype)
 
     def pad(
         self, tensor: Tensor, before: Sequence[int], after: Sequence[int], fill: float = 0
@@ -152,29 +153,44 @@ class Builder:
             return Tensor.constant(np.concatenate(arrays, axis))
         if len(pieces := [piece for piece in pieces if piece.size]) == 1:
             return pieces[0]
-        return self._emit(ConcatOp.get([self.value(piece) for piece in pieces], axis))
+        return self._emit(ConcatOp.get([self.value(piece) for piece in pieces], axis), first.dtype)
 
     def elementwise(
         self, formula: Formula, elements: Sequence[Element], shape: Sequence[int]
     ) -> Tensor:
-        body = scalar_code(formula, [element.tensor for element in elements])
+        body, dtype = scalar_code(formula, [element.tensor for element in elements])
         if 0 in shape:
-            return filled(shape, 0, np.dtype(dtype_of(_yielded(body))))
-        result = TensorType(_yielded(body).type, shape)
+            return filled(shape, 0, dtype)
+        result = TensorType(element_type(dtype), shape)
         reads = self._arguments(elements)
-        return self._emit(ElementwiseOp.get(reads, loops_over(shape), body, result))
+        return self._emit(ElementwiseOp.get(reads, loops_over(shape), body, result), dtype)
 
     def map(self, formula: Formula, *tensors: Tensor) -> Tensor:
         """`formula` of each element, with NumPy's broadcasting."""
         shape = broadcast_shape(*(tensor.shape for tensor in tensors))
-        varying = {tensor for tensor in tensors if tensor.number is None}
-        if len(varying) == 1 and (source := next(iter(varying)).reshaped_from):
-            # Ahead of the reshape, an activation can fuse into the layer that feeds it.
-            operands = [source if t in varying else self.reshape(t, ()) for t in tensors]
+        if operands := self._ahead_of_reshape(tensors):
             return self.reshape(self.map(formula, *operands), shape)
         indices = indices_over(shape)
         elements = [t[broadcast_subscripts(t.shape, shape, indices)] for t in tensors]
         return self.elementwise(formula, elements, shape)
+
+    def _ahead_of_reshape(self, tensors: Sequence[Tensor]) -> list[Tensor] | None:
+        """There, an activation or a constant for each column can fuse into the layer before."""
+        shaped = next((tensor for tensor in tensors if tensor.reshaped_from), None)
+        if shaped is None or (source := shaped.reshaped_from) is None:
+            return None
+        columns = source.shape[-1:] if source.shape[-1:] == shaped.shape[-1:] else None
+        operands: list[Tensor] = []
+        for tensor in tensors:
+            if tensor is shaped:
+                operands.append(source)
+            elif tensor.number is not None:
+                operands.append(self.reshape(tensor, ()))
+            elif tensor.array is not None and tensor.shape[-1:] == (tensor.size,) == columns:
+                operands.append(self.reshape(tensor, [tensor.size]))
+            else:
+                return None
+        return operands
 
     def cast(self, tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
         if tensor.dtype == dtype:
@@ -185,14 +201,15 @@ class Builder:
 
     def reduce(self, kind: str, source: Element, shape: Sequence[int], reduced: Loops) -> Tensor:
         dtype = source.tensor.dtype
-        if dtype == np.bool_:
-            raise Error("arithmetic on bool is not supported")
+        if dtype == np.bool_ or kind not in ("max", "min"):
+            dtype = _sum_type(dtype)
         if source.tensor.size == 0:
-            return filled(shape, identity_of(kind, element_type(dtype)), dtype)
-        return self._emit(ReduceOp.get(self._read(source), loops_over(shape), reduced, kind))
+            return filled(shape, neutral(kind, dtype), dtype)
+        op = ReduceOp.get(self._read(source), loops_over(shape), reduced, kind, element_type(dtype))
+        return self._emit(op, dtype)
 
     def contract(self, lhs: Element, rhs: Element, shape: Sequence[int], summed: Loops) -> Tensor:
-        dtype = lhs.tensor.dtype
+        dtype = _sum_type(lhs.tensor.dtype)
         if lhs.tensor.size == 0 or rhs.tensor.size == 0:
             return filled(shape, 0, dtype)
         reads = [self._read(lhs), self._read(rhs)]
@@ -210,13 +227,14 @@ class Builder:
         if image.shape[0] == 0:
             one = filled([1, *image.shape[1:]], 0, image.dtype)
             sample = self.convolution(one, filter_, settings, epilogue, extras)
-            return filled([0, *sample.shape[1:]], 0, image.dtype)
+            return filled([0, *sample.shape[1:]], 0, sample.dtype)
         operands = self.value(image), self.value(filter_)
         total = settings.completed(operands[0].type).accumulator
         assert total is not None
         wide = np.dtype(dtype_of(total))
-        code = scalar_code(
-            lambda *values: epilogue(*(value.cast(wide) for value in values)).cast(image.dtype),
+        result = image.dtype if image.dtype.kind == "f" else wide
+        code, _ = scalar_code(
+            lambda *values: epilogue(*(value.cast(wide) for value in values)).cast(result),
             [total, *(extra.tensor for extra in extras)],
         )
         code.block.args[0].name_hint = "sum"
@@ -230,9 +248,18 @@ def filled(shape: Sequence[int], number: float, dtype: np.dtype[Any]) -> Tensor:
     return Tensor.constant(np.broadcast_to(np.asarray(number, dtype), shape))
 
 
-def _yielded(code: Region) -> SSAValue:
-    assert code.block.last_op is not None
-    return code.block.last_op.operands[0]
+def neutral(kind: str, dtype: np.dtype[Any]) -> float:
+    """The element that leaves a reduction of this kind unchanged."""
+    return identity_of(kind, element_type(dtype)) + unsigned_shift(dtype)
+
+
+def _sum_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Narrow integers are summed in int32. Only the quantised ops sum them."""
+    if dtype.kind in "bu":
+        raise Error(
+            f"{'arithmetic on' if dtype.kind == 'b' else 'a sum of'} {dtype} is not supported"
+        )
+    return np.promote_types(dtype, np.int32) if dtype.kind == "i" else dtype
 
 
 def _gather(

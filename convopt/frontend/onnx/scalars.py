@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,29 @@ from convopt.dialects.constants import number_op
 from convopt.dialects.conv.scalar import COMBINERS, YieldOp, append, convert
 from convopt.dialects.types import dtype_of, is_float
 from convopt.errors import Error
-from convopt.frontend.onnx.tensors import Tensor, element_type
+from convopt.frontend.onnx.tensors import Tensor, element_type, unsigned_shift
 
 # The op for floats, and the one for integers.
 _BINARY = {**COMBINERS, "sub": (arith.SubfOp, arith.SubiOp), "div": (arith.DivfOp, arith.DivSIOp)}
+_INT32 = np.dtype(np.int32)
 
 
 @dataclass(frozen=True)
 class Scalar:
     block: Block
     value: SSAValue
+    is_unsigned: bool = False
+    """Then `value` is the number minus half its range, as in a `Tensor`."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("u" * self.is_unsigned + dtype_of(self.value))
+
+    def flipped(self) -> Scalar:
+        """From an unsigned number to a signed one with the same bits, or back."""
+        signed = Scalar(self.block, self.value)
+        result = signed._build(arith.XOrIOp, [np.iinfo(signed.dtype).min])
+        return replace(result, is_unsigned=not self.is_unsigned)
 
     def _emit(self, op: Operation) -> Scalar:
         return Scalar(self.block, append(self.block, op))
@@ -33,24 +46,28 @@ class Scalar:
         """`other` as a value of this type."""
         if not isinstance(other, Scalar):
             if not is_float(self.value) and other != int(other):
-                raise Error(f"{dtype_of(self.value)} cannot hold the number {other}")
-            return self._emit(number_op(other, self.value.type))
-        if other.value.type != self.value.type:
-            raise Error(f"it mixes {dtype_of(self.value)} with {dtype_of(other.value)}")
+                raise Error(f"{self.dtype} cannot hold the number {other}")
+            return _number(self.block, other, self.dtype)
+        if other.dtype != self.dtype:
+            raise Error(f"it mixes {self.dtype} with {other.dtype}")
         return other
 
     def apply(self, kind: type[Operation], *others: Scalar | float) -> Scalar:
         """An op on floats whose operands and result have one type."""
         if not is_float(self.value):
-            raise Error(f"it is supported on floats, not on {dtype_of(self.value)}")
+            raise Error(f"it is supported on floats, not on {self.dtype}")
         return self._build(kind, others)
 
     def _build(self, kind: type[Any], others: Sequence[Scalar | float]) -> Scalar:
-        return self._emit(kind(self.value, *(self.like(other).value for other in others)))
+        op = kind(self.value, *(self.like(other).value for other in others))
+        return replace(self, value=append(self.block, op))
 
     def _binary(self, name: str, other: Scalar | float) -> Scalar:
         if self.value.type == i1:
             raise Error("arithmetic on bool is not supported")
+        if self.is_unsigned and name not in ("max", "min"):
+            kind = arith.DivUIOp if name == "div" else _BINARY[name][1]
+            return self.flipped()._build(kind, [self.like(other).flipped()]).flipped()
         return self._build(_BINARY[name][not is_float(self.value)], [other])
 
     def __add__(self, other: Scalar | float) -> Scalar:
@@ -88,29 +105,49 @@ class Scalar:
         return self._emit(arith.CmpiOp(*operands, sign + relation))
 
     def select(self, if_true: Scalar, if_false: Scalar | float) -> Scalar:
-        return self._emit(arith.SelectOp(self.value, if_true.value, if_true.like(if_false).value))
+        op = arith.SelectOp(self.value, if_true.value, if_true.like(if_false).value)
+        return replace(if_true, value=append(self.block, op))
 
     def cast(self, dtype: np.dtype[Any]) -> Scalar:
         to = element_type(dtype)
-        if self.value.type != to == i1:
+        if dtype == self.dtype:
+            return self
+        if to == i1:
             return self.compare("ne", 0)
-        if i1 == self.value.type != to:
-            return self.select(self._emit(number_op(1, to)), 0)
+        if self.value.type == i1:
+            return self.select(_number(self.block, 1, dtype), 0)
+        if self.is_unsigned:
+            wide = Scalar(self.block, self.value).cast(_INT32)
+            return (wide + unsigned_shift(self.dtype)).cast(dtype)
+        if dtype.kind == "u":
+            return self.cast(_INT32).cast(np.dtype(dtype_of(to))).flipped()
         return Scalar(self.block, convert(self.block, self.value, to))
+
+
+def _number(block: Block, number: float, dtype: np.dtype[Any]) -> Scalar:
+    op = number_op(number - unsigned_shift(dtype), element_type(dtype))
+    return Scalar(block, append(block, op), dtype.kind == "u")
 
 
 Formula = Callable[..., Scalar]
 
 
-def scalar_code(formula: Formula, operands: Sequence[Tensor | Attribute]) -> Region:
-    """A tensor that is one known number becomes a constant; each other operand is an argument."""
+def scalar_code(
+    formula: Formula, operands: Sequence[Tensor | Attribute]
+) -> tuple[Region, np.dtype[Any]]:
+    """The code, and the type that it yields.
+
+    A tensor that is one known number becomes a constant; each other operand is an argument.
+    """
     block = Block()
 
     def scalar(operand: Tensor | Attribute) -> Scalar:
-        type_ = element_type(operand.dtype) if isinstance(operand, Tensor) else operand
-        if isinstance(operand, Tensor) and operand.number is not None:
-            return Scalar(block, append(block, number_op(operand.number, type_)))
-        return Scalar(block, block.insert_arg(type_, len(block.args)))
+        if not isinstance(operand, Tensor):
+            return Scalar(block, block.insert_arg(operand, len(block.args)))
+        if operand.number is not None:
+            return _number(block, operand.number, operand.dtype)
+        return replace(scalar(element_type(operand.dtype)), is_unsigned=operand.dtype.kind == "u")
 
-    block.add_op(YieldOp(formula(*map(scalar, operands)).value))
-    return Region(block)
+    result = formula(*map(scalar, operands))
+    block.add_op(YieldOp(result.value))
+    return Region(block), result.dtype

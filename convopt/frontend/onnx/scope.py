@@ -13,6 +13,7 @@ from convopt.frontend.onnx.files import initializers_of, read_tensor
 from convopt.frontend.onnx.folding import FOLDABLE, fold
 from convopt.frontend.onnx.node import Node, node_name
 from convopt.frontend.onnx.ops import CONVERTERS
+from convopt.frontend.onnx.ops.quantized.values import computed
 from convopt.frontend.onnx.refusals import blaming, require_text
 from convopt.frontend.onnx.support import kind_of, live_nodes, names_read
 from convopt.frontend.onnx.tensors import Tensor
@@ -38,7 +39,7 @@ class Scope:
             subject = f"the node '{node_name(proto)}' ({proto.op_type})"
             with blaming(subject), np.errstate(all="ignore"):
                 self._define(proto, self._convert_node(proto))
-        return [self._tensor(name) for name in self._outputs]
+        return [computed(self.builder, self._tensor(name)) for name in self._outputs]
 
     def _tensor(self, name: str) -> Tensor:
         if name not in self.tensors and name in self._initializers:
@@ -77,6 +78,8 @@ class Scope:
 
     def _check(self, proto: onnx.NodeProto) -> None:
         """The number of inputs and outputs, and the names and types of the attributes."""
+        if kind_of(proto) != proto.op_type:
+            return  # The checker has no schemas for other domains.
         context = onnx.checker.C.CheckerContext()
         context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": self._opset}
         if proto.domain:  # The checker knows the standard domain only by its empty name.

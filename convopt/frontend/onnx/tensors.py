@@ -1,11 +1,15 @@
-"""What an ONNX value is during import: an array if it is known, or else an SSA value."""
+"""What an ONNX value is during import: an array if it is known, or else an SSA value.
+
+The IR has only signed integers. The SSA value of an unsigned tensor holds each element minus half
+the range, so a uint8 x is the i8 x - 128. That keeps the order and all differences.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -18,7 +22,11 @@ from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
 
+if TYPE_CHECKING:
+    from convopt.frontend.onnx.ops.quantized.values import Deferred
+
 _ELEMENTS = {np.dtype(dtype_of(type_)): type_ for type_ in (f16, f32, f64, i1, i8, i16, i32, i64)}
+_ELEMENTS |= {np.dtype(np.uint8): i8, np.dtype(np.uint16): i16}
 
 
 @dataclass(eq=False)
@@ -30,6 +38,8 @@ class Tensor:
     """A constant gets one only when an op reads it."""
     name: str = ""
     reshaped_from: Tensor | None = None
+    deferred: Deferred | None = None
+    """How these floats follow from integers. Such a tensor has no SSA value of its own."""
 
     @staticmethod
     def constant(elements: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Tensor:
@@ -37,9 +47,9 @@ class Tensor:
         return Tensor(array.shape, array.dtype, array=array, name=name)
 
     @staticmethod
-    def of(value: SSAValue) -> Tensor:
+    def of(value: SSAValue, dtype: np.dtype[Any] | None = None) -> Tensor:
         """No op may read an empty tensor, so that is a constant, whatever it comes from."""
-        shape, dtype = shape_of(value), np.dtype(dtype_of(value))
+        shape, dtype = shape_of(value), np.dtype(dtype_of(value)) if dtype is None else dtype
         return Tensor(shape, dtype, np.empty(shape, dtype) if 0 in shape else None, value)
 
     @property
@@ -54,6 +64,21 @@ class Tensor:
     def number(self) -> float | None:
         """The only element of a constant that has just one."""
         return self.array.item() if self.array is not None and self.size == 1 else None
+
+    def shifted_to(self, dtype: np.dtype[Any]) -> Tensor:
+        """The same SSA value, read as signed or as unsigned: uint8 0 is int8 -128."""
+        if dtype == self.dtype:
+            return self
+        array = self.array
+        if array is not None:
+            array = np.asarray(array.view(dtype) ^ dtype.type(_top_bit(dtype)))
+        source = self.reshaped_from and self.reshaped_from.shifted_to(dtype)
+        return Tensor(self.shape, dtype, array, self.value, self.name, source)
+
+    @property
+    def signed(self) -> Tensor:
+        """The elements as the IR holds them."""
+        return self.shifted_to(np.dtype(dtype_of(element_type(self.dtype))))
 
     def axis(self, axis: int) -> int:
         return axis_among(axis, self.rank)
@@ -78,6 +103,15 @@ def element_type(dtype: np.dtype[Any]) -> Attribute:
         known = ", ".join(map(str, _ELEMENTS))
         raise Error(f"{dtype} is not supported at run time; the types are {known}")
     return _ELEMENTS[dtype]
+
+
+def unsigned_shift(dtype: np.dtype[Any]) -> int:
+    """An element, minus what the IR holds for it."""
+    return _top_bit(dtype) if dtype.kind == "u" else 0
+
+
+def _top_bit(dtype: np.dtype[Any]) -> int:
+    return np.iinfo(dtype).min or np.iinfo(dtype).max // 2 + 1
 
 
 def axis_among(axis: int, rank: int) -> int:

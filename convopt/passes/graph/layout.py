@@ -164,9 +164,7 @@ class _Propagator:
         if isinstance(op, ContractOp):
             return ContractOp.get(reads, loops, op.reduced_loops, element_of(op.result))
         assert isinstance(op, ReduceOp)
-        new = ReduceOp.get(reads[0], loops, op.reduced_loops, op.kind.data)
-        new.result._type = TensorType(element_of(op.result), shape_of(new.result))
-        return new
+        return ReduceOp.get(reads[0], loops, op.reduced_loops, op.kind.data, element_of(op.result))
 
 
 def _concatenated_with(value: SSAValue) -> list[SSAValue]:

@@ -8,13 +8,14 @@ from convopt.frontend.onnx.ops import (
     matmul,
     normalization,
     pooling,
+    quantized,
     reduction,
     reshaping,
     resize,
     slicing,
 )
 
-CONVERTERS: dict[str, Converter] = {
+_PLAIN: dict[str, Converter] = {
     **constants.CONVERTERS,
     **convolution.CONVERTERS,
     **elementwise.CONVERTERS,
@@ -26,3 +27,5 @@ CONVERTERS: dict[str, Converter] = {
     **resize.CONVERTERS,
     **slicing.CONVERTERS,
 }
+
+CONVERTERS = quantized.converters_around(_PLAIN)

@@ -20,6 +20,15 @@ from convopt.frontend.onnx.ops.sliding import (
 from convopt.frontend.onnx.tensors import Tensor, indices_over
 
 
+def settings_of(axes: Sequence[Axis], groups: int) -> Settings:
+    return Settings(
+        strides=[axis.stride for axis in axes],
+        dilations=[axis.dilation for axis in axes],
+        pads=[axis.before for axis in axes] + [axis.after for axis in axes],
+        groups=groups,
+    )
+
+
 def _convolve(
     build: Builder,
     image: Tensor,
@@ -28,19 +37,14 @@ def _convolve(
     axes: Sequence[Axis],
     groups: int,
 ) -> Tensor:
-    settings = Settings(
-        strides=[axis.stride for axis in axes],
-        dilations=[axis.dilation for axis in axes],
-        pads=[axis.before for axis in axes] + [axis.after for axis in axes],
-        groups=groups,
-    )
+    settings = settings_of(axes, groups)
     if bias is None:
         return build.convolution(image, filter_, settings, lambda total: total)
     extras = [bias[[Index.of("c")]]]
     return build.convolution(image, filter_, settings, lambda total, b: total + b, extras)
 
 
-def _bias(node: Node, filters: int) -> Tensor | None:
+def bias_of(node: Node, filters: int) -> Tensor | None:
     if (bias := node.optional(2)) is not None and bias.shape != (filters,):
         raise Error(f"its bias must have the shape ({filters},), not {bias.shape}")
     return bias
@@ -49,7 +53,7 @@ def _bias(node: Node, filters: int) -> Tensor | None:
 def _conv(node: Node, build: Builder) -> Tensor:
     node.require_floats()
     axes = sliding_axes(node, node[1].shape[2:])
-    bias = _bias(node, node[1].shape[0])
+    bias = bias_of(node, node[1].shape[0])
     return _convolve(build, node[0], node[1], bias, axes, node.attribute("group", 1))
 
 
@@ -133,7 +137,7 @@ def _conv_transpose(node: Node, build: Builder) -> Tensor:
     group, *phases, member = delinearize(f, digits)
     original = [axis.original_tap(*place) for axis, *place in zip(axes, phases, taps)]
     filter_ = build.window(weights[[group * shape[1] + c, member, *original]], shape)
-    if (bias := _bias(node, groups * group_filters)) is not None:
+    if (bias := bias_of(node, groups * group_filters)) is not None:
         group, *_, member = delinearize(indices_over(shape[:1])[0], digits)
         bias = build.window(bias[[group * group_filters + member]], shape[:1])
     stacked = _convolve(build, image, filter_, bias, convolved, groups)

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects import math
 from xdsl.ir import Operation
 
-from convopt.dialects.types import dtype_of, is_float
+from convopt.dialects.types import is_float
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder, filled
 from convopt.frontend.onnx.files import numpy_type
@@ -38,6 +38,12 @@ def _comparison(relation: str) -> Converter:
 
 def _below_zero(x: Scalar, instead: Scalar) -> Scalar:
     return x.compare("lt", 0).select(instead, x)
+
+
+def _abs(x: Scalar) -> Scalar:
+    if is_float(x.value):
+        return x.apply(math.AbsFOp)
+    return x if x.is_unsigned else x.max(-x)
 
 
 def _sigmoid(x: Scalar) -> Scalar:
@@ -71,9 +77,7 @@ def _gelu(node: Node, build: Builder) -> Tensor:
 def _pow(node: Node, build: Builder) -> Tensor:
     if node[1].number == 2 and node[1].rank <= node[0].rank:
         return build.map(lambda x: x * x, node[0])
-    return build.map(
-        lambda x, y: x.apply(math.PowFOp, y.cast(np.dtype(dtype_of(x.value)))), node[0], node[1]
-    )
+    return build.map(lambda x, y: x.apply(math.PowFOp, y.cast(x.dtype)), node[0], node[1])
 
 
 def _clip(node: Node, build: Builder) -> Tensor:
@@ -126,7 +130,7 @@ CONVERTERS: dict[str, Converter] = {
     "Mean": _formula(lambda *xs: reduce(operator.add, xs) / len(xs)),
     "Max": _formula(lambda *xs: reduce(Scalar.max, xs)),
     "Min": _formula(lambda *xs: reduce(Scalar.min, xs)),
-    "Abs": _formula(lambda x: x.apply(math.AbsFOp) if is_float(x.value) else x.max(-x)),
+    "Abs": _formula(_abs),
     "Reciprocal": _formula(lambda x: 1 / x),
     "Ceil": _function(math.CeilOp),
     "Cos": _function(math.CosOp),

@@ -19,9 +19,13 @@ from convopt.frontend.onnx.tensors import (
 _K = Index.of("k")
 
 
-def _require_product(lhs: Tensor, rhs: Tensor, columns: int, rows: int) -> None:
+def require_depth(lhs: Tensor, rhs: Tensor, columns: int, rows: int) -> None:
     if columns != rows:
         raise Error(f"it cannot multiply {lhs.shape} by {rhs.shape}")
+
+
+def _require_product(lhs: Tensor, rhs: Tensor, columns: int, rows: int) -> None:
+    require_depth(lhs, rhs, columns, rows)
     if lhs.dtype != rhs.dtype:
         raise Error(f"it mixes {lhs.dtype} with {rhs.dtype}")
 
@@ -76,20 +80,24 @@ def _gemm(node: Node, build: Builder) -> Tensor:
 
 
 def _matmul(node: Node, build: Builder) -> Tensor:
-    """As in NumPy: leading axes broadcast, and a vector has no axis in the result."""
     lhs, rhs = node[0], node[1]
     if not lhs.rank or not rhs.rank:
         raise Error("it cannot multiply scalars")
-    _require_product(lhs, rhs, depth := lhs.shape[-1], rhs.shape[-2:][0])
+    _require_product(lhs, rhs, lhs.shape[-1], rhs.shape[-2:][0])
     if _is_filter(lhs, rhs):
         return _pointwise(build, lhs, rhs)
+    return batched_product(build, lhs, rhs)
+
+
+def batched_product(build: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
+    """As in NumPy: leading axes broadcast, and a vector has no axis in the result."""
     batch = broadcast_shape(lhs.shape[:-2], rhs.shape[:-2])
     rows, columns = lhs.shape[-2:-1], rhs.shape[-2:][1:]
     indices = indices_over(shape := [*batch, *rows, *columns])
     outer, inner = indices[: len(batch)], indices[len(batch) :]
     left = [*broadcast_subscripts(lhs.shape[:-2], batch, outer), *inner[: len(rows)], _K]
     right = [*broadcast_subscripts(rhs.shape[:-2], batch, outer), _K, *inner[len(rows) :]]
-    return build.contract(lhs[left], rhs[right], shape, {"k": depth})
+    return build.contract(lhs[left], rhs[right], shape, {"k": lhs.shape[-1]})
 
 
 CONVERTERS: dict[str, Converter] = {"Gemm": widened(_gemm), "MatMul": widened(_matmul)}

@@ -128,7 +128,7 @@ def _softmax(node: Node, build: Builder) -> Tensor:
     peak = reduce_axes("max", build, tensor, axes)
     powers = build.map(lambda x, top: (x - top).apply(math.ExpOp), tensor, peak)
     total = reduce_axes("add", build, powers, axes)
-    if node.proto.op_type == "Softmax":
+    if node.proto.op_type != "LogSoftmax":
         return build.map(lambda power, whole: power / whole, powers, total)
     logarithm = build.map(lambda whole: whole.apply(math.LogOp), total)
     return build.map(lambda x, top, log: x - top - log, tensor, peak, logarithm)

@@ -7,15 +7,14 @@ from functools import reduce
 import numpy as np
 
 from convopt.dialects.conv.geometry import Axis, ceil_div
-from convopt.dialects.conv.scalar import identity_of
 from convopt.dialects.index import Index
 from convopt.errors import Error
-from convopt.frontend.onnx.builder import Builder, require_storable
+from convopt.frontend.onnx.builder import Builder, neutral, require_storable
 from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.precision import widened
 from convopt.frontend.onnx.ops.sliding import AUTO_PADS, sliding_axes
-from convopt.frontend.onnx.tensors import Tensor, element_type, indices_over
+from convopt.frontend.onnx.tensors import Tensor, indices_over
 
 
 def _with_overhang(axis: Axis) -> Axis:
@@ -37,12 +36,12 @@ def _pool_axes(node: Node) -> tuple[list[Axis], list[Axis]]:
     return stated, needed
 
 
-def _pool(build: Builder, kind: str, image: Tensor, axes: Sequence[Axis]) -> Tensor:
+def _pool(build: Builder, kind: str, image: Tensor, axes: Sequence[Axis], fill: float) -> Tensor:
     padded = build.pad(
         image,
         [axis.before for axis in axes],
         [max(axis.reach - axis.before - axis.size, 0) for axis in axes],
-        identity_of(kind, element_type(image.dtype)),
+        fill,
     )
     n, c, *outputs = indices_over(shape := [*image.shape[:2], *(axis.output for axis in axes)])
     taps = {f"k{axis.letter}": axis.kernel for axis in axes}
@@ -54,7 +53,7 @@ def _pool(build: Builder, kind: str, image: Tensor, axes: Sequence[Axis]) -> Ten
 
 def _max_pool(node: Node, build: Builder) -> Tensor:
     node.without_effect("storage_order")  # It concerns the indices, which are refused.
-    return _pool(build, "max", node[0], _pool_axes(node)[1])
+    return _pool(build, "max", node[0], _pool_axes(node)[1], neutral("max", node[0].dtype))
 
 
 def _cells_counted(axis: Axis, outputs: int, with_padding: bool) -> Array:
@@ -67,10 +66,10 @@ def _cells_counted(axis: Axis, outputs: int, with_padding: bool) -> Array:
     return counts[:1] if (counts == counts[0]).all() else counts
 
 
-def _average_pool(node: Node, build: Builder) -> Tensor:
-    node.require_floats()
+def window_sums(node: Node, build: Builder, image: Tensor, fill: float = 0) -> tuple[Tensor, Array]:
+    """The sum of each window of an AveragePool, and the factor that makes it the average."""
     stated, needed = _pool_axes(node)
-    total = _pool(build, "add", node[0], needed)
+    total = _pool(build, "add", image, needed, fill)
     with_padding = node.choice("count_include_pad", (0, 1))
     if with_padding and any(a.dilation > 1 and b.after > a.after for a, b in zip(stated, needed)):
         raise Error(
@@ -78,8 +77,13 @@ def _average_pool(node: Node, build: Builder) -> Tensor:
             "ONNX's tests count the overhang there, and onnxruntime does not"
         )
     counts = [_cells_counted(a, size, with_padding) for a, size in zip(stated, total.shape[2:])]
-    share = Tensor.constant(1 / np.maximum(reduce(np.multiply.outer, counts), 1), total.dtype)
-    return build.map(lambda x, factor: x * factor, total, share)
+    return total, 1 / np.maximum(reduce(np.multiply.outer, counts), 1)
+
+
+def _average_pool(node: Node, build: Builder) -> Tensor:
+    node.require_floats()
+    total, share = window_sums(node, build, node[0])
+    return build.map(lambda x, factor: x * factor, total, Tensor.constant(share, total.dtype))
 
 
 CONVERTERS: dict[str, Converter] = {"MaxPool": _max_pool, "AveragePool": widened(_average_pool)}

@@ -44,11 +44,16 @@ def _length(build: Builder, tensor: Tensor, axes: Sequence[int], keep: bool) -> 
     return build.map(lambda x: x.apply(math.SqrtOp), _sum_of_squares(build, tensor, axes, keep))
 
 
-def _reduce(reduction: Reduction, node: Node, build: Builder) -> Tensor:
+def reduced_axes(node: Node) -> tuple[list[int], bool]:
+    """The axes of a Reduce node, and whether they are kept."""
     axes = node[0].axes(node.integers("axes", 1) or [])
     if not node.attribute("noop_with_empty_axes") and not axes:
         axes = list(range(node[0].rank))
-    return reduction(build, node[0], axes, bool(node.attribute("keepdims", 1)))
+    return axes, bool(node.attribute("keepdims", 1))
+
+
+def _reduce(reduction: Reduction, node: Node, build: Builder) -> Tensor:
+    return reduction(build, node[0], *reduced_axes(node))
 
 
 def _global_pool(reduction: Reduction, node: Node, build: Builder) -> Tensor:

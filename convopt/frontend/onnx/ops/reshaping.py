@@ -45,12 +45,15 @@ def _unsqueeze(node: Node, build: Builder) -> Tensor:
     return build.reshape(node[0], shape)
 
 
-def _transpose(node: Node, build: Builder) -> Tensor:
-    tensor = node[0]
-    axes = list(range(tensor.rank))
+def transposed_order(node: Node) -> list[int]:
+    axes = list(range(node[0].rank))
     if sorted(order := node.attribute("perm", axes[::-1])) != axes:
-        raise Error(f"perm = {order} is no order of {tensor.rank} axes")
-    return build.transpose(tensor, order)
+        raise Error(f"perm = {order} is no order of {len(axes)} axes")
+    return order
+
+
+def _transpose(node: Node, build: Builder) -> Tensor:
+    return build.transpose(node[0], transposed_order(node))
 
 
 def _block_size(node: Node) -> int:

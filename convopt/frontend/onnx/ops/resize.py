@@ -10,6 +10,7 @@ from fractions import Fraction
 from math import floor, lcm
 
 import numpy as np
+from xdsl.dialects.math import RoundEvenOp
 
 from convopt.dialects.index import Index
 from convopt.errors import Error
@@ -152,6 +153,7 @@ def _resize(node: Node, build: Builder) -> Tensor:
     if 0 in shape or tensor.size == 0:
         return filled(shape, 0, tensor.dtype)
 
+    dtype = tensor.dtype
     picked: dict[int, _Samples] = {}
     for axis, stretch in sorted(stretches.items(), reverse=True):
         if stretch.scale == 1:
@@ -162,10 +164,14 @@ def _resize(node: Node, build: Builder) -> Tensor:
         if mode == "nearest" or samples.are_whole:
             tick = Fraction(1, lcm(2, samples.slope.denominator, samples.offset.denominator))
             picked[axis] = samples.shifted(_ROUNDINGS[rounding](tick))
-        elif tensor.dtype.kind != "f":
-            raise Error(f"linear mode is supported on floats, not on {tensor.dtype}")
-        else:
+        elif dtype.kind == "f":
             tensor = _linear(build, tensor, axis, samples)
+        elif dtype in (np.int8, np.uint8):
+            tensor = _linear(build, build.cast(tensor, np.dtype(np.float32)), axis, samples)
+        else:
+            raise Error(f"linear mode is supported on floats and 8-bit integers, not on {dtype}")
+    if tensor.dtype != dtype:
+        tensor = build.map(lambda x: x.apply(RoundEvenOp).cast(dtype), tensor)
     return _nearest(build, tensor, picked)
 
 

@@ -1,0 +1,100 @@
+"""From real numbers to the integers of a grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects import arith, math
+
+from convopt.frontend.onnx.builder import Builder
+from convopt.frontend.onnx.files import Array
+from convopt.frontend.onnx.ops.quantized.values import (
+    F32,
+    I32,
+    Grid,
+    Joined,
+    Linear,
+    compact,
+    computed,
+)
+from convopt.frontend.onnx.scalars import Scalar
+from convopt.frontend.onnx.tensors import Tensor
+
+# Up to here, f32 resolves a sixteenth of a step. A larger offset could cancel a term inexactly.
+_LARGEST_OFFSET = 1 << 20
+
+
+def quantize(build: Builder, tensor: Tensor, grid: Grid) -> Tensor:
+    """Signed integers. Floats are rounded exactly, and deferred ones to within one step."""
+    form = tensor.deferred if tensor.array is None and grid.numbers else None
+    if isinstance(form, Joined):
+        return build.concat([quantize(build, piece, grid) for piece in form.pieces], form.axis)
+    if isinstance(form, Linear) and (result := _requantize(build, form, grid)):
+        return result
+    return _quantize_floats(build, build.cast(computed(build, tensor), grid.scale.dtype), grid)
+
+
+def _rounded(floats: Array, scale: Array, zero: Array) -> Array:
+    limits = np.iinfo(zero.dtype)
+    steps = np.rint(floats / scale).astype(F32) + zero
+    return np.asarray(np.fmin(np.fmax(steps, limits.min), limits.max), zero.dtype)
+
+
+def _clamped(x: Scalar, low: float, high: float) -> Scalar:
+    """These two ops turn a NaN into `low`, so the conversion to an integer is always defined."""
+    return x.apply(arith.MaxnumfOp, low).apply(arith.MinnumfOp, high)
+
+
+def _quantize_floats(build: Builder, floats: Tensor, grid: Grid) -> Tensor:
+    """ONNX's formula to the letter: ties go to even before the zero point is added."""
+    dtype, limits = grid.zero.dtype, np.iinfo(grid.zero.dtype)
+    if floats.array is not None and grid.scale.array is not None and grid.zero.array is not None:
+        array = _rounded(floats.array, grid.scale.array, grid.zero.array)
+        return Tensor.constant(array, name=floats.name)
+
+    def formula(x: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
+        steps = (x / scale).cast(F32).apply(math.RoundEvenOp) + zero
+        return _clamped(steps, limits.min, limits.max).cast(I32).cast(dtype)
+
+    return build.map(formula, floats, grid.scale, build.cast(grid.zero, F32))
+
+
+def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
+    """One fma for each term, a clamp and a rounding. None if the constants do not allow it."""
+    assert grid.scale.array is not None and grid.zero.array is not None
+    scale, zero, dtype = grid.scale.array, grid.zero.array, grid.zero.dtype
+    low, high = _rounded(np.array([form.low, form.high], scale.dtype), scale, zero).tolist()
+    if (term := form.only_term) and term.grid.equals(grid):
+        return _clamp_integers(build, term.integers, low, high)
+
+    offset, operands = zero + form.offset / np.float64(scale), []
+    for term in form.terms:
+        if term.grid.scale.array is None or term.grid.zero.array is None:
+            return None
+        multiplier = term.grid.scale.array.astype(np.float64) / scale
+        offset = offset - multiplier * term.grid.zero.array
+        if not (np.abs([multiplier.min(), multiplier.max()]) < _LARGEST_OFFSET).all():
+            return None
+        operands += [term.integers, compact(build, Tensor.constant(multiplier, F32, "multiplier"))]
+    if not (np.abs(offset) < _LARGEST_OFFSET).all():
+        return None
+
+    def formula(total: Scalar, *pairs: Scalar) -> Scalar:
+        for q, multiplier in _in_pairs(pairs):
+            total = q.cast(I32).cast(F32).apply(math.FmaOp, multiplier, total)
+        return _clamped(total, low, high).apply(math.RoundEvenOp).cast(I32).cast(dtype)
+
+    return build.map(formula, compact(build, Tensor.constant(offset, F32, "offset")), *operands)
+
+
+def _in_pairs(values: Sequence[Scalar]) -> list[tuple[Scalar, Scalar]]:
+    return list(zip(values[::2], values[1::2]))
+
+
+def _clamp_integers(build: Builder, integers: Tensor, low: int, high: int) -> Tensor:
+    limits = np.iinfo(integers.dtype)
+
+    def formula(q: Scalar) -> Scalar:
+        q = q.max(low) if low > limits.min else q
+        return q.min(high) if high < limits.max else q
+
+    return integers if (low, high) == (limits.min, limits.max) else build.map(formula, integers)
