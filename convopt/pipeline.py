@@ -61,6 +61,7 @@ OWN_PASSES = {
     "prefetch-next": "passes.loops.prefetch_stream:PrefetchNext",
     "prefetch-sweep": "passes.loops.prefetch_stream:PrefetchSweep",
     "stage-buffer": "passes.loops.stage:StageBuffer",
+    "tensorize": "passes.loops.tensorize:Tensorize",
 }
 
 # Passes of xDSL that are not offered, with the reason.

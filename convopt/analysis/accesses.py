@@ -62,6 +62,7 @@ def is_harmless(op: Operation) -> bool:
 
 # By name, because `isinstance` is slow on xDSL's ops.
 _PURE_OPS = {
+    "conv.dot",
     *(f"affine.{op}" for op in ("apply", "max", "min")),
     *(f"vector.{op}" for op in ("broadcast", "extract", "fma", "insert", "reduction", "shuffle")),
     *(f"memref.{op}" for op in ("cast", "collapse_shape", "dim", "expand_shape", "get_global")),

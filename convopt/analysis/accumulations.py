@@ -19,7 +19,7 @@ _OPERATORS: dict[str, tuple[str, tuple[int, ...]]] = {
     **{f"arith.{op}": ("mul", (0, 1)) for op in ("mulf", "muli")},
     **{f"arith.{op}": ("max", (0, 1)) for op in ("maximumf", "maxsi")},
     **{f"arith.{op}": ("min", (0, 1)) for op in ("minimumf", "minsi")},
-    **{op: ("add", (2,)) for op in ("math.fma", "vector.fma")},
+    **{op: ("add", (2,)) for op in ("math.fma", "vector.fma", "conv.dot")},
 }
 
 

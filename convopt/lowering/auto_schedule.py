@@ -8,7 +8,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
+from convopt.analysis.nesting import users
 from convopt.dialects.affine import ForOp
+from convopt.dialects.conv import DotOp
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_vector
 from convopt.errors import Error, remark
@@ -19,6 +21,7 @@ from convopt.lowering.recipes.plain import best_product, schedule_product
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.lowering.recipes.threads import share_among_threads
 from convopt.lowering.recipes.transposing import transpose_in_tiles
+from convopt.passes.loops.tensorize import DotNest, Tensorize, match_dot
 from convopt.progress import track
 from convopt.target import find_target
 
@@ -29,7 +32,18 @@ def _scalar_nests(function: FuncOp) -> list[str]:
 
 
 def _is_scalar(nest: ForOp) -> bool:
-    return not any(is_vector(result) for op in walk(nest) for result in op.results)
+    """The groups that a dot product takes do not count as vectors."""
+    vectors = (result for op in walk(nest) for result in op.results if is_vector(result))
+    return all(
+        all(isinstance(op, DotOp) and not is_vector(op.total) for op in users(v)) for v in vectors
+    )
+
+
+def _use_dot_products(s: Schedule, nest: str) -> None:
+    if (contraction := find_contraction(s.loop(nest))) and isinstance(
+        match_dot(group := contraction.reductions[-1]), DotNest
+    ):
+        s.apply(Tensorize(name_of(group)))
 
 
 def _as_layer(s: Schedule, nest: str) -> None:
@@ -44,10 +58,20 @@ def _as_product(s: Schedule, nest: str) -> None:
         schedule_product(s, product)
 
 
+_RECIPES = (
+    _use_dot_products,
+    _as_layer,
+    _as_product,
+    transpose_in_tiles,
+    inline_gathers,
+    vectorize_nest,
+)
+
+
 def schedule_function(s: Schedule) -> None:
     """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
     refusals: dict[str, list[Error]] = {}
-    for recipe in (_as_layer, _as_product, transpose_in_tiles, inline_gathers, vectorize_nest):
+    for recipe in _RECIPES:
         for nest in _scalar_nests(s.function):
             if (
                 s.existing(nest)

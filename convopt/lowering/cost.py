@@ -9,6 +9,7 @@ from functools import cache
 from math import gcd, prod
 
 from convopt.dialects.conv.geometry import ceil_div, round_up
+from convopt.dot_products import best_dot_product
 from convopt.lowering.transform_code import Matrix, count_operations
 from convopt.target import Target
 
@@ -42,6 +43,8 @@ class Gemm:
     shares_rows: bool = True
     """Whether all columns use the same left operand. In a depthwise layer each has its own."""
     max_rows: int = MAX_ROWS
+    dot_bytes: int = 0
+    """The size of a factor's elements, if each step of the depth is a dot product of a group."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,15 @@ def padded_columns(columns: int, lanes: int) -> int:
 def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> RegisterTile:
     """The fastest block of sums that fits the registers, `columns` wide if that is given."""
     lanes = target.lanes(gemm.element_bytes)
+    dot = best_dot_product(target, gemm.dot_bytes) if gemm.dot_bytes else None
+    registers = target.registers - (dot is not None and not dot.accumulates)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
     tiles = [
         RegisterTile(rows, width, _gemm_cycles(gemm, rows, width, target))
         for width in ([columns] if columns else sorted(widths))
         for rows in range(1, min(gemm.rows, gemm.max_rows) + 1)
         # Besides the sums: one row of the right operand, and one value of the left.
-        if rows == 1 or (rows + 1) * ceil_div(width, lanes) + 1 <= target.registers
+        if rows == 1 or (rows + 1) * ceil_div(width, lanes) + 1 <= registers
     ]
     return min(tiles, key=lambda tile: tile.cycles)
 

@@ -32,7 +32,7 @@ from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Division, Index, Interval, linearize
 from convopt.dialects.memref import CastOp, allocate, collapsed
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_of, is_memref, shape_of
+from convopt.dialects.types import element_of, is_float, is_memref, shape_of
 from convopt.lowering.coverage import unwritten_boxes
 from convopt.lowering.transform_code import multiply
 from convopt.passes.loops.editing import clone, emit, insert_before
@@ -143,13 +143,15 @@ class NestWriter:
             for slack in (index, extent - 1 - index)
             if op.interval(slack).low < 0
         ]
-        value = nest.load(read)
+        value = nest.convert(nest.load(read), element)
+        if op.offset_value:
+            value = nest.add(combine("add", value, self._number(op.offset_value, element)))
         if slacks:
-            load = value.owner
-            assert isinstance(load, Operation)
-            load.detach()
+            assert nest.end.parent is not None
+            inside = [*list(nest.end.parent.ops)[:-1], affine.YieldOp.get(value)]
+            for statement in inside[:-1]:
+                statement.detach()
             outside = affine.YieldOp.get(self._number(op.fill_value, element))
-            inside = [load, affine.YieldOp.get(value)]
             value = nest.add(IfOp.get(nest.conditions(slacks), inside, [outside]))
         nest.store(value, _own_element(op))
 
@@ -167,10 +169,13 @@ class NestWriter:
             values = [v if isinstance(v, SSAValue) else self._number(v, element) for v in operands]
             if kind == "constant":
                 return values[0]
-            if kind == "fma":
+            if kind == "fma" and is_float(element):
                 return nest.add(math.FmaOp.build(operands=values, result_types=[element]))
+            if kind == "fma":
+                return apply("add", [apply("mul", values[:2]), values[2]])
             lhs, rhs = values
-            return nest.add(arith.SubfOp(lhs, rhs) if kind == "sub" else combine(kind, lhs, rhs))
+            subtract = arith.SubfOp if is_float(element) else arith.SubiOp
+            return nest.add(subtract(lhs, rhs) if kind == "sub" else combine(kind, lhs, rhs))
 
         results = multiply(op.matrix, list(map(nest.load, line(op.operands[0]))), apply)
         for value, into in zip(results, line(op.result)):
@@ -197,6 +202,8 @@ class NestWriter:
         def product() -> SSAValue:
             source = self._row(nest, *rows, nest.load(table[0])) if rows else lhs.tensor
             factors = [nest.load(Read(source, lhs.subscripts)), nest.load(rhs)]
+            if op.unsigned is not None:
+                factors[0] = nest.add(arith.ExtUIOp(factors[0], cast(Any, element_of(op.result))))
             wide = [nest.convert(factor, element_of(op.result)) for factor in factors]
             return nest.add(combine("mul", *wide))
 

@@ -4,6 +4,7 @@ from xdsl.ir import Dialect
 
 from convopt.dialects.conv.concat import ConcatOp
 from convopt.dialects.conv.convolution import ConvolutionOp
+from convopt.dialects.conv.dot import DotOp
 from convopt.dialects.conv.scalar import YieldOp
 from convopt.dialects.conv.stages import (
     ContractOp,
@@ -19,6 +20,7 @@ __all__ = [
     "ContractOp",
     "Conv",
     "ConvolutionOp",
+    "DotOp",
     "ElementwiseOp",
     "ReduceOp",
     "StageOp",
@@ -29,5 +31,15 @@ __all__ = [
 
 Conv = Dialect(
     "conv",
-    [ConvolutionOp, WindowOp, TransformOp, ContractOp, ReduceOp, ElementwiseOp, ConcatOp, YieldOp],
+    [
+        ConvolutionOp,
+        WindowOp,
+        TransformOp,
+        ContractOp,
+        ReduceOp,
+        ElementwiseOp,
+        ConcatOp,
+        DotOp,
+        YieldOp,
+    ],
 )

@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     StringAttr,
     TensorType,
+    UnitAttr,
     f64,
     i64,
 )
@@ -50,7 +51,14 @@ from convopt.dialects.conv.syntax import (
 )
 from convopt.dialects.index import Index, Interval, from_map
 from convopt.dialects.index_syntax import format_named_indices, parse_named_indices
-from convopt.dialects.types import element_of, is_float, is_memref, is_vector, shape_of
+from convopt.dialects.types import (
+    element_bytes,
+    element_of,
+    is_float,
+    is_memref,
+    is_vector,
+    shape_of,
+)
 from convopt.errors import Error
 
 Loops = Mapping[str, int]
@@ -199,7 +207,10 @@ class StageOp(IRDLOperation):
         for keyword, form in self.CLAUSES.items():
             if (value := cast(Any, self.properties.get(keyword))) is None:
                 continue
-            printer.print_string(f" {keyword} ")
+            printer.print_string(f" {keyword}")
+            if form == "flag":
+                continue
+            printer.print_string(" ")
             if form == "indices":
                 printer.print_string(format_named_indices(self._decode(value)))
             elif form == "word":
@@ -215,6 +226,8 @@ class StageOp(IRDLOperation):
 
 
 def _parse_clause(parser: Parser, form: str, loops: Sequence[str]) -> Attribute:
+    if form == "flag":
+        return UnitAttr()
     if form == "indices":
         return named_map(parse_named_indices(parser), loops)
     if form == "word":
@@ -231,20 +244,39 @@ def _tensor(loops: Loops, element: Attribute) -> TensorType[Any]:
 class WindowOp(StageOp):
     """Gathers elements. A subscript that is out of bounds gives `fill`, or zero.
 
-    This one op pads, transposes, packs weights, cuts tiles and builds the im2col matrix.
+    This one op pads, transposes, packs weights, cuts tiles and builds the im2col matrix. The result
+    may have a wider element type. To each integer that is read it adds `offset`, with wrap-around.
     """
 
     name = "conv.window"
 
     fill = opt_prop_def(FloatAttr | IntegerAttr)
+    offset = opt_prop_def(IntegerAttr)
 
-    CLAUSES: ClassVar[Mapping[str, str]] = {"fill": "attribute"}
+    CLAUSES: ClassVar[Mapping[str, str]] = {"fill": "attribute", "offset": "attribute"}
 
     @classmethod
-    def get(cls, source: Read, loops: Loops, fill: float = 0) -> Self:
-        element = element_of(source.tensor)
-        value = number_attr(fill, element) if fill else None
-        return cls._build([source], loops, _tensor(loops, element), fill=value)
+    def get(
+        cls,
+        source: Read,
+        loops: Loops,
+        fill: float = 0,
+        element: Attribute | None = None,
+        offset: int = 0,
+    ) -> Self:
+        element = element or element_of(source.tensor)
+        numbers = {"fill": fill, "offset": offset}
+        clauses = {key: number_attr(value, element) for key, value in numbers.items() if value}
+        return cls._build([source], loops, _tensor(loops, element), (), **clauses)
+
+    @property
+    def offset_value(self) -> int:
+        return 0 if self.offset is None else self.offset.value.data
+
+    @property
+    def only_moves(self) -> bool:
+        """Whether each element that is read stays as it is."""
+        return self.offset is None and element_of(self.result) == element_of(self.operands[0])
 
     @property
     def fill_value(self) -> float:
@@ -254,9 +286,14 @@ class WindowOp(StageOp):
         self._verify_common([1])
         self._verify_result_loops(reduces=False)
         self._verify_rank(self.reads[0])
-        if (element := element_of(self.result)) != element_of(self.operands[0]):
-            raise Error(f"a window of {self.operands[0].type} cannot hold {element}")
+        source, element = self.operands[0], element_of(self.result)
+        is_alike = is_float(source) == is_float(element)
+        if element != element_of(source) and not (
+            is_alike and element_bytes(element) > element_bytes(source)
+        ):
+            raise Error(f"a window of {source.type} cannot hold {element}")
         verify_number(self.fill, element, "fill value")
+        verify_number(self.offset, element, "offset")
 
 
 @irdl_op_definition
@@ -298,14 +335,18 @@ class TransformOp(StageOp):
             raise Error(f"'{self.along.data}' is none of the loops {', '.join(self.loops)}")
         if list(self.reads[0].subscripts) != [Index.of(name) for name in self.loops]:
             raise Error(f"the operand's subscripts must be [{', '.join(self.loops)}]")
-        if not is_float(source) or element_of(source) != element_of(self.result):
-            raise Error("the operand and the result must have the same float element type")
+        if element_of(source) != element_of(self.result):
+            raise Error("the operand and the result must have the same element type")
         matrix, expected = shape_of(self.by.type), list(shape_of(self.result))
         if len(matrix) != 2 or matrix[0] != expected[self.axis]:
             raise Error(f"the matrix must have {expected[self.axis]} rows, not be {self.by.type}")
         expected[self.axis] = matrix[1]
         if list(shape_of(source)) != expected:
             raise Error(f"the operand must be {'x'.join(map(str, expected))}, not {source.type}")
+        if not is_float(source):
+            limit = 1 << 8 * element_bytes(source) - 1
+            if not all(abs(x) < limit and x % 1 == 0 for row in self.matrix for x in row):
+                raise Error(f"each entry of the matrix must be an {element_of(source)}")
 
 
 @irdl_op_definition
@@ -315,20 +356,34 @@ class ContractOp(StageOp):
     A third operand is an indirection table. The first operand is then a stack of rows: the table
     gives the row, and the operand's own subscript the place in it. Its other dimensions, all but
     the last, count as one. An entry that is no row's number picks a row of `fill`, or of zeros.
+
+    Integers are signed, but for a first operand that is marked `unsigned`.
     """
 
     name = "conv.contract"
 
     fill = opt_prop_def(FloatAttr | IntegerAttr)
+    unsigned = opt_prop_def(UnitAttr)
 
-    CLAUSES: ClassVar[Mapping[str, str]] = {"fill": "attribute"}
+    CLAUSES: ClassVar[Mapping[str, str]] = {"fill": "attribute", "unsigned": "flag"}
 
     @classmethod
     def get(
-        cls, reads: Sequence[Read], loops: Loops, summed: Loops, total: Attribute, fill: float = 0
+        cls,
+        reads: Sequence[Read],
+        loops: Loops,
+        summed: Loops,
+        total: Attribute,
+        fill: float = 0,
+        unsigned: bool = False,
     ) -> Self:
-        value = number_attr(fill, element_of(reads[0].tensor)) if fill else None
-        return cls._build(reads, {**loops, **summed}, _tensor(loops, total), fill=value)
+        return cls._build(
+            reads,
+            {**loops, **summed},
+            _tensor(loops, total),
+            fill=number_attr(fill, element_of(reads[0].tensor)) if fill else None,
+            unsigned=UnitAttr() if unsigned else None,
+        )
 
     @property
     def is_indirect(self) -> bool:
@@ -343,6 +398,12 @@ class ContractOp(StageOp):
         self._verify_result_loops(reduces=True)
         lhs, *others = self.reads
         verify_number(self.fill, element_of(lhs.tensor), "fill value")
+        if self.unsigned is not None and (
+            is_float(lhs.tensor)
+            or is_float(self.result)
+            or element_bytes(lhs.tensor) >= element_bytes(self.result)
+        ):
+            raise Error("an unsigned operand must hold integers that are narrower than the sums")
         for read in others:
             self._verify_in_bounds(read)
         if not self.is_indirect:

@@ -17,34 +17,56 @@ from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, Plan, variables
 def _working_layout(layer: Layer) -> Layout:
     stored = layer.settings.input_layout
     has_few_planes = layer.geometry.channels <= MAX_PLANES and not layer.is_depthwise
-    if has_few_planes and not stored.block and not any(stored.halos):
+    last = layer.axes[-1]
+    can_group = layer.factors.group == 1 or (stored.order[-1] == last.letter and last.dilation == 1)
+    if has_few_planes and can_group and not stored.block and not any(stored.halos):
         return stored
     return layer.channels_last
 
 
+def _grouped_along_memory(layer: Layer) -> Layer:
+    """In channel planes, the products of a dot product are those of neighbouring taps."""
+    is_planar = _working_layout(layer) != layer.channels_last
+    return layer.with_factors(layer.factors, list(layer.taps)[-1]) if is_planar else layer
+
+
+def _reaches(layer: Layer) -> dict[str, int]:
+    taps = layer.taps.values()
+    return {axis.letter: axis.reach + n - axis.kernel for axis, n in zip(layer.axes, taps)}
+
+
+def _needs_gather(layer: Layer) -> bool:
+    overreaches = any(n > axis.size for n, axis in zip(_reaches(layer).values(), layer.axes))
+    return layer.is_padded or layer.needs_conversion or overreaches
+
+
 def _needs_copy(layer: Layer) -> bool:
-    return layer.is_padded or _working_layout(layer) != layer.settings.input_layout
+    return _needs_gather(layer) or _working_layout(layer) != layer.settings.input_layout
 
 
 def plans(layer: Layer) -> list[Plan]:
+    layer = _grouped_along_memory(layer)
     geometry, width = layer.geometry, layer.axes[-1].output
     cells = geometry.batch * prod(axis.reach for axis in layer.axes)
     copying = layer.gather_cycles(cells) if _needs_copy(layer) else 0
     band = cells // (geometry.batch * layer.axes[0].reach) * layer.axes[0].span * geometry.channels
-    if len(layer.axes) > 1 and band * element_bytes(layer.image) > layer.target.l2_bytes // 2:
+    if (
+        len(layer.axes) > 1
+        and band * element_bytes(layer.factors.input) > layer.target.l2_bytes // 2
+    ):
         copying += 2 * layer.axes[0].kernel * layer.gather_cycles(cells)  # It falls out of L2.
     step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
-    gemm = layer.gemm(width, geometry.taps, step * layer.axes[-1].stride)
+    gemm = layer.gemm(width, prod(layer.taps.values()), step * layer.axes[-1].stride)
     return [layer.plan(gemm, geometry.pixels // width, copying)]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    layer = _grouped_along_memory(layer)
     image, layout, batch = layer.image, _working_layout(layer), Index.of("n")
-    if not layer.is_padded and layout == layer.channels_last:
+    if not _needs_gather(layer) and layout == layer.channels_last:
         image = layer.image_with_channels_last()
     elif _needs_copy(layer):
-        extents = {"n": layer.geometry.batch, "c": layer.geometry.channels}
-        extents |= {axis.letter: axis.reach for axis in layer.axes}
+        extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
         loops = {letter: extents[letter] for letter in layout.order}
         image = layer.gather("padded", loops, batch, Index.of("c"), variables(list(layout.spatial)))
     rows = {"n": layer.geometry.batch} | {f"o{axis.letter}": axis.output for axis in layer.axes}

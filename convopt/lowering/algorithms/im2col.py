@@ -18,7 +18,8 @@ from convopt.lowering.algorithms.layer import Layer, Plan, variables
 
 
 def _is_matrix_already(layer: Layer) -> bool:
-    return all(axis.kernel == axis.stride == 1 for axis in layer.axes) and not layer.is_padded
+    is_pointwise = all(axis.kernel == axis.stride == 1 for axis in layer.axes)
+    return is_pointwise and not layer.is_padded and not layer.needs_conversion
 
 
 def _planar_plans(layer: Layer) -> list[Plan]:
@@ -28,6 +29,8 @@ def _planar_plans(layer: Layer) -> list[Plan]:
     is_planar = settings.input_layout == settings.output_layout == planes
     pixels, size = prod(geometry.outputs), element_bytes(layer.op.accumulator)
     if not is_planar or not _is_matrix_already(layer) or layer.is_depthwise or pixels == 1:
+        return []
+    if layer.factors.group > 1:  # A dot product's channels must be adjacent.
         return []
     gemm = cost.Gemm(geometry.group_filters, pixels, geometry.group_channels, size)
     tile, products = cost.register_tile(gemm, layer.target), geometry.batch * geometry.groups
@@ -54,9 +57,10 @@ def _rewrite_planar(layer: Layer) -> SSAValue:
         Read(layer.image, [n, layer.channel, *spatial]),
     ]
     sums = layer.emit("sums", ContractOp.get(reads, loops, layer.summed_channels, op.accumulator))
-    reads = [Read(sums, variables(loops)), *layer.extras([n, *spatial])]
+    epilogue = layer.epilogue([n, *spatial])
+    reads = [Read(sums, variables(loops)), *epilogue.extras]
     into = [n, layer.filter_number, *spatial]
-    finish = ElementwiseOp.get(reads, loops, op.epilogue.clone(), op.result.type, into)
+    finish = ElementwiseOp.get(reads, loops, epilogue.code, op.result.type, into)
     return layer.emit(op.result.name_hint or "out", finish)
 
 

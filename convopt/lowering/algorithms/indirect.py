@@ -37,8 +37,19 @@ def plans(layer: Layer) -> list[Plan]:
     gemm = layer.gemm(geometry.pixels, geometry.taps, geometry.channels)
     gemm = replace(gemm, max_rows=cost.MAX_SCATTERED_ROWS)
     panels = geometry.filters / cost.register_tile(gemm, layer.target).columns
-    copying = 0 if layer.is_channels_last else layer.gather_cycles(cells)
+    copying = (
+        0 if layer.is_channels_last and not layer.needs_conversion else layer.gather_cycles(cells)
+    )
     return [layer.plan(gemm, 1, copying + entries * max(panels, 1) * _LOOKUP_CYCLES)]
+
+
+def _rows(layer: Layer) -> SSAValue:
+    if not layer.needs_conversion:
+        return layer.image_with_channels_last()
+    sizes = {axis.letter: axis.size for axis in layer.axes}
+    loops = {"n": layer.geometry.batch, **sizes, "c": layer.channels_read}
+    cells = [cell + axis.before for cell, axis in zip(variables(sizes), layer.axes)]
+    return layer.gather("converted", loops, Index.of("n"), Index.of("c"), cells)
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
@@ -53,9 +64,9 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     loops = {**rows, **layer.taps}
     table = layer.emit("table", WindowOp.get(Read(numbers, [batch, *positions]), loops, fill=-1))
     reads = [
-        Read(layer.image_with_channels_last(), [layer.channel]),
+        Read(_rows(layer), [layer.channel]),
         layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps)),
         Read(table, variables(loops)),
     ]
-    sums = layer.contract(reads, rows, layer.taps, layer.settings.pad_value)
+    sums = layer.contract(reads, rows, layer.taps, layer.pad_value)
     return layer.finish(sums, rows, pixel)

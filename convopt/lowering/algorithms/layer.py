@@ -4,19 +4,23 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from math import ceil, inf, prod
+from typing import Any
 
+import numpy as np
 from xdsl.dialects.builtin import TensorType, f32, f64
 from xdsl.ir import Operation, SSAValue
 
-from convopt.dialects.constants import constant_elements
+from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
 from convopt.dialects.conv.convolution import Settings
-from convopt.dialects.conv.geometry import Layout, ceil_div
+from convopt.dialects.conv.geometry import Layout, ceil_div, round_up
 from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
-from convopt.dialects.types import element_bytes, element_of, shape_of
+from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.lowering import cost
+from convopt.lowering.algorithms.corrections import Epilogue
+from convopt.lowering.algorithms.factors import Factors, choose_factors
 from convopt.lowering.transform_code import Matrix
 from convopt.target import Target
 
@@ -59,6 +63,8 @@ class Layer:
     The channel loops are `g` over groups, `f` over a group's filters and `c` over a group's
     channels. Without groups there is no `g`. In a depthwise layer there is only `f`, so that
     vectors run across the groups.
+
+    For dot products, the `grouped` loop is rounded up to whole groups, with weights of zero.
     """
 
     def __init__(self, op: ConvolutionOp, target: Target, tile: int | None = None) -> None:
@@ -66,11 +72,20 @@ class Layer:
         self.has_constant_filter = constant_elements(op.filter) is not None
         self.stages: list[Operation] = []
         self._describe(op.image, op.filter, op.settings)
+        self.factors, self.grouped = Factors(element_of(op.image), element_of(op.filter)), "c"
+        if not self.is_depthwise:
+            constant = self.has_constant_filter
+            self.factors = choose_factors(self.factors, op.accumulator, constant, target)
 
     def on(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> "Layer":
         """Another convolution that has the same result, and adds to the same stages."""
         other = copy(self)
         other._describe(image, filter_, settings)
+        return other
+
+    def with_factors(self, factors: Factors, grouped: str = "c") -> "Layer":
+        other = copy(self)
+        other.factors, other.grouped = factors, grouped
         return other
 
     def _describe(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> None:
@@ -84,18 +99,56 @@ class Layer:
         group = Index.of("g") if self.group_loop else Index()
         self.filters = groups if self.is_depthwise else filters
         self.columns = groups if self.is_depthwise else cost.padded_columns(filters, lanes)
-        self.summed_channels = {} if self.is_depthwise else {"c": channels}
-        self.input_channels = self.group_loop | (self.summed_channels or {"f": groups})
         self.filter_number = group * filters + Index.of("f")
         self.channel = self.filter_number if self.is_depthwise else group * channels + Index.of("c")
-        self.taps = {f"k{axis.letter}": axis.kernel for axis in self.axes}
+
+    def _rounded(self, loops: Loops) -> dict[str, int]:
+        group = self.factors.group
+        return {k: round_up(n, group) if k == self.grouped else n for k, n in loops.items()}
+
+    @property
+    def taps(self) -> dict[str, int]:
+        return self._rounded({f"k{axis.letter}": axis.kernel for axis in self.axes})
+
+    @property
+    def summed_channels(self) -> dict[str, int]:
+        return {} if self.is_depthwise else self._rounded({"c": self.geometry.group_channels})
+
+    @property
+    def input_channels(self) -> dict[str, int]:
+        return self.group_loop | (self.summed_channels or {"f": self.geometry.groups})
+
+    @property
+    def channels_read(self) -> int:
+        """The last dot product may reach past the input's channels."""
+        rounding = self.summed_channels.get("c", 1) - self.geometry.group_channels
+        return self.geometry.channels + rounding
+
+    @property
+    def needs_conversion(self) -> bool:
+        """Whether the contraction cannot read the input's elements as they are."""
+        is_same = self.factors.input == element_of(self.image) and not self.factors.offset
+        return not is_same or self.channels_read != self.geometry.channels
+
+    def constant_filter(self) -> Any:
+        """An array with one row of weights for each filter."""
+        elements = constant_elements(self.op.filter)
+        assert elements is not None
+        weights = np.moveaxis(
+            to_array(elements), self.op.settings.filter_layout.order.index("f"), 0
+        )
+        return weights.reshape(len(weights), -1)
 
     # Conditions
 
-    def require_one_float_type(self) -> None:
-        types = {element_of(self.image), element_of(self.filter), self.op.accumulator}
-        if types not in ({f32}, {f64}):
-            raise Unfit("its input, filter and sums must all be f32, or all f64")
+    def in_float_sums(self) -> "Layer":
+        """With both factors in the type of the sums, so that they can be transformed."""
+        total, operands = self.op.accumulator, (self.image, self.filter)
+        if total not in (f32, f64) or not all(
+            is_float(value) and element_bytes(value) <= element_bytes(total) for value in operands
+        ):
+            raise Unfit("its sums must be f32 or f64, and its input and filter floats no wider")
+        return self.with_factors(Factors(total, total))
 
     def require_plain_extras(self) -> None:
         """Where a tile sticks out, only a plain subscript can be shown to stay in bounds."""
@@ -108,10 +161,11 @@ class Layer:
 
     def gemm(self, rows: int, taps: int, row_length: int) -> cost.Gemm:
         """The product that one group makes of `rows` positions, `row_length` elements apart."""
-        depth = taps * self.geometry.group_channels
-        size = element_bytes(self.op.accumulator)
-        most = cost.rows_in_cache(row_length * element_bytes(self.image))
-        return cost.Gemm(rows, self.columns, depth, size, not self.is_depthwise, most)
+        group, narrow = self.factors.group, element_bytes(self.factors.input)
+        depth = taps * prod(self.summed_channels.values()) // group
+        size, most = element_bytes(self.op.accumulator), cost.rows_in_cache(row_length * narrow)
+        dot_bytes = narrow * (group > 1)
+        return cost.Gemm(rows, self.columns, depth, size, not self.is_depthwise, most, dot_bytes)
 
     def plan(
         self,
@@ -146,9 +200,14 @@ class Layer:
         taps: int,
     ) -> float:
         """For applying those matrices, one along each axis, to the three sides of a contraction."""
-        lanes, groups = self.target.lanes(element_bytes(self.image)), prod(self.group_loop.values())
-        inputs = groups * cost.vector_count(self.geometry.channels // groups, lanes)
-        outputs = groups * cost.vector_count(self.filters, lanes)
+        groups = prod(self.group_loop.values())
+        inputs, outputs = (
+            groups * cost.vector_count(count, self.target.lanes(element_bytes(element)))
+            for count, element in (
+                (self.geometry.channels // groups, self.factors.input),
+                (self.filters, self.op.accumulator),
+            )
+        )
         cycles = tiles * taps * inputs * cost.transform_cycles(data, 0)
         cycles += tiles * outputs * cost.transform_cycles(output, cost.SUM_ROUND_TRIP)
         if not self.has_constant_filter:
@@ -161,7 +220,7 @@ class Layer:
         """For copying all channels of that many cells of the input."""
         channels = self.geometry.channels
         run = self.settings.input_layout.block or channels
-        size, elements = element_bytes(self.image), prod(shape_of(self.image))
+        size, elements = element_bytes(self.factors.input), prod(shape_of(self.image))
         copying = cost.copy_cycles(cells * ceil_div(channels, run), run, size, self.target)
         is_scattered = not self.is_channels_last and not self.settings.input_layout.block
         return copying + is_scattered * min(cells * channels, elements) * cost.TRANSPOSING_CYCLES
@@ -227,7 +286,12 @@ class Layer:
             image, layout = self.image_with_channels_last(), self.channels_last
         spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
         read = Read(image, layout.subscripts(batch, channel, spatial))
-        return self.emit(name, WindowOp.get(read, loops, self.settings.pad_value))
+        element, offset = self.factors.input, self.factors.offset
+        return self.emit(name, WindowOp.get(read, loops, self.pad_value, element, offset))
+
+    @property
+    def pad_value(self) -> float:
+        return self.settings.pad_value + self.factors.offset
 
     def pixel(self, flat: Index) -> list[Index]:
         """The place in the batch and the output position of the pixel with that number."""
@@ -253,7 +317,11 @@ class Layer:
     def weight_loops(self, panel: int, taps: Loops) -> dict[str, int]:
         """The order in which the register tile reads the weights."""
         panels = {"panel": ceil_div(self.columns, panel)}
-        return {**self.group_loop, **panels, **taps, **self.summed_channels, "f": panel}
+        summed = self._in_groups({**taps, **self.summed_channels})
+        return {**self.group_loop, **panels, **summed, "f": panel * self.factors.group}
+
+    def _in_groups(self, loops: Loops) -> dict[str, int]:
+        return {k: n // self.factors.group if k == self.grouped else n for k, n in loops.items()}
 
     def packed_weights(self, panel: int, order: Sequence[str] = ()) -> SSAValue:
         """`order` is that of the taps, if it is not that of the axes."""
@@ -261,32 +329,60 @@ class Layer:
         channel = Index() if self.is_depthwise else Index.of("c")
         place = self.settings.filter_layout.subscripts(filter_, channel, variables(self.taps))
         loops = self.weight_loops(panel, {tap: self.taps[tap] for tap in order or self.taps})
-        return self.emit("weights", WindowOp.get(Read(self.filter, place), loops))
+        # The weights of one filter for one dot product lie side by side.
+        f, group = Index.of("f"), self.factors.group
+        interleaved = {"f": f // group, self.grouped: Index.of(self.grouped) * group + f % group}
+        read = Read(self.filter, [index.substitute(interleaved) for index in place])
+        return self.emit("weights", WindowOp.get(read, loops, element=self.factors.filter))
 
     def read_weights(self, weights: SSAValue, panel: int, taps: Sequence[str]) -> Read:
-        f = Index.of("f")
-        inner = variables([*taps, *self.summed_channels])
-        return Read(weights, [*variables(self.group_loop), f // panel, *inner, f % panel])
+        f, group, grouped = Index.of("f"), self.factors.group, Index.of(self.grouped)
+        inner = [
+            i // group if i == grouped else i for i in variables([*taps, *self.summed_channels])
+        ]
+        last = f % panel * group + grouped % group
+        return Read(weights, [*variables(self.group_loop), f // panel, *inner, last])
 
     def contract(
         self, reads: Sequence[Read], rows: Loops, taps: Loops, fill: float = 0
     ) -> SSAValue:
         loops = {**rows, **self.group_loop, "f": self.columns}
-        summed = {**taps, **self.summed_channels}
-        return self.emit("sums", ContractOp.get(reads, loops, summed, self.op.accumulator, fill))
+        summed = self._in_groups({**taps, **self.summed_channels})
+        if (group := self.factors.group) > 1:
+            summed["q"], extents = group, loops | summed | {"q": group}
+            whole = {self.grouped: Index.of(self.grouped) * group + Index.of("q")}
 
-    def extras(self, pixel: Sequence[Index]) -> list[Read]:
-        """What the epilogue reads besides the sum."""
+            def split(index: Index) -> Index:
+                return index.substitute(whole).simplify(lambda v: Interval(0, extents[v] - 1))
+
+            reads = [Read(read.tensor, list(map(split, read.subscripts))) for read in reads]
+        total, unsigned = self.op.accumulator, bool(self.factors.offset)
+        return self.emit("sums", ContractOp.get(reads, loops, summed, total, fill, unsigned))
+
+    def epilogue(self, pixel: Sequence[Index], divisor: int = 1) -> Epilogue:
+        """For sums that are `divisor` times too large."""
+        epilogue = Epilogue(self.op.epilogue.clone(), self.op.extra_reads)
+        if self.factors.offset:
+            sums = self.constant_filter().sum(axis=1, dtype=np.int64)
+            self.emit("bias", epilogue.add_bias(-self.factors.offset * sums))
+        epilogue.divide_exactly(divisor)
         place = dict(zip(["n", *(axis.letter for axis in self.axes)], pixel), c=self.filter_number)
-        return [
+        epilogue.extras = [
             replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
-            for extra in self.op.extra_reads
+            for extra in epilogue.extras
         ]
+        return epilogue
 
     def finish(
-        self, sums: SSAValue, rows: Loops, pixel: Sequence[Index], within: Mapping[str, int] = {}
+        self,
+        sums: SSAValue,
+        rows: Loops,
+        pixel: Sequence[Index],
+        within: Mapping[str, int] = {},
+        divisor: int = 1,
     ) -> SSAValue:
         """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout."""
+        epilogue = self.epilogue(pixel, divisor)
         batch, *spatial = pixel
         loops = {**rows, **self.group_loop, "f": self.filters}
         wanted, result = self.settings.output_layout, self.op.result.type
@@ -300,9 +396,9 @@ class Layer:
             return Interval(0, {**loops, **within}[name] - 1)
 
         op = ElementwiseOp.get(
-            [Read(sums, variables([*within, *loops])), *self.extras(pixel)],
+            [Read(sums, variables([*within, *loops])), *epilogue.extras],
             {**loops, **within},
-            self.op.epilogue.clone(),
+            epilogue.code,
             TensorType(element_of(result), layout.shape(*sizes)),
             into=layout.subscripts(batch, self.filter_number, spatial),
             where=[slack for slack in slacks if slack.interval(range_of).low < 0],

@@ -28,7 +28,7 @@ def plans(layer: Layer) -> list[Plan]:
     layer.require_plain_extras()
     outputs, cell_bytes = (
         layer.geometry.outputs,
-        layer.geometry.channels * element_bytes(layer.image),
+        layer.geometry.channels * element_bytes(layer.factors.input),
     )
     # Each axis is cut into equal parts, so that little of the last tile sticks out.
     shapes = [tuple(ceil_div(n, ceil_div(n, side)) for n in outputs) for side in _LONGEST_SIDES]
@@ -51,7 +51,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     tile, reaches = {"t": prod(layer.grid(plan.tiles))}, _reaches(layer, plan.tiles)
     batch, *corners = layer.corner(Index.of("t"), plan.tiles)
     cells = [c * a.stride + cell for c, a, cell in zip(corners, layer.axes, variables(reaches))]
-    loops = tile | reaches | {"c": layer.geometry.channels}
+    loops = tile | reaches | {"c": layer.channels_read}
     packed = layer.gather("packed", loops, batch, Index.of("c"), cells)
 
     within = {f"o{axis.letter}": size for axis, size in zip(layer.axes, plan.tiles)}

@@ -68,7 +68,7 @@ def _pairs(layer: Layer) -> list[int]:
 
 
 def plans(layer: Layer) -> list[Plan]:
-    layer.require_one_float_type()
+    layer = layer.in_float_sums()
     layer.require_plain_extras()
     geometry = layer.geometry
     if geometry.groups > 1 or min(geometry.channels, geometry.filters) < 2:
@@ -84,6 +84,7 @@ def plans(layer: Layer) -> list[Plan]:
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    layer = layer.in_float_sums()
     half, rows = _half(layer), {"t": prod(_pairs(layer))}
     q, c, f = variables(["q", "c", "f"])
     channels, filters = half.geometry.channels, half.geometry.filters
@@ -103,7 +104,9 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     place = layer.settings.filter_layout.subscripts(
         number, c + q // 2 * channels, variables(layer.taps)
     )
-    weights = layer.emit("weights", WindowOp.get(Read(layer.filter, place), loops))
+    weights = layer.emit(
+        "weights", WindowOp.get(Read(layer.filter, place), loops, 0, layer.factors.filter)
+    )
     weights = layer.transform(weights, list(loops), {"q": _FILTER})
 
     reads = [inputs, half.read_weights(weights, plan.panel, ["q", *layer.taps])]

@@ -8,11 +8,11 @@ It is the transpose of multiplying two polynomials by evaluating them at m + r -
 infinity, and interpolating the product.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
-from math import hypot, prod, sqrt
+from math import hypot, lcm, prod, sqrt
 
 Matrix = tuple[tuple[Fraction, ...], ...]
 
@@ -28,6 +28,9 @@ _POINTS = {
 }
 MAX_PRODUCTS = max(_POINTS) + 1
 """With more points, f32 loses too many digits."""
+_INTEGER_POINTS = "0 1 -1 2 -2"
+MAX_INTEGER_PRODUCTS = len(_INTEGER_POINTS.split()) + 1
+"""With more points, transformed bytes do not fit in 16 bits."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Transforms:
     """G"""
     output: Matrix
     """Aᵀ"""
+    divisor: int = 1
+    """The outputs are that many times too large."""
 
     @property
     def products(self) -> int:
@@ -73,11 +78,12 @@ def _identity(size: int) -> Matrix:
     return tuple(tuple(Fraction(i == j) for j in range(size)) for i in range(size))
 
 
-def _unit_stride(outputs: int, taps: int) -> Transforms:
+def _unit_stride(outputs: int, taps: int, is_integer: bool) -> Transforms:
     if taps == 1:
         return Transforms(_identity(outputs), ((Fraction(1),),) * outputs, _identity(outputs))
     size = outputs + taps - 1
-    points = [Fraction(point) for point in _POINTS[size - 1].split()]
+    listed = _INTEGER_POINTS if is_integer else _POINTS[size - 1]
+    points = [Fraction(point) for point in listed.split()[: size - 1]]
     others = [[other for other in points if other != point] for point in points]
     # Interpolation divides by these. They go into G, which is applied at compile time.
     divisors = [*(prod(p - other for other in rest) for p, rest in zip(points, others)), 1]
@@ -88,8 +94,30 @@ def _unit_stride(outputs: int, taps: int) -> Transforms:
     )
 
 
+def _denominator(entries: Iterable[Fraction]) -> int:
+    return lcm(*(entry.denominator for entry in entries))
+
+
+def _without_fractions(exact: Transforms) -> Transforms:
+    """G's denominators move to Aᵀ, and their common multiple is divided out at the very end."""
+    scales = [_denominator(row) for row in exact.filter]
+    output = [[entry / scale for entry, scale in zip(row, scales)] for row in exact.output]
+    divisor = _denominator(entry for row in output for entry in row)
+    return Transforms(
+        exact.data,
+        tuple(tuple(entry * scale for entry in row) for row, scale in zip(exact.filter, scales)),
+        tuple(tuple(entry * divisor for entry in row) for row in output),
+        divisor,
+    )
+
+
+def growth(matrix: Matrix) -> Fraction:
+    """By how much multiplying with `matrix` can enlarge a number."""
+    return max(sum(map(abs, row), Fraction()) for row in matrix)
+
+
 @cache
-def transforms(outputs: int, taps: int, stride: int = 1) -> Transforms:
+def transforms(outputs: int, taps: int, stride: int = 1, is_integer: bool = False) -> Transforms:
     """A strided filter is the sum of `stride` filters of stride 1, each on every such input."""
     inputs = (outputs - 1) * stride + taps
 
@@ -99,10 +127,12 @@ def transforms(outputs: int, taps: int, stride: int = 1) -> Transforms:
         return tuple(entries)
 
     phases = [
-        _unit_stride(outputs, len(range(phase, taps, stride))) for phase in range(min(stride, taps))
+        _unit_stride(outputs, len(range(phase, taps, stride)), is_integer)
+        for phase in range(min(stride, taps))
     ]
-    return Transforms(
+    exact = Transforms(
         data=tuple(spread(row, p, inputs) for p, part in enumerate(phases) for row in part.data),
         filter=tuple(spread(row, p, taps) for p, part in enumerate(phases) for row in part.filter),
         output=tuple(sum((part.output[row] for part in phases), ()) for row in range(outputs)),
     )
+    return _without_fractions(exact) if is_integer else exact

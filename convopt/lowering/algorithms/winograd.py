@@ -5,38 +5,70 @@
     sums[h, w, t, f] = Σ patches[h, w, t, c] * weights[h, w, c, f],  then Aᵀ along h and w
 
 Along an axis whose tile is 1 nothing is transformed, and the contraction sums over the taps.
+
+Bytes are transformed to i16 by matrices of integers, and summed modulo 2^32. That is exact while
+nothing outgrows its type, which is proved from the types and the constant weights.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from math import prod, sqrt
 
+from xdsl.dialects.builtin import i8, i16, i32
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv.geometry import Axis, ceil_div
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
+from convopt.dialects.types import element_bytes, element_of, is_float
+from convopt.lowering.algorithms.corrections import trailing_zeros
+from convopt.lowering.algorithms.factors import Factors, for_dot_products
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
 from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
-from convopt.lowering.algorithms.toom_cook import MAX_PRODUCTS, Transforms, transforms
+from convopt.lowering.algorithms.toom_cook import (
+    MAX_INTEGER_PRODUCTS,
+    MAX_PRODUCTS,
+    Transforms,
+    growth,
+    transforms,
+)
 
 # A layer must stay within 5e-5 of float64. The estimate is typical, not a bound, so leave room.
 _MAX_ERROR, _MAX_ERROR_IF_ASKED = 2.6e-5, 3.9e-5
 _ERROR_PER_ROOT_OF_DEPTH = 3e-8  # Measured with normally distributed data.
 _MAX_STRIDE = 2
+_LARGEST_BYTE = 128
 
 
-def _largest_tile(axis: Axis) -> int:
+def _is_integer(layer: Layer) -> bool:
+    return not is_float(layer.op.accumulator)
+
+
+def _most_products(layer: Layer) -> int:
+    return MAX_INTEGER_PRODUCTS if _is_integer(layer) else MAX_PRODUCTS
+
+
+def _with_room_to_transform(layer: Layer) -> Layer:
+    if not _is_integer(layer):
+        return layer.in_float_sums()
+    image, filter_ = map(element_of, (layer.image, layer.filter))
+    if image != i8 or filter_ not in (i8, i16) or layer.op.accumulator != i32:
+        raise Unfit("in integers it needs an input of i8, a filter of i8 or i16, and sums of i32")
+    dots = None if layer.is_depthwise else for_dot_products(layer.target, 2)
+    return layer.with_factors(dots or Factors(i16, i16))
+
+
+def _largest_tile(layer: Layer, axis: Axis) -> int:
     if axis.dilation > 1 or axis.stride > _MAX_STRIDE or axis.kernel <= axis.stride:
         return 1
-    return max(1, MAX_PRODUCTS + 1 - ceil_div(axis.kernel, axis.stride))
+    return max(1, _most_products(layer) + 1 - ceil_div(axis.kernel, axis.stride))
 
 
 def _transforms(layer: Layer, tiles: Sequence[int]) -> dict[str, Transforms]:
     return {
-        axis.letter: transforms(tile, axis.kernel, axis.stride)
+        axis.letter: transforms(tile, axis.kernel, axis.stride, _is_integer(layer))
         for axis, tile in zip(layer.axes, tiles)
         if tile > 1
     }
@@ -49,16 +81,36 @@ def _error(layer: Layer, tiles: Sequence[int]) -> float:
     return _ERROR_PER_ROOT_OF_DEPTH * growth * sqrt(depth + 32)  # 32 for the transforms' own.
 
 
+def _accuracy_test(layer: Layer) -> Callable[[Sequence[int]], bool]:
+    """Tells whether tiles of some sizes give results that are exact, or close enough."""
+    if not _is_integer(layer):
+        limit = _MAX_ERROR_IF_ASKED if layer.tile else _MAX_ERROR
+        return lambda tiles: _error(layer, tiles) <= limit
+    weight = 1 << 8 * element_bytes(layer.filter) - 1
+    weights = weight * layer.geometry.taps * layer.geometry.group_channels
+    if layer.has_constant_filter:
+        sizes = abs(layer.constant_filter().astype("int32"))
+        weight, weights = int(sizes.max()), int(sizes.sum(axis=1).max())
+
+    def is_exact(tiles: Sequence[int]) -> bool:
+        along = _transforms(layer, tiles).values()
+        data = _LARGEST_BYTE * prod(growth(t.data) for t in along)
+        filter_ = weight * prod(growth(t.filter) for t in along)
+        total = _LARGEST_BYTE * weights << trailing_zeros(prod(t.divisor for t in along))
+        return max(data, filter_) < 1 << 15 and total < 1 << 31
+
+    return is_exact
+
+
 def _untransformed_taps(layer: Layer, tiles: Sequence[int]) -> int:
     return prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
 
 
 def _check_fit(layer: Layer) -> None:
-    layer.require_one_float_type()
-    if (largest := max(map(_largest_tile, layer.axes))) == 1:
+    if (largest := max(_largest_tile(layer, axis) for axis in layer.axes)) == 1:
         raise Unfit(
             f"it needs an axis with no dilation, a stride of at most {_MAX_STRIDE}, and a kernel "
-            f"longer than the stride but less than {MAX_PRODUCTS} strides long"
+            f"longer than the stride but less than {_most_products(layer)} strides long"
         )
     if layer.tile and layer.tile > largest:
         raise Unfit(f"a tile of {layer.tile} would lose too many digits; the largest is {largest}")
@@ -66,6 +118,7 @@ def _check_fit(layer: Layer) -> None:
 
 
 def plans(layer: Layer) -> list[Plan]:
+    layer = _with_room_to_transform(layer)
     regrouped: list[Plan] = []
     if has_phases(layer):
         with suppress(Unfit):
@@ -83,14 +136,13 @@ def plans(layer: Layer) -> list[Plan]:
 
 def _tilings(layer: Layer) -> list[Plan]:
     _check_fit(layer)
+    largest = {axis: _largest_tile(layer, axis) for axis in layer.axes}
     if layer.tile:
-        options = [[1, layer.tile] if layer.tile <= _largest_tile(a) else [1] for a in layer.axes]
+        options = [[1, layer.tile] if layer.tile <= most else [1] for most in largest.values()]
     else:
-        options = [range(1, min(_largest_tile(a), max(a.output, 2)) + 1) for a in layer.axes]
-    limit = _MAX_ERROR_IF_ASKED if layer.tile else _MAX_ERROR
-    accurate = [
-        tiles for tiles in product(*options) if max(tiles) > 1 and _error(layer, tiles) <= limit
-    ]
+        options = [range(1, min(most, max(a.output, 2)) + 1) for a, most in largest.items()]
+    is_accurate = _accuracy_test(layer)
+    accurate = [tiles for tiles in product(*options) if max(tiles) > 1 and is_accurate(tiles)]
     if not accurate:
         raise Unfit("its sums are so long that the transforms would lose too many digits")
     if layer.tile:  # On as many axes as the error allows.
@@ -109,6 +161,7 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    layer = _with_room_to_transform(layer)
     layer = emit_phases(layer) if plan.phases else layer
     along, rows = _transforms(layer, plan.tiles), {"t": prod(layer.grid(plan.tiles))}
     batch, *corners = layer.corner(Index.of("t"), plan.tiles)
@@ -135,4 +188,6 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
 
     within = {letter: len(t.output) for letter, t in along.items()}
     pixel = [c + Index.of(cell if cell in along else 0) for c, cell in zip(corners, cells)]
-    return layer.finish(outputs, rows, [batch, *pixel], within)
+    return layer.finish(
+        outputs, rows, [batch, *pixel], within, prod(t.divisor for t in along.values())
+    )

@@ -7,7 +7,7 @@ from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import element_bytes, is_vector
 from convopt.lowering.recipes.patterns import (
     axis_along,
     is_adjacent,
@@ -27,6 +27,7 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
             loop: element_bytes(transfer.value)
             for op in walk(nest)
             if (transfer := transfer_of(op)) and transfer.is_write == is_write
+            if not is_vector(transfer.value)
             for loop in enclosing_loops(op)
             if contains(nest, loop) and loop.trip_count != 1 and is_adjacent(transfer, loop)
         }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.names import name_of
-from convopt.dialects.types import shape_of
+from convopt.dialects.types import element_bytes, shape_of
 from convopt.lowering.recipes.patterns import Link, loops_by_axis, mixed_axes
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.lowering.recipes.streaming import spread_over_cache
@@ -44,9 +44,9 @@ class Feeding:
         )
 
 
-def feed(s: Schedule, feeding: Feeding, block: str, lanes: int) -> None:
+def feed(s: Schedule, feeding: Feeding, block: str) -> None:
     operand, *earlier = feeding.buffers
-    lane = feeding.outside[-1]
+    lane, lanes = feeding.outside[-1], s.target.lanes(element_bytes(s.buffer(operand)))
     if earlier:
         # A tile goes through all transforms in one lane, and a line is gathered into registers.
         s.reorder(*feeding.outside, *feeding.inside)

@@ -20,7 +20,7 @@ from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import bytes_of, element_bytes, shape_of
+from convopt.dialects.types import bytes_of, element_bytes, lanes_of, shape_of
 from convopt.dialects.views import strides_of
 from convopt.lowering import cost
 from convopt.lowering.recipes.feeding import Feeding, feed
@@ -65,8 +65,8 @@ class LayerNests:
 
 
 def _is_in_panels(product: Product) -> bool:
-    within = Index.of(product.columns.iv) % shape_of(product.rhs.view)[-1]
-    return product.rhs.subscripts[-1] == within
+    within = Index.of(product.columns.iv) % product.stored_columns
+    return product.rhs.subscripts[-1] == within * lanes_of(product.rhs.value)
 
 
 def find_layer(nest: ForOp, target: Target) -> LayerNests | None:
@@ -83,12 +83,14 @@ def find_layer(nest: ForOp, target: Target) -> LayerNests | None:
     if axis_along(product.rhs, product.columns) is None and not _is_in_panels(product):
         return None
     tile = cost.register_tile(product.gemm, target)
-    as_stored = cost.register_tile(product.gemm, target, shape_of(product.rhs.view)[-1])
+    as_stored = cost.register_tile(product.gemm, target, product.stored_columns)
     # A narrow operand is one panel as it is, if that is a fair width for a register tile.
     is_one_panel = (
         as_stored.columns == product.gemm.columns and as_stored.cycles < 1.3 * tile.cycles
     )
-    is_one_panel &= product.rhs.subscripts[-1].single_term is product.columns.iv
+    group = lanes_of(product.rhs.value)
+    is_one_panel &= product.rhs.subscripts[-1] == Index.of(product.columns.iv) * group
+    is_one_panel |= group > 1 and is_adjacent(product.rhs, product.columns)
     if is_packed := _is_in_panels(product) or is_one_panel:
         tile = as_stored
     names = {loop: name_of(other) for loop, other in zip(contraction.parallel, final) if other}
@@ -133,7 +135,7 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
         s.fuse_at(buffer, panel.inner)
     s.fuse_at(sums, finished_at)
     if feeding:
-        feed(s, feeding, block.outer, lanes)
+        feed(s, feeding, block.outer)
     if positions:
         spread_over_cache(s, sums, len(positions))
     packing = [] if layer.is_packed else [s.pack(weights, panel.outer, packing_axis)]

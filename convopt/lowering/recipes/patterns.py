@@ -16,8 +16,9 @@ from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import walk
-from convopt.dialects.types import is_vector
+from convopt.dialects.types import is_vector, lanes_of
 
+_FUSED = ("math.fma", "conv.dot")
 _CONVERSIONS = arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp | arith.SIToFPOp | arith.TruncFOp
 
 
@@ -33,10 +34,10 @@ def loops_behind(*values: SSAValue) -> set[ForOp]:
 
 
 def axis_along(transfer: Transfer, loop: ForOp) -> int | None:
-    """The only axis on which the access moves with `loop`, if it moves by one element at a time."""
+    """The only axis on which the access moves with `loop`, if it moves on without a gap."""
     slopes = [resolve(index).slope(loop.iv) for index in transfer.subscripts]
     moving = [axis for axis, slope in enumerate(slopes) if slope != 0]
-    return moving[0] if len(moving) == 1 and slopes[moving[0]] == 1 else None
+    return moving[0] if len(moving) == 1 and slopes[moving[0]] == lanes_of(transfer.value) else None
 
 
 def is_adjacent(transfer: Transfer, loop: ForOp) -> bool:
@@ -63,7 +64,7 @@ class Contraction:
 
 def find_contraction(root: Operation) -> Contraction | None:
     for op in walk(root):
-        if not isinstance(op, arith.AddfOp | arith.AddiOp) and op.name != "math.fma":
+        if not isinstance(op, arith.AddfOp | arith.AddiOp) and op.name not in _FUSED:
             continue
         user, factors = op.results[0].get_user_of_unique_use(), _factors(op)
         if user is None or factors is None or is_vector(op.results[0]):
@@ -84,7 +85,7 @@ def find_contraction(root: Operation) -> Contraction | None:
 
 
 def _factors(update: Operation) -> tuple[Transfer, Transfer] | None:
-    products = [update] if update.name == "math.fma" else [v.owner for v in update.operands]
+    products = [update] if update.name in _FUSED else [v.owner for v in update.operands]
     for product in products:
         if product is update or isinstance(product, arith.MulfOp | arith.MuliOp):
             assert isinstance(product, Operation)

@@ -9,7 +9,7 @@ from convopt.analysis.nesting import enclosing_loops, is_defined_in
 from convopt.analysis.ranges import loop_of, max_trip_count, simplified
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
 from convopt.dialects.views import offset_of
 from convopt.errors import Error
 from convopt.lowering import cost
@@ -53,7 +53,13 @@ class Product:
             element_bytes=element_bytes((self.contraction.total or self.rhs).value),
             shares_rows=self.columns not in loops_behind(self.lhs.value),
             max_rows=self._max_rows,
+            dot_bytes=element_bytes(self.rhs.value) * is_vector(self.rhs.value),
         )
+
+    @property
+    def stored_columns(self) -> int:
+        """How many columns the last axis of the right operand holds."""
+        return shape_of(self.rhs.view)[-1] // lanes_of(self.rhs.value)
 
     @property
     def _max_rows(self) -> int:

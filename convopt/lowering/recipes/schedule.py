@@ -11,8 +11,9 @@ from xdsl.ir import SSAValue
 from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import max_trip_count
-from convopt.dialects.affine import ForOp
-from convopt.dialects.names import name_of
+from convopt.dialects.affine import ForOp, IfOp
+from convopt.dialects.conv.geometry import ceil_div
+from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
 from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
@@ -33,6 +34,20 @@ Version = Callable[[str], str]
 class Halves:
     outer: str
     inner: str
+
+
+def _first_border(loop: ForOp) -> int | None:
+    """The first iteration in which a condition on this loop alone has changed."""
+    if loop.trip_count is None or loop.stride != 1 or not loop.lower[0].is_constant:
+        return None
+    indices = [c.index for op in walk(loop) if isinstance(op, IfOp) for c in op.conditions]
+    borders = [
+        ceil_div(-index.constant, slope) if slope > 0 else index.constant // -slope + 1
+        for index in indices
+        if (slope := index.slope(loop.iv)) and list(index.variables()) == [loop.iv]
+    ]
+    start = loop.lower[0].constant
+    return min((b for b in borders if start < b < start + loop.trip_count), default=None)
 
 
 class Schedule:
@@ -100,7 +115,11 @@ class Schedule:
         """`unrolling` are loops inside it. They go first, since a remainder would copy them."""
         for inner in self.existing(*unrolling):
             self.unroll(inner)
-        if width > 1 and self.extent(loop) > 1:
+        # Where a condition changes, as at a border, the lanes would have to run one by one.
+        while width > 1 and (border := _first_border(self.loop(loop))) is not None:
+            head, loop = loop, name_of(self.apply(LoopPeel(loop, at=border)).tail)
+            self.vectorize(head, width)
+        if width > 1 and self.extent(loop) > 1 and self.loop(loop).statements:
             self.apply(LoopVectorize(loop, width))
 
     def unroll(self, loop: str) -> None:

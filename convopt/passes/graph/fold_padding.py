@@ -23,7 +23,7 @@ from convopt.dialects.types import shape_of
 def _margins(window: WindowOp) -> list[tuple[int, int]] | None:
     """The cells added before and after each dimension; None if the window does more than pad."""
     (read,), margins = window.reads, []
-    if len(read.subscripts) != len(window.loops):
+    if len(read.subscripts) != len(window.loops) or not window.only_moves:
         return None
     for index, size, (name, extent) in zip(
         read.subscripts, shape_of(read.tensor), window.loops.items()

@@ -159,12 +159,14 @@ class _Propagator:
             return ElementwiseOp.get(reads, loops, op.body.clone(), result, into, op.guards)
         if layout:
             loops, reads = _arranged(op, reads, layout)
+        element = element_of(op.result)
         if isinstance(op, WindowOp):
-            return WindowOp.get(reads[0], loops, op.fill_value)
+            return WindowOp.get(reads[0], loops, op.fill_value, element, op.offset_value)
         if isinstance(op, ContractOp):
-            return ContractOp.get(reads, loops, op.reduced_loops, element_of(op.result))
+            is_unsigned = op.unsigned is not None
+            return ContractOp.get(reads, loops, op.reduced_loops, element, unsigned=is_unsigned)
         assert isinstance(op, ReduceOp)
-        return ReduceOp.get(reads[0], loops, op.reduced_loops, op.kind.data, element_of(op.result))
+        return ReduceOp.get(reads[0], loops, op.reduced_loops, op.kind.data, element)
 
 
 def _concatenated_with(value: SSAValue) -> list[SSAValue]:

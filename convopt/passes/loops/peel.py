@@ -60,6 +60,22 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
     raise Error(f"%{name_of(loop)} runs a multiple of {factor} times: there is no remainder", loop)
 
 
+def peel_at(loop: ForOp, position: int) -> Peeled:
+    """Cut the range where the induction variable reaches `position`. Always legal.
+
+    for i in 0..10: if i >= 2: body(i)   ->   for i in 0..2: nothing;  for i_t in 2..10: body(i_t)
+    """
+    tidy(loop)
+    span = interval(Index.of(loop.iv))
+    if loop.stride != 1 or not span.low < position <= span.high:
+        raise Error(
+            f"cannot peel %{name_of(loop)} at {position}: it needs a step of 1, and iterations "
+            "on both sides",
+            loop,
+        )
+    return _cut_range(loop, [Index(position)])
+
+
 def useful_factor(loop: ForOp, factor: int) -> int:
     """A factor above the loop's length would leave every iteration to the remainder."""
     if (count := max_trip_count(loop)) == 0:
@@ -159,14 +175,19 @@ def _cut_range_by_condition(loop: ForOp, ends: list[Index]) -> Peeled:
 
 @dataclass(frozen=True)
 class LoopPeel(Step):
-    """Move the partial tiles of `loop`, or its remainder by `factor`, into LOOP_t."""
+    """Move `loop`'s partial tiles, its remainder by `factor`, or all from `at` on into LOOP_t."""
 
     name = "loop-peel"
 
     loop: str
     factor: int | None = None
     inner: str | None = None
+    at: int | None = None
 
     def rewrite(self, names: Names) -> Peeled:
+        if self.at is not None:
+            if (self.factor, self.inner) != (None, None):
+                raise Error("with `at`, give no factor and no inner loop", names.loop(self.loop))
+            return peel_at(names.loop(self.loop), self.at)
         inner = None if self.inner is None else names.loop(self.inner)
         return peel(names.loop(self.loop), self.factor, inner)

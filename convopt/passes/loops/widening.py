@@ -8,17 +8,18 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from convopt.analysis.accesses import Transfer, accesses_in, buffers_of, is_pure, transfer_of
 from convopt.analysis.accumulations import Accumulation, accumulation_of
-from convopt.analysis.nesting import free_values, is_defined_in
+from convopt.analysis.nesting import free_values, is_defined_in, users
 from convopt.analysis.ranges import range_of, resolve
 from convopt.analysis.variance import Variance
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.constants import number_op
+from convopt.dialects.conv import DotOp
 from convopt.dialects.conv.scalar import combine, identity_of
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.memref import AnyAlloc, allocate
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_of, is_float, is_memref, is_vector, shape_of
+from convopt.dialects.types import element_of, is_float, is_memref, is_vector, lanes_of, shape_of
 from convopt.dialects.views import is_static, strides_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import (
@@ -47,12 +48,26 @@ def widen(loop: ForOp, width: int) -> ForOp:
     variance = Variance(loop)
     for value in variance.varying:
         is_view = is_memref(value) and isinstance(op := value.owner, Operation) and not op.regions
-        if (shape_of(value) or is_memref(value)) and not (is_view and is_static(value)):
+        is_exempt = (is_view and is_static(value)) or _is_group(value)
+        if (shape_of(value) or is_memref(value)) and not is_exempt:
             raise Error(
                 f"cannot vectorize %{name_of(loop)}: each lane would need its own {value.type}",
                 loop,
             )
     return _Widener(loop, width, variance).run()
+
+
+def _is_group(value: SSAValue) -> bool:
+    """Whether `value` is loaded only to be a factor of scalar dot products."""
+    is_loaded = isinstance(value.owner, Operation) and transfer_of(value.owner) is not None
+    return (
+        is_loaded
+        and is_vector(value)
+        and all(
+            isinstance(op, DotOp) and not is_vector(op.total) and op.parent is value.owner.parent
+            for op in users(value)
+        )
+    )
 
 
 class _Widener:
@@ -135,6 +150,10 @@ class _Widener:
             insert_before(self.end, clone(op, self.scalars))
         elif len(op.results) == 1 and self._is_deferred(op.results[0]) and is_pure(op):
             return
+        elif op.results and _is_group(op.results[0]):
+            self._load_groups(op)
+        elif isinstance(op, DotOp):
+            self.vectors[op.result] = self._arithmetic(op)
         elif (transfer := transfer_of(op)) and (place := self._contiguous(transfer)):
             if transfer.is_write:
                 store_at(self.end, self._vector(transfer.value), *place)
@@ -149,7 +168,22 @@ class _Widener:
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
 
+    def _load_groups(self, load: Operation) -> None:
+        transfer = transfer_of(load)
+        assert transfer is not None
+        group = lanes_of(transfer.value)
+        if (place := self._contiguous(transfer, group)) is None:
+            raise Error(
+                f"cannot vectorize %{name_of(self.loop)}: the lanes' groups of {group} elements "
+                f"do not follow each other in %{name_of(transfer.view)}",
+                load,
+            )
+        self.vectors[transfer.value] = load_at(self.end, *place, group * self.width)
+
     def _arithmetic(self, op: Operation) -> SSAValue:
+        if isinstance(op, DotOp):
+            lhs, rhs = (self.vectors.get(v) or self.scalars.get(v, v) for v in (op.lhs, op.rhs))
+            return self._emit(DotOp.get(lhs, rhs, self._vector(op.total), op.unsigned))
         if isinstance(op, arith.AddfOp) and (product := self._fusable_product(op)):
             total = op.rhs if op.lhs.owner is product else op.lhs
             factors = [self._vector(value) for value in product.operands]
@@ -212,17 +246,23 @@ class _Widener:
             for index in subscripts
         ]
 
-    def _contiguous(self, transfer: Transfer) -> tuple[SSAValue, list[Index]] | None:
-        """The buffer and first subscripts of an access whose lanes are adjacent in memory."""
+    def _contiguous(
+        self, transfer: Transfer, group: int | None = None
+    ) -> tuple[SSAValue, list[Index]] | None:
+        """The buffer and first subscripts of an access whose lanes are adjacent in memory.
+
+        Each lane takes one element, or a `group` of them.
+        """
         slopes, view = self._lane_slopes(transfer), transfer.view
-        if slopes is None or is_vector(transfer.value):
+        if slopes is None or (is_vector(transfer.value) and not group):
             return None
         first = [self._first_lane(index) for index in transfer.subscripts]
         if view in self.own_buffers:
-            return (self.own_buffers[view], [*first, Index()]) if set(slopes) <= {0} else None
+            is_own_lane = set(slopes) <= {0} and not group
+            return (self.own_buffers[view], [*first, Index()]) if is_own_lane else None
         if self._varies(view) or not is_static(view) or strides_of(view)[-1:] != (1,):
             return None
-        is_adjacent = slopes == [0] * (len(slopes) - 1) + [1]
+        is_adjacent = slopes == [0] * (len(slopes) - 1) + [group or 1]
         return (self.scalars.get(view, view), first) if is_adjacent else None
 
     def _collides(self, update: Accumulation) -> bool:
@@ -236,6 +276,12 @@ class _Widener:
         assert transfer is not None
         slopes, view = self._lane_slopes(transfer), transfer.view
         if slopes is None or set(slopes) - {0} or self._varies(view) or is_vector(transfer.value):
+            if isinstance(update.update, DotOp):
+                raise Error(
+                    f"cannot vectorize %{name_of(self.loop)}: the totals of the dot products do "
+                    f"not follow each other in %{name_of(view)}",
+                    update.store,
+                )
             self._by_lane([update.load, update.update, update.store], [])
             return
         # All lanes update one element: each keeps a partial result, and these are reduced.

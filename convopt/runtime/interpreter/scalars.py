@@ -29,7 +29,7 @@ def _signed(value: Any) -> Any:
     return -value.astype(np.int8) if value.dtype == np.bool_ else value
 
 
-def _unsigned(value: Any) -> Any:
+def as_unsigned(value: Any) -> Any:
     return value.view(f"u{value.itemsize}")
 
 
@@ -43,7 +43,7 @@ def convert(value: Any, to: np.dtype[Any]) -> Any:
 
 
 def _on_unsigned(function: Function) -> Function:
-    return lambda a, b: function(_unsigned(a), _unsigned(b)).view(a.dtype)
+    return lambda a, b: function(as_unsigned(a), as_unsigned(b)).view(a.dtype)
 
 
 def _round_half_away(x: Any) -> Any:
@@ -134,8 +134,8 @@ _CASTS: dict[str, Callable[[Any, np.dtype[Any]], Any]] = {
     "arith.index_cast": convert,
     "arith.sitofp": convert,
     "arith.fptosi": convert,
-    "arith.extui": lambda x, to: _unsigned(x).astype(to),
-    "arith.uitofp": lambda x, to: _unsigned(x).astype(to),
+    "arith.extui": lambda x, to: as_unsigned(x).astype(to),
+    "arith.uitofp": lambda x, to: as_unsigned(x).astype(to),
     "arith.fptoui": lambda x, to: convert(x.astype(np.uint64), to),
 }
 
@@ -150,7 +150,7 @@ _RELATIONS: dict[str, Function] = {
 
 
 def _integer_comparison(predicate: str) -> Function:
-    relation, read = _RELATIONS[predicate[-2:]], _unsigned if predicate[0] == "u" else _signed
+    relation, read = _RELATIONS[predicate[-2:]], as_unsigned if predicate[0] == "u" else _signed
     return lambda a, b: relation(read(a), read(b))
 
 
@@ -162,7 +162,7 @@ def _float_comparison(predicate: str) -> Function:
 
 def _on_bits(name: str) -> Function:
     """An op on `i1`, done in eight bits."""
-    function, widen = FUNCTIONS[name], _unsigned if name.endswith("ui") else _signed
+    function, widen = FUNCTIONS[name], as_unsigned if name.endswith("ui") else _signed
     return lambda *operands: convert(function(*map(widen, operands)), np.dtype(np.bool_))
 
 

@@ -14,7 +14,7 @@ from convopt.dialects import conv
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
-from convopt.runtime.interpreter.scalars import convert, run_scalar_code, storage_type
+from convopt.runtime.interpreter.scalars import as_unsigned, convert, run_scalar_code, storage_type
 from convopt.runtime.interpreter.slabs import Slab
 
 Array = NDArray[Any]
@@ -33,9 +33,12 @@ def evaluate(op: Operation, operands: Sequence[Array], wide: bool = False) -> Ar
 
 
 def _window(op: conv.WindowOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
-    loops, subscripts = op.loops, op.reads[0].subscripts
+    loops, subscripts, source = op.loops, op.reads[0].subscripts, operands[0]
+    if not op.only_moves:
+        source = convert(source, result.dtype)
+        source = source + np.array(op.offset_value).astype(source.dtype) if op.offset else source
     for slab in Slab.of(loops).split(loops, [loops]):
-        result[slab.slices(loops)] = slab.gather(operands[0], subscripts, op.fill_value)
+        result[slab.slices(loops)] = slab.gather(source, subscripts, op.fill_value)
 
 
 def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
@@ -141,6 +144,8 @@ def _transform(op: conv.TransformOp, operands: Sequence[Array], result: Array, w
 
 
 def _contract(op: conv.ContractOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    if op.unsigned is not None:
+        operands = [as_unsigned(operands[0]), *operands[1:]]
     lhs, rhs, *table = (_factor(array, read.subscripts) for array, read in zip(operands, op.reads))
     if op.is_indirect:
         lhs = _through_table(operands[0], table[0], op.reads[0].subscripts[0], op.fill_value)

@@ -8,11 +8,12 @@ import numpy as np
 from xdsl.dialects import vector
 from xdsl.ir import SSAValue
 
-from convopt.dialects.types import is_float, lanes_of
+from convopt.dialects.conv import DotOp
+from convopt.dialects.types import is_float, is_vector, lanes_of
 from convopt.errors import Error
 from convopt.runtime.interpreter.batch import value_in
 from convopt.runtime.interpreter.machine import Step
-from convopt.runtime.interpreter.scalars import FUNCTIONS, function_named, storage_type
+from convopt.runtime.interpreter.scalars import FUNCTIONS, as_unsigned, function_named, storage_type
 from convopt.runtime.interpreter.scope import Scope
 
 
@@ -96,7 +97,23 @@ def _reduction(scope: Scope, op: vector.ReductionOp) -> Step:
     return scope.assign(op.results[0], reduction, op.operands)
 
 
+def _dot(scope: Scope, op: DotOp) -> Step:
+    group, lengths = op.group, [lanes_of(op.lhs), lanes_of(op.rhs)]
+    has_lanes, unsigned = is_vector(op.total), op.unsigned
+
+    def dot(*values: Any) -> Any:
+        lhs, rhs = (
+            (as_unsigned(factor) if is_unsigned else factor).astype(np.int32)
+            for factor, is_unsigned in zip(map(_all_lanes, values, lengths), unsigned)
+        )
+        sums = reduce(np.add, (lhs[..., q::group] * rhs[..., q::group] for q in range(group)))
+        return values[2] + (sums if has_lanes else _lane(sums, 0))
+
+    return scope.assign(op.result, dot, op.operands)
+
+
 TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+    "conv.dot": _dot,
     "vector.broadcast": _broadcast,
     "vector.extract": _extract,
     "vector.insert": _insert,

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
-from xdsl.ir import Operation
+from xdsl.dialects import arith, math, vector
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, f32
+from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_number, to_array
 from convopt.dialects.conv.scalar import identity_of
-from convopt.dialects.types import is_float
+from convopt.dialects.types import element_of, is_float
 from convopt.errors import Error
 from convopt.runtime.native.types import (
     BIT,
@@ -84,6 +84,11 @@ def emit_arithmetic(
         if isinstance(op.value, DenseIntOrFPElementsAttr):
             return ir.Constant(result, to_array(op.value).tolist())
         return ir.Constant(result, constant_number(op.result))
+    if name == "arith.fptosi" and _is_rounded(op.operands[0]) and scalar_of(result) == INT32:
+        # One instruction rounds and converts. LLVM does not find that on x86.
+        unrounded = values[0].args[0]
+        suffixes = ".".join(map(type_suffix, (result, unrounded.type)))
+        return call_external(builder, f"llvm.lrint.{suffixes}", result, unrounded)
     if name in _CASTS:
         return getattr(builder, _CASTS[name])(values[0], result)
     if name in _DIVISIONS:
@@ -100,6 +105,13 @@ def emit_arithmetic(
     if name == "math.absi":
         return _intrinsic(builder, "abs", values[0], ir.Constant(BIT, 0))
     return _vector_op(builder, op, values, result, require)
+
+
+def _is_rounded(value: SSAValue) -> bool:
+    """Whether `math.roundeven` computes it, in the block of its only user."""
+    user = value.get_user_of_unique_use()
+    is_rounding = isinstance(value.owner, math.RoundEvenOp) and element_of(value) == f32
+    return is_rounding and user is not None and user.parent is value.owner.parent
 
 
 def _intrinsic(builder: Any, name: str, *values: Value) -> Value:

@@ -20,6 +20,7 @@ from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
+from convopt.dialects.conv import DotOp
 from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
@@ -37,6 +38,7 @@ from convopt.dialects.views import ViewOp, source_subscripts, strides_of
 from convopt.errors import Error
 from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop
+from convopt.runtime.native.dot import emit_dot
 from convopt.runtime.native.indices import IndexEmitter, advance
 from convopt.runtime.native.parallel import emit_parallel
 from convopt.runtime.native.types import (
@@ -134,6 +136,9 @@ class FunctionEmitter:
             return []
         if isinstance(op, func.CallOp):
             return self._call(op)
+        if isinstance(op, DotOp):
+            operands = [self.values[value] for value in op.operands]
+            return [emit_dot(self.builder, op, operands, self.module.target)]
         if op.dialect_name() == "memref":
             return self._memory(op)
         if op.dialect_name() not in ("arith", "math", "vector"):

@@ -13,6 +13,7 @@ from convopt.analysis.accesses import transfer_of
 from convopt.analysis.calls import entry_function, functions_of
 from convopt.analysis.nesting import users
 from convopt.dialects import affine
+from convopt.dialects.conv import DotOp
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.types import bytes_of, element_bytes, element_of, lanes_of, shape_of
 from convopt.runtime.stats.visits import Visits
@@ -61,6 +62,9 @@ def count_operations(module: ModuleOp) -> Counts:
             elif op.name in _MULTIPLICATIONS and element_of(op.results[0]) != affine.INDEX:
                 counts.multiply_instructions += runs
                 counts.multiplications += runs * lanes_of(op.results[0])
+            elif isinstance(op, DotOp):
+                counts.multiply_instructions += runs
+                counts.multiplications += runs * lanes_of(op.result) * op.group
             elif isinstance(op, AnyAlloc) and not in_registers(op.results[0]):
                 counts.bytes_allocated += bytes_of(op.results[0])
             for inner in visits.inside(op, _steers):

@@ -73,8 +73,8 @@ func.func @f(%x: tensor<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{cannot hold f64}}
-  %y = conv.window %x[i] over (i = 4) : tensor<4xf32> -> tensor<4xf64>
+  // expected-error @+1 {{cannot hold f16}}
+  %y = conv.window %x[i] over (i = 4) : tensor<4xf32> -> tensor<4xf16>
   return
 }
 
@@ -129,7 +129,7 @@ func.func @f(%x: tensor<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{the same float element type}}
+  // expected-error @+1 {{the same element type}}
   %y = conv.transform %x[i] over (i = 4) along i by (dense<1.0> : tensor<4x4xf64>) : tensor<4xf32> -> tensor<4xf64>
   return
 }

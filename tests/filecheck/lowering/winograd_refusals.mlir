@@ -27,10 +27,10 @@ func.func @f(%x: tensor<1x2x9xf32>, %w: tensor<3x2x3xf32>) {
 
 // -----
 
-func.func @f(%x: tensor<1x2x9xi8>, %w: tensor<3x2x3xi8>) {
+func.func @f(%x: tensor<1x2x9xi16>, %w: tensor<3x2x3xi8>) {
   // expected-note {{or auto can}}
-  // expected-error @+1 {{must all be f32, or all f64}}
-  %y = conv.convolution %x, %w : tensor<1x2x9xi8>, tensor<3x2x3xi8>
+  // expected-error @+1 {{in integers it needs an input of i8}}
+  %y = conv.convolution %x, %w : tensor<1x2x9xi16>, tensor<3x2x3xi8>
   return
 }
 
