@@ -8,13 +8,11 @@ from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import Transfer, buffers_of, is_pure, transfer_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import is_defined_in
 from convopt.analysis.ranges import resolve
 from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.conv.dot import GROUP_BYTES
-from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes
 from convopt.dialects.views import is_static, strides_of
@@ -108,13 +106,12 @@ def tensorize(loop: ForOp) -> None:
     update, group = nest.update, loop.trip_count
 
     def whole_group(load: Transfer) -> SSAValue:
-        assert is_defined_in(load.value, loop) and isinstance(load.value.owner, Operation)
-        first: list[Index] = list(map(resolve, load.subscripts))
-        return load_at(load.value.owner, load.view, first, group)
+        return load_at(update, load.view, list(map(resolve, load.subscripts)), group)
 
     lhs, rhs = nest.factors
-    factors, unsigned = map(whole_group, (lhs.load, rhs.load)), (lhs.is_unsigned, rhs.is_unsigned)
-    replace(update, [emit(update, DotOp.get(*factors, nest.total, unsigned))])
+    unsigned = lhs.is_unsigned, rhs.is_unsigned
+    dot = DotOp.get(whole_group(lhs.load), whole_group(rhs.load), nest.total, unsigned)
+    replace(update, [emit(update, dot)])
     block, (start,) = loop.parent, loop.lower
     assert block is not None
     ops, results = inline_iteration(loop, start, list(loop.inits), loop)
