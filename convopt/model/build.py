@@ -12,7 +12,7 @@ from convopt.analysis.polyhedra import forget_answers
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
-from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
+from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, as_loops, compile_natively
 from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline, run_passes
 from convopt.runtime.native.threads import choose_threads
 from convopt.target import find_target, runnable_target
@@ -67,6 +67,12 @@ class Builder:
         return [
             p.pinned() if isinstance(p, ConvSelectAlgorithm) and p.tuned else p for p in self.passes
         ]
+
+    def lower(self, module: ModuleOp) -> ModuleOp:
+        """The loops that `build` would turn into machine code. This uses `module` up."""
+        with _collecting_rarely():
+            _transform(module, self.pinned_passes())
+            return as_loops(module)
 
     def build(self, module: ModuleOp) -> Runner:
         """This uses `module` up."""

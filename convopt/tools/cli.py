@@ -23,8 +23,29 @@ def _add_source_options(parser: ArgumentParser) -> None:
     )
 
 
-def _add_model_options(parser: ArgumentParser) -> None:
+def _add_compiling_options(parser: ArgumentParser) -> None:
     _add_source_options(parser)
+    add = parser.add_argument
+    add(
+        "--constant",
+        action="append",
+        default=[],
+        metavar="NAME[=X.npy]",
+        help="fold this input at compile time, as weights are",
+    )
+    add(
+        "--algorithm",
+        default="auto",
+        help="auto, direct, im2col, indirect, winograd, spatial-pack or strassen",
+    )
+    add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
+    add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
+    add("--threads", type=int, help="by default, as many as the process has CPUs")
+    add("--target", default="host", help=f"host, {', '.join(NAMED_TARGETS)}")
+
+
+def _add_model_options(parser: ArgumentParser) -> None:
+    _add_compiling_options(parser)
     parser.set_defaults(backend="native")
     add = parser.add_argument
     add(
@@ -35,23 +56,7 @@ def _add_model_options(parser: ArgumentParser) -> None:
         metavar="[NAME=]X.npy",
         help="inputs, in order or by name; an .npz file gives several; the others are random",
     )
-    add(
-        "--constant",
-        action="append",
-        default=[],
-        metavar="NAME[=X.npy]",
-        help="fold this input at compile time, as weights are",
-    )
     add("--seed", type=int, default=0, help="for the random inputs")
-    add(
-        "--algorithm",
-        default="auto",
-        help="auto, direct, im2col, indirect, winograd, spatial-pack or strassen",
-    )
-    add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
-    add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
-    add("--threads", type=int, help="by default, as many as the process has CPUs")
-    add("--target", default="host", help=f"host, {', '.join(NAMED_TARGETS)}")
     add("--no-cache", action="store_true", help="neither read nor write the code cache")
 
 
@@ -79,6 +84,9 @@ def _parser() -> ArgumentParser:
     _add_source_options(importer := add_command("import", "Turn an ONNX model into readable IR."))
     importer.add_argument("-o", "--output", default="-", metavar="MODEL.mlir")
     importer.set_defaults(command="import_")
+    _add_compiling_options(export := add_command("export", "Write a model for C programs to link."))
+    export.add_argument("-o", "--output", required=True, metavar="DIR")
+    export.add_argument("--name", help="the prefix of its C names; by default, the name of FILE")
     add_course_commands(add_command("course", "List, start and grade the course's exercises."))
     return parser
 

@@ -1,4 +1,4 @@
-"""What `convopt run`, `check`, `bench`, `explain`, `tune` and `import` do."""
+"""What `convopt run`, `check`, `bench`, `explain`, `tune`, `import` and `export` do."""
 
 import json
 import sys
@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
 from convopt.model.build import Builder, choose_passes
 from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
-from convopt.model.source import Source, open_source
+from convopt.model.source import Shapes, Source, open_source
 from convopt.pipeline import load_plugin, run_passes
 from convopt.target import runnable_target
 from convopt.tools import bench as benching
@@ -42,13 +43,23 @@ def _shapes(options: Namespace, source: Source) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
+def _fixed_shapes(source: Source, shapes: Shapes) -> Shapes:
+    for name in source.unknown_shapes(shapes):
+        example = "x".join(map(str, source.example_port(name, shapes).shape))
+        raise Error(f"'{name}' has symbolic dimensions; fix them, as in --shape {name}={example}")
+    return shapes
+
+
+def _passes(options: Namespace) -> list[ModulePass]:
+    plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
+    settings = options.threads, options.target
+    return choose_passes(options.algorithm, options.pipeline, plugins, *settings)
+
+
 def _prepare(options: Namespace) -> _Job:
     if options.seed < 0:
         raise Error(f"the seed must not be negative, as {options.seed} is")
-    plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
-    passes = choose_passes(
-        options.algorithm, options.pipeline, plugins, options.threads, options.target
-    )
+    passes = _passes(options)
     builder = Builder(
         passes, options.backend, options.threads, not options.no_cache, options.target
     )
@@ -144,9 +155,19 @@ def tune(options: Namespace) -> None:
 
 def import_(options: Namespace) -> None:
     source = open_source(Path(options.file))
-    shapes = _shapes(options, source)
-    for name in source.unknown_shapes(shapes):
-        example = "x".join(map(str, source.example_port(name, shapes).shape))
-        raise Error(f"'{name}' has symbolic dimensions; fix them, as in --shape {name}={example}")
+    shapes = _fixed_shapes(source, _shapes(options, source))
     weights = weights_writer_for(options.output)
     write_ir(options.output, print_ir(source.module(shapes), weights=weights), weights)
+
+
+def export(options: Namespace) -> None:
+    from convopt.tools.export import export_model  # jinja2 is slow to import.
+
+    builder = Builder(_passes(options), threads=options.threads, target=options.target)
+    source = open_source(file := Path(options.file))
+    for constant in options.constant:
+        if "=" not in constant:
+            raise Error(f"an exported constant needs its values: --constant {constant}=X.npy")
+    source.bind(read_inputs(options.constant, source.names))
+    module = source.module(_fixed_shapes(source, _shapes(options, source)))
+    export_model(module, builder, Path(options.output), options.name, file.stem)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from convopt.errors import Error
 from convopt.target import LINE_BYTES
 
-_HUGE_PAGE = 2 << 20
+HUGE_PAGE = 2 << 20
+WORTH_HUGE_PAGES = HUGE_PAGE // 8
 _first_byte = ctypes.c_char.from_buffer
 
 
@@ -43,13 +44,13 @@ def return_free_memory() -> None:
 
 def lasting_bytes(size: int) -> NDArray[np.uint8]:
     """For weights and workspaces. Huge pages spare the TLB, and spread evenly over the cache."""
-    if size < _HUGE_PAGE // 8 or not hasattr(mmap, "MADV_HUGEPAGE"):
+    if size < WORTH_HUGE_PAGES or not hasattr(mmap, "MADV_HUGEPAGE"):
         return aligned_array((size,), np.uint8)
     try:
-        pages = mmap.mmap(-1, size + 2 * _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+        pages = mmap.mmap(-1, size + 2 * HUGE_PAGE, flags=mmap.MAP_PRIVATE)
     except (OSError, OverflowError):
         raise Error(f"cannot allocate {size} bytes") from None
     with suppress(OSError):  # The kernel may be built without them.
         pages.madvise(mmap.MADV_HUGEPAGE)
     raw = np.frombuffer(pages, np.uint8)
-    return raw[-address_of(raw) % _HUGE_PAGE :][:size]
+    return raw[-address_of(raw) % HUGE_PAGE :][:size]

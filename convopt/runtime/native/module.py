@@ -84,6 +84,10 @@ class ModuleEmitter:
         weights = table_entry(emitter.builder, emitter.table, Slot.WEIGHTS)
         return advance(emitter.builder, weights, INDEX(self.weights[name][0]), BYTE)
 
+    def copy_weights(self, memory: memoryview) -> None:
+        for start, data in self.weights.values():
+            memory[start : start + len(data)] = data
+
     def after_call(self, emitter: FunctionEmitter, call: CallOp) -> None:
         if call in self.timed_calls:
             self._read_clock(emitter.builder, emitter.table, self.timed_calls[call])

@@ -15,9 +15,12 @@ from llvmlite import ir
 
 from convopt.runtime.native.control import emit_loop
 from convopt.runtime.native.indices import advance
+from convopt.runtime.native.plain_builder import PlainBuilder
 from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, call_external
+from convopt.target import Target
 
 MAX_THREADS = 256
+DEFAULT_SPIN_MICROSECONDS = 1000  # Longer than the gaps between the kernels of a network.
 _CHUNKS_PER_THREAD = 16
 _CPU_SET_BITS = 1024
 _FIELD_BITS = 16  # The ticket holds three fields: the front chunk, the back chunk, the threads.
@@ -34,6 +37,7 @@ class Field(IntEnum):
 
     RUN = 0
     SPIN_NANOSECONDS = 8
+    IS_STOPPING = 16
     TICKET = _LINE
     TASK = _LINE + 8
     CLOSURE = _LINE + 16
@@ -66,42 +70,7 @@ def call_pointer(builder: Any, pointer: Value, signature: Any, *arguments: Value
     return builder.call(pointer, arguments)
 
 
-class _Builder(ir.IRBuilder):
-    def __init__(self, module: Any, name: str, signature: Any) -> None:
-        super().__init__(ir.Function(module, signature, name).append_basic_block())
-
-    @property
-    def arguments(self) -> Any:
-        return self.function.args
-
-    def at(self, base: Value, offset: int) -> Value:
-        return advance(self, base, INDEX(int(offset)), BYTE)
-
-    def get(self, base: Value, offset: int, type_: Any = INDEX) -> Value:
-        return self.load_atomic(self.at(base, offset), "seq_cst", 8, typ=type_)
-
-    def put(self, base: Value, offset: int, value: Value, ordering: str = "release") -> None:
-        self._insert(ir.StoreAtomicInstr(self.block, value, self.at(base, offset), ordering, 8))
-
-    def swapped(self, base: Value, offset: int, old: Value, new: Value) -> Value:
-        return self.extract_value(self.cmpxchg(self.at(base, offset), old, new, "seq_cst"), 1)
-
-    def test(self, lhs: Value, comparison: str, rhs: Value | int) -> Value:
-        return self.icmp_signed(comparison, lhs, lhs.type(rhs) if isinstance(rhs, int) else rhs)
-
-    def c_call(self, name: str, *arguments: Value) -> Value:
-        return call_external(self, name, INT32, *arguments)
-
-    def label(self) -> Any:
-        """Start a block that can be jumped back to."""
-        self.branch(block := self.append_basic_block())
-        self.position_at_end(block)
-        return block
-
-    def jump_if(self, condition: Value, target: Any) -> None:
-        self.cbranch(condition, target, following := self.append_basic_block())
-        self.position_at_end(following)
-
+class _Builder(PlainBuilder):
     def fields(self, ticket: Value) -> list[Value]:
         mask = INDEX((1 << _FIELD_BITS) - 1)
         return [self.and_(self.lshr(ticket, INDEX(n * _FIELD_BITS)), mask) for n in range(3)]
@@ -118,16 +87,17 @@ class _Builder(ir.IRBuilder):
     def pause(self) -> None:
         if self.module.triple.startswith("x86"):
             call_external(self, "llvm.x86.sse2.pause", ir.VoidType())
+        else:
+            call_external(self, "llvm.aarch64.hint", ir.VoidType(), INT32(1))  # `yield`
 
 
-def pool_module(triple: str, clock_id: int) -> Any:
-    """Defines `convopt_pool_run`, and `convopt_pool_start(pool, worker)` for workers 1, 2, ..."""
-    module = ir.Module("pool")
-    module.triple = triple
+def emit_pool(module: Any, target: Target) -> None:
+    """Defines `convopt_pool_run`, `convopt_pool_start` and `convopt_pool_stop`."""
+    module.triple = target.triple
     work = _emit_work(module)
     _emit_run(module, work)
-    _emit_start(module, _emit_worker(module, work, clock_id))
-    return module
+    _emit_start(module, _emit_worker(module, work, target.monotonic_clock))
+    _emit_stop(module)
 
 
 def _emit_work(module: Any) -> Any:
@@ -219,6 +189,9 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
         b.pause()
         return []
 
+    def is_stopping() -> Value:
+        return b.test(b.get(pool, Field.IS_STOPPING), "!=", 0)
+
     awake = b.label()
     if "linux" in module.triple:
         _leave_callers_cpu(b, pool, masks)
@@ -228,12 +201,14 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
     spinning = b.label()
     emit_loop(b, (INDEX(0), INDEX(200), 1), [], poll)
     b.c_call("sched_yield")
+    with b.if_then(is_stopping()):
+        b.ret(POINTER(None))
     b.jump_if(b.test(now(), "<", deadline), spinning)
     # Either the caller sees this flag after it posts a job, or this worker sees the job.
     mutex = b.at(pool, Field.MUTEX)
     b.c_call("pthread_mutex_lock", mutex)
     b.put(record, Worker.IS_ASLEEP, INDEX(1), "seq_cst")
-    with b.if_then(b.not_(b.has_work(b.get(pool, Field.TICKET), worker))):
+    with b.if_then(b.not_(b.or_(b.has_work(b.get(pool, Field.TICKET), worker), is_stopping()))):
         b.c_call("pthread_cond_wait", b.at(record, Worker.CONDITION), mutex)
     b.put(record, Worker.IS_ASLEEP, INDEX(0))
     b.c_call("pthread_mutex_unlock", mutex)
@@ -260,6 +235,7 @@ def _leave_callers_cpu(b: _Builder, pool: Value, masks: Value) -> None:
 
 
 def _emit_start(module: Any, body: Any) -> None:
+    """start(pool, worker), for workers 1, 2, ... in turn. Returns 0 or an `errno`."""
     b = _Builder(module, "convopt_pool_start", ir.FunctionType(INT32, [POINTER, INDEX]))
     pool, worker = b.arguments
     null, record = POINTER(None), b.record(pool, worker)
@@ -269,3 +245,25 @@ def _emit_start(module: Any, body: Any) -> None:
     b.put(record, Worker.POOL, pool)
     b.put(record, Worker.NUMBER, worker)
     b.ret(b.c_call("pthread_create", b.at(record, Worker.HANDLE), null, body, record))
+
+
+def _emit_stop(module: Any) -> None:
+    """stop(pool, threads): end the workers below `threads`, while no job runs."""
+    b = _Builder(module, "convopt_pool_stop", ir.FunctionType(ir.VoidType(), [POINTER, INDEX]))
+    pool, threads = b.arguments
+    mutex = b.at(pool, Field.MUTEX)
+    b.put(pool, Field.IS_STOPPING, INDEX(1))
+
+    def end(worker: Value, _: Any) -> list[Value]:
+        record = b.record(pool, worker)
+        b.c_call("pthread_mutex_lock", mutex)
+        b.c_call("pthread_cond_signal", b.at(record, Worker.CONDITION))
+        b.c_call("pthread_mutex_unlock", mutex)
+        b.c_call("pthread_join", b.get(record, Worker.HANDLE), POINTER(None))
+        b.c_call("pthread_cond_destroy", b.at(record, Worker.CONDITION))
+        return []
+
+    emit_loop(b, (INDEX(1), threads, 1), [], end)
+    with b.if_then(b.test(threads, ">", 1)):
+        b.c_call("pthread_mutex_destroy", mutex)
+    b.ret_void()

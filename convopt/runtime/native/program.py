@@ -29,7 +29,7 @@ class Program:
     """What each status other than 0 means, from 1 on."""
 
 
-def _emit(module: ModuleOp, entry: FuncOp, target: Target) -> ModuleEmitter:
+def emit_module(module: ModuleOp, entry: FuncOp, target: Target) -> ModuleEmitter:
     for buffer in written_buffers(entry, functions_of(module)):
         if isinstance(buffer, SymbolRefAttr):
             raise Error(f"the global {buffer} is written, but natively it is read-only", entry)
@@ -38,10 +38,9 @@ def _emit(module: ModuleOp, entry: FuncOp, target: Target) -> ModuleEmitter:
 
 def build_program(module: ModuleOp, entry: FuncOp, target: str = "host") -> Program:
     """To be run in this process."""
-    emitted = _emit(module, entry, runnable_target(target))
+    emitted = emit_module(module, entry, runnable_target(target))
     weights = lasting_bytes(emitted.weight_bytes)
-    for start, data in emitted.weights.values():
-        weights[start : start + len(data)] = np.frombuffer(data, np.uint8)
+    emitted.copy_weights(weights.data)
     return Program(
         to_object(str(emitted.llvm), emitted.target),
         weights,
@@ -55,7 +54,7 @@ def build_program(module: ModuleOp, entry: FuncOp, target: str = "host") -> Prog
 
 def llvm_of(module: ModuleOp, entry: FuncOp, target: str = "host") -> str:
     """Before LLVM has optimized it."""
-    return str(_emit(module, entry, find_target(target)).llvm)
+    return str(emit_module(module, entry, find_target(target)).llvm)
 
 
 def assembly_of(module: ModuleOp, entry: FuncOp, target: str = "host") -> str:

@@ -7,15 +7,21 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
 from convopt.errors import Error
 from convopt.runtime.native.codegen import link, to_object
 from convopt.runtime.native.memory import address_of, aligned_array
-from convopt.runtime.native.pool import MAX_THREADS, POOL_BYTES, Field, pool_module
+from convopt.runtime.native.pool import (
+    DEFAULT_SPIN_MICROSECONDS,
+    MAX_THREADS,
+    POOL_BYTES,
+    Field,
+    emit_pool,
+)
 from convopt.target import available_cpus, find_target
 
 _SPIN_VARIABLE = "CONVOPT_SPIN_MICROSECONDS"
-_DEFAULT_SPIN = 1000  # Longer than the gaps between the kernels of a network.
 
 
 def choose_threads(wanted: Any) -> int:
@@ -29,8 +35,8 @@ def choose_threads(wanted: Any) -> int:
 
 @cache
 def _library() -> Any:
-    host = find_target("host")
-    code = to_object(str(pool_module(host.triple, host.monotonic_clock)), host)
+    emit_pool(module := ir.Module("pool"), host := find_target("host"))
+    code = to_object(str(module), host)
     return _keep_forever(link(code, "convopt_pool_run", "convopt_pool_start"))
 
 
@@ -58,7 +64,8 @@ class _Pool:
 
     def _grow(self, threads: int) -> None:
         if not self._address:
-            if not (spin := os.environ.get(_SPIN_VARIABLE, str(_DEFAULT_SPIN))).isdecimal():
+            spin = os.environ.get(_SPIN_VARIABLE, str(DEFAULT_SPIN_MICROSECONDS))
+            if not spin.isdecimal():
                 raise Error(f"{_SPIN_VARIABLE} must be a whole number, not '{spin}'")
             words = _keep_forever(aligned_array((POOL_BYTES // 8,), np.uint64))
             words[:] = 0

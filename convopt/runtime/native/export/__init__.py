@@ -1,0 +1,1 @@
+"""A model as one object file with a C interface: the JIT's code, its thread pool, and a loader."""
