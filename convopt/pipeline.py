@@ -32,6 +32,7 @@ NO_PLUGINS: Plugins = {}
 OWN_PASSES = {
     "convopt-pipeline": "pipeline:ConvoptPipeline",
     "convert-linalg-to-conv": "frontend.linalg:ConvertLinalgToConv",
+    "conv-expand-gradients": "lowering.gradients:ConvExpandGradients",
     "conv-fold-batch-norm": "passes.graph.fold_batch_norm:ConvFoldBatchNorm",
     "conv-fold-padding": "passes.graph.fold_padding:ConvFoldPadding",
     "conv-fuse-epilogue": "passes.graph.fuse_epilogue:ConvFuseEpilogue",
@@ -89,6 +90,7 @@ class ConvoptPipeline(ModulePass):
 def default_passes(algorithm: str = "auto", target: str = "host") -> list[ModulePass]:
     options: dict[str, dict[str, Any]] = {
         "convert-linalg-to-conv": {},
+        "conv-expand-gradients": {},
         "conv-fold-padding": {},
         "conv-fold-batch-norm": {},
         "conv-fuse-epilogue": {},

@@ -51,10 +51,11 @@ class Kernel:
         return given.data if isinstance(given, StringAttr) else default
 
     def accepts(self, op: StageOp) -> bool:
-        """A kernel is one layer, with at most one sum."""
+        """A kernel is one layer, or else has at most one sum."""
         sums = sum(isinstance(stage, ContractOp | ReduceOp) for stage in (op, *self.stages))
+        is_layer = ALGORITHM in self.last.attributes
         is_same_layer = op.attributes.get(LAYER) == self.last.attributes.get(LAYER)
-        return is_same_layer and ALGORITHM not in op.attributes and sums <= 1
+        return is_same_layer and ALGORITHM not in op.attributes and (sums <= 1 or is_layer)
 
     def structure(self) -> Hashable:
         """Equal for kernels that differ only in their names and arguments."""

@@ -15,6 +15,7 @@ from convopt.lowering.algorithms import ALGORITHMS
 from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.choices import Choice, Knobs, choice_with, choices, describe_knobs, layer_key
 from convopt.lowering.fold import fold_constants
+from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.records import recorded_choices, records_path
 from convopt.runtime.native.threads import choose_threads
 from convopt.target import find_target
@@ -77,6 +78,7 @@ class ConvSelectAlgorithm(ModulePass):
     threads: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ConvExpandGradients().apply(ctx, op)
         decisions = self.decide(op)
         for decision in decisions:
             # Its input may have been replaced by now.

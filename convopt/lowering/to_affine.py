@@ -19,6 +19,7 @@ from convopt.dialects.names import fresh_name, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
 from convopt.lowering.fold import fold_constants
+from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.kernels import Kernel, find_kernels
 from convopt.lowering.placement import Placement
 from convopt.lowering.select import ConvSelectAlgorithm
@@ -132,6 +133,7 @@ class ConvertConvToAffine(ModulePass):
     name = "convert-conv-to-affine"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ConvExpandGradients().apply(ctx, op)
         if any(isinstance(inner, ConvolutionOp) for inner in walk(op)):
             ConvSelectAlgorithm("direct").apply(ctx, op)
         converter = _Converter(op)

@@ -14,6 +14,7 @@ from onnx_models import (
     single_node,
 )
 
+import convopt
 from convopt.dialects.conv import ConvolutionOp, StageOp, WindowOp
 from convopt.frontend.onnx import import_onnx
 
@@ -237,8 +238,8 @@ def test_a_constant_matrix_is_a_filter_and_its_activation_follows_it_directly():
 
 def test_conv_transpose_multiplies_no_stuffed_zeros():
     model = single_node("ConvTranspose", [1, 3, 8, 8], normal(3, 5, 2, 2), strides=[2, 2])
-    (convolution,) = ops_of(model, ConvolutionOp)
-    assert convolution.geometry.flops == 2 * 8 * 8 * 3 * 5 * 2 * 2
+    kernels = convopt.compile(model, backend="numpy").layers
+    assert [kernel.flops for kernel in kernels if kernel.flops] == [2 * 8 * 8 * 3 * 5 * 2 * 2]
 
 
 def test_resize_is_a_few_windows_and_blends():

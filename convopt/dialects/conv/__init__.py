@@ -5,6 +5,12 @@ from xdsl.ir import Dialect
 from convopt.dialects.conv.concat import ConcatOp
 from convopt.dialects.conv.convolution import ConvolutionOp
 from convopt.dialects.conv.dot import DotOp
+from convopt.dialects.conv.gradients import (
+    ActivationGradientOp,
+    BiasGradientOp,
+    FilterGradientOp,
+    InputGradientOp,
+)
 from convopt.dialects.conv.scalar import YieldOp
 from convopt.dialects.conv.stages import (
     ContractOp,
@@ -16,12 +22,16 @@ from convopt.dialects.conv.stages import (
 )
 
 __all__ = [
+    "ActivationGradientOp",
+    "BiasGradientOp",
     "ConcatOp",
     "ContractOp",
     "Conv",
     "ConvolutionOp",
     "DotOp",
     "ElementwiseOp",
+    "FilterGradientOp",
+    "InputGradientOp",
     "ReduceOp",
     "StageOp",
     "TransformOp",
@@ -33,6 +43,10 @@ Conv = Dialect(
     "conv",
     [
         ConvolutionOp,
+        InputGradientOp,
+        FilterGradientOp,
+        BiasGradientOp,
+        ActivationGradientOp,
         WindowOp,
         TransformOp,
         ContractOp,

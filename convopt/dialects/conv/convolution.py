@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
-    DenseArrayBase,
-    FloatAttr,
-    IntegerAttr,
-    StringAttr,
     TensorType,
-    f32,
-    i32,
-    i64,
 )
-from xdsl.ir import Attribute, Region, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_op_definition,
     operand_def,
-    opt_prop_def,
     prop_def,
     region_def,
     result_def,
@@ -34,9 +24,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, Pure
 
-from convopt.dialects.constants import number_attr
-from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis, Geometry, Layout, ceil_div
 from convopt.dialects.conv.scalar import ACTIVATIONS, plain_epilogue, verify_scalar_code
+from convopt.dialects.conv.settings import CLAUSES, Settings, SlidingOp, parse_clauses
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.conv.syntax import (
     named_map,
@@ -47,112 +36,12 @@ from convopt.dialects.conv.syntax import (
 )
 from convopt.dialects.index import Index, Interval, from_map
 from convopt.dialects.index_syntax import parse_named_indices
-from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
+from convopt.dialects.types import element_of, is_float, shape_of
 from convopt.errors import Error
-
-# The clauses that take a list of integers, each with the value that it has by default.
-_LISTS = {"strides": 1, "dilations": 1, "pads": 0, "input_halo": 0, "output_halo": 0}
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What a convolution is, apart from its operands. An empty field takes its default."""
-
-    layouts: Sequence[str] = ()
-    """Of the input, the filter, and the result if it differs from the input's."""
-    strides: Sequence[int] = ()
-    dilations: Sequence[int] = ()
-    pads: Sequence[int] = ()
-    """Before each axis, then after each axis."""
-    input_halo: Sequence[int] = ()
-    output_halo: Sequence[int] = ()
-    groups: int = 1
-    pad_value: float = 0
-    accumulator: Attribute | None = field(default=None)
-
-    def completed(self, image: Attribute) -> Settings:
-        """With every default filled in, for an input of type `image`."""
-        layouts = list(self.layouts)
-        if not layouts:
-            if (spatial := SPATIAL_LETTERS.get(len(shape_of(image)) - 2)) is None:
-                raise Error(f"the input needs a batch, channels and 1 to 3 axes, not {image}")
-            layouts = [f"nc{spatial}", f"fc{spatial}"]
-        if len(layouts) not in (2, 3):
-            raise Error("give the layouts of the input and the filter, and perhaps of the result")
-        rank = len(Layout.parse(layouts[0], "n").spatial)
-        lists: dict[str, Any] = {}
-        for keyword, default in _LISTS.items():
-            count = 2 * rank if keyword == "pads" else rank
-            values = lists[keyword] = tuple(getattr(self, keyword) or [default] * count)
-            if len(values) != count:
-                raise Error(f"{keyword} needs {count} values for {rank} axes, not {len(values)}")
-            if min(values) < default:
-                raise Error(f"{keyword} must be at least {default}, not {min(values)}")
-        narrow = element_bytes(image) < 4
-        wide = (f32 if is_float(image) else i32) if narrow else element_of(image)
-        layouts = [*layouts, layouts[0]][:3]
-        return replace(self, layouts=layouts, accumulator=self.accumulator or wide, **lists)
-
-    @property
-    def input_layout(self) -> Layout:
-        return Layout.parse(self.layouts[0], "n", self.input_halo)
-
-    @property
-    def filter_layout(self) -> Layout:
-        return Layout.parse(self.layouts[1], "f")
-
-    @property
-    def output_layout(self) -> Layout:
-        return Layout.parse(self.layouts[2], "n", self.output_halo)
-
-    def geometry(self, image: Attribute, filter_: Attribute) -> Geometry:
-        """Shape inference. Raises an `Error` for shapes that disagree."""
-        stored, taps = self.input_layout, self.filter_layout
-        if not stored.spatial == taps.spatial == self.output_layout.spatial:
-            raise Error(f"the layouts {', '.join(self.layouts)} have different spatial axes")
-        for what, type_, layout in (("input", image, stored), ("filter", filter_, taps)):
-            if len(shape_of(type_)) != layout.rank or min(shape_of(type_)) < 1:
-                raise Error(
-                    f"the {what} is {type_}, but the layout {layout} needs "
-                    f"{layout.rank} static dimensions, none of them empty"
-                )
-        shape, kernel = shape_of(image), shape_of(filter_)
-        filters, group_channels = taps.extent(kernel, "f"), taps.extent(kernel, "c")
-        if self.groups < 1 or filters % self.groups:
-            raise Error(f"{filters} filters cannot be divided into {self.groups} groups")
-        if stored.block and shape[-1] != stored.block:
-            raise Error(f"the layout {stored} needs a last dimension of {stored.block}: {image}")
-        channels = group_channels * self.groups
-        if stored.extent(shape, "c") != ceil_div(channels, stored.block or 1):
-            raise Error(
-                f"the input has {stored.extent(shape, 'c') * (stored.block or 1)} channels, but "
-                f"the filter takes {channels}"
-                + (f" ({self.groups} groups of {group_channels})" if self.groups > 1 else "")
-            )
-        rank = len(stored.spatial)
-        axes = tuple(
-            Axis(letter, stored.extent(shape, letter), taps.extent(kernel, letter), *numbers)
-            for letter, *numbers in zip(
-                stored.spatial, self.strides, self.dilations, self.pads[:rank], self.pads[rank:]
-            )
-        )
-        for axis in axes:
-            if axis.size < 1:
-                raise Error(f"the input's halo leaves nothing of {image} along {axis.letter}")
-            if axis.output < 1:
-                raise Error(
-                    f"the filter spans {axis.span} cells along {axis.letter}, but the padded "
-                    f"input has only {axis.before + axis.size + axis.after}"
-                )
-        return Geometry(stored.extent(shape, "n"), channels, filters, self.groups, axes)
-
-    def result_shape(self, image: Attribute, filter_: Attribute) -> tuple[int, ...]:
-        geometry = self.geometry(image, filter_)
-        return self.output_layout.shape(geometry.batch, geometry.filters, geometry.outputs)
 
 
 @irdl_op_definition
-class ConvolutionOp(IRDLOperation):
+class ConvolutionOp(SlidingOp):
     """A convolution in 1, 2 or 3 dimensions. As usual in deep learning, the filter is not flipped.
 
     Each sum then passes through the scalar code in `epilogue`, together with one element of each
@@ -167,15 +56,6 @@ class ConvolutionOp(IRDLOperation):
     result = result_def(TensorType)
     epilogue = region_def()
 
-    layouts = prop_def(ArrayAttr[StringAttr])
-    strides = prop_def(DenseArrayBase.constr(i64))
-    dilations = prop_def(DenseArrayBase.constr(i64))
-    pads = prop_def(DenseArrayBase.constr(i64))
-    input_halo = prop_def(DenseArrayBase.constr(i64))
-    output_halo = prop_def(DenseArrayBase.constr(i64))
-    groups = prop_def(IntegerAttr)
-    pad_value = opt_prop_def(FloatAttr | IntegerAttr)
-    accumulator = prop_def(TypeAttribute)
     maps = prop_def(ArrayAttr[AffineMapAttr])
 
     traits = traits_def(Pure(), IsolatedFromAbove())
@@ -203,17 +83,8 @@ class ConvolutionOp(IRDLOperation):
             addends = [element_of(extra.tensor) for extra in extras]
             epilogue = plain_epilogue(total, element_of(result), addends, epilogue)
         names = list("nc" + settings.input_layout.spatial)
-        properties: dict[str, Attribute] = {
-            "layouts": ArrayAttr(map(StringAttr, settings.layouts)),
-            **{key: DenseArrayBase.from_list(i64, getattr(settings, key)) for key in _LISTS},
-            "groups": IntegerAttr(settings.groups, i64),
-            "accumulator": total,
-            "maps": ArrayAttr(named_map(extra.subscripts, names) for extra in extras),
-        }
-        if settings.pad_value:
-            if settings.pad_value % 1 and not is_float(image):
-                raise Error(f"the pad value {settings.pad_value} is not an {element_of(image)}")
-            properties["pad_value"] = number_attr(settings.pad_value, element_of(image))
+        properties = settings.properties(image.type)
+        properties["maps"] = ArrayAttr(named_map(extra.subscripts, names) for extra in extras)
         return cls.create(
             operands=[image, filter_, *(extra.tensor for extra in extras)],
             result_types=[result],
@@ -222,18 +93,8 @@ class ConvolutionOp(IRDLOperation):
         )
 
     @property
-    def settings(self) -> Settings:
-        return Settings(
-            layouts=[layout.data for layout in self.layouts],
-            groups=self.groups.value.data,
-            pad_value=0 if self.pad_value is None else self.pad_value.value.data,
-            accumulator=self.accumulator,
-            **{key: getattr(self, key).get_values() for key in _LISTS},
-        ).completed(self.image.type)
-
-    @property
-    def geometry(self) -> Geometry:
-        return self.settings.geometry(self.image.type, self.filter.type)
+    def forward_types(self) -> tuple[Attribute, Attribute]:
+        return self.image.type, self.filter.type
 
     @property
     def extra_reads(self) -> list[Read]:
@@ -274,11 +135,8 @@ class ConvolutionOp(IRDLOperation):
         image = parser.parse_unresolved_operand()
         parser.parse_punctuation(",")
         filter_ = parser.parse_unresolved_operand()
-        clauses: dict[str, Any] = {}
-        while (start := parser.pos) and (keyword := parser.parse_optional_identifier()):
-            if keyword in clauses:
-                parser.raise_error(f"'{keyword}' is given twice", start)
-            clauses[keyword] = _parse_clause(parser, keyword, start)
+        own = {"bias": _parse_bias, "activation": parse_activation}
+        clauses = parse_clauses(parser, CLAUSES | own)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         operands = [parser.resolve_operand(image, parser.parse_type())]
@@ -293,30 +151,15 @@ class ConvolutionOp(IRDLOperation):
                 parser.Delimiter.PAREN, lambda: _parse_extra(parser, None)
             )
             epilogue = parser.parse_region()
-        settings = Settings(layouts=clauses.pop("layout", ()), **clauses)
+        settings = Settings.of_clauses(clauses)
         op = cls.get(operands[0], operands[1], settings, extras or (), epilogue, result)
         op.attributes.update(attributes)
         return op
 
     def print(self, printer: Printer) -> None:
-        settings = self.settings
         printer.print_string(" ")
         printer.print_list((self.image, self.filter), printer.print_ssa_value)
-        shown = 2 if settings.layouts[0] == settings.layouts[2] else 3
-        printer.print_string(f" layout({', '.join(settings.layouts[:shown])})")
-        for keyword, default in _LISTS.items():
-            if set(values := getattr(settings, keyword)) != {default}:
-                printer.print_string(f" {keyword} {list(values)}")
-        if settings.groups != 1:
-            printer.print_string(f" groups {settings.groups}")
-        if self.pad_value is not None:
-            with printer.delimited(" pad_value(", ")"):
-                printer.print_attribute(self.pad_value)
-        if (
-            self.accumulator
-            != replace(settings, accumulator=None).completed(self.image.type).accumulator
-        ):
-            printer.print_string(f" accumulator({self.accumulator})")
+        self.print_clauses(printer)
         printer.print_op_attributes(self.attributes)
         print_types(printer, (self.image, self.filter), self.result)
         block = self.epilogue.block
@@ -330,30 +173,13 @@ class ConvolutionOp(IRDLOperation):
         printer.print_region(self.epilogue)
 
 
-def _parse_clause(parser: Parser, keyword: str, start: int) -> Any:
-    def integer() -> int:
-        return parser.parse_integer(allow_boolean=False)
-
-    if keyword in _LISTS:
-        return parser.parse_comma_separated_list(parser.Delimiter.SQUARE, integer)
-    if keyword == "groups":
-        return integer()
-    if keyword == "layout":
-        return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_identifier)
-    if keyword not in ("bias", "activation", "pad_value", "accumulator"):
-        known = ", ".join(["layout", *_LISTS, "groups", "pad_value", "accumulator", "bias"])
-        parser.raise_error(
-            f"unknown clause '{keyword}'; the clauses are {known}, activation", start
-        )
+def _parse_bias(parser: Parser, start: int) -> list[Read]:
     with parser.in_parens():
-        if keyword == "bias":
-            return [_parse_extra(parser, [Index.of("c")])]
-        if keyword == "accumulator":
-            return parser.parse_type()
-        if keyword == "pad_value":
-            if not isinstance(number := parser.parse_attribute(), FloatAttr | IntegerAttr):
-                parser.raise_error(f"the pad value must be a number, not {number}", start)
-            return number.value.data
+        return [_parse_extra(parser, [Index.of("c")])]
+
+
+def parse_activation(parser: Parser, start: int) -> str:
+    with parser.in_parens():
         if (activation := parser.parse_identifier()) not in ACTIVATIONS:
             known = " and ".join(ACTIVATIONS)
             parser.raise_error(

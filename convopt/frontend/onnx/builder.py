@@ -17,6 +17,7 @@ from convopt.dialects.conv import (
     ContractOp,
     ConvolutionOp,
     ElementwiseOp,
+    InputGradientOp,
     ReduceOp,
     WindowOp,
 )
@@ -239,6 +240,14 @@ class Builder:
         )
         code.block.args[0].name_hint = "sum"
         op = ConvolutionOp.get(*operands, settings, self._arguments(extras), code)
+        op.attributes[LAYER] = StringAttr(self.layer)
+        return self._emit(op)
+
+    def input_gradient(
+        self, gradient: Tensor, filter_: Tensor, settings: Settings, shape: Sequence[int]
+    ) -> Tensor:
+        result = TensorType(element_type(gradient.dtype), shape)
+        op = InputGradientOp.get([self.value(gradient), self.value(filter_)], settings, result)
         op.attributes[LAYER] = StringAttr(self.layer)
         return self._emit(op)
 

@@ -14,13 +14,13 @@ from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
 from convopt.dialects.conv.convolution import Settings
 from convopt.dialects.conv.geometry import Layout, ceil_div, round_up
-from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.corrections import Epilogue
 from convopt.lowering.algorithms.factors import Factors, choose_factors
+from convopt.lowering.relayout import relayout
 from convopt.lowering.transform_code import Matrix
 from convopt.target import Target
 
@@ -43,6 +43,8 @@ class Plan:
     """Whether vectors run along the pixels of channels-first tensors."""
     phases: bool = False
     """Whether the phases of a stride become channels first."""
+    parts: tuple[int, ...] = ()
+    """Into how many parts a long sum is cut, by channels and by lines of the filter."""
 
 
 def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
@@ -55,6 +57,16 @@ def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
 
 def variables(loops: Loops | Sequence[str]) -> list[Index]:
     return [Index.of(name) for name in loops]
+
+
+def _at_source(read: Read) -> Read:
+    """Reads past a window that leaves the filters side by side. Spare lanes may then differ."""
+    window = read.tensor.owner
+    if not isinstance(window, WindowOp) or not window.only_moves or window.fill is not None:
+        return read
+    (source,), place = window.reads, dict(zip(window.loops, read.subscripts))
+    subscripts = [index.substitute(place) for index in source.subscripts]
+    return Read(source.tensor, subscripts) if subscripts and subscripts[-1].uses("f") else read
 
 
 class Layer:
@@ -250,28 +262,8 @@ class Layer:
         if self.is_channels_last:
             return self.image
         sizes = self.geometry.batch, self.geometry.channels, [axis.size for axis in self.axes]
-        return self._convert(
-            "unpacked", self.image, self.settings.input_layout, self.channels_last, *sizes
-        )
-
-    def _convert(
-        self,
-        name: str,
-        tensor: SSAValue,
-        old: Layout,
-        new: Layout,
-        batch: int,
-        channels: int,
-        sizes: Sequence[int],
-    ) -> SSAValue:
-        element, (n, m, c) = element_of(tensor), variables(["n", "m", "c"])
-        source, target = (layout.subscripts(n, c, delinearize(m, sizes)) for layout in (old, new))
-        loops = {"n": batch, "m": prod(sizes), "c": channels}
-        result = TensorType(element, new.shape(batch, channels, sizes))
-        copying = plain_epilogue(element, element)
-        return self.emit(
-            name, ElementwiseOp.get([Read(tensor, source)], loops, copying, result, target)
-        )
+        old, new = self.settings.input_layout, self.channels_last
+        return self.emit("unpacked", relayout(self.image, old, new, *sizes))
 
     def gather(
         self, name: str, loops: Loops, batch: Index, channel: Index, padded: Sequence[Index]
@@ -281,7 +273,8 @@ class Layer:
         # A halo or a spare lane must not stand in for padding.
         has_spare_lanes = self.geometry.channels % (layout.block or 1)
         is_mostly_read = 2 * prod(loops.values()) > prod(shape_of(image))
-        is_scattered = is_mostly_read and has_many_planes(layout, shape_of(image))
+        is_across = channel.uses(list(loops)[-1])
+        is_scattered = is_across and is_mostly_read and has_many_planes(layout, shape_of(image))
         if any(layout.halos) or has_spare_lanes or is_scattered:
             image, layout = self.image_with_channels_last(), self.channels_last
         spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
@@ -333,6 +326,7 @@ class Layer:
         f, group = Index.of("f"), self.factors.group
         interleaved = {"f": f // group, self.grouped: Index.of(self.grouped) * group + f % group}
         read = Read(self.filter, [index.substitute(interleaved) for index in place])
+        read = _at_source(read) if group == 1 else read
         return self.emit("weights", WindowOp.get(read, loops, element=self.factors.filter))
 
     def read_weights(self, weights: SSAValue, panel: int, taps: Sequence[str]) -> Read:
@@ -406,4 +400,4 @@ class Layer:
         name = self.op.result.name_hint or "out"
         if layout == wanted:
             return self.emit(name, op)
-        return self._convert(name, self.emit("finished", op), layout, wanted, *sizes)
+        return self.emit(name, relayout(self.emit("finished", op), layout, wanted, *sizes))

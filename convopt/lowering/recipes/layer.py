@@ -138,7 +138,7 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
         feed(s, feeding, block.outer)
     if positions:
         spread_over_cache(s, sums, len(positions))
-    packing = [] if layer.is_packed else [s.pack(weights, panel.outer, packing_axis)]
+    packing = [] if layer.is_packed else s.pack(weights, panel.outer, packing_axis)[-1:]
 
     for number, version in enumerate(s.versions([panel.inner, own_columns])):
         unrolled = [version(name) for name in within[-1:]]

@@ -12,15 +12,20 @@ from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.lowering import cost
+from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.patterns import (
     Contraction,
     axis_along,
+    chain_before,
     is_adjacent,
     loops_behind,
+    loops_by_axis,
+    plain_loop,
     transfers_in,
 )
 from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.target import Target
 
 
@@ -56,6 +61,16 @@ def best_product(contraction: Contraction, target: Target) -> Product | None:
     return min(products, key=lambda product: _cycles(product, target), default=None)
 
 
+def _feeding(product: Product) -> Feeding | None:
+    """The copy that makes the left operand, if each product of a batch has a slice of its own."""
+    batches = [loop for loop in _others(product) if loop in loops_behind(product.rhs.value)]
+    leading = [plain_loop(index) for index in product.lhs.subscripts[: len(batches)]]
+    if not batches or leading != batches or len(links := chain_before(product.lhs.view)) != 1:
+        return None
+    is_whole = None not in loops_by_axis(links[0].producer, links[0].buffer)
+    return Feeding.of(links) if is_whole and product.rhs.view is not product.lhs.view else None
+
+
 def schedule_product(s: Schedule, product: Product) -> None:
     gemm, moving = product.gemm, loops_behind(product.rhs.value)
     tile = cost.register_tile(gemm, s.target)
@@ -63,7 +78,8 @@ def schedule_product(s: Schedule, product: Product) -> None:
     repeats = [name_of(loop) for loop in _others(product) if loop not in moving]
     reductions = [name_of(loop) for loop in product.contraction.reductions]
     rhs, axis = name_of(product.rhs.view), axis_along(product.rhs, product.columns)
-    is_in_order = is_adjacent(product.rhs, product.columns) and (
+    is_along_columns, feeding = is_adjacent(product.rhs, product.columns), _feeding(product)
+    is_in_order = is_along_columns and (
         tile.columns == shape_of(product.rhs.view)[-1] or (gemm.rows == tile.rows and not repeats)
     )
     is_shared = product.rhs.view is product.lhs.view
@@ -79,6 +95,13 @@ def schedule_product(s: Schedule, product: Product) -> None:
     outer = [*panel, *repeats, *([rows.outer] if rows else [])]
     inner = [*([rows.inner] if rows else []), columns.inner]
     s.reorder(*outer, *inner, *reductions)
+    lanes = s.target.lanes(gemm.element_bytes)
+    if feeding:
+        feed(s, feeding, batches[-1])
     if not is_in_order and not is_shared:
-        s.vectorize(s.pack(rhs, panel[-1], axis), s.target.lanes(gemm.element_bytes))
+        copying = s.pack(rhs, panel[-1], axis)
+        if not is_along_columns:
+            transpose_in_tiles(s, copying[0])
+        for loop in s.existing(copying[-1]):
+            s.vectorize(loop, lanes)
     hold_in_registers(s, outer[-1], inner, columns.inner, reductions)

@@ -106,10 +106,10 @@ class Schedule:
     def stage(self, buffer: str, at: str, innermost: int | None = None) -> str:
         return name_of(self.apply(StageBuffer(buffer, at, innermost)).tile)
 
-    def pack(self, buffer: str, at: str, innermost: int | None) -> str:
-        """Stage what is only read. Returns the innermost loop of the copy."""
+    def pack(self, buffer: str, at: str, innermost: int | None) -> list[str]:
+        """Stage what is only read. Returns the loops of the copy."""
         (copying,) = self.apply(StageBuffer(buffer, at, innermost)).copies
-        return name_of(copying[-1])
+        return list(map(name_of, copying))
 
     def vectorize(self, loop: str, width: int, unrolling: Sequence[str] = ()) -> None:
         """`unrolling` are loops inside it. They go first, since a remainder would copy them."""

@@ -14,6 +14,7 @@ from convopt.dialects import conv
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
+from convopt.runtime.interpreter import gradients
 from convopt.runtime.interpreter.scalars import as_unsigned, convert, run_scalar_code, storage_type
 from convopt.runtime.interpreter.slabs import Slab
 
@@ -205,6 +206,10 @@ def _concat(op: conv.ConcatOp, operands: Sequence[Array], result: Array, wide: b
 
 EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], None]] = {
     conv.ConvolutionOp: _convolution,
+    conv.InputGradientOp: gradients.input_gradient,
+    conv.FilterGradientOp: gradients.filter_gradient,
+    conv.BiasGradientOp: gradients.bias_gradient,
+    conv.ActivationGradientOp: gradients.activation_gradient,
     conv.WindowOp: _window,
     conv.TransformOp: _transform,
     conv.ContractOp: _contract,

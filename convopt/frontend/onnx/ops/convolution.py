@@ -1,14 +1,12 @@
 """Conv and ConvTranspose."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
+from dataclasses import replace
 
-from convopt.dialects.conv.convolution import Settings
-from convopt.dialects.conv.geometry import Axis, ceil_div
-from convopt.dialects.index import Index, delinearize, linearize
+from convopt.dialects.conv.geometry import Axis
+from convopt.dialects.conv.settings import Settings
+from convopt.dialects.index import Index
 from convopt.errors import Error
-from convopt.frontend.onnx.builder import Builder
+from convopt.frontend.onnx.builder import Builder, filled
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.sliding import (
     AUTO_PADS,
@@ -18,30 +16,6 @@ from convopt.frontend.onnx.ops.sliding import (
     written_axes,
 )
 from convopt.frontend.onnx.tensors import Tensor, indices_over
-
-
-def settings_of(axes: Sequence[Axis], groups: int) -> Settings:
-    return Settings(
-        strides=[axis.stride for axis in axes],
-        dilations=[axis.dilation for axis in axes],
-        pads=[axis.before for axis in axes] + [axis.after for axis in axes],
-        groups=groups,
-    )
-
-
-def _convolve(
-    build: Builder,
-    image: Tensor,
-    filter_: Tensor,
-    bias: Tensor | None,
-    axes: Sequence[Axis],
-    groups: int,
-) -> Tensor:
-    settings = settings_of(axes, groups)
-    if bias is None:
-        return build.convolution(image, filter_, settings, lambda total: total)
-    extras = [bias[[Index.of("c")]]]
-    return build.convolution(image, filter_, settings, lambda total, b: total + b, extras)
 
 
 def bias_of(node: Node, filters: int) -> Tensor | None:
@@ -54,55 +28,15 @@ def _conv(node: Node, build: Builder) -> Tensor:
     node.require_floats()
     axes = sliding_axes(node, node[1].shape[2:])
     bias = bias_of(node, node[1].shape[0])
-    return _convolve(build, node[0], node[1], bias, axes, node.attribute("group", 1))
+    settings = Settings(groups=node.attribute("group", 1)).along(axes)
+    if bias is None:
+        return build.convolution(node[0], node[1], settings, lambda total: total)
+    extras = [bias[[Index.of("c")]]]
+    return build.convolution(node[0], node[1], settings, lambda total, b: total + b, extras)
 
 
-@dataclass(frozen=True)
-class _Phases:
-    """One axis of a transposed convolution, as a convolution with stride 1.
-
-    Tap k of input i lands on cell `i * stride + k * dilation`. So the cells with one remainder
-    modulo the stride, a phase, are reached by the same few taps: each phase is a small convolution.
-    """
-
-    axis: Axis
-    length: int
-    """Of the result, after `axis.before` cells are cropped from its start."""
-
-    @property
-    def _spacing(self) -> int:
-        """With a single phase, the dilation stays one and need not be written out as zeros."""
-        return self.axis.dilation if self.axis.stride == 1 else 1
-
-    @property
-    def _taps(self) -> int:
-        return ceil_div(self.axis.span, self.axis.stride * self._spacing)
-
-    @property
-    def _skipped(self) -> int:
-        """The leading outputs that are cropped anyway, as far as less padding avoids them."""
-        return min(self.axis.before // self.axis.stride, (self._taps - 1) * self._spacing)
-
-    @property
-    def convolved(self) -> Axis:
-        axis = self.axis
-        before = (self._taps - 1) * self._spacing - self._skipped
-        after = max((axis.before + self.length - 1) // axis.stride - (axis.size - 1), 0)
-        return Axis(axis.letter, axis.size, self._taps, 1, self._spacing, before, after)
-
-    def original_tap(self, phase: Index, tap: Index) -> Index:
-        """Out of bounds, which reads as zero, where the phase has no such tap."""
-        axis = self.axis
-        offset = (self._taps - 1 - tap) * (axis.stride * self._spacing) + phase
-        return offset // axis.dilation + offset % axis.dilation * axis.kernel
-
-    def source(self, output: Index) -> tuple[Index, Index]:
-        """The phase of a cell of the result, and its place in that phase."""
-        cell = output + self.axis.before
-        return cell % self.axis.stride, cell // self.axis.stride - self._skipped
-
-
-def _transposed_axes(node: Node) -> list[_Phases]:
+def _transposed_axes(node: Node) -> list[tuple[Axis, int]]:
+    """Each with the length of the result, after `before` cells are cropped from its start."""
     axes, auto_pad = written_axes(node, node[1].shape[2:]), node.choice("auto_pad", AUTO_PADS)
     extras = per_axis(node, "output_padding", len(axes), 0)
     full = [(a.size - 1) * a.stride + a.span + extra for a, extra in zip(axes, extras)]
@@ -111,42 +45,43 @@ def _transposed_axes(node: Node) -> list[_Phases]:
     elif auto_pad.startswith("SAME"):
         lengths = [axis.size * axis.stride for axis in axes]
     else:
-        return [_Phases(axis, size - axis.before - axis.after) for axis, size in zip(axes, full)]
+        return [(axis, size - axis.before - axis.after) for axis, size in zip(axes, full)]
     return [
-        _Phases(share_padding(axis, size - length, auto_pad), length)
+        (share_padding(axis, size - length, auto_pad), length)
         for axis, size, length in zip(axes, full, lengths)
     ]
 
 
+def _forward_axis(axis: Axis, length: int) -> Axis:
+    """Of the convolution whose gradient this is. Its input ends where it would gain an output."""
+    reach = (axis.size - 1) * axis.stride + axis.span
+    size = min(length, reach + axis.stride - 1 - axis.before)
+    return replace(axis, size=size, after=max(reach - axis.before - size, 0))
+
+
 def _conv_transpose(node: Node, build: Builder) -> Tensor:
-    """One convolution makes all the phases, as channels, and a window interleaves them."""
+    """The gradient of a convolution with respect to its input."""
     node.require_floats()
     image, weights, groups = node[0], node[1], node.attribute("group", 1)
-    axes = _transposed_axes(node)
+    axes, lengths = zip(*_transposed_axes(node))
     channels, group_filters = weights.shape[:2]
     if groups < 1 or channels % groups or channels != image.shape[1]:
         raise Error(f"a filter of {weights.shape} in {groups} groups does not fit {image.shape}")
-    if min(lengths := [axis.length for axis in axes]) < 1:
-        raise Error(f"the pads leave a result of {lengths}")
-    convolved = [axis.convolved for axis in axes]
-    # What the convolution's channels count, from the slowest to the fastest.
-    digits = [groups, *(axis.axis.stride for axis in axes), group_filters]
-
-    shape = [prod(digits), channels // groups, *(axis.kernel for axis in convolved)]
-    f, c, *taps = indices_over(shape)
-    group, *phases, member = delinearize(f, digits)
-    original = [axis.original_tap(*place) for axis, *place in zip(axes, phases, taps)]
-    filter_ = build.window(weights[[group * shape[1] + c, member, *original]], shape)
-    if (bias := bias_of(node, groups * group_filters)) is not None:
-        group, *_, member = delinearize(indices_over(shape[:1])[0], digits)
-        bias = build.window(bias[[group * group_filters + member]], shape[:1])
-    stacked = _convolve(build, image, filter_, bias, convolved, groups)
-
-    shape = [image.shape[0], groups * group_filters, *lengths]
-    n, c, *cells = indices_over(shape)
-    phases, places = zip(*(axis.source(cell) for axis, cell in zip(axes, cells)))
-    channel = linearize([c // group_filters, *phases, c % group_filters], digits)
-    return build.window(stacked[[n, channel, *places]], shape)
+    if min(lengths) < 1:
+        raise Error(f"the pads leave a result of {list(lengths)}")
+    bias, leading = bias_of(node, groups * group_filters), [image.shape[0], groups * group_filters]
+    forward = list(map(_forward_axis, axes, lengths))
+    sizes = [axis.size for axis in forward]
+    if min(image.shape[0], *sizes) < 1:
+        result = filled([*leading, *lengths], 0, image.dtype)
+    else:
+        settings = Settings(groups=groups).along(forward)
+        result = build.input_gradient(image, weights, settings, [*leading, *sizes])
+        result = build.pad(result, [0] * len(sizes), [a - b for a, b in zip(lengths, sizes)])
+    if bias is None:
+        return result
+    elements = [result[indices_over(result.shape)], bias[[Index.of("c")]]]
+    return build.elementwise(lambda total, b: total + b, elements, result.shape)
 
 
 CONVERTERS: dict[str, Converter] = {"Conv": _conv, "ConvTranspose": _conv_transpose}

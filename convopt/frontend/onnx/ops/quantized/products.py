@@ -13,7 +13,7 @@ from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.node import Converter, Node
-from convopt.frontend.onnx.ops.convolution import bias_of, settings_of
+from convopt.frontend.onnx.ops.convolution import bias_of
 from convopt.frontend.onnx.ops.matmul import batched_product, require_depth
 from convopt.frontend.onnx.ops.quantized.conversions import spread, zero_point
 from convopt.frontend.onnx.ops.quantized.patterns import Pattern, deferred_sum
@@ -136,7 +136,7 @@ def _result(
 
 
 def _conv_settings(node: Node) -> Settings:
-    return settings_of(sliding_axes(node, node[1].shape[2:]), node.attribute("group", 1))
+    return Settings(groups=node.attribute("group", 1)).along(sliding_axes(node, node[1].shape[2:]))
 
 
 def _conv(node: Node, build: Builder) -> Tensor | None:

@@ -1,0 +1,218 @@
+"""The gradients of a convolution, and of the bias, residual add and activation that follow it.
+
+Each takes the gradient of the forward result. The clauses describe the forward convolution.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import Pure
+
+from convopt.dialects.conv.convolution import parse_activation
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout, ceil_div
+from convopt.dialects.conv.scalar import ACTIVATIONS
+from convopt.dialects.conv.settings import (
+    CLAUSES,
+    ClauseParser,
+    Settings,
+    SlidingOp,
+    parse_clauses,
+)
+from convopt.dialects.conv.syntax import parse_types, print_types, verify_number, verify_static
+from convopt.dialects.types import element_of, is_float, shape_of
+from convopt.errors import Error
+
+
+def _parse_form(
+    parser: Parser, count: int, known: Mapping[str, ClauseParser]
+) -> tuple[Sequence[SSAValue], dict[str, Any], dict[str, Attribute], Attribute]:
+    """`%a, %b CLAUSES {attributes} : types -> type`"""
+    names = parser.parse_comma_separated_list(
+        parser.Delimiter.NONE, parser.parse_unresolved_operand
+    )
+    if len(names) != count:
+        parser.raise_error(f"expected {count} operands, not {len(names)}")
+    clauses, attributes = parse_clauses(parser, known), parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    operands = parser.resolve_operands(names, parse_types(parser), parser.pos)
+    parser.parse_punctuation("->", " and the type of the gradient")
+    return operands, clauses, attributes, parser.parse_type()
+
+
+def _print_operands(printer: Printer, op: Operation) -> None:
+    printer.print_string(" ")
+    printer.print_list(op.operands, printer.print_ssa_value)
+
+
+def _print_end(printer: Printer, op: Operation) -> None:
+    printer.print_op_attributes(op.attributes)
+    print_types(printer, op.operands, op.results[0])
+
+
+def _verify_floats(op: Operation) -> None:
+    verify_static(values := [*op.operands, *op.results])
+    for value in values:
+        if not is_float(value):
+            raise Error(f"{op.name} works on floats, not on {value.type}")
+
+
+class _SlidingGradientOp(SlidingOp):
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+
+    @classmethod
+    def get(cls, operands: Sequence[SSAValue], settings: Settings, result: Attribute) -> Self:
+        op = cls.create(operands=operands, result_types=[result])
+        image, _ = op.forward_types
+        op.properties.update(settings.completed(image).properties(image))
+        return op
+
+    def verify_(self) -> None:
+        _verify_floats(self)
+        image, filter_ = self.forward_types
+        expected = self.settings.result_shape(image, filter_)
+        if shape_of(given := self.operands[0]) != expected:
+            raise Error(
+                f"the convolution of {image} with {filter_} gives "
+                f"{TensorType(element_of(given), expected)}, but its gradient is {given.type}"
+            )
+        verify_number(self.pad_value, element_of(image), "pad value")
+        if not is_float(self.accumulator):
+            raise Error(f"{given.type} cannot be summed in {self.accumulator}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands, clauses, attributes, result = _parse_form(parser, 2, CLAUSES)
+        op = cls.get(operands, Settings.of_clauses(clauses), result)
+        op.attributes.update(attributes)
+        return op
+
+    def print(self, printer: Printer) -> None:
+        _print_operands(printer, self)
+        self.print_clauses(printer)
+        _print_end(printer, self)
+
+
+@irdl_op_definition
+class InputGradientOp(_SlidingGradientOp):
+    """The gradient with respect to the input, also known as a transposed convolution."""
+
+    name = "conv.input_gradient"
+
+    gradient = operand_def(TensorType)
+    filter = operand_def(TensorType)
+
+    @property
+    def forward_types(self) -> tuple[Attribute, Attribute]:
+        return self.result.type, self.filter.type
+
+
+@irdl_op_definition
+class FilterGradientOp(_SlidingGradientOp):
+    """The gradient with respect to the filter: a sum over the batch and the pixels."""
+
+    name = "conv.filter_gradient"
+
+    gradient = operand_def(TensorType)
+    image = operand_def(TensorType)
+
+    @property
+    def forward_types(self) -> tuple[Attribute, Attribute]:
+        return self.image.type, self.result.type
+
+
+@irdl_op_definition
+class BiasGradientOp(IRDLOperation):
+    """The gradient with respect to the bias: the sum of each channel."""
+
+    name = "conv.bias_gradient"
+
+    gradient = operand_def(TensorType)
+    result = result_def(TensorType)
+    layout_name = prop_def(StringAttr, prop_name="layout")
+
+    traits = traits_def(Pure())
+
+    @property
+    def layout(self) -> Layout:
+        return Layout.parse(self.layout_name.data, "n")
+
+    def verify_(self) -> None:
+        _verify_floats(self)
+        layout, shape, given = self.layout, shape_of(self.gradient), self.gradient.type
+        if len(shape) != layout.rank or shape[-1] != (layout.block or shape[-1]):
+            raise Error(f"{given} does not have the layout {layout}")
+        stored, block = layout.extent(shape, "c"), layout.block or 1
+        if [ceil_div(extent, block) for extent in shape_of(self.result)] != [stored]:
+            expected = TensorType(element_of(self.result), [stored * block])
+            raise Error(f"the result should be {expected}, not {self.result.type}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands, clauses, extra, result = _parse_form(parser, 1, {"layout": CLAUSES["layout"]})
+        spatial = SPATIAL_LETTERS.get(len(shape_of(operands[0])) - 2, "hw")
+        if len(layouts := clauses.get("layout", [f"nc{spatial}"])) != 1:
+            raise Error("give one layout: that of the convolution's result")
+        properties = {"layout": StringAttr(layouts[0])}
+        return cls.create(
+            operands=operands, result_types=[result], properties=properties, attributes=extra
+        )
+
+    def print(self, printer: Printer) -> None:
+        _print_operands(printer, self)
+        printer.print_string(f" layout({self.layout_name.data})")
+        _print_end(printer, self)
+
+
+@irdl_op_definition
+class ActivationGradientOp(IRDLOperation):
+    """The gradient of `output = activation(sum + addends)`, for the sum and for each addend.
+
+    The forward `output` tells where the activation clamped, so its argument need not be kept.
+    """
+
+    name = "conv.activation_gradient"
+
+    gradient = operand_def(TensorType)
+    output = operand_def(TensorType)
+    result = result_def(TensorType)
+    activation = prop_def(StringAttr)
+
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        _verify_floats(self)
+        if self.activation.data not in ACTIVATIONS:
+            known = " and ".join(ACTIVATIONS)
+            raise Error(f"unknown activation '{self.activation.data}'; there are {known}")
+        for what, value in (("forward output", self.output), ("result", self.result)):
+            if value.type != self.gradient.type:
+                raise Error(f"the {what} should be {self.gradient.type}, not {value.type}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands, clauses, extra, result = _parse_form(parser, 2, {"activation": parse_activation})
+        properties = {"activation": StringAttr(clauses.get("activation", "relu"))}
+        return cls.create(
+            operands=operands, result_types=[result], properties=properties, attributes=extra
+        )
+
+    def print(self, printer: Printer) -> None:
+        _print_operands(printer, self)
+        printer.print_string(f" activation({self.activation.data})")
+        _print_end(printer, self)

@@ -1,0 +1,76 @@
+"""Emitting the ops that replace one gradient op."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from convopt.analysis.calls import LAYER
+from convopt.dialects.conv import ConvolutionOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv.geometry import Layout
+from convopt.dialects.conv.scalar import plain_epilogue
+from convopt.dialects.conv.settings import Settings
+from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.index import Index
+from convopt.dialects.types import element_of, shape_of
+from convopt.lowering.relayout import relayout
+from convopt.passes.loops.editing import emit
+
+
+def channels_last(layout: Layout) -> Layout:
+    return Layout.parse(f"n{layout.spatial}c", "n", [0] * len(layout.spatial))
+
+
+def is_plain(layout: Layout) -> bool:
+    return not layout.block and not any(layout.halos)
+
+
+class Expansion:
+    def __init__(self, op: Operation) -> None:
+        self._op, self._element = op, element_of(op.results[0])
+        self._name = op.results[0].name_hint or op.name.removeprefix("conv.")
+
+    def emit(self, role: str, op: Operation) -> SSAValue:
+        result = emit(self._op, op)
+        op.location, result.name_hint = self._op.location, f"{self._name}_{role}"
+        return result
+
+    def window(self, role: str, read: Read, loops: Loops, fill: float = 0) -> SSAValue:
+        return self.emit(role, WindowOp.get(read, loops, fill))
+
+    def relayout(
+        self,
+        tensor: SSAValue,
+        old: Layout,
+        new: Layout,
+        batch: int,
+        channels: int,
+        sizes: Sequence[int],
+    ) -> SSAValue:
+        if old == new:
+            return tensor
+        return self.emit(new.order, relayout(tensor, old, new, batch, channels, sizes))
+
+    def convolution(
+        self,
+        image: SSAValue,
+        filter_: SSAValue,
+        settings: Settings,
+        element: Attribute | None = None,
+    ) -> SSAValue:
+        """The result has the gradient's element type, unless another is given."""
+        settings = settings.completed(image.type)
+        shape = settings.result_shape(image.type, filter_.type)
+        result = TensorType(element or self._element, shape)
+        op = ConvolutionOp.get(image, filter_, settings, result=result)
+        op.attributes[LAYER] = self._op.attributes.get(LAYER, StringAttr(self._name))
+        return self.emit("part", op)
+
+    def rounded(self, sums: SSAValue) -> SSAValue:
+        """In the gradient's element type."""
+        if element_of(sums) == self._element:
+            return sums
+        loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(sums))}
+        code = plain_epilogue(element_of(sums), self._element)
+        read, result = Read(sums, list(map(Index.of, loops))), self._op.results[0].type
+        return self.emit("rounded", ElementwiseOp.get([read], loops, code, result))
