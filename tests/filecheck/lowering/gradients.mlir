@@ -2,7 +2,7 @@
 
 // Two taps meet one phase and one tap the other.
 // CHECK-LABEL: @strided_input
-// CHECK:      conv.window %w[kw * -2 + 2, c, f] over (kw = 2, c = 6, f = 4)
+// CHECK:      conv.window %w[-kw * 2 + 2, c, f] over (kw = 2, c = 6, f = 4)
 // CHECK-NEXT: conv.convolution %dy, %{{.*}} layout(nwc, wcf) pads [0, 1]
 // CHECK-NEXT: conv.window %w[{{.*}}] over (kw = 1, c = 6, f = 4)
 // CHECK-NEXT: conv.convolution %dy, %{{.*}} layout(nwc, wcf) {
