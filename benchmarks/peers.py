@@ -1,4 +1,4 @@
-"""Each engine at its best f32 settings, as a function from an input to the last output."""
+"""Each engine at its best settings without half precision, as a function from an input to the last output."""
 
 import os
 import subprocess
@@ -35,6 +35,7 @@ def load_openvino(path: Path, threads: int) -> Engine:
     import openvino
 
     settings = {
+        # This concerns only the layers that are not quantised.
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,

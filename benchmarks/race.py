@@ -2,6 +2,9 @@
 
 The engines take turns for several rounds, through their Python calls, on the same ONNX file and
 with the same number of threads. Results are compared before anything is timed.
+
+The int8 suite also times convopt on the float original, and shows how far each engine's result is
+from that one's: the mean of |int8 - f32| / |f32| in the Euclidean norm, over several inputs.
 """
 
 import argparse
@@ -11,18 +14,19 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import fmean, geometric_mean, median
 from typing import Any
 
 import numpy as np
 import onnx
 from peers import PEERS, Engine, load_convopt
-from suites import SUITES
+from suites import SUITES, headline
 
 from convopt.frontend.onnx import input_ports
 
 FOLDER = Path(__file__).parents[1] / "build" / "networks"
 TOLERANCE = 1e-4
+INT8_INPUTS, INT8_MARGIN = 16, 1.1
 
 
 def model_file(name: str, build: Callable[[], onnx.ModelProto]) -> Path:
@@ -32,9 +36,9 @@ def model_file(name: str, build: Callable[[], onnx.ModelProto]) -> Path:
     return path
 
 
-def random_input(path: Path) -> Any:
+def random_input(path: Path, *count: int) -> Any:
     (port,) = input_ports(onnx.load(path))
-    return np.random.default_rng(0).standard_normal(port.shape, np.float32)
+    return np.random.default_rng(0).standard_normal((*count, *port.shape), np.float32)
 
 
 def one_turn(engine: Engine, image: Any, seconds: float) -> float:
@@ -74,27 +78,54 @@ def agreeing_engines(
     return engines
 
 
+def quantized_engines(
+    path: Path, peers: Sequence[str], threads: int
+) -> tuple[dict[str, Engine], dict[str, float]]:
+    """The engines and their errors. Ours must be within the margin of the first peer's."""
+    engines = {"convopt": load_convopt(path, threads)}
+    engines |= {name: PEERS[name](path, threads) for name in peers}
+    original = path.stem.removesuffix("_int8")
+    in_floats = load_convopt(model_file(original, headline()[original]), threads)
+    pairs = [(image, in_floats(image)) for image in random_input(path, INT8_INPUTS)]
+    errors = {
+        name: fmean(np.linalg.norm(run(x) - y) / np.linalg.norm(y) for x, y in pairs)
+        for name, run in engines.items()
+    }
+    if not errors["convopt"] <= INT8_MARGIN * errors[peers[0]]:
+        raise ValueError(f"{path.stem}: convopt is too far from the f32 result: {errors}")
+    return engines | {"convopt f32": in_floats}, errors
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", nargs="?", default="headline", choices=SUITES)
     parser.add_argument("--only", nargs="+", default=[""], help="models whose names have these")
-    parser.add_argument("--peers", nargs="+", default=list(PEERS), choices=PEERS)
+    parser.add_argument("--peers", nargs="+", choices=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.25, help="of a turn, and before it")
     parser.add_argument("--json", type=Path, help="also write the times to this file")
     options = parser.parse_args()
-    columns, rows = ["convopt", *options.peers], []
-    print("| model | threads |", " | ".join(f"{name}, ms" for name in columns), "| lead |")
-    print("|---" * (len(columns) + 3) + "|")
+    is_int8 = options.suite == "int8"
+    # ncnn does not read ONNX's quantised ops.
+    peers = options.peers or [name for name in PEERS if not (is_int8 and name == "ncnn")]
+    columns, rows = ["convopt", *peers, *["convopt f32"] * is_int8], []
+    titles = ["model", "threads", *(f"{name}, ms" for name in columns), "lead"]
+    titles += [f"{name}, error" for name in columns[:-1] if is_int8]
+    print("|", " | ".join(titles), "|")
+    print("|---" * len(titles) + "|")
     for name, build in SUITES[options.suite]().items():
         for threads in options.threads if any(part in name for part in options.only) else ():
             image = random_input(path := model_file(name, build))
-            engines = agreeing_engines(path, image, options.peers, threads)
+            if is_int8:
+                engines, errors = quantized_engines(path, peers, threads)
+            else:
+                engines, errors = agreeing_engines(path, image, peers, threads), {}
             times = race(engines, image, options.rounds, options.seconds)
-            lead = min(list(times.values())[1:]) / times["convopt"]
+            lead = min(times[peer] for peer in peers if peer in times) / times["convopt"]
             listed = " | ".join(f"{times[e]:.3g}" if e in times else "" for e in columns)
-            print(f"| {name} | {threads} | {listed} | {lead:.2f}× |", flush=True)
+            measured = "".join(f" {error:.2%} |" for error in errors.values())
+            print(f"| {name} | {threads} | {listed} | {lead:.2f}× |{measured}", flush=True)
             rows.append({"model": name, "threads": threads, "lead": lead, "milliseconds": times})
     leads = [row["lead"] for row in rows]
     print(f"\nLead: least {min(leads):.2f}×, geometric mean {geometric_mean(leads):.2f}×")

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from networks import NETWORKS, Builder
 from onnx_accuracy import LIGHT_MODELS, randomize_weights
+from quantizing import quantized
 
 Suite = dict[str, Callable[[], onnx.ModelProto]]
 
@@ -20,6 +21,12 @@ def _sized(name: str, *shape: int) -> Suite:
 def headline() -> Suite:
     names = ("resnet18", "vgg16", "resnet50", "mobilenetv2")
     return {name: partial(NETWORKS[name], (1, 3, 224, 224)) for name in names}
+
+
+def int8() -> Suite:
+    """Each is named after its float original among the headline networks."""
+    originals = {name: build for name, build in headline().items() if name != "vgg16"}
+    return {f"{name}_int8": lambda b=build: quantized(b()) for name, build in originals.items()}
 
 
 def _light(name: str) -> onnx.ModelProto:
@@ -83,4 +90,4 @@ def layers(seed: int = 0) -> Suite:
     return suite
 
 
-SUITES = {"headline": headline, "others": others, "layers": layers}
+SUITES = {"headline": headline, "int8": int8, "others": others, "layers": layers}

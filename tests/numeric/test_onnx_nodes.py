@@ -6,9 +6,11 @@
 import re
 import warnings
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import onnx
+import pytest
 from onnx.backend.test.case.node import collect_testcases
 from onnx_models import as_list
 
@@ -20,9 +22,12 @@ from convopt.frontend.onnx.ops import CONVERTERS
 SHAPE_LIKE = re.compile(
     "Dropout|Expand|Gather|Pad|Reduce.*|Reshape|Resize|Slice|Split|Squeeze|Tile|Unsqueeze|Upsample"
 )
+QUANTIZED = re.compile(".*[qQ]uantizeLinear|QLinear.*|.*Integer")
+NARROW_FLOATS_AND_PACKED = re.compile("e4m3|e5m2|e8m0|float4|float6|int4|int2")
 NOT_COUNTED = re.compile("training|resize.*(cubic|antialias|crop)")
 
 
+@cache
 def node_cases():
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases()
@@ -46,21 +51,21 @@ def is_f32_inference(case):
     return is_f32 and not NOT_COUNTED.search(case.name)
 
 
-def outcome(case):
+def outcome(case, free=None, backend="native"):
     """Only the importer may refuse: what it accepts has to compile and be right."""
     inputs, expected = map(arrays_of, case.data_sets[0])
     op, names = case.model.graph.node[0].op_type, [port.name for port in case.model.graph.input]
-    free = 0 if op == "ConstantOfShape" else 1 if SHAPE_LIKE.fullmatch(op) else len(inputs)
+    if free is None:
+        free = 0 if op == "ConstantOfShape" else 1 if SHAPE_LIKE.fullmatch(op) else len(inputs)
     try:
         module = import_onnx(case.model, constants=dict(zip(names[free:], inputs[free:])))
     except convopt.Error as error:
         assert re.search("not supported|supported on|must be a tensor", error.message), case.name
         return "refused"
-    results = as_list(convopt.compile(module, threads=1, cache=False)(*inputs[:free]))
-    for result, reference in zip(results, expected, strict=True):
-        np.testing.assert_allclose(
-            result, reference, case.rtol, max(case.atol, 1e-6), err_msg=case.name, strict=True
-        )
+    model = convopt.compile(module, backend=backend, threads=1, cache=False)
+    for result, reference in zip(as_list(model(*inputs[:free])), expected, strict=True):
+        bounds = (case.rtol, max(case.atol, 1e-6)) if result.dtype.kind == "f" else (0, 0)
+        np.testing.assert_allclose(result, reference, *bounds, err_msg=case.name, strict=True)
     return "passed"
 
 
@@ -73,3 +78,17 @@ def test_none_is_wrong_and_nearly_all_f32_cases_pass(remarks):
     assert len(refused) <= 0.05 * len(counted), refused
     assert len(counted) > 400
     assert remarks == []
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+@pytest.mark.parametrize("free", [None, 1, 0], ids=["all_free", "data_free", "all_constant"])
+def test_every_quantised_case_of_8_or_16_bit_integers_passes(backend, free):
+    cases = [
+        case
+        for case in node_cases()
+        if QUANTIZED.fullmatch(case.model.graph.node[0].op_type)
+        and not NARROW_FLOATS_AND_PACKED.search(case.name)
+    ]
+    print(f"\nquantised: {len(cases)}")
+    assert [case.name for case in cases if outcome(case, free, backend) != "passed"] == []
+    assert len(cases) > 20

@@ -150,4 +150,7 @@ def scalar_code(
 
     result = formula(*map(scalar, operands))
     block.add_op(YieldOp(result.value))
+    for op in list(block.ops):
+        if isinstance(op, arith.ConstantOp) and op.result.first_use is None:
+            block.erase_op(op)
     return Region(block), result.dtype

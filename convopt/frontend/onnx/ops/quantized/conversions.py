@@ -116,7 +116,7 @@ def _dynamic_quantize_linear(node: Node, build: Builder) -> list[Tensor]:
 
     def step(least: Scalar, most: Scalar) -> Scalar:
         span = most.max(0) - least.min(0)
-        return span.compare("eq", 0).select(span.like(1), span) / 255
+        return span.compare("eq", 0).select(span.like(1), span / 255)
 
     node.require_floats()
     floats = computed(build, node[0])

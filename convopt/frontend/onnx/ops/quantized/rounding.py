@@ -1,7 +1,5 @@
 """From real numbers to the integers of a grid."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from xdsl.dialects import arith, math
 
@@ -13,6 +11,7 @@ from convopt.frontend.onnx.ops.quantized.values import (
     Grid,
     Joined,
     Linear,
+    Quantized,
     compact,
     computed,
 )
@@ -28,8 +27,12 @@ def quantize(build: Builder, tensor: Tensor, grid: Grid) -> Tensor:
     form = tensor.deferred if tensor.array is None and grid.numbers else None
     if isinstance(form, Joined):
         return build.concat([quantize(build, piece, grid) for piece in form.pieces], form.axis)
-    if isinstance(form, Linear) and (result := _requantize(build, form, grid)):
-        return result
+    if isinstance(form, Linear):
+        if earlier := next((q for q in form.rounded if q.grid.equals(grid)), None):
+            return earlier.integers
+        if result := _requantize(build, form, grid):
+            form.rounded.append(Quantized(result, grid))
+            return result
     return _quantize_floats(build, build.cast(computed(build, tensor), grid.scale.dtype), grid)
 
 
@@ -79,15 +82,11 @@ def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
         return None
 
     def formula(total: Scalar, *pairs: Scalar) -> Scalar:
-        for q, multiplier in _in_pairs(pairs):
+        for q, multiplier in zip(pairs[::2], pairs[1::2]):
             total = q.cast(I32).cast(F32).apply(math.FmaOp, multiplier, total)
         return _clamped(total, low, high).apply(math.RoundEvenOp).cast(I32).cast(dtype)
 
     return build.map(formula, compact(build, Tensor.constant(offset, F32, "offset")), *operands)
-
-
-def _in_pairs(values: Sequence[Scalar]) -> list[tuple[Scalar, Scalar]]:
-    return list(zip(values[::2], values[1::2]))
 
 
 def _clamp_integers(build: Builder, integers: Tensor, low: int, high: int) -> Tensor:

@@ -67,6 +67,8 @@ class Linear:
     low: float = -inf
     high: float = inf
     floats: Tensor | None = field(default=None, init=False)
+    rounded: list[Quantized] = field(default_factory=list, init=False)
+    """Some exporters repeat a QuantizeLinear for each reader."""
 
     @property
     def is_clamped(self) -> bool:
@@ -100,15 +102,18 @@ class Linear:
         return floats
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Joined:
     """A concatenation. Each piece can be quantised where it is produced."""
 
     pieces: Sequence[Tensor]
     axis: int
+    floats: Tensor | None = field(default=None, init=False)
 
     def compute(self, build: Builder, dtype: np.dtype[Any]) -> Tensor:
-        return build.concat([computed(build, piece) for piece in self.pieces], self.axis)
+        if self.floats is None:
+            self.floats = build.concat([computed(build, piece) for piece in self.pieces], self.axis)
+        return self.floats
 
 
 Deferred = Linear | Joined
