@@ -92,6 +92,7 @@ def quantize(tmp_path, caplog):
                 return next(feeds, None)
 
         onnx.save(model, path := tmp_path / "float.onnx")
+        extra["ForceQuantizeNoInputCheck"] = True  # Without it, onnxruntime fails on Where.
         types = {"activation_type": activations, "weight_type": weights}
         quantization.quantize_static(
             path, path, Reader(), form, per_channel=per_channel, extra_options=extra, **types

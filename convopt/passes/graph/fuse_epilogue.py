@@ -11,15 +11,19 @@ other operands exist. Each element is read once, so nothing is computed twice.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, cast
 
 from xdsl.context import Context
+from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import ConvolutionOp, ElementwiseOp
+from convopt.dialects.conv.scalar import identity_of
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.names import walk
@@ -126,7 +130,34 @@ def _chain(producer: Operation, consumer: ElementwiseOp) -> Region:
     for op in list(following.ops):
         op.detach()
         block.add_op(op)
+    _skip_narrowing(produced)
     return region
+
+
+def _skip_narrowing(value: SSAValue) -> None:
+    """An integer that was narrowed only to be stored need not be widened again, if it fits."""
+    if not isinstance(narrowing := value.owner, arith.TruncIOp):
+        return
+    low, high = _bounds(wide := narrowing.input)
+    if not identity_of("max", value.type) <= low <= high <= identity_of("min", value.type):
+        return
+    for user in [use.operation for use in value.uses]:
+        if isinstance(user, arith.ExtSIOp) and user.result.type == wide.type:
+            Rewriter.replace_op(user, [], [wide])
+    if value.first_use is None:
+        Rewriter.erase_op(narrowing)
+
+
+def _bounds(value: SSAValue) -> tuple[float, float]:
+    """What is known of a float that is clamped, below and then above, rounded and converted."""
+    for kind in (arith.FPToSIOp, math.RoundEvenOp):
+        value = value.owner.operands[0] if isinstance(value.owner, kind) else value
+    upper = value.owner
+    if isinstance(upper, arith.MinnumfOp) and isinstance(lower := upper.lhs.owner, arith.MaxnumfOp):
+        low, high = constant_number(lower.rhs), constant_number(upper.rhs)
+        if low is not None and high is not None:
+            return low, high
+    return -inf, inf
 
 
 def _replace_both(producer: Operation, consumer: Operation, fused: Operation) -> Operation:

@@ -135,3 +135,49 @@ func.func @left_alone(%x: !x, %w: !w, %s: f32, %long: tensor<9xf32>) -> !y {
   }
   return %a : !y
 }
+
+// CHECK-LABEL: @fits
+// CHECK:      %whole = arith.fptosi
+// CHECK-NEXT: conv.yield %whole
+func.func @fits(%x: tensor<4xf32>) -> tensor<4xi32> {
+  %bytes = conv.elementwise %x[i] over (i = 4) : tensor<4xf32> -> tensor<4xi8> {
+  ^bb0(%p: f32):
+    %low = arith.constant -128.0 : f32
+    %high = arith.constant 127.0 : f32
+    %above = arith.maxnumf %p, %low : f32
+    %clamped = arith.minnumf %above, %high : f32
+    %rounded = math.roundeven %clamped : f32
+    %whole = arith.fptosi %rounded : f32 to i32
+    %byte = arith.trunci %whole : i32 to i8
+    conv.yield %byte : i8
+  }
+  %words = conv.elementwise %bytes[i] over (i = 4) : tensor<4xi8> -> tensor<4xi32> {
+  ^bb0(%q: i8):
+    %word = arith.extsi %q : i8 to i32
+    conv.yield %word : i32
+  }
+  return %words : tensor<4xi32>
+}
+
+// CHECK-LABEL: @wraps
+// CHECK:      %byte = arith.trunci
+// CHECK-NEXT: %word = arith.extsi %byte
+func.func @wraps(%x: tensor<4xf32>) -> tensor<4xi32> {
+  %bytes = conv.elementwise %x[i] over (i = 4) : tensor<4xf32> -> tensor<4xi8> {
+  ^bb0(%p: f32):
+    %low = arith.constant -128.0 : f32
+    %high = arith.constant 127.5 : f32
+    %above = arith.maxnumf %p, %low : f32
+    %clamped = arith.minnumf %above, %high : f32
+    %rounded = math.roundeven %clamped : f32
+    %whole = arith.fptosi %rounded : f32 to i32
+    %byte = arith.trunci %whole : i32 to i8
+    conv.yield %byte : i8
+  }
+  %words = conv.elementwise %bytes[i] over (i = 4) : tensor<4xi8> -> tensor<4xi32> {
+  ^bb0(%q: i8):
+    %word = arith.extsi %q : i8 to i32
+    conv.yield %word : i32
+  }
+  return %words : tensor<4xi32>
+}
