@@ -1,4 +1,4 @@
-"""Each engine at its best settings without half precision, as a function from an input to the last output."""
+"""Each engine at its best f32 or int8 settings, as a function from an input to the last output."""
 
 import os
 import subprocess

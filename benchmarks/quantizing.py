@@ -15,8 +15,11 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 CALIBRATION_IMAGES = 8
 
 
-def quantized(model: onnx.ModelProto, activations: str = "QUInt8") -> onnx.ModelProto:
-    """QDQ form, with batch normalisation folded and int8 weights scaled for each channel."""
+def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
+    """QDQ form, with batch normalisation folded and int8 weights scaled for each channel.
+
+    Activations are uint8: on x86, onnxruntime is much slower on int8, and OpenVINO no faster.
+    """
     from onnxruntime import quantization
 
     (port,), random = input_ports(model), np.random.default_rng(1)
@@ -36,7 +39,7 @@ def quantized(model: onnx.ModelProto, activations: str = "QUInt8") -> onnx.Model
             Reader(),
             quant_format=quantization.QuantFormat.QDQ,
             per_channel=True,
-            activation_type=quantization.QuantType[activations],
+            activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
         )
         return onnx.load(result)

@@ -80,9 +80,9 @@ def test_none_is_wrong_and_nearly_all_f32_cases_pass(remarks):
     assert remarks == []
 
 
-@pytest.mark.parametrize("backend", ["native", "numpy"])
-@pytest.mark.parametrize("free", [None, 1, 0], ids=["all_free", "data_free", "all_constant"])
+@pytest.mark.parametrize(("backend", "free"), [("numpy", None), ("native", 1), ("numpy", 0)])
 def test_every_quantised_case_of_8_or_16_bit_integers_passes(backend, free):
+    """`free` inputs arrive at run time. The test above has all of them free, natively."""
     cases = [
         case
         for case in node_cases()

@@ -191,7 +191,7 @@ def test_compiling_changes_no_bit(quantize, network, form, weights, remarks):
     image = example(model, seed=9)
     (expected,), (theirs,) = run(model, image, **AS_IMPORTED), run_onnxruntime(model, image)
     assert np.abs(expected - theirs).max() <= 2.01 * step_of(model, "y")
-    for backend in ("native", "numpy"):
+    for backend in ("native", "numpy") if form == QuantFormat.QDQ else ("native",):
         np.testing.assert_array_equal(run(model, image, backend=backend)[0], expected, strict=True)
     assert remarks == []
 

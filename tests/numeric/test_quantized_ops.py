@@ -186,21 +186,16 @@ def test_requantising_to_the_same_grid_is_nothing():
         ("b = DequantizeLinear <axis = 0> (m, s4) t = Transpose(b) y = MatMul(a, t)", "int32"),
         ("b = DequantizeLinear <axis = 1> (m, s4) y = MatMul(a, b)", "int32"),
         ("b = DequantizeLinear <axis = 0> (m, s4) y = MatMul(a, b)", "float32"),
-        (
-            "b = DequantizeLinear(m, s) f = Flatten <axis = 3> (a) y = Gemm <alpha = 0.5> (f, b, bias)",
-            "int32",
-        ),
-        (
-            "b = DequantizeLinear(m, s) f = Flatten <axis = 3> (a) y = Gemm <beta = 0.5> (f, b, bias)",
-            "float32",
-        ),
+        ("b = DequantizeLinear(m, s) y = Gemm <alpha = 0.5> (rows, b, bias)", "int32"),
+        ("b = DequantizeLinear(m, s) y = Gemm <beta = 0.5> (rows, b, bias)", "float32"),
     ],
 )
 def test_a_product_with_a_float_result(body, accumulator):
     x = integers(u8, 2, 3, 5, 4)
     constants = {"w": integers(i8, 4, 3, 2, 2), "m": integers(i8, 4, 4), "bias": normal(4)}
     constants |= {"s": f32(0.03), "z": u8(100), "s3": normal(3) / 50, "s4": normal(4) / 50}
-    model = model_on(x, f"a = DequantizeLinear(x, s, z) {body}", **constants)
+    start = "a = DequantizeLinear(x, s, z) rows = Flatten <axis = 3> (a)"
+    model = model_on(x, f"{start} {body}", **constants)
     assert accumulators(model) == [accumulator]
     assert_close(run(model, x, backend="numpy"), run_onnxruntime(model, x))
 
@@ -209,12 +204,15 @@ def test_a_product_with_a_float_result(body, accumulator):
     "body",
     [
         "y = com.microsoft.QLinearGlobalAveragePool <channels_last = 1> (x, s, z, t, z)",
-        "y = com.microsoft.QLinearAveragePool <channels_last = 1, kernel_shape = [2, 3]> (x, s, z, t, z)",
+        "y = com.microsoft.QLinearAveragePool <channels_last = 1, kernel_shape = [2, 3]>"
+        "(x, s, z, t, z)",
         "y = com.microsoft.QLinearAdd(x, s, zero, row, t, z, t)",
         "y = com.microsoft.QLinearSoftmax <axis = 2, opset = 11> (x, s, z, unit, zero)",
         "y = com.microsoft.QLinearWhere(mask, x, s, z, row, t, zero, t, z)",
-        "f = Flatten <axis = 3> (x) y = com.microsoft.QGemm <alpha = 0.01> (f, s, z, m, s4, z4, bias, t, z)",
-        "f = Flatten <axis = 1> (x) g = com.microsoft.QGemm <transA = 1> (f, s, z, f, t, z) y = QuantizeLinear(g, s, z)",
+        "f = Flatten <axis = 3> (x)"
+        "y = com.microsoft.QGemm <alpha = 0.01> (f, s, z, m, s4, z4, bias, t, z)",
+        "f = Flatten <axis = 1> (x) g = com.microsoft.QGemm <transA = 1> (f, s, z, f, t, z)"
+        "y = QuantizeLinear(g, s, z)",
         "t2 = Transpose <perm = [0, 1, 3, 2]> (x) y = QLinearMatMul(x, s, z, t2, s, z, t, z)",
     ],
 )
