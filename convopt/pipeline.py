@@ -57,6 +57,7 @@ OWN_PASSES = {
     "loop-unroll": "passes.loops.unroll:LoopUnroll",
     "loop-unroll-jam": "passes.loops.unroll_jam:LoopUnrollJam",
     "loop-vectorize": "passes.loops.vectorize:LoopVectorize",
+    "merge-loads": "passes.loops.merge_loads:MergeLoads",
     "pad-buffer": "passes.loops.pad_buffer:PadBuffer",
     "prefetch": "passes.loops.prefetch:Prefetch",
     "prefetch-next": "passes.loops.prefetch_stream:PrefetchNext",

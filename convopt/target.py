@@ -27,6 +27,10 @@ class Target:
     """How many threads a schedule should be able to keep busy."""
     threads: int = 1
     """How many are expected to run. They share the memory's bandwidth."""
+    sums_in_flight: int = 8
+    """How many independent sums keep the FMA units busy: their number times their latency."""
+    multiplies_by_lane: bool = False
+    """Whether a product can take one factor from any lane of a register."""
     disabled: frozenset[str] = field(default=frozenset(), repr=False)
     """What the code must not use, even if a `cpu` usually has it."""
 
@@ -57,7 +61,11 @@ _ARMV8 = frozenset(("fp-armv8", "neon"))
 _SSE2 = Target("x86-64", _X86, "x86-64", _V1, 16, 16, 32 * KIB, 256 * KIB)
 _AVX2 = Target("x86-64-v3", _X86, "x86-64-v3", _V3, 32, 16, 32 * KIB, 512 * KIB)
 _AVX512 = Target("x86-64-v4", _X86, "x86-64-v4", _V4, 64, 32, 32 * KIB, 1024 * KIB)
-_NEON = Target("aarch64", _ARM, "generic", _ARMV8, 16, 32, 64 * KIB, 1024 * KIB)
+_NEON = replace(
+    Target("aarch64", _ARM, "generic", _ARMV8, 16, 32, 64 * KIB, 1024 * KIB),
+    sums_in_flight=16,  # The larger cores have four units.
+    multiplies_by_lane=True,
+)
 
 NAMED_TARGETS = {
     target.name: target

@@ -72,14 +72,24 @@ def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> Reg
     dot = best_dot_product(target, gemm.dot_bytes) if gemm.dot_bytes else None
     registers = target.registers - (dot is not None and not dot.accumulates)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
+
+    def held_left(rows: int) -> int:
+        # With a register for each row, LLVM was seen to spill unless it had two to spare.
+        return rows + 2 if steps_per_load(gemm, target) > 1 else 1
+
     tiles = [
         RegisterTile(rows, width, _gemm_cycles(gemm, rows, width, target))
         for width in ([columns] if columns else sorted(widths))
         for rows in range(1, min(gemm.rows, gemm.max_rows) + 1)
-        # Besides the sums: one row of the right operand, and one value of the left.
-        if rows == 1 or (rows + 1) * ceil_div(width, lanes) + 1 <= registers
+        # Besides the sums: one row of the right operand, and what is held of the left.
+        if rows == 1 or (rows + 1) * ceil_div(width, lanes) + held_left(rows) <= registers
     ]
     return min(tiles, key=lambda tile: tile.cycles)
+
+
+def steps_per_load(gemm: Gemm, target: Target) -> int:
+    """For how many steps of the sum one register holds a row of the left operand."""
+    return target.lanes(gemm.element_bytes) if target.multiplies_by_lane and gemm.shares_rows else 1
 
 
 def _pieces(total: int, size: int) -> list[tuple[int, int]]:
@@ -98,11 +108,13 @@ def _gemm_cycles(gemm: Gemm, rows: int, columns: int, target: Target) -> float:
 
 def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     sums = rows * vectors
-    loading = (vectors + (rows if gemm.shares_rows else sums)) / LOADS_PER_CYCLE
+    loading = (
+        vectors + (rows / steps_per_load(gemm, target) if gemm.shares_rows else sums)
+    ) / LOADS_PER_CYCLE
     streaming = vectors * target.vector_bytes / L2_RATE
     if sums + vectors >= target.registers:  # Spilled: each sum is loaded and stored.
         loading += sums
-    step = max(sums / FMAS_PER_CYCLE, loading, streaming, FMA_LATENCY)
+    step = max(max(sums, target.sums_in_flight) / FMAS_PER_CYCLE, loading, streaming)
     # Loads are never quite free, and the pipeline drains at the end of each tile.
     return gemm.depth * (step + (loading + streaming) / 16) + sums + 4 * FMA_LATENCY
 

@@ -93,6 +93,26 @@ class Case:
         return relative_error(model(**inputs), expected)
 
 
+def integer_layer(case, image, filter, pad):
+    """The text, its inputs, its constants, and the exact result."""
+    axes = "dhw"[-len(case.sizes) :]
+    layouts = f"n{axes}c, fc{axes}, nc{axes}" if case.channels_last else f"nc{axes}, fc{axes}"
+    expected = convolve(image, filter, case.strides, case.dilations, case.pads, case.groups, pad)
+    image = np.moveaxis(image, 1, -1) if case.channels_last else image
+    bias = np.arange(case.filters, dtype=np.int32) * 1001 - 5000
+    x, w = (tensor(a.shape, f"i{8 * a.itemsize}") for a in (image, filter))
+    b, y = tensor(bias.shape, "i32"), tensor(expected.shape, "i32")
+    text = f"""func.func @main(%x: {x}, %w: {w}, %b: {b}) -> {y} {{
+      %y = conv.convolution %x, %w layout({layouts}) strides {list(case.strides)}
+          dilations {list(case.dilations)} pads {list(case.pads)} groups {case.groups}
+          pad_value({pad} : i8) bias(%b : {b}) : {x}, {w} -> {y}
+      return %y : {y}
+    }}"""
+    arrays = {"x": image, "w": filter, "b": bias}
+    constants = {name: arrays.pop(name) for name in "wb" if case.constant}
+    return text, arrays, constants, expected + bias.reshape(-1, *[1] * len(axes))
+
+
 @st.composite
 def cases(draw):
     rank = draw(st.sampled_from((1, 2, 2, 2, 3)))

@@ -21,7 +21,7 @@ from c_programs import (
 )
 from onnx import TensorProto, helper
 from onnx_models import assert_close, run_onnxruntime
-from small_networks import Network, input_for, one_layer
+from small_networks import input_for, one_layer, residual_network
 
 import convopt
 from convopt.target import find_target
@@ -29,13 +29,6 @@ from convopt.tools.cli import main
 
 pytestmark = needs("cc")
 FILES = ["main.c", "model.h", "model.o", "model.weights"]
-
-
-def network():
-    net = Network(1, 5, 19, 17)
-    x = net.node("Relu", net.conv("x", 24))
-    x = net.node("Add", net.conv(net.conv(x, 24, group=24), 24, kernel=1), x)
-    return net.model(net.conv(net.pool(x, stride=2), 7))
 
 
 def converting(source, result, op, size):
@@ -59,11 +52,13 @@ def net(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONVOPT_CACHE_DIR", str(folder / "cache"))
-        return build_example(export(network(), folder / "net", "--threads", "2", stem="net"))
+        return build_example(
+            export(residual_network(), folder / "net", "--threads", "2", stem="net")
+        )
 
 
 def test_the_example_gives_the_bits_of_the_jit(net):
-    image = input_for(model := network())
+    image = input_for(model := residual_network())
     expected = convopt.compile(model, threads=2)(image)
     assert_close([expected], run_onnxruntime(model, image), 1e-4)
     for threads in (1, 2, 5):
@@ -73,7 +68,7 @@ def test_the_example_gives_the_bits_of_the_jit(net):
 
 @pytest.mark.parametrize("compiler", ["cc", pytest.param("c++", marks=needs("c++"))])
 def test_two_models_serve_several_threads_and_shut_down(net, compiler):
-    run_example(net, [input_for(network())])
+    run_example(net, [input_for(residual_network())])
     if not (other := net.parent / "other").exists():
         export(one_layer(1, 3, 99, 99), other, "--name", "other")
     source = Path(__file__).with_name("export_user.c")

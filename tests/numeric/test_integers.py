@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from layers import Case, cases, tensor
-from reference import convolve
+from layers import Case, cases, integer_layer
 
 import convopt
 from convopt.target import find_target
@@ -26,21 +25,7 @@ def fits(case, algorithm):
 
 
 def compile_layer(case, image, filter, algorithm, pad, schedule_for="host", tile=None, **options):
-    axes = "dhw"[-len(case.sizes) :]
-    layouts = f"n{axes}c, fc{axes}, nc{axes}" if case.channels_last else f"nc{axes}, fc{axes}"
-    expected = convolve(image, filter, case.strides, case.dilations, case.pads, case.groups, pad)
-    image = np.moveaxis(image, 1, -1) if case.channels_last else image
-    bias = np.arange(case.filters, dtype=np.int32) * 1001 - 5000
-    x, w = (tensor(a.shape, f"i{8 * a.itemsize}") for a in (image, filter))
-    b, y = tensor(bias.shape, "i32"), tensor(expected.shape, "i32")
-    text = f"""func.func @main(%x: {x}, %w: {w}, %b: {b}) -> {y} {{
-      %y = conv.convolution %x, %w layout({layouts}) strides {list(case.strides)}
-          dilations {list(case.dilations)} pads {list(case.pads)} groups {case.groups}
-          pad_value({pad} : i8) bias(%b : {b}) : {x}, {w} -> {y}
-      return %y : {y}
-    }}"""
-    arrays = {"x": image, "w": filter, "b": bias}
-    constants = {name: arrays.pop(name) for name in "wb" if case.constant}
+    text, arrays, constants, expected = integer_layer(case, image, filter, pad)
     choice = f"algorithm={algorithm} target={schedule_for}" + (f" tile={tile}" if tile else "")
     pipeline = (
         f"conv-select-algorithm{{{choice}}},convert-conv-to-affine,"
@@ -48,7 +33,6 @@ def compile_layer(case, image, filter, algorithm, pad, schedule_for="host", tile
     )
     model = convopt.compile(text, constants=constants, pipeline=pipeline, **options)
     assert [layer.algorithm for layer in model.layers] == [algorithm]
-    expected = expected + bias.reshape(-1, *[1] * len(axes))
     np.testing.assert_array_equal(model(**arrays), expected)
     return model
 

@@ -17,11 +17,14 @@ from convopt.lowering.recipes.patterns import (
     Contraction,
     axis_along,
     find_contraction,
+    is_adjacent,
     loops_behind,
     transfers_in,
 )
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.passes.loops.merge_loads import MergeLoads, find_runs
 from convopt.passes.loops.transpose import LoopTranspose, copy_in, runs_along
+from convopt.passes.loops.unroll import LoopUnroll
 
 
 @dataclass(frozen=True)
@@ -107,8 +110,14 @@ def hold_in_registers(
         across, down = [], across + down
     down = list(dict.fromkeys([*down, *(name for name in inner if name not in across)]))
     lanes = s.target.lanes(element_bytes(total.value))
+    by_lane, is_along_sum = _left_operand(s, found, columns)
+    summing: dict[str, None] = {}
     for version in s.versions(across):
         transposing = []
+        # A narrower last vector would need each lane copied out to a register of its own.
+        is_whole = by_lane and all(
+            s.extent(n) % lanes == 0 for n in s.existing(*map(version, across))
+        )
         for loop in s.existing(*map(version, across)):
             if row := _transposes_with(s.loop(loop)):
                 transposing.append((name_of(row), loop))
@@ -121,6 +130,26 @@ def hold_in_registers(
                 s.apply(LoopTranspose(tuple(map(row_version, pair)), lanes))
             for loop in s.existing(*map(row_version, rows)):
                 s.unroll(loop)
+            if is_whole:
+                summing[row_version(version(reductions[-1]))] = None
+    for loop in s.existing(*summing):
+        _multiply_by_lane(s, loop, lanes if is_along_sum else 1)
+
+
+def _left_operand(s: Schedule, found: Contraction, columns: str | None) -> tuple[bool, bool]:
+    """Whether the target can take it from lanes, and whether it lies along the innermost sum."""
+    if not s.target.multiplies_by_lane or columns is None:
+        return False, False
+    shared = [f for f in found.factors if s.loop(columns) not in loops_behind(f.value)]
+    return bool(shared), any(is_adjacent(factor, found.reductions[-1]) for factor in shared)
+
+
+def _multiply_by_lane(s: Schedule, step: str, steps: int) -> None:
+    """Load the left operand as vectors: of several `steps` of the sum, or of several rows."""
+    if 1 < steps < s.extent(step):
+        s.apply(LoopUnroll(step, steps))
+    if find_runs(s.loop(step), s.target.vector_bytes):
+        s.apply(MergeLoads(step, s.target.vector_bytes))
 
 
 def _transposes_with(loop: ForOp) -> ForOp | None:

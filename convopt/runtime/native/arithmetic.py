@@ -50,7 +50,8 @@ _INTRINSICS = _table(
     "absf=fabs ceil copysign cos exp exp2 floor fma log log2 log10 powf=pow round roundeven sin "
     "sqrt tanh trunc",
 )
-_INTRINSICS["vector.fma"] = "fma"
+# As upstream lowers it: on a CPU without FMA, a product and a sum, not a library call per lane.
+_INTRINSICS["vector.fma"] = "fmuladd"
 _C_FUNCTIONS = _table("math", "erf expm1 log1p")
 _DIVISIONS = _table(
     "arith",

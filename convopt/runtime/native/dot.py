@@ -22,7 +22,9 @@ def emit_dot(builder: Any, op: DotOp, values: Sequence[Value], target: Target) -
         (_pick(builder, words, [lane % words.type.count for lane in range(lanes)]), is_unsigned)
         for words, is_unsigned in zip(factors, op.unsigned)
     ]
-    # The instructions take an unsigned factor first.
+    # The instructions take an unsigned factor first, and a repeated one last.
+    if factors[0].type.count < factors[1].type.count:
+        sides.reverse()
     sides.sort(key=lambda side: not side[1])
     result = _dot(builder, dot_products(target), 8 * element_bytes(op.lhs), sides, total)
     return builder.bitcast(result, values[2].type)

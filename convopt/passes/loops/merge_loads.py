@@ -1,0 +1,115 @@
+"""`merge-loads`: fetch neighbouring elements with one vector load."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects import arith, vector
+from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
+from xdsl.ir import Operation, SSAValue
+
+from convopt.analysis.accesses import buffers_of, buffers_written, transfer_of
+from convopt.analysis.ranges import resolve
+from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
+from convopt.dialects.types import element_bytes, is_memref, lanes_of
+from convopt.dialects.views import ViewOp, is_static, strides_of
+from convopt.errors import Error
+from convopt.passes.loops.editing import emit, replace
+from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.passes.loops.tidy import tidy
+from convopt.passes.loops.transfers import load_at
+
+
+@dataclass(frozen=True)
+class Run:
+    """Loads that follow each other in memory without a gap."""
+
+    view: SSAValue
+    start: list[Index]
+    parts: list[list[Operation]]
+    """For each place, all its loads."""
+
+
+def find_runs(loop: ForOp, size: int) -> list[Run]:
+    """Among the loop's own statements. Each has a power of two of parts, and up to `size` bytes."""
+    written = buffers_written(loop)
+    lines: dict[tuple[Any, ...], dict[int, list[Operation]]] = defaultdict(dict)
+    views: dict[Hashable, SSAValue] = {}
+    for op in loop.statements:
+        if not (load := transfer_of(op)) or buffers_of(load.view) & written:
+            continue
+        if is_static(load.view) and strides_of(load.view)[-1:] == (1,):
+            *leading, last = map(resolve, load.subscripts)
+            line = (
+                views.setdefault(_definition(load.view), load.view),
+                load.value.type,
+                *leading,
+                last - last.constant,
+            )
+            lines[line].setdefault(last.constant, []).append(op)
+    runs: list[Run] = []
+    for (view, _, *leading, last), loads in lines.items():
+        while loads:
+            first, count = min(loads), 1
+            lanes = lanes_of(loads[first][0].results[0])
+            while 2 * count * lanes * element_bytes(view) <= size and all(
+                first + n * lanes in loads for n in range(count, 2 * count)
+            ):
+                count *= 2
+            taken = [loads.pop(first + n * lanes) for n in range(count)]
+            runs += [Run(view, [*leading, last + first], taken)] if count > 1 else []
+    return runs
+
+
+def _definition(value: SSAValue) -> Hashable:
+    """Unrolling repeats the ops that make a view."""
+    if is_memref(value) and isinstance(op := value.owner, ViewOp | arith.SelectOp):
+        return op.name, *map(_definition, op.operands), *op.properties.items(), value.type
+    return value
+
+
+def merge_loads(loop: ForOp, size: int) -> None:
+    """Replace loads of neighbouring elements in the loop's body by the lanes of one load.
+
+        for k in 0..8 step 2:                   for k in 0..8 step 2:
+            f(A[k]); f(A[k + 1])        ->          a = A[k:k + 2]; f(a[0]); f(a[1])
+
+    Legal if the loop does not write that memory: only what it read before is read, but earlier.
+    """
+    require_at_least(2, "number of bytes", size, loop)
+    if not (runs := find_runs(loop, size)):
+        raise Error(
+            f"cannot merge loads in %{name_of(loop)}: its body has no two that are adjacent, fit "
+            f"in {size} bytes, and read what the loop does not write",
+            loop,
+        )
+    order = {op: position for position, op in enumerate(loop.statements)}
+    for run in runs:
+        loads = {load: number for number, part in enumerate(run.parts) for load in part}
+        earliest = min(loads, key=order.__getitem__)
+        type_, lanes = earliest.results[0].type, lanes_of(earliest.results[0])
+        whole = load_at(earliest, run.view, run.start, lanes * len(run.parts))
+        for load, number in loads.items():
+            if isinstance(type_, VectorType):
+                mask = DenseArrayBase.from_list(i64, [number * lanes + n for n in range(lanes)])
+                part = vector.ShuffleOp(whole, whole, mask, result_type=type_)
+            else:
+                part = vector.ExtractOp(whole, [number], type_)
+            replace(load, [emit(load, part)])
+    tidy(loop)
+
+
+@dataclass(frozen=True)
+class MergeLoads(Step):
+    """Merge adjacent loads in the body of `loop` into vector loads of up to `bytes` bytes."""
+
+    name = "merge-loads"
+
+    loop: str
+    bytes: int = 16
+
+    def rewrite(self, names: Names) -> None:
+        merge_loads(names.loop(self.loop), self.bytes)
