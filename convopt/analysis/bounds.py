@@ -5,6 +5,7 @@ from xdsl.ir import Block, Operation
 from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import interval
 from convopt.dialects.index import Index, Interval
+from convopt.errors import Error
 
 
 class BoundsProver:
@@ -26,6 +27,9 @@ class BoundsProver:
         if fits(self._quick[varying]):
             return True
         if (key := (op.parent, varying)) not in self._exact:
-            spans = exact_intervals(op, [varying])
+            try:
+                spans = exact_intervals(op, [varying])
+            except Error:  # Too hard for isl.
+                spans = [Interval()]
             self._exact[key] = spans[0] if spans else None
         return (span := self._exact[key]) is None or fits(span)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -11,6 +11,7 @@ from convopt.analysis.accesses import Buffer, accesses_of, allocation_of, buffer
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref, shape_of
 from convopt.errors import Error
+from convopt.limits import MAX_CALL_DEPTH
 
 ALGORITHM = "conv.algorithm"
 """On a kernel and on the stages that it is made from: which algorithm it is."""
@@ -55,17 +56,42 @@ def callee_of(call: CallOp, functions: Mapping[str, FuncOp]) -> FuncOp:
     return functions[name]
 
 
-def written_buffers(
-    function: FuncOp, functions: Mapping[str, FuncOp], callers: tuple[FuncOp, ...] = ()
-) -> set[Buffer]:
+def callees_first(entry: FuncOp, functions: Mapping[str, FuncOp]) -> list[FuncOp]:
+    """`entry` and all that it reaches, each after those that it calls."""
+    heights: dict[FuncOp, int] = {}
+
+    def visit(function: FuncOp, callers: tuple[FuncOp, ...]) -> int:
+        if function in callers:
+            raise Error(f"@{function.sym_name.data} calls itself, which is not supported", function)
+        if len(callers) + heights.get(function, 1) > MAX_CALL_DEPTH:
+            raise Error(f"calls are nested more than {MAX_CALL_DEPTH} deep", callers[-1])
+        if function not in heights:
+            callees = [callee_of(op, functions) for op in walk(function) if isinstance(op, CallOp)]
+            below = [visit(callee, (*callers, function)) for callee in callees]
+            heights[function] = 1 + max(below, default=0)
+        return heights[function]
+
+    visit(entry, ())
+    return list(heights)
+
+
+def written_buffers(function: FuncOp, functions: Mapping[str, FuncOp]) -> set[Buffer]:
     """The buffers that a function, or any that it calls, may write."""
-    if function in callers:
-        raise Error(f"@{function.sym_name.data} calls itself, which is not supported", function)
+    written: dict[str, set[Buffer]] = {}
+    for reached in callees_first(function, functions):
+        written[reached.sym_name.data] = _written_in(reached, functions, written)
+    return written[function.sym_name.data]
+
+
+def _written_in(
+    function: FuncOp, functions: Mapping[str, FuncOp], by_callees: Mapping[str, set[Buffer]]
+) -> set[Buffer]:
     written: set[Buffer] = set()
     for op in walk(function):
         if isinstance(op, CallOp):
             callee = callee_of(op, functions)
-            inner = written_buffers(callee, functions, (*callers, function))
+            inner = by_callees[callee.sym_name.data]
+            written |= {buffer for buffer in inner if isinstance(buffer, SymbolRefAttr)}
             for argument, parameter in zip(op.operands, callee.args):
                 written |= buffers_of(argument) if parameter in inner else set()
         elif op.results or op.regions or op.name in ("func.return", "memref.dealloc"):
@@ -77,20 +103,24 @@ def written_buffers(
 
 def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
     """Steps take a function's memref arguments to be separate. Check that at its calls."""
-    name = function.sym_name.data
     functions = functions_of(module)
     calls = [
         (caller, op)
         for caller in functions.values()
         if ALGORITHM not in caller.attributes
         for op in walk(caller)
-        if isinstance(op, CallOp) and op.callee.string_value() == name
+        if isinstance(op, CallOp)
     ]
-    for caller, call in calls:
-        if caller is function:
-            raise Error(f"@{name} calls itself, which is not supported", call)
-        _require_distinct(call, function, functions)
-        require_distinct_arguments(caller, module)
+    reaching = [function]
+    for callee in reaching:  # It grows.
+        for caller, call in calls:
+            if call.callee.string_value() != callee.sym_name.data:
+                continue
+            if caller is function:
+                raise Error(f"@{caller.sym_name.data} calls itself, which is not supported", call)
+            _require_distinct(call, callee, functions)
+            if caller not in reaching:
+                reaching.append(caller)
 
 
 def _box_of(view: SSAValue) -> tuple[SSAValue, list[range]]:

@@ -25,6 +25,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Division, Index, Interval, Variable
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
+from convopt.limits import MAX_ACCESS_PAIRS
 
 Time = list[Index]
 Comparisons = tuple[tuple[Index, Index], ...]
@@ -204,6 +205,13 @@ def _conflicts(events: Sequence[Event], reassociate: bool) -> Iterator[tuple[Eve
     """The pairs, source first, that might meet in an element and must then keep their order."""
     writes = [event for event in events if event.access.is_write]
     reads = [event for event in events if not event.access.is_write]
+    if len(events) * len(writes) > MAX_ACCESS_PAIRS:
+        raise Error(
+            f"{len(events)} accesses to one buffer are too many to compare in pairs; "
+            f"the limit is {MAX_ACCESS_PAIRS:,} pairs",
+            events[0].access.op,
+            ["apply this step before unrolling"],
+        )
     kinds: dict[Operation, str] = {}
     for write in writes if reassociate else ():
         if update := accumulation_of(write.access.op):

@@ -18,7 +18,7 @@ from convopt.analysis.nesting import (
     enclosing_loops,
     is_defined_in,
 )
-from convopt.analysis.polyhedra import Instance, Polyhedron, exact_intervals
+from convopt.analysis.polyhedra import Instance, Polyhedron, asking_isl, exact_intervals
 from convopt.analysis.ranges import is_affine, loop_of, simplified
 from convopt.dialects.affine import ForOp, IndexedOp
 from convopt.dialects.index import Division, Index, Interval
@@ -140,7 +140,8 @@ class Elements:
             instance = Polyhedron().instance().reach(access.op)
             instance.span(access.spans)
             sets.append(self._image(instance, access.subscripts or ()))
-        return reduce(lambda a, b: a.union(b), sets)
+        with asking_isl():
+            return reduce(lambda a, b: a.union(b), sets)
 
     def box(self, at: Operation, lower: Sequence[Index], upper: Sequence[Sequence[Index]]) -> Any:
         instance = Polyhedron().instance().reach(at)
@@ -152,7 +153,9 @@ class Elements:
     def covers(self, accesses: Sequence[Access], elements: Any) -> bool:
         """Whether the accesses surely touch all of `elements`."""
         certain = [access for access in accesses if is_exact(access)]
-        return elements.is_subset(self.touched(certain)) if certain else elements.is_empty()
+        touched = self.touched(certain) if certain else None
+        with asking_isl():
+            return elements.is_empty() if touched is None else elements.is_subset(touched)
 
 
 def is_exact(access: Access) -> bool:

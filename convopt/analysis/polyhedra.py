@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from math import inf
 from typing import Any
 
@@ -13,12 +15,48 @@ from convopt.analysis.nesting import ancestors
 from convopt.analysis.ranges import is_symbol, loop_of, range_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.index import Division, Index, Interval, Variable
+from convopt.errors import Error
+from convopt.limits import MAX_ISL_OPERATIONS
+
+_CHEAP_BITS = 128
 
 
 def _isl() -> Any:
     import islpy  # Slow to import, and many runs never ask a question.
 
     return islpy
+
+
+@cache
+def _context() -> Any:
+    return _isl().Context()
+
+
+def _is_out_of_operations() -> bool:
+    """isl may report that as something else, such as a syntax error. Then nothing works."""
+    try:
+        _isl().Val.zero(_context())
+    except _isl().Error:
+        return True
+    return False
+
+
+@contextmanager
+def asking_isl(budget: int = MAX_ISL_OPERATIONS) -> Iterator[None]:
+    """Around one question. Integer programming can take for ever, so each has a budget."""
+    _context().set_max_operations(budget)
+    _context().reset_operations()
+    try:
+        yield
+    except _isl().Error:
+        if not _is_out_of_operations():
+            raise
+        raise Error("the subscripts and bounds are too hard to analyse in good time") from None
+
+
+@asking_isl(200 * MAX_ISL_OPERATIONS)  # Reading counts many operations, but cheap ones.
+def _read(kind: str, text: str) -> Any:
+    return getattr(_isl(), kind)(text, _context())
 
 
 class Polyhedron:
@@ -59,7 +97,9 @@ class Polyhedron:
         symbols = {f"s{id(v)}": name for (v, _), name in self._names.items() if is_symbol(v)}
         equations = "".join(f" and {name} = {text}" for name, text in (outputs | symbols).items())
         relation = f"{self._space()} -> [{', '.join(outputs)}] : {self._condition()}{equations}"
-        return _isl().Map(f"[{', '.join(symbols)}] -> {{ {relation} }}").range()
+        mapping = _read("Map", f"[{', '.join(symbols)}] -> {{ {relation} }}")
+        with asking_isl():
+            return mapping.range()
 
     def intervals(self, expressions: Sequence[str], given: str = "true") -> list[Interval] | None:
         """The exact range of each expression. None if there is no point at all."""
@@ -72,11 +112,21 @@ class Polyhedron:
 def _intervals(
     space: str, condition: str, expressions: tuple[str, ...]
 ) -> tuple[Interval, ...] | None:
-    points = _isl().Set(f"{{ {space} : {condition} }}")
-    if points.is_empty():
-        return None
-    affs = (_isl().Aff(f"{{ {space} -> [({text})] }}") for text in expressions)
-    return tuple(Interval(_number(points.min_val(a)), _number(points.max_val(a))) for a in affs)
+    points = _read("Set", f"{{ {space} : {condition} }}")
+    with asking_isl(budget := _budget_for(" ".join([condition, *expressions]))):
+        if points.is_empty():
+            return None
+    spans: list[Interval] = []
+    for aff in [_read("Aff", f"{{ {space} -> [({text})] }}") for text in expressions]:
+        with asking_isl(budget):
+            spans.append(Interval(_number(points.min_val(aff)), _number(points.max_val(aff))))
+    return tuple(spans)
+
+
+def _budget_for(question: str) -> int:
+    """isl's numbers grow to the product of the factors, and an operation's time as its square."""
+    bits = sum(int(factor).bit_length() for factor in set(re.findall(r"(\d+)\*", question)))
+    return 1 + MAX_ISL_OPERATIONS * _CHEAP_BITS**2 // max(bits, _CHEAP_BITS) ** 2
 
 
 def forget_answers() -> None:

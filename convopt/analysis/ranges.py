@@ -23,12 +23,17 @@ def is_symbol(value: object) -> bool:
     """Whether `value` is fixed throughout a call of its function, by MLIR's rules."""
     if not isinstance(value, SSAValue):
         return False
-    if isinstance((owner := value.owner).parent_op(), FuncOp):
-        return True
-    if isinstance(owner, Block) or "div" in owner.name or "rem" in owner.name:
-        return False
-    is_arithmetic = owner.dialect_name() == "arith" or isinstance(owner, affine.ComputeIndexOp)
-    return is_arithmetic and all(map(is_symbol, owner.operands))
+    pending, seen = [value], {value}
+    while pending:
+        if isinstance((owner := pending.pop().owner).parent_op(), FuncOp):
+            continue
+        if isinstance(owner, Block) or "div" in owner.name or "rem" in owner.name:
+            return False
+        if owner.dialect_name() != "arith" and not isinstance(owner, affine.ComputeIndexOp):
+            return False
+        pending += set(owner.operands) - seen
+        seen.update(owner.operands)
+    return True
 
 
 def is_affine(*indices: Index) -> bool:

@@ -18,6 +18,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from convopt.dialects.cast_syntax import CastSyntax, parse_conversion, print_conversion
 from convopt.dialects.names import set_name
@@ -77,6 +78,13 @@ class GlobalOp(memref.GlobalOp):
                 "constant": UnitAttr(),
             }
         )
+
+    def verify_(self) -> None:
+        super().verify_()
+        if isinstance(elements := self.initial_value, DenseIntOrFPElementsAttr):
+            given, own = ((shape_of(t), element_of(t)) for t in (elements.type, self.type))
+            if given != own:
+                raise VerifyException(f"a {elements.type} cannot initialise a {self.type}")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -6,6 +6,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from io import BytesIO, TextIOWrapper
 from math import prod
 from pathlib import Path
 from typing import Any, cast
@@ -22,6 +23,7 @@ from xdsl.dialects.builtin import (
     MemRefType,
     ModuleOp,
     StringAttr,
+    TensorType,
     UnknownLoc,
 )
 from xdsl.dialects.func import FuncOp
@@ -42,17 +44,20 @@ from convopt.dialects.names import (
 from convopt.dialects.verifier import verify
 from convopt.dialects.weights import SECTION, WeightsReader
 from convopt.errors import Error, Location
+from convopt.files import read_file
+from convopt.limits import MAX_CONSTANT_BYTES, TOO_DEEP, require_bytes
 
 _BLOB = re.compile(r'([\w$.]+)\s*:\s*"0x([0-9A-Fa-f]*)"')
+_SPLAT = re.compile(r"<\s*[-\w]")
 _ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
 
 
 def read_source(path: str | Path) -> str:
     """The text of a file. `-` is standard input."""
-    is_file = path != "-"
     try:
-        with open(path if is_file else 0, encoding="utf-8-sig", closefd=is_file) as stream:
-            return stream.read()
+        return TextIOWrapper(BytesIO(read_file(0 if path == "-" else path)), "utf-8-sig").read()
+    except Error as error:
+        raise Error(f"cannot read {path}: {error.message}") from None
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
@@ -83,6 +88,8 @@ def parse_module(
     except Error as error:
         place = source.location(parser.op_start if parser else 0)
         raise Error(error.message, place, error.notes) from None
+    except RecursionError:
+        raise Error(TOO_DEEP, source.location(parser.op_start if parser else 0)) from None
     except Exception as error:
         # xDSL's op and attribute constructors report bad input with exceptions of many kinds.
         place = source.location(parser.op_start if parser else 0)
@@ -90,6 +97,11 @@ def parse_module(
         raise Error(f"malformed operation: {reason}", place) from None
     verify(module)
     return module
+
+
+def _require_storable(type_: Any) -> None:
+    size = prod(type_.get_shape()) * getattr(type_.element_type, "compile_time_size", 1)
+    require_bytes(f"a constant {type_}", size, MAX_CONSTANT_BYTES)
 
 
 class _Source:
@@ -189,7 +201,12 @@ class _Parser(Parser):
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr[Any]:
         # In a float constant `0xFF800000` is a bit pattern. xDSL would take its integer value.
         start = self.pos
-        elements = super().parse_dense_int_or_fp_elements_attr(type)
+        if type is not None:
+            _require_storable(type)
+        if _SPLAT.match(self._source.text, start):
+            elements = self._parse_splat(type)
+        else:
+            elements = super().parse_dense_int_or_fp_elements_attr(type)
         literal = self._source.text[start : self._source.text.index(">", start)]
         element = elements.get_element_type()
         if "0x" not in literal or '"' in literal or not isinstance(element, AnyFloat):
@@ -203,6 +220,21 @@ class _Parser(Parser):
         )
         data *= len(elements.data.data) // len(data)
         return DenseIntOrFPElementsAttr(elements.type, BytesAttr(data))
+
+    def _parse_splat(self, type_: Any) -> DenseIntOrFPElementsAttr[Any]:
+        """xDSL would make a Python number of every element."""
+        with self.in_angle_brackets():
+            (literal,), _ = self._parse_tensor_literal()
+        if type_ is None:
+            self.parse_punctuation(":", " in dense attribute")
+            type_ = self._parse_dense_literal_type()
+        number: Any = literal.to_type(self, type_.element_type)
+        one = DenseIntOrFPElementsAttr.from_list(TensorType(type_.element_type, [1]), [number])
+        return DenseIntOrFPElementsAttr(type_, BytesAttr(one.data.data * prod(type_.get_shape())))
+
+    def _parse_dense_literal_type(self) -> Any:
+        _require_storable(type_ := super()._parse_dense_literal_type())
+        return type_
 
     def _parse_builtin_dense_resource_attr(self) -> Any:
         return self._parse_blob(None)

@@ -7,25 +7,38 @@ from xdsl.traits import IsolatedFromAbove
 from convopt.dialects.affine import IndexedOp
 from convopt.dialects.arith import one_lane
 from convopt.dialects.index import from_map
+from convopt.dialects.names import walk
+from convopt.dialects.sizes import IndexSizes, require_modest_type
 from convopt.dialects.views import ViewOp, verify_view
 from convopt.errors import Error
+from convopt.limits import MAX_NESTING, TOO_DEEP
 
 
 def verify(root: Operation) -> None:
-    _verify(root, set(root.operands))
+    _verify(root, set(root.operands), 0)
+    sizes = IndexSizes()
+    for op in walk(root):
+        try:
+            sizes.add(op)
+        except Error as error:
+            raise Error(error.message, op) from None
 
 
-def _verify(op: Operation, visible: set[SSAValue]) -> None:
+def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
     # xDSL does not check that a value is defined before it is used.
     for position, operand in enumerate(op._operands):
         if operand not in visible:
             name = f"%{operand.name_hint}" if operand.name_hint else f"operand {position}"
             raise Error(f"'{op.name}' uses {name} where it is not defined", op)
     if op.regions:
-        _verify_regions(
-            op, set() if op.has_trait(IsolatedFromAbove, value_if_unregistered=False) else visible
-        )
+        if depth >= MAX_NESTING:
+            raise Error(f"'{op.name}' is nested more than {MAX_NESTING} deep", op)
+        is_isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+        _verify_regions(op, set() if is_isolated else visible, depth + 1)
     try:
+        arguments = [a for region in op.regions for block in region.blocks for a in block.args]
+        for value in (*op.results, *arguments):
+            require_modest_type(value.type)
         one_lane(op).verify(verify_nested_ops=False)
         if isinstance(op, IndexedOp):
             op.verify_indices()
@@ -35,13 +48,15 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
             _verify_maps(op)
     except Error as error:
         raise Error(error.message, error.location or op, error.notes) from None
+    except RecursionError:
+        raise Error(TOO_DEEP, op) from None
     except Exception as error:
         # Some of xDSL's verifiers assert, or raise a plain Exception.
         reason = " ".join(str(error).split()) or "its operands or attributes have the wrong type"
         raise Error(f"'{op.name}': {reason}", op) from None
 
 
-def _verify_regions(op: Operation, visible: set[SSAValue]) -> None:
+def _verify_regions(op: Operation, visible: set[SSAValue], depth: int) -> None:
     for region in op.regions:
         defined: list[SSAValue] = []
         for block in region.blocks:
@@ -52,7 +67,7 @@ def _verify_regions(op: Operation, visible: set[SSAValue]) -> None:
         visible.update(defined)
         for block in region.blocks:
             for child in block.ops:
-                _verify(child, visible)
+                _verify(child, visible, depth)
                 visible.update(child.results)
                 defined += child.results
             if not block.ops:
@@ -67,4 +82,5 @@ def _verify_maps(op: Operation) -> None:
     for attribute in (*op.properties.values(), *op.attributes.values()):
         if isinstance(attribute, AffineMapAttr):
             space = attribute.data
-            from_map(space, [str(n) for n in range(space.num_dims + space.num_symbols)])
+            names = [str(n) for n in range(space.num_dims + space.num_symbols)]
+            IndexSizes().count(from_map(space, names))

@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 
 from convopt.dialects.types import dtype_of
 from convopt.errors import Error
+from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 
 SECTION = "convopt_weights"
 VERSION = "1"
@@ -80,9 +81,13 @@ def _read_archive(file: Path) -> list[bytes]:
         raise Error(f"the weights file {file} is missing; keep it beside the text")
     try:
         with file.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+            size = sum(member.file_size for member in archive.zip.infolist())
+            require_bytes(f"the weights file {file}, unpacked,", size, MAX_MEMORY_BYTES)
             return [array.tobytes() for array in archive.values()]
     except OSError as error:
         raise Error(f"cannot read the weights file {file}: {error.strerror or error}") from None
+    except Error:
+        raise
     except Exception:
         # zipfile, zlib and NumPy report damage with exceptions of many kinds.
         raise Error(f"the weights file {file} is truncated, damaged or no .npz file") from None

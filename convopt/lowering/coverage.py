@@ -1,6 +1,6 @@
 """Which elements of its result an element-wise stage leaves to be zero."""
 
-from convopt.analysis.polyhedra import Polyhedron
+from convopt.analysis.polyhedra import Polyhedron, asking_isl
 from convopt.dialects.conv import ElementwiseOp
 from convopt.dialects.index import Index
 from convopt.dialects.types import shape_of
@@ -37,5 +37,6 @@ def _written_box(op: ElementwiseOp) -> list[range] | None:
     box = {f"d{axis}": range(int(span.low), int(span.high) + 1) for axis, span in enumerate(spans)}
     elements.span({name: len(cells) for name, cells in box.items()})
     wanted = [elements.text(Index.of(name) + cells.start) for name, cells in box.items()]
-    is_full = elements.polyhedron.image(wanted).is_subset(iterations.polyhedron.image(places))
-    return list(box.values()) if is_full else None
+    cells, written = elements.polyhedron.image(wanted), iterations.polyhedron.image(places)
+    with asking_isl():
+        return list(box.values()) if cells.is_subset(written) else None

@@ -8,6 +8,7 @@ from typing import Any
 from llvmlite import binding
 
 from convopt.errors import Error, remark
+from convopt.files import read_file
 from convopt.lowering.choices import Knobs
 from convopt.target import KIB, find_target
 from convopt.user_folder import user_folder
@@ -45,11 +46,13 @@ def read_records() -> list[Record]:
     """Those of every machine. Raises an `Error` for a file that is there but cannot be used."""
     path = records_path()
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read_file(path))
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
+    except Error as error:
+        raise Error(f"cannot read {path}: {error.message}") from None
     except (ValueError, RecursionError) as error:
         raise Error(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict) or type(version := content.get("version")) is not int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from convopt.errors import Error
+from convopt.limits import refusing_excess
 from convopt.model.build import Builder, choose_passes
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf
@@ -71,7 +72,7 @@ class Model:
         return runner
 
     def _specialize(self, shapes: tuple[tuple[int, ...], ...]) -> Runner:
-        with self._lock:
+        with self._lock, refusing_excess():
             if shapes not in self._variants:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
@@ -90,6 +91,7 @@ class Model:
             return_free_memory()
 
 
+@refusing_excess()
 def compile(
     source: Any,
     *,

@@ -25,6 +25,7 @@ from convopt.analysis.calls import (
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
+from convopt.limits import MAX_MEMORY_BYTES, refusing_excess, require_bytes
 from convopt.model.signature import Array, Port, Signature
 from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.interpreter import interpret
@@ -104,10 +105,18 @@ class Runner(ABC):
         refusal = f"'{ports[position].name}' is updated in place"
         if not isinstance(array, np.ndarray) or not array.flags.writeable:
             raise Error(f"{refusal}, so it must be a writable NumPy array")
+        if not array.flags.forc and _overlaps_itself(array):
+            raise Error(f"{refusal}, so its elements must not overlap; pass a copy")
         # Steps reorder accesses to different arguments freely.
         for other, port in enumerate(ports):
             if other != position and np.shares_memory(array, given[other]):
                 raise Error(f"{refusal}, so it must not overlap '{port.name}'; pass a copy")
+
+
+def _overlaps_itself(array: Array) -> bool:
+    """Two elements that meet differ first along some axis, and can be moved to its start."""
+    tails = (array[(0,) * axis] for axis in range(array.ndim))
+    return any(np.shares_memory(tail[:1], tail[1:]) for tail in tails)
 
 
 class InterpretedRunner(Runner):
@@ -115,6 +124,7 @@ class InterpretedRunner(Runner):
         self.module = _lowered_from(module, ("linalg", "tensor"), "convert-linalg-to-conv")
         super().__init__(Interface.of(self.module))
 
+    @refusing_excess()
     def _execute(self, arguments: Sequence[Array]) -> list[Array]:
         signature = self.interface.signature
         bits = [array.view(port.signless) for array, port in zip(arguments, signature.inputs)]
@@ -126,6 +136,8 @@ class NativeRunner(Runner):
     def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
         self.executable = Executable(program, threads)
+        for port in interface.signature.outputs:
+            require_bytes(f"the result '{port.name}', {port},", port.bytes, MAX_MEMORY_BYTES)
         self._outputs = [
             (
                 aligned_array if port.bytes > _SMALL_RESULT_BYTES else np.empty,

@@ -18,6 +18,7 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import dtype_of, is_memref, row_major_strides, shape_of
 from convopt.dialects.views import strides_of
 from convopt.errors import Error
+from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 
 Array = NDArray[Any]
 
@@ -75,6 +76,7 @@ class Port:
         return np.array(array, self.dtype, order="C")
 
     def random(self, generator: np.random.Generator) -> Array:
+        require_bytes(f"'{self.name}', {self},", self.bytes, MAX_MEMORY_BYTES)
         try:
             if self.dtype.kind == "f":
                 return np.asarray(generator.standard_normal(self.shape, np.float32), self.dtype)

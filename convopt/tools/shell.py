@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from convopt.errors import Error
+from convopt.limits import refusing_excess
 
 
 class ArgumentParser(argparse.ArgumentParser):
@@ -21,7 +22,8 @@ class ArgumentParser(argparse.ArgumentParser):
 def run_command(main: Callable[[], int]) -> int:
     """The exit code of `main`. A refusal is printed; a closed pipe or Ctrl-C ends it quietly."""
     try:
-        code = main()
+        with refusing_excess():
+            code = main()
         sys.stdout.flush()
         return code
     except Error as error:

@@ -298,7 +298,7 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ("y = Resize(x, , v)", "either 4 scales or 4 sizes"),
         ('y = Constant <value_string = "text"> ()', "needs one of the attributes"),
         ("y = Constant <value_int = 1, value_float = 1.0> ()", "attribute value_int is not"),
-        ("y = ConstantOfShape(huge)", "more than 2 GiB"),
+        ("y = ConstantOfShape(huge)", "the limit is 2 GiB"),
     ],
 )
 def test_a_refusal_names_the_node(body, message):

@@ -10,13 +10,11 @@ from xdsl.printer import Printer
 
 from convopt.dialects.index import Index, to_map, variables_of
 from convopt.dialects.index_syntax import format_named_indices
+from convopt.dialects.sizes import require_modest_type
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
 
 NumberAttr = FloatAttr[Any] | IntegerAttr[Any]
-
-# The largest tensor or iteration space; it keeps every offset far inside 64 bits.
-MAX_ELEMENTS = 1 << 48
 
 
 def named_map(indices: Sequence[Index], loops: Sequence[str]) -> AffineMapAttr:
@@ -46,13 +44,9 @@ def print_read(printer: Printer, value: SSAValue, subscripts: Sequence[Index]) -
 def verify_static(values: Sequence[SSAValue]) -> None:
     for value in values:
         dtype_of(value)
-        elements = 1
-        for extent in shape_of(value):
-            if extent < 1:
-                raise Error(f"{value.type} needs a static shape with no empty dimension")
-            elements *= extent
-        if elements > MAX_ELEMENTS:
-            raise Error(f"{value.type} has more than 2^48 elements")
+        if min(shape_of(value), default=1) < 1:
+            raise Error(f"{value.type} needs a static shape with no empty dimension")
+        require_modest_type(value.type)
 
 
 def verify_number(number: Attribute | None, element: Attribute, what: str) -> None:

@@ -39,9 +39,7 @@ from convopt.frontend.onnx.tensors import (
     loops_over,
     unsigned_shift,
 )
-
-# The most that ONNX can store in one tensor. A few bytes of a damaged model can ask for any size.
-_MAX_CONSTANT_BYTES = 1 << 31
+from convopt.limits import MAX_CONSTANT_BYTES, require_bytes
 
 
 def name_hint(name: str) -> str | None:
@@ -51,8 +49,8 @@ def name_hint(name: str) -> str | None:
 
 
 def require_storable(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
-    if prod(shape) * dtype.itemsize > _MAX_CONSTANT_BYTES:
-        raise Error(f"a constant of shape {tuple(shape)} takes more than 2 GiB")
+    size = prod(shape) * dtype.itemsize
+    require_bytes(f"a constant of shape {tuple(shape)}", size, MAX_CONSTANT_BYTES)
 
 
 class Builder:
@@ -151,6 +149,7 @@ class Builder:
             if piece.dtype != first.dtype:
                 raise Error(f"it mixes {first.dtype} with {piece.dtype}")
         if len(arrays := [p.array for p in pieces if p.array is not None]) == len(pieces):
+            require_storable([sum(piece.size for piece in pieces)], first.dtype)
             return Tensor.constant(np.concatenate(arrays, axis))
         if len(pieces := [piece for piece in pieces if piece.size]) == 1:
             return pieces[0]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from onnx import external_data_helper, numpy_helper
 
 from convopt.errors import Error
+from convopt.files import read_file
 from convopt.frontend.onnx.refusals import blaming
 
 Array = NDArray[Any]
@@ -17,9 +18,10 @@ Array = NDArray[Any]
 def load_onnx(path: str | os.PathLike[str]) -> onnx.ModelProto:
     """onnx itself refuses external data that lies outside the model's folder."""
     with blaming(f"cannot read {path} as an ONNX model"):
-        model = onnx.load_model(path, format="protobuf")
+        model = onnx.load_model_from_string(read_file(path))
         if not model.HasField("graph"):
             raise Error("it has no graph")
+        onnx.load_external_data_for_model(model, os.path.dirname(os.path.abspath(path)))
     return model
 
 

@@ -9,6 +9,7 @@ from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
+from convopt.limits import MAX_UNROLLED_OPS
 from convopt.passes.loops.editing import (
     Namer,
     block_of,
@@ -19,8 +20,6 @@ from convopt.passes.loops.editing import (
 from convopt.passes.loops.peel import peel_remainder, with_one_start
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import prune_ops, share_repeated_values, tidy
-
-MAX_UNROLLED_OPS = 100_000
 
 
 def unroll(loop: ForOp, factor: int | None = None) -> None:

@@ -7,6 +7,7 @@ from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
+from convopt.limits import MAX_LANES
 from convopt.passes.loops.editing import inline_single_iteration, iteration_number, normalize
 from convopt.passes.loops.peel import peel_remainder, useful_factor, with_one_start
 from convopt.passes.loops.scalars import untie
@@ -14,8 +15,6 @@ from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import tidy
 from convopt.passes.loops.widening import expose_scratch, widen
 from convopt.target import find_target
-
-MAX_WIDTH = 1024
 
 
 def vectorize(loop: ForOp, width: int) -> None:
@@ -28,8 +27,8 @@ def vectorize(loop: ForOp, width: int) -> None:
     earlier op. A remainder of known length becomes a shorter vector; any other a scalar loop.
     """
     require_at_least(2, "width", width, loop)
-    if width > MAX_WIDTH:
-        raise Error(f"the width {width} is over the limit of {MAX_WIDTH}", loop)
+    if width > MAX_LANES:
+        raise Error(f"the width {width} is over the limit of {MAX_LANES}", loop)
     untie(loop)
     expose_scratch(loop)
     tidy(loop)

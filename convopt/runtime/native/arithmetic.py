@@ -18,6 +18,7 @@ from convopt.runtime.native.types import (
     Value,
     call_external,
     constant,
+    frozen,
     llvm_type,
     scalar_of,
     shaped_like,
@@ -137,6 +138,7 @@ def _reduce(builder: Any, kind: str, *values: Value) -> Value:
 
 def _divide(builder: Any, name: str, lhs: Value, rhs: Value, require: Require) -> Value:
     """The hardware traps on a zero divisor and on overflow, so both are ruled out first."""
+    lhs, rhs = frozen(builder, lhs), frozen(builder, rhs)
     type_, instruction = lhs.type, _DIVISIONS[name]
     zero = constant(type_, 0)
     is_safe = builder.icmp_signed("!=", rhs, zero)

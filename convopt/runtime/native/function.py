@@ -24,7 +24,7 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
-from convopt.dialects.names import name_of
+from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import (
     element_bytes,
     element_of,
@@ -36,10 +36,11 @@ from convopt.dialects.types import (
 )
 from convopt.dialects.views import ViewOp, source_subscripts, strides_of
 from convopt.errors import Error
+from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop
 from convopt.runtime.native.dot import emit_dot
-from convopt.runtime.native.indices import IndexEmitter, advance
+from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
 from convopt.runtime.native.parallel import emit_parallel
 from convopt.runtime.native.types import (
     BIT,
@@ -49,6 +50,7 @@ from convopt.runtime.native.types import (
     POINTER,
     Value,
     call_external,
+    frozen,
     llvm_type,
     stored_type,
 )
@@ -77,14 +79,17 @@ class FunctionEmitter:
         self.builder: Any = ir.IRBuilder(body := self.function.append_basic_block("body"))
         self._frame.position_before(self._frame.branch(body))
         self.values: dict[SSAValue, Value] = {}
-        self.indices = IndexEmitter(self.builder, self.values)
+        self.indices = IndexEmitter(self.builder, self.values, self._require_in_current)
         self._prover = BoundsProver()
         self._stack_bytes = self._workspace_top = 0
+        self._current: Operation | None = None
         self.workspace_bytes = 0
 
     def emit_function(self, function: func.FuncOp, is_entry: bool) -> None:
         if len(function.body.blocks) != 1:
             raise Error("a function with several blocks cannot be executed", function)
+        if not is_entry and any(isinstance(op, func.CallOp) for op in walk(function)):
+            self._stack_bytes = _MAX_STACK_FRAME  # So the stack does not grow with each call.
         block = function.body.block
         assert block.last_op is not None
         self.values.update(zip(block.args, self.parameters))
@@ -108,6 +113,7 @@ class FunctionEmitter:
         with self.indices.nested():
             for op in statements:
                 try:
+                    self._current = op
                     self.values.update(zip(op.results, self._emit(op)))
                 except Error as error:
                     raise Error(error.message, error.location or op, error.notes) from None
@@ -147,7 +153,18 @@ class FunctionEmitter:
             )
             raise Error(f"'{op.name}' cannot be executed natively{lowered_by}")
         operands = [self.values[value] for value in op._operands]
-        return [emit_arithmetic(self.builder, op, operands, lambda c, m: self._require(c, m, op))]
+        if op.name in CHECKED_ARITHMETIC and op.results[0].type == affine.INDEX:
+            return [self.indices.checked(op.name, operands)]
+        computed = emit_arithmetic(self.builder, op, operands, self._require_in_current)
+        return [self._settled(op.results[0], computed)]
+
+    def _settled(self, value: SSAValue, computed: Value) -> Value:
+        """An index from unset memory or an undefined shift must be one number to be checked."""
+        return frozen(self.builder, computed) if value.type == affine.INDEX else computed
+
+    def _require_in_current(self, condition: Value, message: str) -> None:
+        assert self._current is not None
+        self._require(condition, message, self._current)
 
     def _require(self, condition: Value, message: str, op: Operation) -> None:
         with self.builder.if_then(self.builder.not_(condition), likely=False):
@@ -177,12 +194,14 @@ class FunctionEmitter:
         self._require_inside(op, view, transfer.subscripts, lanes_of(value))
         address = self.indices.address(view, transfer.subscripts)
         if not transfer.is_write:
-            return [load(self.builder, address, type_, element_bytes(view))]
+            return [self._settled(value, load(self.builder, address, type_, element_bytes(view)))]
         store(self.builder, self.values[value], address, element_bytes(view))
         return []
 
     def _loop(self, loop: affine.ForOp) -> list[Value]:
         lower, upper = self.indices.extreme(loop.lower, ">"), self.indices.extreme(loop.upper, "<")
+        for bound, indices in ((lower, loop.lower), (upper, loop.upper)):
+            self.indices.require_small(bound, indices)
         if not loop.is_parallel or loop.results or self._is_task:
             return self.emit_iterations(loop, lower, upper)
         self.module.is_parallel = True
@@ -204,7 +223,7 @@ class FunctionEmitter:
     def _branch(self, op: affine.IfOp) -> list[Value]:
         tests = [
             self.builder.icmp_signed(
-                "==" if c.equality else ">=", self.indices.value(c.index), INDEX(0)
+                "==" if c.equality else ">=", self.indices.exact(c.index), INDEX(0)
             )
             for c in op.conditions
         ]
@@ -246,6 +265,7 @@ class FunctionEmitter:
         """`size` bytes of the workspace, until the end of the block."""
         start = self._workspace_top
         self._workspace_top += round_up(size, LINE_BYTES)
+        require_bytes("with this buffer, the arena", self._workspace_top, MAX_MEMORY_BYTES)
         self.workspace_bytes = max(self.workspace_bytes, self._workspace_top)
         return advance(self.builder, self.workspace, INDEX(start), BYTE)
 
@@ -253,6 +273,8 @@ class FunctionEmitter:
         if isinstance(op, AnyAlloc):
             return [self.values.get(op.memref) or self.allocate(_bytes_of(op.memref))]
         if isinstance(op, memref.GetGlobalOp):
+            if not _is_dense(op.memref):
+                raise Error(f"a global must be contiguous, which {op.memref.type} is not")
             return [self.module.address_of_global(self, op)]
         if isinstance(op, memref.ViewOp):
             shift = [Index.of(op.byte_shift)]

@@ -12,6 +12,7 @@ from convopt.analysis.calls import functions_of
 from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.types import is_memref
 from convopt.errors import Diagnostic, Error, locate
+from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.runtime.native.function import FunctionEmitter, load
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.table import Slot, table_entry
@@ -81,6 +82,7 @@ class ModuleEmitter:
                 raise Error(f"the global @{name} needs an initial value to run natively")
             self.weights[name] = self.weight_bytes, elements.data.data
             self.weight_bytes += round_up(len(elements.data.data), LINE_BYTES)
+            require_bytes("with this global, the model", self.weight_bytes, MAX_MEMORY_BYTES)
         weights = table_entry(emitter.builder, emitter.table, Slot.WEIGHTS)
         return advance(emitter.builder, weights, INDEX(self.weights[name][0]), BYTE)
 

@@ -74,9 +74,11 @@ class _Pool:
             self._address = address_of(words)
         signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)
         while self._threads < threads:
-            if failure := signature(_library()["convopt_pool_start"])(self._address, self._threads):
+            start, worker = signature(_library()["convopt_pool_start"]), self._threads
+            self._threads += 1  # First: after Ctrl-C, two workers must not get the same scratch.
+            if failure := start(self._address, worker):
+                self._threads = worker
                 raise Error(f"cannot start {threads} threads: {os.strerror(failure)}")
-            self._threads += 1
 
 
 POOL = _Pool()

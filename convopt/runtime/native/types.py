@@ -57,6 +57,21 @@ def constant(type_: Any, number: float) -> Value:
     return ir.Constant(type_, [number] * type_.count if scalar_of(type_) != type_ else number)
 
 
+class _Freeze(ir.Instruction):
+    """llvmlite lacks this instruction."""
+
+    def descr(self, buf: list[str]) -> None:
+        buf.append(f"freeze {self.type} {self.operands[0].get_reference()}\n")
+
+
+def frozen(builder: Any, value: Value) -> Value:
+    """LLVM may take an undefined value for another number at each use, but not a frozen one."""
+    if isinstance(value, ir.Constant):
+        return value
+    builder._insert(instruction := _Freeze(builder.block, value.type, "freeze", [value]))
+    return instruction
+
+
 def call_external(builder: Any, name: str, result: Any, *arguments: Value) -> Value:
     """Call an intrinsic, or a function of the C library."""
     if (function := builder.module.globals.get(name)) is None:
