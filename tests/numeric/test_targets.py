@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from c_programs import Together, attempt, build_example, export, needs, succeed
 from layers import ALGORITHMS, TOLERANCE, Case, integer_layer
@@ -93,17 +95,41 @@ def test_avx512_schedules_run_anywhere(algorithm):
         assert relative_error(model(**arrays), expected) <= TOLERANCE
 
 
+@pytest.mark.parametrize(
+    ("target", "element"),
+    [("x86-64-v3", "f32"), ("x86-64-v3", "i8"), ("x86-64-v4", "i8"), ("x86-64-v4+vnni", "i8")],
+)
+def test_named_targets_in_the_jit(target, element):
+    if missing := find_target(target).features - HOST.features:
+        pytest.skip(f"this CPU lacks {min(missing)}")
+    text, arrays, constants, expected = layer(AWKWARD, element)
+    model = convopt.compile(text, constants=constants, algorithm="direct", target=target)
+    assert relative_error(model(**arrays), expected) <= TOLERANCE * (element == "f32")
+
+
+@ON_ARM
+@pytest.mark.parametrize("target", ("aarch64", "aarch64+dotprod"))
+def test_unsigned_arrays_under_emulation(tmp_path, target):
+    path = Path(__file__).parents[1] / "cases" / "onnx" / "u8s8_pair_saturation.onnx"
+    stored, program = np.load(path.with_suffix(".npz")), Together(tmp_path)
+    file = program.add(onnx.load(path), [stored["input_0"]], "--target", target)
+    assert "const uint8_t *input_0,\n    uint8_t *output_0" in (file.parent / "model.h").read_text()
+    program.build(*ARM_COMPILER)
+    succeed(tmp_path, "qemu-aarch64", "./a.out")
+    np.testing.assert_array_equal(np.fromfile(file, np.uint8), stored["expected_0"].ravel())
+
+
 @ON_ARM
 @pytest.mark.parametrize(
-    ("target", "element", "cpu"),
+    ("target", "element", "cpu", "case"),
     [
-        ("aarch64", "f32", "cortex-a53"),
-        ("aarch64", "i8", "cortex-a53"),
-        ("aarch64+dotprod", "i8", "neoverse-n1"),
+        ("aarch64", "f32", "cortex-a53", AWKWARD),
+        ("aarch64", "i8", "cortex-a53", Case(7, 8, (2, 5), (3, 3), (1, 1, 1, 1))),
+        ("aarch64+dotprod", "i8", "neoverse-n1", Case(23, 11, (3, 5), (3, 3), (1, 1, 1, 1))),
     ],
 )
-def test_each_algorithm_under_emulation(tmp_path, remarks, target, element, cpu):
-    text, arrays, constants, expected = layer(AWKWARD, element)
+def test_each_algorithm_under_emulation(tmp_path, remarks, target, element, cpu, case):
+    text, arrays, constants, expected = layer(case, element)
     program, files = Together(tmp_path), {}
     # Strassen takes no integers. Forcing an algorithm that does not fit would be an error.
     for algorithm in ALGORITHMS if element == "f32" else set(ALGORITHMS) - {"strassen"}:
