@@ -38,6 +38,7 @@ OWN_PASSES = {
     "conv-fuse-epilogue": "passes.graph.fuse_epilogue:ConvFuseEpilogue",
     "conv-propagate-layout": "passes.graph.layout:ConvPropagateLayout",
     "conv-pad-in-producer": "passes.graph.pad_in_producer:ConvPadInProducer",
+    "conv-half-weights": "lowering.half_weights:ConvHalfWeights",
     "conv-select-algorithm": "lowering.select:ConvSelectAlgorithm",
     "convert-conv-to-affine": "lowering.to_affine:ConvertConvToAffine",
     "auto-schedule": "lowering.auto_schedule:AutoSchedule",

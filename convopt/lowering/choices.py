@@ -8,6 +8,7 @@ from typing import Any
 from convopt.dialects.types import element_bytes
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit
+from convopt.lowering.algorithms.rounding import may_round
 
 Knobs = Mapping[str, Any]
 """A choice as JSON data."""
@@ -82,6 +83,7 @@ def layer_key(layer: Layer) -> str:
     """Equal for layers that differ at most in their values and their epilogues."""
     op, settings = layer.op, layer.settings
     filter_ = f"{'constant ' if layer.has_constant_filter else ''}{op.filter.type}"
+    filter_ += " rounded" * may_round(layer)
     values = ((field.name, getattr(settings, field.name)) for field in fields(settings))
     listed = (
         f"{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"

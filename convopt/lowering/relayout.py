@@ -1,17 +1,17 @@
-"""Copying a tensor from one layout into another."""
+"""Copying a tensor into another layout or element type."""
 
 from collections.abc import Sequence
 from math import prod
 
 from xdsl.dialects.builtin import TensorType
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from convopt.dialects.conv import ElementwiseOp
 from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_of
+from convopt.dialects.types import element_of, shape_of
 
 
 def relayout(
@@ -24,3 +24,12 @@ def relayout(
     result = TensorType(element, new.shape(batch, channels, sizes))
     copying = plain_epilogue(element, element)
     return ElementwiseOp.get([Read(tensor, source)], loops, copying, result, target)
+
+
+def converted(tensor: SSAValue, element: Attribute) -> ElementwiseOp:
+    loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(tensor))}
+    read, code = (
+        Read(tensor, list(map(Index.of, loops))),
+        plain_epilogue(element_of(tensor), element),
+    )
+    return ElementwiseOp.get([read], loops, code, TensorType(element, loops.values()))

@@ -32,6 +32,22 @@ class Decision:
     """Whether a tuning record made the choice."""
 
 
+def given_name(op: ConvolutionOp) -> str:
+    given = op.attributes.get(LAYER)
+    return (given.data if isinstance(given, StringAttr) else op.result.name_hint) or "conv"
+
+
+def layer_names(module: ModuleOp) -> dict[ConvolutionOp, str]:
+    """A name of its own for each convolution."""
+    taken, names = set(functions_of(module)), {}
+    labels = (op.attributes.get(LAYER) for op in walk(module) if not isinstance(op, ConvolutionOp))
+    taken |= {label.data for label in labels if isinstance(label, StringAttr)}
+    for op in walk(module):
+        if isinstance(op, ConvolutionOp):
+            taken.add(names.setdefault(op, fresh_name(given_name(op), taken)))
+    return names
+
+
 def _rewrite(layer: Layer, choice: Choice, name: str) -> None:
     op, block = layer.op, layer.op.parent
     assert block is not None
@@ -117,14 +133,7 @@ class ConvSelectAlgorithm(ModulePass):
                 layers[0].op,
                 [f"{', '.join(sorted(fitting))} or auto can"],
             )
-        taken = set(functions_of(op))
-        taken |= {
-            n.data
-            for o in walk(op)
-            if isinstance(n := o.attributes.get(LAYER), StringAttr)
-            and not isinstance(o, ConvolutionOp)
-        }
-        records, decisions = self.records(), []
+        records, names, decisions = self.records(), layer_names(op), []
         for layer, (found, reasons) in zip(layers, options):
             if not found:
                 found, _ = choices(layer, ALGORITHMS)
@@ -132,11 +141,9 @@ class ConvSelectAlgorithm(ModulePass):
                     f"{self.algorithm} cannot compute this convolution: {reasons[self.algorithm]}"
                 )
                 remark(f"{reason}; using {found[0].algorithm}", layer.op)
-            given = layer.op.attributes.get(LAYER)
-            name = given.data if isinstance(given, StringAttr) else layer.op.result.name_hint
-            taken.add(name := fresh_name(name or "conv", taken))
             recorded = _recorded(layer, found, records)
-            decisions.append(Decision(name, layer, recorded or found[0], recorded is not None))
+            choice = recorded or found[0]
+            decisions.append(Decision(names[layer.op], layer, choice, recorded is not None))
         return decisions
 
     def _check_options(self) -> None:

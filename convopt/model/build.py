@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from convopt.analysis.polyhedra import forget_answers
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
+from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, as_loops, compile_natively
@@ -27,23 +28,34 @@ def choose_passes(
     plugins: Plugins = NO_PLUGINS,
     threads: int | None = None,
     target: str = "host",
+    half_weights: bool | Sequence[str] = False,
 ) -> list[ModulePass]:
     """Left to itself, the compiler follows the tuning records for that many threads."""
-    if pipeline is None and algorithm == "auto":
-        return [
-            replace(p, tuned=target == "host", threads=threads)
-            if isinstance(p, ConvSelectAlgorithm)
-            else p
-            for p in default_passes(target=target)
-        ]
+    halving = _halving(half_weights)
     if pipeline is None:
-        return default_passes(algorithm, target)
+        passes = default_passes(algorithm, target)
+        at = next(n for n, p in enumerate(passes) if isinstance(p, ConvSelectAlgorithm))
+        if algorithm == "auto":
+            passes[at] = replace(passes[at], tuned=target == "host", threads=threads)
+        return [*passes[:at], *halving, *passes[at:]]
     if algorithm != "auto":
         raise Error(
             "give an algorithm or a pipeline, not both; a pipeline can have "
             f"conv-select-algorithm{{algorithm={algorithm}}}"
         )
+    if halving:
+        raise Error(
+            "give half weights or a pipeline, not both; a pipeline can have conv-half-weights"
+        )
     return parse_pipeline(pipeline, plugins)
+
+
+def _halving(layers: object) -> list[ModulePass]:
+    if isinstance(layers, bool):
+        return [ConvHalfWeights()] if layers else []
+    if not isinstance(layers, list | tuple | set) or not all(isinstance(n, str) for n in layers):
+        raise Error(f"half_weights must be True, False or a list of layer names, not {layers!r}")
+    return [ConvHalfWeights(tuple(sorted(layers)))] if layers else []
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,8 @@ def _collecting_rarely() -> Iterator[None]:
 
 def needs_verifying(passes: Sequence[ModulePass]) -> bool:
     """Verifying takes about as long as scheduling. The tests verify the default passes."""
-    return [p.name for p in passes] != [p.name for p in default_passes()]
+    names = [p.name for p in passes if not isinstance(p, ConvHalfWeights)]
+    return names != [p.name for p in default_passes()]
 
 
 def _transform(module: ModuleOp, passes: Sequence[ModulePass]) -> None:

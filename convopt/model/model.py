@@ -103,6 +103,7 @@ def compile(
     pipeline: str | None = None,
     cache: bool = True,
     target: str = "host",
+    half_weights: bool | Sequence[str] = False,
 ) -> Model:
     """Compile an .mlir or .onnx file, MLIR text, an xDSL module or an `onnx.ModelProto`.
 
@@ -110,8 +111,11 @@ def compile(
     `constants` binds inputs to arrays, so that weights are packed now and not in each call.
     `pipeline` replaces the default passes; "" executes the IR as it stands.
     `target` names another CPU to schedule and generate code for; this one must have its features.
+    `half_weights` stores the f32 weights of all layers, or of those named, as f16.
     """
-    passes = choose_passes(algorithm, pipeline, threads=threads, target=target)
+    passes = choose_passes(
+        algorithm, pipeline, threads=threads, target=target, half_weights=half_weights
+    )
     builder = Builder(passes, backend, threads, cache, target)
     opened = open_source(source)
     opened.bind(constants or {})

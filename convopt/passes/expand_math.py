@@ -1,4 +1,4 @@
-"""`expand-math`: exp and tanh on vectors of f32 as plain arithmetic.
+"""`expand-math`: exp and tanh on vectors of f32 or f16 as plain arithmetic.
 
 LLVM would call the C library once for each lane, which makes a sigmoid cost more than the
 convolution before it. The results here are within three units in the last place.
@@ -9,7 +9,7 @@ from math import factorial, log
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math, vector
-from xdsl.dialects.builtin import ModuleOp, VectorType, f32, i32
+from xdsl.dialects.builtin import ModuleOp, VectorType, f16, f32, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
@@ -80,11 +80,14 @@ _EXPANSIONS = {math.ExpOp.name: _exp, math.TanhOp.name: _tanh}
 
 @dataclass(frozen=True)
 class ExpandMath(ModulePass):
-    """Replace math.exp and math.tanh on vectors of f32 by polynomials."""
+    """Replace math.exp and math.tanh on vectors of f32 or f16 by polynomials."""
 
     name = "expand-math"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for inner in [inner for inner in walk(op) if inner.name in _EXPANSIONS]:
-            if is_vector(x := inner.operands[0]) and element_of(x) == f32:
-                replace(inner, [_EXPANSIONS[inner.name](_Code(inner), x)])
+            expand, code, x = _EXPANSIONS[inner.name], _Code(inner), inner.operands[0]
+            if is_vector(x) and element_of(x) == f32:
+                replace(inner, [expand(code, x)])
+            elif is_vector(x) and element_of(x) == f16:
+                replace(inner, [code(arith.TruncFOp, expand(code, code(arith.ExtFOp, x)), to=f16)])

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from convopt.errors import Error
+from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.model.build import Builder
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.model.signature import Array
@@ -35,13 +36,13 @@ def observe(runner: Runner, inputs: Sequence[Array]) -> dict[str, Array]:
     return {port.name: array for port, array in (*results, *updated)}
 
 
-def _compare(found: dict[str, Array], expected: dict[str, Array]) -> float:
+def _compare(found: dict[str, Array], expected: dict[str, Array], least: float) -> float:
     worst = 0.0
     for name, reference in expected.items():
         if name not in found or found[name].shape != reference.shape:
             raise Error(f"{name} is no longer an array of shape {reference.shape}")
         errors = relative_errors(found[name], reference)
-        if len(wrong := np.argwhere(errors > TOLERANCES.get(reference.dtype.name, 0))):
+        if len(wrong := np.argwhere(errors > max(TOLERANCES.get(reference.dtype.name, 0), least))):
             place = tuple(map(int, wrong[0]))
             raise Error(
                 f"{name}{list(place)} is {found[name][place]}, not {reference[place]}; "
@@ -59,10 +60,11 @@ def check(
 ) -> None:
     """Reports each stage's error against the source. Raises an `Error` at the first wrong one."""
     expected = observe(InterpretedRunner(module), inputs)
+    least = 0.0
 
     def compare(stage: str, culprit: str, load: Callable[[ModuleOp], Runner]) -> None:
         try:
-            report(stage, _compare(observe(load(module), inputs), expected))
+            report(stage, _compare(observe(load(module), inputs), expected, least))
         except Error as error:
             message = f"{culprit} changed the result: {error.message}"
             raise Error(message, error.location, error.notes) from None
@@ -70,6 +72,9 @@ def check(
     numbers = iter(range(1, len(builder.passes) + 1))
 
     def after(current: ModulePass) -> None:
+        nonlocal least
+        if isinstance(current, ConvHalfWeights):  # From here on, the model has f16's accuracy.
+            least = TOLERANCES["float16"]
         culprit = f"pass {next(numbers)}, {current.name},"
         compare(current.name, culprit, InterpretedRunner)
 

@@ -38,6 +38,9 @@ def _add_compiling_options(parser: ArgumentParser) -> None:
         default="auto",
         help="auto, direct, im2col, indirect, winograd, spatial-pack or strassen",
     )
+    half = parser.add_mutually_exclusive_group().add_argument
+    half("--half-weights", action="store_true", help="store all f32 weights as f16")
+    half("--half-layer", action="append", default=[], metavar="NAME", help="or only this layer's")
     add("-p", "--pipeline", "--passes", help="passes to run in place of the default ones")
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
     add("--threads", type=int, help="by default, as many as the process has CPUs")

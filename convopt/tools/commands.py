@@ -52,7 +52,7 @@ def _fixed_shapes(source: Source, shapes: Shapes) -> Shapes:
 
 def _passes(options: Namespace) -> list[ModulePass]:
     plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
-    settings = options.threads, options.target
+    settings = options.threads, options.target, options.half_weights or options.half_layer
     return choose_passes(options.algorithm, options.pipeline, plugins, *settings)
 
 

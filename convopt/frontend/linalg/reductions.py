@@ -4,7 +4,7 @@ from functools import partial
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import TensorType, i1
+from xdsl.dialects.builtin import TensorType, f16, f32, i1
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.conv import ContractOp, ReduceOp
@@ -37,10 +37,14 @@ def convert_reduction(builder: Builder, nest: Nest) -> SSAValue:
     else:
         source = _input(builder, nest, term, widens=False)
         stage = ReduceOp.get(source, nest.loops, nest.reduced, kind)
-    builder.insert(stage)
+    result = builder.insert(stage).result
+    if kind == "add" and total == f16:  # A sum in f16 would stop growing at 2048.
+        result._type = TensorType(f32, shape_of(result))
+        reads = [whole(result, nest.loops)]
+        result = compute(builder, reads, nest.loops, lambda wide: arith.TruncFOp(wide, f16))
     if starts_neutral:
-        return stage.result
-    reads = [whole(initial, nest.loops), whole(stage.result, nest.loops)]
+        return result
+    reads = [whole(initial, nest.loops), whole(result, nest.loops)]
     return compute(builder, reads, nest.loops, partial(combine, kind))
 
 

@@ -12,7 +12,7 @@ from convopt.dialects.conv import ContractOp, ElementwiseOp
 from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import element_bytes, is_float
 from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer, Plan, variables
 
@@ -32,6 +32,8 @@ def _planar_plans(layer: Layer) -> list[Plan]:
         return []
     if layer.factors.group > 1:  # A dot product's channels must be adjacent.
         return []
+    if is_float(layer.filter) and element_bytes(layer.filter) < size:
+        return []  # Each weight would be widened on its own.
     gemm = cost.Gemm(geometry.group_filters, pixels, geometry.group_channels, size)
     tile, products = cost.register_tile(gemm, layer.target), geometry.batch * geometry.groups
     packing = cost.copy_cycles(gemm.depth, pixels, size, layer.target)

@@ -45,6 +45,8 @@ class Plan:
     """Whether the phases of a stride become channels first."""
     parts: tuple[int, ...] = ()
     """Into how many parts a long sum is cut, by channels and by lines of the filter."""
+    rounded: bool = False
+    """Whether transformed weights are stored as f16."""
 
 
 def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
@@ -193,7 +195,8 @@ class Layer:
         """
         tile = cost.register_tile(gemm, self.target)
         products = positions * prod(self.group_loop.values())
-        weight_bytes = products * gemm.depth * gemm.columns * gemm.element_bytes
+        weight_bytes = products * gemm.depth * gemm.columns * self.factors.group
+        weight_bytes *= element_bytes(self.factors.filter)
         rows, row_bytes = gemm.rows * repeats, products * gemm.depth * gemm.element_bytes
         panels, unit = ceil_div(gemm.columns, tile.columns), tile.rows
         blocks = cost.blocking(rows, row_bytes, weight_bytes, panels, unit, self.target)

@@ -8,9 +8,10 @@ filters are halved. From there on it has the shape of Winograd, with q as the tr
     sums[q, t, f] = Σ patches[q, t, k, c] * weights[q, k, c, f],  then 4 sums of products
 """
 
+from dataclasses import replace
 from math import prod
 
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import TensorType, f16
 from xdsl.ir import Block, SSAValue
 
 from convopt.dialects.conv import WindowOp
@@ -19,7 +20,9 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_of
 from convopt.lowering import cost
+from convopt.lowering.algorithms import rounding
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
+from convopt.lowering.relayout import converted
 
 # The quadrants are in the order 11, 12, 21, 22. Each row of the first two is one product.
 _DATA = (
@@ -73,6 +76,8 @@ def plans(layer: Layer) -> list[Plan]:
     geometry = layer.geometry
     if geometry.groups > 1 or min(geometry.channels, geometry.filters) < 2:
         raise Unfit("it needs one group, with at least two channels and two filters")
+    is_rounded = rounding.room_to_grow(layer) >= 2  # No product adds more than two weights.
+    layer = rounding.with_rounded_weights(layer) if is_rounded else layer
     half, pairs, taps = _half(layer), prod(_pairs(layer)), geometry.taps
     cycles = layer.gather_cycles(2 * pairs * taps)
     cycles += half.transform_cycles([_DATA], [_FILTER], [_OUTPUT], pairs, taps)
@@ -80,7 +85,8 @@ def plans(layer: Layer) -> list[Plan]:
         cycles += (
             cost.SCALAR_CYCLES * geometry.pixels * (taps * geometry.channels + geometry.filters)
         )
-    return [half.plan(half.gemm(pairs, taps, taps * half.geometry.channels), 1, cycles, len(_DATA))]
+    gemm = half.gemm(pairs, taps, taps * half.geometry.channels)
+    return [replace(half.plan(gemm, 1, cycles, len(_DATA)), rounded=is_rounded)]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
@@ -108,6 +114,8 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
         "weights", WindowOp.get(Read(layer.filter, place), loops, 0, layer.factors.filter)
     )
     weights = layer.transform(weights, list(loops), {"q": _FILTER})
+    if plan.rounded:
+        weights = layer.emit("rounded", converted(weights, f16))
 
     reads = [inputs, half.read_weights(weights, plan.panel, ["q", *layer.taps])]
     sums = half.contract(reads, {"q": len(_DATA), **rows}, layer.taps)

@@ -16,13 +16,14 @@ from dataclasses import replace
 from itertools import product
 from math import prod, sqrt
 
-from xdsl.dialects.builtin import i8, i16, i32
+from xdsl.dialects.builtin import f16, i8, i16, i32
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv.geometry import Axis, ceil_div
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
+from convopt.lowering.algorithms import rounding
 from convopt.lowering.algorithms.corrections import trailing_zeros
 from convopt.lowering.algorithms.factors import Factors, for_dot_products
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
@@ -34,6 +35,7 @@ from convopt.lowering.algorithms.toom_cook import (
     growth,
     transforms,
 )
+from convopt.lowering.relayout import converted
 
 # A layer must stay within 5e-5 of float64. The estimate is typical, not a bound, so leave room.
 _MAX_ERROR, _MAX_ERROR_IF_ASKED = 2.6e-5, 3.9e-5
@@ -147,7 +149,14 @@ def _tilings(layer: Layer) -> list[Plan]:
         raise Unfit("its sums are so long that the transforms would lose too many digits")
     if layer.tile:  # On as many axes as the error allows.
         accurate = [tiles for tiles in accurate if sum(tiles) == max(map(sum, accurate))]
-    return [_plan(layer, tiles) for tiles in accurate]
+    found = [_plan(layer, tiles) for tiles in accurate]
+    room = rounding.room_to_grow(layer)
+    for tiles in accurate if room else ():
+        along = _transforms(layer, tiles).values()
+        fits = prod(growth(t.filter) for t in along) <= room
+        if fits and prod(t.error_growth for t in along) <= rounding.MAX_ERROR_GROWTH:
+            found.append(replace(_plan(rounding.with_rounded_weights(layer), tiles), rounded=True))
+    return found
 
 
 def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
@@ -176,6 +185,8 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     weights = layer.packed_weights(plan.panel, [*(f"k{letter}" for letter in along), *taps])
     names = list(layer.weight_loops(plan.panel, dict.fromkeys([*along, *taps], 1)))
     weights = layer.transform(weights, names, {a: t.filter for a, t in along.items()})
+    if plan.rounded:
+        weights = layer.emit("rounded", converted(weights, f16))
 
     products = {letter: t.products for letter, t in along.items()} | rows
     reads = [

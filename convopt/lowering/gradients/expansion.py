@@ -6,14 +6,12 @@ from xdsl.dialects.builtin import StringAttr, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from convopt.analysis.calls import LAYER
-from convopt.dialects.conv import ConvolutionOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv import ConvolutionOp, WindowOp
 from convopt.dialects.conv.geometry import Layout
-from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.index import Index
-from convopt.dialects.types import element_of, shape_of
-from convopt.lowering.relayout import relayout
+from convopt.dialects.types import element_of
+from convopt.lowering.relayout import converted, relayout
 from convopt.passes.loops.editing import emit
 
 
@@ -70,7 +68,4 @@ class Expansion:
         """In the gradient's element type."""
         if element_of(sums) == self._element:
             return sums
-        loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(sums))}
-        code = plain_epilogue(element_of(sums), self._element)
-        read, result = Read(sums, list(map(Index.of, loops))), self._op.results[0].type
-        return self.emit("rounded", ElementwiseOp.get([read], loops, code, result))
+        return self.emit("rounded", converted(sums, self._element))

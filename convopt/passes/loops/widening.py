@@ -19,7 +19,15 @@ from convopt.dialects.conv.scalar import combine, identity_of
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.memref import AnyAlloc, allocate
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_of, is_float, is_memref, is_vector, lanes_of, shape_of
+from convopt.dialects.types import (
+    element_bytes,
+    element_of,
+    is_float,
+    is_memref,
+    is_vector,
+    lanes_of,
+    shape_of,
+)
 from convopt.dialects.views import is_static, strides_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import (
@@ -198,8 +206,8 @@ class _Widener:
         return self._emit(wide)
 
     def _fusable_product(self, add: arith.AddfOp) -> Operation | None:
-        """The product that `add` adds to a running total."""
-        user = add.result.get_user_of_unique_use()
+        """The product that `add` adds to a running total. Few CPUs have an FMA for f16."""
+        user = add.result.get_user_of_unique_use() if element_bytes(add.result) > 2 else None
         if user is not None and (update := accumulation_of(user)):
             addend = update.addends[0].owner
         elif isinstance(user, affine.YieldOp) and isinstance(add.lhs.owner, Block):

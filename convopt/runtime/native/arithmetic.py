@@ -53,6 +53,7 @@ _INTRINSICS = _table(
 )
 # As upstream lowers it: on a CPU without FMA, a product and a sum, not a library call per lane.
 _INTRINSICS["vector.fma"] = "fmuladd"
+_NATIVE_ON_HALVES = ("fabs", "copysign", "maximum", "minimum", "fma")
 _C_FUNCTIONS = _table("math", "erf expm1 log1p")
 _DIVISIONS = _table(
     "arith",
@@ -118,6 +119,13 @@ def _is_rounded(value: SSAValue) -> bool:
 
 def _intrinsic(builder: Any, name: str, *values: Value) -> Value:
     type_ = values[0].type
+    is_half = isinstance(scalar_of(type_), ir.HalfType)
+    name = "fma" if is_half and name == "fmuladd" else name  # f16 is always rounded as written.
+    if is_half and name not in _NATIVE_ON_HALVES:
+        # LLVM would take these lane by lane. The fence keeps it from narrowing them again.
+        wide = (builder.fpext(value, shaped_like(type_, ir.FloatType())) for value in values)
+        fenced = (_intrinsic(builder, "arithmetic.fence", value) for value in wide)
+        return builder.fptrunc(_intrinsic(builder, name, *fenced), type_)
     return call_external(builder, f"llvm.{name}.{type_suffix(type_)}", type_, *values)
 
 

@@ -4,16 +4,18 @@ from typing import Any
 
 from llvmlite import ir
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp, f16
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from convopt.analysis.calls import functions_of
 from convopt.dialects.conv.geometry import round_up
-from convopt.dialects.types import is_memref
+from convopt.dialects.names import walk
+from convopt.dialects.types import element_of, is_memref
 from convopt.errors import Diagnostic, Error, locate
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.runtime.native.function import FunctionEmitter, load
+from convopt.runtime.native.half import emit_half_conversions
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.table import Slot, table_entry
 from convopt.runtime.native.types import (
@@ -51,6 +53,9 @@ class ModuleEmitter:
         self._emitted: dict[tuple[FuncOp, bool], FunctionEmitter] = {}
         self.workspace_bytes = self.emitted(entry).workspace_bytes
         self._emit_entry()
+        values = (value for op in walk(module) for value in op.results)
+        if target.architecture == "x86_64" and any(element_of(value) == f16 for value in values):
+            emit_half_conversions(self.llvm)
 
     def emitted(self, function: FuncOp, is_task: bool = False) -> FunctionEmitter:
         if (function, is_task) not in self._emitted:

@@ -68,6 +68,8 @@ class Testbed:
         error = relative_errors(runner.run(arguments)[-1], self._expected).max(initial=0)
         # A narrow float is allowed its own rounding.
         rounding = np.finfo(output.dtype).eps if output.dtype.kind == "f" else 0
+        if choice.plan.rounded:  # So are weights that the user has asked to round.
+            rounding += np.finfo(np.float16).eps
         is_accurate = bool(error <= max(_TOLERANCE, rounding))
         return Trial(choice, runner, [*arguments, output, output], is_accurate)
 

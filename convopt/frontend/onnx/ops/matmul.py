@@ -100,4 +100,13 @@ def batched_product(build: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
     return build.contract(lhs[left], rhs[right], shape, {"k": lhs.shape[-1]})
 
 
-CONVERTERS: dict[str, Converter] = {"Gemm": widened(_gemm), "MatMul": widened(_matmul)}
+def _summed_in_f32(converter: Converter) -> Converter:
+    """A convolution does that itself, and keeps its f16 weights as they are."""
+    wide = widened(converter)
+    return lambda node, build: (converter if _is_filter(node[0], node[1]) else wide)(node, build)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Gemm": _summed_in_f32(_gemm),
+    "MatMul": _summed_in_f32(_matmul),
+}

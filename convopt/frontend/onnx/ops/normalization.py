@@ -135,7 +135,7 @@ def _softmax(node: Node, build: Builder) -> Tensor:
 
 
 CONVERTERS: dict[str, Converter] = {
-    "BatchNormalization": _batch_normalization,
+    "BatchNormalization": widened(_batch_normalization),
     "GroupNormalization": widened(_group_normalization),
     "InstanceNormalization": widened(_instance_normalization),
     "LayerNormalization": widened(_layer_normalization),

@@ -16,7 +16,6 @@ from convopt.errors import Diagnostic, Error
 from convopt.runtime.native.codegen import to_object
 from convopt.runtime.native.control import emit_loop
 from convopt.runtime.native.export.cpu_check import emit_cpu_check, run_on_any_cpu
-from convopt.runtime.native.export.half import emit_half_conversions
 from convopt.runtime.native.export.status import MESSAGES, Status
 from convopt.runtime.native.export.weight_file import WeightFile
 from convopt.runtime.native.memory import HUGE_PAGE, WORTH_HUGE_PAGES
@@ -61,8 +60,6 @@ def to_library(
     """An object file that defines PREFIX_load and so on, and no other symbol."""
     module, target = emitted.llvm, emitted.target
     emit_pool(module, target)
-    if target.architecture == "x86_64" and "linux" in target.triple:
-        emit_half_conversions(module)
     public = _Interface(emitted, weights, spans, prefix).functions
     for function in module.functions:
         if function.blocks and function not in public:

@@ -1,4 +1,4 @@
-"""The conversions of f16 that LLVM calls on x86, where older C compilers' libraries lack them."""
+"""The conversions of f16 that LLVM calls on x86, which Python and older C libraries lack."""
 
 from typing import Any
 
