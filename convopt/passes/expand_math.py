@@ -1,4 +1,4 @@
-"""`expand-math`: exp and tanh on vectors of f32 or f16 as plain arithmetic.
+"""`expand-math`: exp and tanh on vectors of f32 as plain arithmetic, and f16 by way of f32.
 
 LLVM would call the C library once for each lane, which makes a sigmoid cost more than the
 convolution before it. The results here are within three units in the last place.
@@ -76,18 +76,40 @@ def _tanh(code: _Code, x: SSAValue) -> SSAValue:
 
 
 _EXPANSIONS = {math.ExpOp.name: _exp, math.TanhOp.name: _tanh}
+_EXTREMES = arith.MaximumfOp | arith.MinimumfOp
+_ARITHMETIC = arith.AddfOp | arith.SubfOp | arith.MulfOp | arith.DivfOp
+
+
+def _in_f32(op: Operation) -> Operation:
+    """Replace an op on vectors of f16 by the same on f32, and a rounding. Returns the former.
+
+    Rounding keeps the order of numbers. So a maximum or a minimum may take its operands unrounded,
+    and a ReLU costs no conversions.
+    """
+    code = _Code(op)
+
+    def widened(value: SSAValue) -> SSAValue:
+        source = value.owner.input if isinstance(value.owner, arith.TruncFOp) else value
+        if isinstance(op, _EXTREMES) and element_of(source) == f32:
+            return source
+        return code(arith.ExtFOp, value)
+
+    wide = code(type(op), *map(widened, op.operands))
+    assert isinstance(wide.owner, Operation)
+    wide.owner.properties.update(op.properties)
+    replace(op, [code(arith.TruncFOp, wide, to=f16)])
+    return wide.owner
 
 
 @dataclass(frozen=True)
 class ExpandMath(ModulePass):
-    """Replace math.exp and math.tanh on vectors of f32 or f16 by polynomials."""
+    """Compute on vectors of f16 in f32, and replace math.exp and math.tanh by polynomials."""
 
     name = "expand-math"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for inner in [inner for inner in walk(op) if inner.name in _EXPANSIONS]:
-            expand, code, x = _EXPANSIONS[inner.name], _Code(inner), inner.operands[0]
-            if is_vector(x) and element_of(x) == f32:
-                replace(inner, [expand(code, x)])
-            elif is_vector(x) and element_of(x) == f16:
-                replace(inner, [code(arith.TruncFOp, expand(code, code(arith.ExtFOp, x)), to=f16)])
+        kinds = _EXTREMES | _ARITHMETIC | math.ExpOp | math.TanhOp
+        for inner in [i for i in walk(op) if isinstance(i, kinds) and is_vector(i.results[0])]:
+            inner = _in_f32(inner) if element_of(inner.results[0]) == f16 else inner
+            if inner.name in _EXPANSIONS and element_of(x := inner.operands[0]) == f32:
+                replace(inner, [_EXPANSIONS[inner.name](_Code(inner), x)])

@@ -58,6 +58,10 @@ def elementwise(code, source="f16", count=1 << 16):
     ("code", "formula"),
     [
         ("%p = arith.mulf %a, %b : f16  %r = arith.addf %p, %a : f16", lambda a, b: a * b + a),
+        (
+            "%p = arith.subf %a, %b : f16  %r = arith.maximumf %p, %b : f16",
+            lambda a, b: np.maximum(a - b, b),
+        ),
         ("%p = math.sqrt %a : f16  %r = arith.divf %p, %b : f16", lambda a, b: np.sqrt(a) / b),
         ("%r = math.fma %a, %b, %a : f16", lambda a, b: (a.astype("f8") * b + a).astype("f2")),
     ],

@@ -14,3 +14,14 @@ func.func @main(%x: vector<4xf32>, %scalar: f32, %wide: vector<4xf64>) -> vector
   %d = math.exp %wide : vector<4xf64>
   return %b : vector<4xf32>
 }
+
+// The maximum takes the sum before it is rounded.
+// CHECK-LABEL: @half
+// CHECK:      %[[SUM:.*]] = arith.addf {{.*}} : vector<4xf32>
+// CHECK:      %[[MAX:.*]] = arith.maximumf %[[SUM]], {{.*}} : vector<4xf32>
+// CHECK-NEXT: arith.truncf %[[MAX]] : vector<4xf32> to vector<4xf16>
+func.func @half(%x: vector<4xf16>, %y: vector<4xf16>) -> vector<4xf16> {
+  %sum = arith.addf %x, %y : vector<4xf16>
+  %larger = arith.maximumf %sum, %y : vector<4xf16>
+  return %larger : vector<4xf16>
+}
