@@ -4,21 +4,19 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
-from convopt.analysis.nesting import users
-from convopt.dialects.affine import ForOp
-from convopt.dialects.conv import DotOp
-from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import is_vector
+from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
 from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
-from convopt.lowering.recipes.layer import find_layer, schedule_layer
-from convopt.lowering.recipes.patterns import find_contraction
+from convopt.lowering.recipes.layer import schedule_layer
+from convopt.lowering.recipes.layer_nests import find_layer
+from convopt.lowering.recipes.layer_pair import is_pair, schedule_pair
+from convopt.lowering.recipes.patterns import find_contraction, is_scalar, scalar_nests
 from convopt.lowering.recipes.plain import best_product, schedule_product
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.stencil import find_stencil, schedule_stencil
 from convopt.lowering.recipes.threads import share_among_threads
 from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.passes.loops.tensorize import DotNest, Tensorize, match_dot
@@ -26,24 +24,25 @@ from convopt.progress import track
 from convopt.target import find_target
 
 
-def _scalar_nests(function: FuncOp) -> list[str]:
-    ops = function.body.blocks[0].ops
-    return [name_of(op) for op in ops if isinstance(op, ForOp) and _is_scalar(op)]
-
-
-def _is_scalar(nest: ForOp) -> bool:
-    """The groups that a dot product takes do not count as vectors."""
-    vectors = (result for op in walk(nest) for result in op.results if is_vector(result))
-    return all(
-        all(isinstance(op, DotOp) and not is_vector(op.total) for op in users(v)) for v in vectors
-    )
-
-
 def _use_dot_products(s: Schedule, nest: str) -> None:
     if (contraction := find_contraction(s.loop(nest))) and isinstance(
         match_dot(group := contraction.reductions[-1]), DotNest
     ):
         s.apply(Tensorize(name_of(group)))
+
+
+def _as_pair(s: Schedule, nest: str) -> None:
+    nests = map(s.loop, scalar_nests(s.function))
+    contracting = [loop for loop in nests if find_contraction(loop)]
+    if len(contracting) == 2 and contracting[0] is s.loop(nest):
+        layers = [layer for loop in contracting if (layer := find_layer(loop, s.target))]
+        if is_pair(layers):
+            schedule_pair(s, *layers)
+
+
+def _as_stencil(s: Schedule, nest: str) -> None:
+    if stencil := find_stencil(s.loop(nest)):
+        schedule_stencil(s, stencil)
 
 
 def _as_layer(s: Schedule, nest: str) -> None:
@@ -60,6 +59,8 @@ def _as_product(s: Schedule, nest: str) -> None:
 
 _RECIPES = (
     _use_dot_products,
+    _as_pair,
+    _as_stencil,
     _as_layer,
     _as_product,
     transpose_in_tiles,
@@ -72,11 +73,11 @@ def schedule_function(s: Schedule) -> None:
     """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
     refusals: dict[str, list[Error]] = {}
     for recipe in _RECIPES:
-        for nest in _scalar_nests(s.function):
+        for nest in scalar_nests(s.function):
             if (
                 s.existing(nest)
                 and s.loop(nest).parent_op() is s.function
-                and _is_scalar(s.loop(nest))
+                and is_scalar(s.loop(nest))
             ):
                 with s.attempt(refusals.setdefault(nest, [])):
                     recipe(s, nest)
@@ -97,7 +98,7 @@ class AutoSchedule(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = find_target(self.target)
         for function in track(list(functions_of(op).values()), "Scheduling kernels"):
-            if _scalar_nests(function):
+            if scalar_nests(function):
                 require_distinct_arguments(function, op)
                 function.attributes.setdefault(SCHEDULE, StringAttr(""))
                 schedule_function(Schedule(function, target))

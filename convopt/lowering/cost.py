@@ -6,6 +6,7 @@ They only have to rank the choices. The rates are those of a recent x86 core wit
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from math import gcd, prod
 
 from convopt.dialects.conv.geometry import ceil_div, round_up
@@ -120,6 +121,47 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
 
 
 @dataclass(frozen=True)
+class Stencil:
+    """The sizes of the sums of one plane, where vectors run along its lines."""
+
+    filters: int
+    lines: int
+    columns: int
+    depth: int
+    element_bytes: int
+
+
+@dataclass(frozen=True)
+class StencilTile:
+    filters: int
+    lines: int
+    columns: int
+    cycles: float
+    """For the whole plane, rounded up to whole tiles."""
+
+
+@cache
+def stencil_tile(stencil: Stencil, target: Target, must_divide: bool = False) -> StencilTile:
+    lanes, tiles = target.lanes(stencil.element_bytes), []
+    sizes = stencil.filters, stencil.lines, ceil_div(stencil.columns, lanes)
+    for tile in product(*(range(1, min(size, MAX_ROWS) + 1) for size in sizes)):
+        filters, lines, vectors = tile
+        sums, inputs = prod(tile), lines * vectors
+        # Besides the sums, all the inputs or all the weights of one step are in registers.
+        if sums + (inputs if filters > 1 else 0) + 1 > target.registers:
+            continue
+        if must_divide and any(size % side for size, side in zip(sizes, tile)):
+            continue
+        loading = inputs + filters / LOADS_PER_CYCLE  # An unaligned vector takes two accesses.
+        step = max(max(sums, target.sums_in_flight) / FMAS_PER_CYCLE, loading) + loading / 8
+        cycles = (stencil.depth * step + 2 * sums + 4 * FMA_LATENCY) * prod(
+            map(ceil_div, sizes, tile)
+        )
+        tiles.append(StencilTile(filters, lines, min(vectors * lanes, stencil.columns), cycles))
+    return min(tiles, key=lambda option: option.cycles)
+
+
+@dataclass(frozen=True)
 class Blocking:
     rows: int
     """Of the left operand, to prepare at a time."""
@@ -164,6 +206,12 @@ def blocking(
 
     budgets = [target.l1_bytes] if weight_bytes <= room and by_rows else [room, 4 * target.l2_bytes]
     return min(map(within, budgets), key=lambda option: option.later)
+
+
+def tall_band(lines: int, line_bytes: int, images: int, target: Target) -> int:
+    """How many lines to take at a time where each band has a halo to pay for."""
+    bands = max(ceil_div(lines * line_bytes, target.l2_bytes // 4), 1)
+    return ceil_div(lines, bands if images > 1 else round_up(bands, target.cores))
 
 
 def memory_cycles(size: int, target: Target) -> float:

@@ -14,13 +14,14 @@ def unwritten_boxes(op: ElementwiseOp) -> list[list[range]]:
     return [
         [*written[:axis], margin, *whole[axis + 1 :]]
         for axis, cells in enumerate(written)
-        for margin in _margins(cells, whole[axis].stop)
+        for margin in _margins(cells, whole[axis].stop, is_in_line=axis >= len(whole) - 2)
         if margin
     ]
 
 
-def _margins(cells: range, extent: int) -> list[range]:
-    if cells.start == extent - cells.stop == 1:
+def _margins(cells: range, extent: int, is_in_line: bool) -> list[range]:
+    """Both ends of a line share a nest. Whole lines do not, so that a band can have just one."""
+    if is_in_line and cells.start == extent - cells.stop == 1:
         return [range(0, extent, extent - 1)]
     return [range(cells.start), range(cells.stop, extent)]
 

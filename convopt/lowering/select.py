@@ -16,6 +16,7 @@ from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.choices import Choice, Knobs, choice_with, choices, describe_knobs, layer_key
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
+from convopt.lowering.pairing import feeder_of, paired
 from convopt.lowering.records import recorded_choices, records_path
 from convopt.runtime.native.threads import choose_threads
 from convopt.target import find_target
@@ -30,6 +31,8 @@ class Decision:
     choice: Choice
     is_recorded: bool
     """Whether a tuning record made the choice."""
+    partner: Layer | None = None
+    """The layer before or after it that runs in the same kernel, and has the same name."""
 
 
 def given_name(op: ConvolutionOp) -> str:
@@ -48,16 +51,36 @@ def layer_names(module: ModuleOp) -> dict[ConvolutionOp, str]:
     return names
 
 
-def _rewrite(layer: Layer, choice: Choice, name: str) -> None:
-    op, block = layer.op, layer.op.parent
+def _pair_up(decisions: Sequence[Decision]) -> list[Decision]:
+    by_op = {decision.layer.op: decision for decision in decisions}
+    for second in decisions:
+        if (feeder := feeder_of(second.layer)) is None:
+            continue
+        first = by_op[feeder]
+        apart = first.choice.plan.cycles + second.choice.plan.cycles
+        if first.is_recorded or second.is_recorded:
+            continue
+        if both := paired(first.layer, second.layer, apart):
+            name = f"{first.name}+{second.name}"
+            for own, other, choice in zip((first, second), (second, first), both):
+                by_op[own.layer.op] = Decision(name, own.layer, choice, False, other.layer)
+    return list(by_op.values())
+
+
+def _rewrite(decision: Decision) -> None:
+    # Its input may have been replaced by now.
+    layer = Layer(decision.layer.op, decision.layer.target, decision.layer.tile)
+    op, block, choice, name = layer.op, layer.op.parent, decision.choice, decision.name
     assert block is not None
     result = ALGORITHMS[choice.algorithm].rewrite(layer, choice.plan)
     for stage in layer.stages:
         stage.location = op.location
         if isinstance(stage, StageOp):
             stage.attributes[LAYER] = StringAttr(name)
-    layer.stages[-1].attributes[ALGORITHM] = StringAttr(choice.algorithm)
-    layer.stages[-1].attributes[FLOPS] = IntegerAttr(layer.geometry.flops, i64)
+    if decision.partner is None or layer.is_depthwise:
+        flops = sum(part.geometry.flops for part in (layer, decision.partner) if part)
+        layer.stages[-1].attributes[ALGORITHM] = StringAttr(choice.algorithm)
+        layer.stages[-1].attributes[FLOPS] = IntegerAttr(flops, i64)
     if choice.block_percent != 100:
         layer.stages[-1].attributes[BLOCK_PERCENT] = IntegerAttr(choice.block_percent, i64)
     block.insert_ops_before(layer.stages, op)
@@ -97,9 +120,7 @@ class ConvSelectAlgorithm(ModulePass):
         ConvExpandGradients().apply(ctx, op)
         decisions = self.decide(op)
         for decision in decisions:
-            # Its input may have been replaced by now.
-            layer = Layer(decision.layer.op, decision.layer.target, self.tile)
-            _rewrite(layer, decision.choice, decision.name)
+            _rewrite(decision)
         for function in functions_of(op).values() if decisions else ():
             fold_constants(function.body.blocks[0])
 
@@ -144,7 +165,7 @@ class ConvSelectAlgorithm(ModulePass):
             recorded = _recorded(layer, found, records)
             choice = recorded or found[0]
             decisions.append(Decision(names[layer.op], layer, choice, recorded is not None))
-        return decisions
+        return _pair_up(decisions) if self.algorithm == "auto" else decisions
 
     def _check_options(self) -> None:
         if self.algorithm not in ("auto", *ALGORITHMS):

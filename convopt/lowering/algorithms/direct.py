@@ -11,7 +11,7 @@ from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
-from convopt.lowering.algorithms import long_sums
+from convopt.lowering.algorithms import long_sums, planes
 from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, Plan, variables
 
 
@@ -58,10 +58,13 @@ def plans(layer: Layer) -> list[Plan]:
         copying += 2 * layer.axes[0].kernel * layer.gather_cycles(cells)  # It falls out of L2.
     step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
     gemm = layer.gemm(width, prod(layer.taps.values()), step * layer.axes[-1].stride)
-    return [layer.plan(gemm, geometry.pixels // width, copying), *long_sums.plans(layer)]
+    plain = layer.plan(gemm, geometry.pixels // width, copying)
+    return [plain, *planes.plans(layer), *long_sums.plans(layer)]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
+    if plan.planar:
+        return planes.rewrite(layer, plan)
     if plan.parts:
         return long_sums.rewrite(layer, plan)
     layer = _grouped_along_memory(layer)

@@ -9,7 +9,6 @@ from math import prod
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv import ContractOp, ElementwiseOp
-from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, is_float
@@ -25,8 +24,7 @@ def _is_matrix_already(layer: Layer) -> bool:
 def _planar_plans(layer: Layer) -> list[Plan]:
     """With channels first, a pointwise layer is `filter * image` as it stands."""
     geometry, settings = layer.geometry, layer.settings
-    planes = Layout(f"nc{settings.input_layout.spatial}", halo=layer.channels_last.halo)
-    is_planar = settings.input_layout == settings.output_layout == planes
+    is_planar = settings.input_layout == settings.output_layout == layer.channels_first
     pixels, size = prod(geometry.outputs), element_bytes(layer.op.accumulator)
     if not is_planar or not _is_matrix_already(layer) or layer.is_depthwise or pixels == 1:
         return []
@@ -59,7 +57,7 @@ def _rewrite_planar(layer: Layer) -> SSAValue:
         Read(layer.image, [n, layer.channel, *spatial]),
     ]
     sums = layer.emit("sums", ContractOp.get(reads, loops, layer.summed_channels, op.accumulator))
-    epilogue = layer.epilogue([n, *spatial])
+    epilogue = layer.epilogue([n, *spatial], layer.filter_number)
     reads = [Read(sums, variables(loops)), *epilogue.extras]
     into = [n, layer.filter_number, *spatial]
     finish = ElementwiseOp.get(reads, loops, epilogue.code, op.result.type, into)

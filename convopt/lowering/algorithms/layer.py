@@ -260,13 +260,21 @@ class Layer:
         layout = self.settings.input_layout
         return Layout(f"n{layout.spatial}c", halo=(0,) * len(layout.spatial))
 
+    @property
+    def channels_first(self) -> Layout:
+        return replace(self.channels_last, order=f"nc{self.channels_last.spatial}")
+
     def image_with_channels_last(self) -> SSAValue:
-        """With no halo and no padding."""
-        if self.is_channels_last:
+        return self.image_in(self.channels_last)
+
+    def image_in(self, layout: Layout) -> SSAValue:
+        """With no padding."""
+        if self.settings.input_layout == layout:
             return self.image
         sizes = self.geometry.batch, self.geometry.channels, [axis.size for axis in self.axes]
-        old, new = self.settings.input_layout, self.channels_last
-        return self.emit("unpacked", relayout(self.image, old, new, *sizes))
+        return self.emit(
+            "unpacked", relayout(self.image, self.settings.input_layout, layout, *sizes)
+        )
 
     def gather(
         self, name: str, loops: Loops, batch: Index, channel: Index, padded: Sequence[Index]
@@ -356,14 +364,14 @@ class Layer:
         total, unsigned = self.op.accumulator, bool(self.factors.offset)
         return self.emit("sums", ContractOp.get(reads, loops, summed, total, fill, unsigned))
 
-    def epilogue(self, pixel: Sequence[Index], divisor: int = 1) -> Epilogue:
+    def epilogue(self, pixel: Sequence[Index], filter_: Index, divisor: int = 1) -> Epilogue:
         """For sums that are `divisor` times too large."""
         epilogue = Epilogue(self.op.epilogue.clone(), self.op.extra_reads)
         if self.factors.offset:
             sums = self.constant_filter().sum(axis=1, dtype=np.int64)
             self.emit("bias", epilogue.add_bias(-self.factors.offset * sums))
         epilogue.divide_exactly(divisor)
-        place = dict(zip(["n", *(axis.letter for axis in self.axes)], pixel), c=self.filter_number)
+        place = dict(zip(["n", *(axis.letter for axis in self.axes)], pixel), c=filter_)
         epilogue.extras = [
             replace(extra, subscripts=[index.substitute(place) for index in extra.subscripts])
             for extra in epilogue.extras
@@ -379,7 +387,7 @@ class Layer:
         divisor: int = 1,
     ) -> SSAValue:
         """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout."""
-        epilogue = self.epilogue(pixel, divisor)
+        epilogue = self.epilogue(pixel, self.filter_number, divisor)
         batch, *spatial = pixel
         loops = {**rows, **self.group_loop, "f": self.filters}
         wanted, result = self.settings.output_layout, self.op.result.type

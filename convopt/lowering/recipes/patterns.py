@@ -10,12 +10,13 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.accesses import Transfer, allocation_of, direct_users, transfer_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import ancestors, contains, enclosing_loops, free_values
+from convopt.analysis.nesting import ancestors, contains, enclosing_loops, free_values, users
 from convopt.analysis.ranges import loop_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
+from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Index
-from convopt.dialects.names import walk
+from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_vector, lanes_of
 
 _FUSED = ("math.fma", "conv.dot")
@@ -174,3 +175,16 @@ def mixed_axes(links: Sequence[Link]) -> set[int]:
     """The axes along which the producers combine elements, and so have no loop."""
     by_axis = (loops_by_axis(link.producer, link.buffer) for link in links)
     return {axis for loops in by_axis for axis, loop in enumerate(loops) if loop is None}
+
+
+def scalar_nests(parent: Operation) -> list[str]:
+    ops = parent.regions[0].blocks[0].ops
+    return [name_of(op) for op in ops if isinstance(op, ForOp) and is_scalar(op)]
+
+
+def is_scalar(nest: ForOp) -> bool:
+    """The groups that a dot product takes do not count as vectors."""
+    vectors = (result for op in walk(nest) for result in op.results if is_vector(result))
+    return all(
+        all(isinstance(op, DotOp) and not is_vector(op.total) for op in users(v)) for v in vectors
+    )

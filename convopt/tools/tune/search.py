@@ -112,9 +112,10 @@ class Search:
         run_passes(graph, passes[: self._place], verify_each=False)
         equal: dict[str, list[Decision]] = defaultdict(list)
         for decision in self._selection.decide(graph):
-            equal[layer_key(decision.layer)].append(decision)
+            if decision.partner is None:  # A trial holds one layer.
+                equal[layer_key(decision.layer)].append(decision)
         if not equal:
-            raise Error("there is no convolution to tune")
+            raise Error("there is no convolution to tune that runs on its own")
         lowering, threads = passes[self._place + 1 :], self.outcome.machine.threads
         return [Contest(decisions, lowering, threads) for decisions in equal.values()]
 

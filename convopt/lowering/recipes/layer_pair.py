@@ -1,0 +1,54 @@
+"""The schedule of two layers in one kernel, of which the second keeps the channels apart.
+
+for each band of lines:
+    for each panel of channels:
+        the first layer, for just that band and panel, into scratch that stays in the cache
+        the second layer
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+
+from convopt.analysis.accesses import allocation_of
+from convopt.dialects.conv.geometry import ceil_div
+from convopt.dialects.names import name_of
+from convopt.dialects.types import bytes_of
+from convopt.lowering import cost
+from convopt.lowering.recipes.elementwise import vectorize_nest
+from convopt.lowering.recipes.layer import LayerRecipe
+from convopt.lowering.recipes.layer_nests import LayerNests
+from convopt.lowering.recipes.patterns import scalar_nests, transfers_in
+from convopt.lowering.recipes.register_tile import extent_of
+from convopt.lowering.recipes.schedule import Schedule
+
+
+def is_pair(layers: Sequence[LayerNests]) -> bool:
+    if len(layers) != 2 or any(n.positions or n.groups or n.cut is n.rows for n in layers):
+        return False
+    first, second = layers
+    (written,) = (t.view for t in transfers_in(first.finishing[-1].consumer) if t.is_write)
+    is_read = written in (second.source.view, second.product.lhs.view)
+    return is_read and allocation_of(written) is not None and not second.product.gemm.shares_rows
+
+
+def schedule_pair(s: Schedule, first: LayerNests, second: LayerNests) -> None:
+    (between,) = (t.view for t in transfers_in(first.finishing[-1].consumer) if t.is_write)
+    gathered = [link.buffer for link in second.feeding if link.buffer is not between]
+    producer, consumer = LayerRecipe(first), LayerRecipe(replace(second, feeding=()))
+    panels = ceil_div(consumer.gemm.columns, consumer.tile.columns)
+    line_bytes = bytes_of(between) // prod(map(extent_of, second.leading)) // panels
+    images = extent_of(second.leading[0])
+    band = cost.tall_band(extent_of(second.cut), line_bytes, images, s.target)
+    buffers = list(map(name_of, (*gathered, between)))
+
+    outer = consumer.arrange(s, band)
+    for buffer in buffers:
+        s.fuse_at(buffer, outer.panel.outer)
+    inner = producer.arrange_in(s, outer.block, [], s.existing(*producer.leading), producer.rows)
+    loops = [outer.panel.inner, consumer.own_columns, inner.panel.inner, producer.own_columns]
+    for number, version in enumerate(s.versions(loops)):
+        producer.write_kernel(s, inner, version, is_first=number == 0)
+        consumer.write_kernel(s, outer, version, is_first=number == 0)
+        for nest in scalar_nests(s.loop(version(outer.panel.outer))):
+            vectorize_nest(s, nest)
