@@ -208,6 +208,10 @@ def blocking(
     return min(map(within, budgets), key=lambda option: option.later)
 
 
+def stays_in_l2(size: int, target: Target) -> bool:
+    return size <= target.l2_bytes // 2
+
+
 def tall_band(lines: int, line_bytes: int, images: int, target: Target) -> int:
     """How many lines to take at a time where each band has a halo to pay for."""
     bands = max(ceil_div(lines * line_bytes, target.l2_bytes // 4), 1)

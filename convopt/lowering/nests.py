@@ -49,14 +49,24 @@ class Nest:
     def add(self, op: Operation) -> SSAValue:
         return emit(self.end, op)
 
-    def enter(self, loops: Loops) -> None:
+    def enter(self, loops: Loops, nonnegative: Sequence[Index] = ()) -> None:
+        """Only iterations that satisfy `nonnegative` run. Where they can, loop bounds say so."""
+        pending = list(nonnegative)
         for name, extent in loops.items():
-            insert_before(self.end, loop := ForOp.get(self._prefix + name, [0], [extent]))
+            lower, upper = [Index()], [Index(extent)]
+            for slack in list(pending):
+                rest = slack - Index.of(name) * (slope := slack.slope(name) or 0)
+                if slope and set(rest.variables()) <= set(self._ivs):
+                    bound = (-rest).ceildiv(slope) if slope > 0 else rest // -slope + 1
+                    (lower if slope > 0 else upper).extend(self.place([bound]))
+                    pending.remove(slack)
+            insert_before(self.end, loop := ForOp.get(self._prefix + name, lower, upper))
             self._ivs[name], self._extents[name], self.end = (
                 Index.of(loop.iv),
                 extent,
                 loop.terminator,
             )
+        self.enter_if(pending)
 
     def enter_if(self, nonnegative: Sequence[Index]) -> None:
         if nonnegative:
@@ -185,7 +195,7 @@ class NestWriter:
         total, element = _own_element(op), element_of(op.result)
         nest.enter(op.result_loops)
         nest.store(self._number(identity_of(kind, element), element), total)
-        nest.enter(op.reduced_loops)
+        nest.enter(op.reduced_loops, op.guards)
         value = term()
         nest.store(nest.add(combine(kind, nest.load(total), value)), total)
 

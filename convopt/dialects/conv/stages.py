@@ -122,6 +122,11 @@ class StageOp(IRDLOperation):
     def reads(self) -> list[Read]:
         return [Read(tensor, self._decode(m)) for tensor, m in zip(self.operands, self.maps)]
 
+    @property
+    def guards(self) -> tuple[Index, ...]:
+        """The expressions of the clause `where`."""
+        return self._decode(cast(Any, self.properties.get("where")))
+
     def _decode(self, affine_map: AffineMapAttr | None) -> tuple[Index, ...]:
         return () if affine_map is None else from_map(affine_map.data, list(self.loops))
 
@@ -357,15 +362,21 @@ class ContractOp(StageOp):
     gives the row, and the operand's own subscript the place in it. Its other dimensions, all but
     the last, count as one. An entry that is no row's number picks a row of `fill`, or of zeros.
 
-    Integers are signed, but for a first operand that is marked `unsigned`.
+    Integers are signed, but for a first operand that is marked `unsigned`. Where an expression of
+    `where` is negative, the first operand counts as zero, and the product is left out.
     """
 
     name = "conv.contract"
 
     fill = opt_prop_def(FloatAttr | IntegerAttr)
     unsigned = opt_prop_def(UnitAttr)
+    where = opt_prop_def(AffineMapAttr)
 
-    CLAUSES: ClassVar[Mapping[str, str]] = {"fill": "attribute", "unsigned": "flag"}
+    CLAUSES: ClassVar[Mapping[str, str]] = {
+        "fill": "attribute",
+        "unsigned": "flag",
+        "where": "indices",
+    }
 
     @classmethod
     def get(
@@ -376,6 +387,7 @@ class ContractOp(StageOp):
         total: Attribute,
         fill: float = 0,
         unsigned: bool = False,
+        where: Sequence[Index] = (),
     ) -> Self:
         return cls._build(
             reads,
@@ -383,6 +395,7 @@ class ContractOp(StageOp):
             _tensor(loops, total),
             fill=number_attr(fill, element_of(reads[0].tensor)) if fill else None,
             unsigned=UnitAttr() if unsigned else None,
+            where=named_map(where, [*loops, *summed]) if where else None,
         )
 
     @property
@@ -494,10 +507,6 @@ class ElementwiseOp(StageOp):
         """Whether each iteration writes the element that it names, and that covers the result."""
         is_whole = self.extents.get_values() == shape_of(self.result)
         return is_whole and self.into is None and self.where is None
-
-    @property
-    def guards(self) -> tuple[Index, ...]:
-        return self._decode(self.where)
 
     def verify_(self) -> None:
         self._verify_common(None)

@@ -58,7 +58,8 @@ def plans(layer: Layer) -> list[Plan]:
         copying += 2 * layer.axes[0].kernel * layer.gather_cycles(cells)  # It falls out of L2.
     step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
     gemm = layer.gemm(width, prod(layer.taps.values()), step * layer.axes[-1].stride)
-    plain = layer.plan(gemm, geometry.pixels // width, copying)
+    share = layer.share_of_taps(layer.axes[:-1])
+    plain = layer.plan(gemm, geometry.pixels // width, copying, share=share)
     return [plain, *planes.plans(layer), *long_sums.plans(layer)]
 
 
@@ -82,4 +83,6 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     ]
     inputs = Read(image, layout.subscripts(batch, layer.channel, positions))
     weights = layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps))
-    return layer.finish(layer.contract([inputs, weights], rows, layer.taps), rows, variables(rows))
+    inside = layer.taps_inside(layer.axes[:-1])  # The last axis runs within a register tile.
+    sums = layer.contract([inputs, weights], rows, layer.taps, where=inside)
+    return layer.finish(sums, rows, variables(rows))

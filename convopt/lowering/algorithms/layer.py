@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
 from convopt.dialects.conv.convolution import Settings
-from convopt.dialects.conv.geometry import Layout, ceil_div, round_up
+from convopt.dialects.conv.geometry import Axis, Layout, ceil_div, round_up
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
@@ -26,6 +26,7 @@ from convopt.target import Target
 
 # So few channel planes are read as fast as interleaved channels.
 MAX_PLANES = 4
+_WORTH_SKIPPING = 0.89
 
 
 class Unfit(Exception):
@@ -171,6 +172,23 @@ class Layer:
             if not is_plain and any(index.uses(axis.letter) for axis in self.axes):
                 raise Unfit(f"the epilogue's subscript {index} cannot follow partial tiles")
 
+    # Taps in the padding
+
+    def _skipping(self, axes: Sequence[Axis]) -> list[Axis]:
+        """Those along which enough taps meet zeros to make up for loops of varying length."""
+        return [] if self.pad_value else [a for a in axes if a.share_inside < _WORTH_SKIPPING]
+
+    def share_of_taps(self, axes: Sequence[Axis]) -> float:
+        return prod(axis.share_inside for axis in self._skipping(axes))
+
+    def taps_inside(self, axes: Sequence[Axis]) -> list[Index]:
+        """The expressions that are negative for a tap that is to be skipped."""
+        slacks: list[Index] = []
+        for axis in self._skipping(axes):
+            cell = axis.padded_position(*variables([f"o{axis.letter}", f"k{axis.letter}"]))
+            slacks += [cell - axis.before, axis.before + axis.size - 1 - cell]
+        return slacks
+
     # Costs
 
     def gemm(self, rows: int, taps: int, row_length: int) -> cost.Gemm:
@@ -188,10 +206,12 @@ class Layer:
         others: float,
         positions: int = 1,
         largest_block: float = inf,
+        share: float = 1,
     ) -> Plan:
         """For `repeats` such products, at each of several `positions` with weights of its own.
 
-        `others` are the cycles of all but the contraction. `largest_block` counts rows.
+        `others` are the cycles of all but the contraction. `largest_block` counts rows. Only
+        that `share` of the products is computed.
         """
         tile = cost.register_tile(gemm, self.target)
         products = positions * prod(self.group_loop.values())
@@ -204,7 +224,9 @@ class Layer:
             blocks = replace(blocks, count=ceil(count), later=count * weight_bytes / cost.L3_RATE)
         if has_many_planes(self.settings.output_layout, shape := shape_of(self.op.result)):
             others += prod(shape) * cost.TRANSPOSING_CYCLES
-        return Plan(blocks.with_computing(tile.cycles * repeats * products) + others, tile.columns)
+        return Plan(
+            blocks.with_computing(tile.cycles * repeats * products * share) + others, tile.columns
+        )
 
     def transform_cycles(
         self,
@@ -349,7 +371,12 @@ class Layer:
         return Read(weights, [*variables(self.group_loop), f // panel, *inner, last])
 
     def contract(
-        self, reads: Sequence[Read], rows: Loops, taps: Loops, fill: float = 0
+        self,
+        reads: Sequence[Read],
+        rows: Loops,
+        taps: Loops,
+        fill: float = 0,
+        where: Sequence[Index] = (),
     ) -> SSAValue:
         loops = {**rows, **self.group_loop, "f": self.columns}
         summed = self._in_groups({**taps, **self.summed_channels})
@@ -362,7 +389,7 @@ class Layer:
 
             reads = [Read(read.tensor, list(map(split, read.subscripts))) for read in reads]
         total, unsigned = self.op.accumulator, bool(self.factors.offset)
-        return self.emit("sums", ContractOp.get(reads, loops, summed, total, fill, unsigned))
+        return self.emit("sums", ContractOp.get(reads, loops, summed, total, fill, unsigned, where))
 
     def epilogue(self, pixel: Sequence[Index], filter_: Index, divisor: int = 1) -> Epilogue:
         """For sums that are `divisor` times too large."""

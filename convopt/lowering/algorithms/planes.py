@@ -7,12 +7,12 @@ where kw = stride * j + p. That fills the lanes however few filters there are, a
 transposing with channels first.
 """
 
-from math import prod
+from math import gcd, prod
 
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv import ContractOp, ElementwiseOp, WindowOp
-from convopt.dialects.conv.geometry import round_up
+from convopt.dialects.conv.geometry import Axis, ceil_div, round_up
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, is_float, shape_of
@@ -28,6 +28,13 @@ def _stencil(layer: Layer) -> cost.Stencil:
     return cost.Stencil(geometry.group_filters, lines[-1] if lines else 1, columns, depth, size)
 
 
+def _sampled(axis: Axis) -> Axis:
+    """The axis without the cells that a stride and a dilation with a common factor both skip."""
+    step = gcd(axis.stride, axis.dilation)
+    reach = (axis.reach - 1) // step + 1
+    return Axis(axis.letter, reach, axis.kernel, axis.stride // step, axis.dilation // step)
+
+
 def plans(layer: Layer) -> list[Plan]:
     geometry, target, last = layer.geometry, layer.target, layer.axes[-1]
     if not is_float(layer.image) or geometry.taps == 1 or last.output == 1:
@@ -35,11 +42,14 @@ def plans(layer: Layer) -> list[Plan]:
     stencil = _stencil(layer)
     tile = cost.stencil_tile(stencil, target)
     cycles = tile.cycles * geometry.batch * geometry.groups * prod(geometry.outputs[:-2])
-    # In three dimensions, a plane is copied again for each output plane that reads it.
-    lines = geometry.batch * geometry.channels * prod(a.reach for a in layer.axes[-2:-1])
-    lines *= prod(axis.output * axis.span for axis in layer.axes[:-2])
-    cycles += lines * (8 + last.reach * cost.SCALAR_CYCLES / 2 * (last.stride > 1))
-    cycles += cost.copy_cycles(lines, last.reach, stencil.element_bytes, target)
+    cycles *= layer.share_of_taps(layer.axes[:-2])
+    *others, width = (_sampled(axis).size for axis in layer.axes)
+    lines, size = geometry.batch * geometry.channels * prod(others), stencil.element_bytes
+    if not cost.stays_in_l2(geometry.group_channels * prod(others) * width * size, target):
+        # A plane is copied again for each plane of the output that reads it.
+        lines *= prod(ceil_div(axis.span, axis.stride) for axis in layer.axes[:-2])
+    cycles += lines * (8 + width * cost.SCALAR_CYCLES / 2 * (last.stride > 1))
+    cycles += cost.copy_cycles(lines, width, size, target)
     if layer.settings.input_layout != layer.channels_first:
         cycles += 2 * cost.TRANSPOSING_CYCLES * prod(shape_of(layer.image))
     if not str(layer.settings.output_layout).endswith(last.letter):
@@ -49,7 +59,8 @@ def plans(layer: Layer) -> list[Plan]:
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    geometry, settings, (*others, last) = layer.geometry, layer.settings, layer.axes
+    geometry, settings = layer.geometry, layer.settings
+    *others, last = sampled = list(map(_sampled, layer.axes))
     n, g, f, c = variables(["n", "g", "f", "c"])
     outputs = {f"o{axis.letter}": axis.output for axis in layer.axes}
     *lines, columns = outputs
@@ -62,8 +73,9 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     cells = {"n": geometry.batch, "g": geometry.groups, "c": geometry.group_channels}
     cells |= {a.letter: (rounded[o] - 1) * a.stride + a.span for a, o in zip(others, lines)}
     cells |= {"p": last.stride, last.letter: rounded[columns] + (last.span - 1) // last.stride}
-    place = [Index.of(axis.letter) - axis.before for axis in others]
-    place.append(Index.of(last.letter) * last.stride + Index.of("p") - last.before)
+    place = variables([axis.letter for axis in sampled])
+    place[-1] = place[-1] * last.stride + Index.of("p")
+    place = [i * (a.stride // b.stride) - a.before for i, a, b in zip(place, layer.axes, sampled)]
     source = Read(
         layer.image_in(layer.channels_first), [n, g * geometry.group_channels + c, *place]
     )
@@ -81,7 +93,9 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
         Read(layer.emit("weights", WindowOp.get(weights, order)), variables(order)),
         Read(layer.emit("padded", gather), [n, g, c, *under]),
     ]
-    sums = layer.emit("sums", ContractOp.get(reads, rounded, summed, layer.op.accumulator))
+    inside = layer.taps_inside(layer.axes[:-2])
+    contraction = ContractOp.get(reads, rounded, summed, layer.op.accumulator, where=inside)
+    sums = layer.emit("sums", contraction)
 
     epilogue = layer.epilogue([n, *variables(outputs)], number)
     reads = [Read(sums, variables(loops)), *epilogue.extras]

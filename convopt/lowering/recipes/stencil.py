@@ -66,6 +66,7 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
     planes = prod(map(extent_of, leading[:2]))
     line_bytes = bytes_of(gathered) // planes // prod(map(extent_of, leading[2:]))
     line_bytes *= prod(map(extent_of, contraction.reductions[1:-2]))
+    is_copied_whole = len(leading) > 3 and cost.stays_in_l2(bytes_of(gathered) // planes, s.target)
     lanes = s.target.lanes(element_bytes(nests.sums.buffer))
 
     down, across = s.split(final[filters], tile.filters), s.split(final[columns], tile.columns)
@@ -78,8 +79,11 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
     else:
         s.reorder(*outside, *(tiles := [across.outer, down.outer]), down.inner, across.inner)
     s.fuse_at(sums, tiles[-1])
-    feed(s, feeding, outside[-1])
+    feed(s, feeding, outside[1] if is_copied_whole else outside[-1])
     if inner := s.existing(*own):
-        hold_in_registers(s, tiles[-1], inner, own[-1] if own[-1] in inner else None, reductions)
+        # A loop of one iteration keeps the last nest, whose tiles may be partial, out of registers.
+        whole, has_lanes = s.split(inner[0], s.extent(inner[0])), own[-1] in inner
+        inner[0] = whole.inner
+        hold_in_registers(s, whole.outer, inner, inner[-1] if has_lanes else None, reductions)
     for version in s.versions([across.inner]):
         s.vectorize(version(across.inner), lanes)

@@ -56,7 +56,7 @@ def _can_read(op: Operation, value: SSAValue) -> bool:
         is_plain = value is not op.image or _is_channels_first(op.settings.input_layout)
         return is_plain and value is not op.filter
     if isinstance(op, ContractOp):
-        return not op.is_indirect
+        return not op.is_indirect and not op.guards
     return isinstance(op, WindowOp | ReduceOp | ElementwiseOp | ConcatOp)
 
 

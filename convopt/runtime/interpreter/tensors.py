@@ -61,8 +61,7 @@ def _elementwise(
         if op.into is None and not op.guards:
             result[slab.slices(loops)] = values
             continue
-        runs = reduce(np.logical_and, (slab.evaluate(guard) >= 0 for guard in op.guards), np.True_)
-        runs = np.broadcast_to(runs, slab.shape)
+        runs = np.broadcast_to(_holds(slab, op.guards), slab.shape)
         # The leading axis gives a result of rank zero something to subscript.
         *places, values = (
             np.broadcast_to(array, slab.shape)[runs]
@@ -150,7 +149,19 @@ def _contract(op: conv.ContractOp, operands: Sequence[Array], result: Array, wid
     lhs, rhs, *table = (_factor(array, read.subscripts) for array, read in zip(operands, op.reads))
     if op.is_indirect:
         lhs = _through_table(operands[0], table[0], op.reads[0].subscripts[0], op.fill_value)
-    _sum_products(lhs, rhs, op.loops, result)
+    _sum_products(_masked(lhs, op.guards) if op.guards else lhs, rhs, op.loops, result)
+
+
+def _holds(slab: Slab, guards: Sequence[Index]) -> Any:
+    return reduce(np.logical_and, (slab.evaluate(guard) >= 0 for guard in guards), np.True_)
+
+
+def _masked(factor: _Factor, guards: Sequence[Index]) -> _Factor:
+    def gather(slab: Slab) -> Array:
+        values = factor.gather(slab)
+        return np.where(_holds(slab, guards), values, values.dtype.type(0))
+
+    return _Factor({*factor.loops, *variables_of(guards)}, gather)
 
 
 def _through_table(source: Array, table: _Factor, column: Index, fill: float) -> _Factor:
