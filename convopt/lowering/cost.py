@@ -147,8 +147,11 @@ def stencil_tile(stencil: Stencil, target: Target, must_divide: bool = False) ->
     for tile in product(*(range(1, min(size, MAX_ROWS) + 1) for size in sizes)):
         filters, lines, vectors = tile
         sums, inputs = prod(tile), lines * vectors
-        # Besides the sums, all the inputs or all the weights of one step are in registers.
-        if sums + (inputs if filters > 1 else 0) + 1 > target.registers:
+        # Besides the sums: one line of inputs, and the weights that the next line uses again.
+        if (
+            sums + (vectors if filters > 1 else 1) + (filters if lines > 1 else 1)
+            >= target.registers
+        ):
             continue
         if must_divide and any(size % side for size, side in zip(sizes, tile)):
             continue

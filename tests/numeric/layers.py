@@ -76,7 +76,7 @@ class Case:
               return %layer : {result}
             }}"""
 
-    def error(self, algorithm, backend="native", tile=None, target="host", threads=1):
+    def error(self, algorithm, backend="native", tile=None, target="host", threads=1, cache=True):
         """Compile with a forced algorithm, check that it is what runs, and compare."""
         inputs, expected = self.arrays()
         constants = {"filter": inputs.pop("filter")} if self.constant else {}
@@ -86,7 +86,12 @@ class Case:
             f"auto-schedule{{target={target}}}"
         )
         model = convopt.compile(
-            self.text(), backend=backend, constants=constants, pipeline=pipeline, threads=threads
+            self.text(),
+            backend=backend,
+            constants=constants,
+            pipeline=pipeline,
+            threads=threads,
+            cache=cache,
         )
         (layer,) = model.layers
         assert algorithm in (layer.algorithm, "auto")

@@ -92,7 +92,7 @@ class LayerRecipe:
         s.reorder(*outside, *self.groups, panel.outer, *lines, rows, panel.inner, *self.within)
         for buffer in reversed(self.transformed):
             s.fuse_at(buffer, panel.inner)
-        s.fuse_at(self.sums, finished_at)
+        s.fuse_at(self.sums, finished_at, self.tile.columns)
         if self.feeding:
             feed(s, self.feeding, block)
         if self.within:

@@ -128,7 +128,8 @@ def hold_in_registers(
         for row_version in s.versions(rows):
             for pair in transposing:
                 s.apply(LoopTranspose(tuple(map(row_version, pair)), lanes))
-            for loop in s.existing(*map(row_version, rows)):
+            # From the inside out, or there would be copies of the inner loops to unroll.
+            for loop in sorted(s.existing(*map(row_version, rows)), key=s.depth, reverse=True):
                 s.unroll(loop)
             if is_whole:
                 summing[row_version(version(reductions[-1]))] = None

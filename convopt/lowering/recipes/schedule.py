@@ -55,6 +55,8 @@ class Schedule:
         self.function, self.target = function, target
         self._names = Names(function)
         self._unguarded: ExitStack | None = None
+        self._copies: list[dict[str, str]] = []
+        """For each partial tile that was peeled off, the names in it."""
 
     def apply(self, step: Step) -> Any:
         # Saving the function waits for the first step, since most recipes find nothing to do.
@@ -87,6 +89,9 @@ class Schedule:
             raise Error(f"the length of %{loop} has no limit", self.loop(loop))
         return count
 
+    def depth(self, loop: str) -> int:
+        return len(enclosing_loops(self.loop(loop)))
+
     def existing(self, *loops: str) -> list[str]:
         """Fusion removes the loops that it leaves with one iteration."""
         return [name for name in loops if name in self._names.loops]
@@ -96,12 +101,12 @@ class Schedule:
         return Halves(name_of(halves.outer), name_of(halves.inner))
 
     def reorder(self, *order: str) -> None:
-        depths = [len(enclosing_loops(self.loop(name))) for name in order]
+        depths = list(map(self.depth, order))
         if depths != sorted(depths):
             self.apply(LoopReorder(order))
 
-    def fuse_at(self, buffer: str, loop: str) -> None:
-        self.apply(LoopFuseAt(buffer, loop))
+    def fuse_at(self, buffer: str, loop: str, width: int | None = None) -> None:
+        self.apply(LoopFuseAt(buffer, loop, width))
 
     def stage(self, buffer: str, at: str, innermost: int | None = None) -> str:
         return name_of(self.apply(StageBuffer(buffer, at, innermost)).tile)
@@ -125,8 +130,22 @@ class Schedule:
     def unroll(self, loop: str) -> None:
         self.apply(LoopUnroll(loop))
 
-    def versions(self, loops: Sequence[str]) -> list[Version]:
-        """Peel partial tiles off until each of `loops` has a constant length in each copy."""
+    def versions(self, loops: Sequence[str]) -> Iterator[Version]:
+        """Peel partial tiles off until each of `loops` has a constant length in each copy.
+
+        Work on one version may peel a loop around the others. Their new copies get a turn too.
+        """
+        pending = self._peel_partial_tiles(loops)
+        while pending:
+            seen = len(self._copies)
+            yield pending.pop(0)
+            for renamed in self._copies[seen:]:
+                copied = [v for v in pending if any(v(name) in renamed for name in loops)]
+                pending += [
+                    lambda name, v=v, new=renamed: new.get(v(name), v(name)) for v in copied
+                ]
+
+    def _peel_partial_tiles(self, loops: Sequence[str]) -> list[Version]:
         for loop in map(self.loop, self.existing(*loops)):
             for outer in reversed(enclosing_loops(loop)) if loop.trip_count is None else ():
                 if end_of_full_tiles(outer, [loop]) is not None:
@@ -134,10 +153,11 @@ class Schedule:
                     renamed, in_tail = peeled.names, []
                     # Bounds can look as if a tile were partial when none is.
                     if exact_intervals(peeled.tail.terminator, []) is not None:
-                        in_tail = self.versions(
+                        self._copies.append(renamed)
+                        in_tail = self._peel_partial_tiles(
                             [renamed[name] for name in loops if name in renamed]
                         )
-                    return self.versions(loops) + [
+                    return self._peel_partial_tiles(loops) + [
                         lambda name, inner=inner, renamed=renamed: inner(renamed.get(name, name))
                         for inner in in_tail
                     ]

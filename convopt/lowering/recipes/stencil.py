@@ -78,7 +78,7 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
         s.reorder(*outside, *tiles, rows.inner, down.inner, across.inner)
     else:
         s.reorder(*outside, *(tiles := [across.outer, down.outer]), down.inner, across.inner)
-    s.fuse_at(sums, tiles[-1])
+    s.fuse_at(sums, tiles[-1], tile.columns)
     feed(s, feeding, outside[1] if is_copied_whole else outside[-1])
     if inner := s.existing(*own):
         # A loop of one iteration keeps the last nest, whose tiles may be partial, out of registers.

@@ -34,7 +34,7 @@ from convopt.passes.loops.tidy import prune, tighten_bounds
 from convopt.passes.loops.transfers import element_users, reallocate
 
 
-def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
+def fuse_at(buffer: SSAValue, loop: ForOp, width: int = 1) -> SSAValue:
     """Move the nests that fill `buffer` into `loop`, to compute just what one iteration reads.
 
         t = alloc(10)                        for j in 0..8:
@@ -44,6 +44,8 @@ def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
 
     Elements that several iterations read are computed again. That is legal if the producers write
     nothing else, and nothing changes their inputs meanwhile. Returns the smaller buffer.
+
+    Along the last axis the piece is at least `width` long, if the buffer is: say, whole vectors.
     """
     refusal = f"cannot compute %{name_of(buffer)} in %{name_of(loop)}"
     allocation = allocation_of(buffer)
@@ -64,6 +66,8 @@ def fuse_at(buffer: SSAValue, loop: ForOp) -> SSAValue:
         raise Error(f"{refusal}: the loop writes it too, at {write.describe()}", loop)
     producers = _producers(buffer, allocation, outside, loop, refusal)
     box = footprint(buffer, reads, loop)
+    if box and box[-1].size < (least := min(width, shape_of(buffer)[-1])):
+        box[-1] = Extent(box[-1].origin, least)
     sliced: dict[ForOp, tuple[Extent, int]] = {}
     for axis, extent in enumerate(box):
         slicing = _slicing_loops(outside, axis)
@@ -170,6 +174,7 @@ class LoopFuseAt(Step):
 
     buffer: str
     loop: str
+    width: int | None = None
 
     def rewrite(self, names: Names) -> SSAValue:
-        return fuse_at(names.buffer(self.buffer), names.loop(self.loop))
+        return fuse_at(names.buffer(self.buffer), names.loop(self.loop), self.width or 1)

@@ -41,6 +41,7 @@ from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop
 from convopt.runtime.native.dot import emit_dot
 from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
+from convopt.runtime.native.masked import masked_load, masked_store, wants_mask
 from convopt.runtime.native.parallel import emit_parallel
 from convopt.runtime.native.types import (
     BIT,
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
 # A small buffer goes on the stack, from where LLVM can move it into registers.
 _MAX_STACK_BUFFER = 8 << 10
 _MAX_STACK_FRAME = 128 << 10
+_MAX_REGISTER_BUFFER = 4 << 10
 
 
 class FunctionEmitter:
@@ -193,9 +195,17 @@ class FunctionEmitter:
             raise Error(f"vectors can be moved only along a last axis of stride 1, not {view.type}")
         self._require_inside(op, view, transfer.subscripts, lanes_of(value))
         address = self.indices.address(view, transfer.subscripts)
-        if not transfer.is_write:
+        # A mask would keep a small buffer out of registers.
+        is_small = allocation_of(view) is not None and _bytes_of(view) <= _MAX_REGISTER_BUFFER
+        is_masked = not is_small and wants_mask(type_, self.module.target)
+        if transfer.is_write and is_masked:
+            masked_store(self.builder, self.values[value], address)
+        elif transfer.is_write:
+            store(self.builder, self.values[value], address, element_bytes(view))
+        elif is_masked:
+            return [self._settled(value, masked_load(self.builder, address, type_))]
+        else:
             return [self._settled(value, load(self.builder, address, type_, element_bytes(view)))]
-        store(self.builder, self.values[value], address, element_bytes(view))
         return []
 
     def _loop(self, loop: affine.ForOp) -> list[Value]:

@@ -22,6 +22,9 @@ def explain_decision(decision: Decision, wanted: str) -> Selection:
     else:
         reason = "the lowest estimate" + (f"; {wanted} does not fit" if wanted != "auto" else "")
     convolution = _describe(decision.layer.geometry)
+    if decision.partner:
+        reason = "it runs in bands with the layer before it, whose result then stays in the cache"
+        convolution = f"{_describe(decision.partner.geometry)}; then {convolution}"
     return Selection(convolution, options, str(decision.choice), reason, decision.is_recorded)
 
 

@@ -1,0 +1,118 @@
+"""The variants of direct convolution, and pairs of layers in one kernel."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from layers import TOLERANCE, Case, cases, tensor
+from reference import convolve, relative_error
+
+import convopt
+from convopt import target
+from convopt.dialects.names import walk
+from convopt.dialects.parser import parse_module
+from convopt.lowering import select
+from convopt.pipeline import parse_pipeline, run_passes
+
+
+def only_plans(monkeypatch, wanted):
+    """Returns the list of the choices that were made."""
+    made, choices = [], select.choices
+
+    def filtered(layer, algorithms):
+        found, reasons = choices(layer, algorithms)
+        found = [choice for choice in found if wanted(choice.plan)]
+        assume(found)
+        made.append(found[0])
+        return found, reasons
+
+    monkeypatch.setattr(select, "choices", filtered)
+    return made
+
+
+@pytest.mark.parametrize("backend", ("native", "numpy"))
+def test_vectors_along_lines(backend, monkeypatch, remarks):
+    made = only_plans(monkeypatch, lambda plan: plan.planar)
+
+    @settings(max_examples=10)
+    @given(cases())
+    def agrees(case):
+        made.clear()
+        assert case.error("direct", backend, cache=False) <= TOLERANCE
+        assert made
+
+    agrees()
+    assert remarks == []
+
+
+def stages(case):
+    module = parse_module(case.text())
+    run_passes(module, parse_pipeline("conv-select-algorithm{algorithm=direct}"))
+    return {op.name: op for op in walk(module)}
+
+
+def test_few_filters_fill_the_lanes_with_pixels():
+    case = Case(12, 4, (9, 37), (5, 3), (2, 1, 2, 1), (1, 2), (1, 2), groups=4, channels_last=False)
+    assert list(stages(case)["conv.contract"].result_loops)[-1] == "ow"
+    assert case.error("direct") <= TOLERANCE
+
+
+@pytest.mark.parametrize("backend", ("native", "numpy"))
+def test_taps_that_meet_only_padding_are_skipped(backend, remarks):
+    case = Case(5, 19, (4, 7, 5), (3, 3, 3), (4, 6, 1, 9, 6, 1), (2, 1, 1), (4, 6, 1))
+    assert len(stages(case)["conv.contract"].guards) == 4
+    assert case.error("direct", backend) <= TOLERANCE
+    assert remarks == []
+
+
+def test_the_last_panel_of_the_last_block_is_vectorized():
+    case = Case(23, 54, (737,), (3,), (1, 1))
+    module = parse_module(case.text())
+    run_passes(module, parse_pipeline("convopt-pipeline{algorithm=winograd target=x86-64-v4}"))
+    sums = [op for op in walk(module) if op.name == "arith.mulf" and str(op.result.type) == "f32"]
+    assert sums == []
+
+
+@pytest.fixture
+def small_cache(monkeypatch):
+    """Small layers then behave as large ones do."""
+    host = replace(target.find_target("host"), l2_bytes=100 << 10)
+    monkeypatch.setattr(target, "_host", lambda: host)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "kernels", "pads", "stride", "backend"),
+    [
+        ((23, 19), (1, 3), (1, 1, 1, 1), 1, "native"),
+        ((23, 19), (1, 3), (1, 1, 1, 1), 2, "numpy"),
+        ((22, 17), (2, 3), (0, 1, 2, 0), 2, "native"),
+        ((13, 29), (1, 5), (2, 2, 2, 2), 1, "native"),
+        ((5, 9, 11), (1, 2), (0,) * 6, 2, "native"),
+    ],
+)
+def test_pair_of_layers(sizes, kernels, pads, stride, backend, small_cache, remarks):
+    random, rank, channels = np.random.default_rng(0), len(sizes), 77
+    image = random.standard_normal((2, 3, *sizes), np.float32)
+    dense = random.standard_normal((channels, 3, *[kernels[0]] * rank), np.float32)
+    depthwise = random.standard_normal((channels, 1, *[kernels[1]] * rank), np.float32)
+    ones, strides = [1] * rank, [stride] * rank
+    between = np.maximum(convolve(image, dense, ones, ones, [0] * 2 * rank), 0)
+    expected = np.moveaxis(convolve(between, depthwise, strides, ones, pads, channels), 1, -1)
+    image, axes = np.moveaxis(image, 1, -1), "dhw"[-rank:]
+    shapes = image, dense, depthwise, np.moveaxis(between, 1, -1), expected
+    x, a, b, m, y = (tensor(array.shape) for array in shapes)
+    text = f"""func.func @main(%x: {x}, %a: {a}, %b: {b}) -> {y} {{
+      %m = conv.convolution %x, %a layout(n{axes}c, fc{axes}) activation(relu) : {x}, {a} -> {m}
+      %y = conv.convolution %m, %b layout(n{axes}c, fc{axes}) strides {strides} pads {list(pads)}
+          groups {channels} : {m}, {b} -> {y}
+      return %y : {y}
+    }}"""
+    constants = {"a": dense, "b": depthwise}
+    model = convopt.compile(text, constants=constants, backend=backend, threads=2, cache=False)
+    (layer,) = model.layers
+    assert layer.name == "m+y"
+    assert re.search(r"loop-fuse-at\{buffer=m loop=out_f_o", layer.schedule)
+    assert relative_error(model(image), expected) <= TOLERANCE
+    assert remarks == []
