@@ -28,10 +28,10 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Span
-from xdsl.utils.mlir_lexer import MLIRTokenKind
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from convopt.dialects.context import new_context
 from convopt.dialects.names import (
@@ -83,7 +83,7 @@ def parse_module(
         parser = _Parser(context or new_context(), source, weights or WeightsReader())
         module = parser.parse_whole_module()
     except ParseError as error:
-        message = error.msg[:1].lower() + error.msg[1:]
+        message = re.sub("^[A-Z](?![A-Z])", lambda first: first[0].lower(), error.msg)
         raise Error(message, source.location(error.span.start)) from None
     except Error as error:
         place = source.location(parser.op_start if parser else 0)
@@ -115,6 +115,11 @@ class _Source:
         return Location(self.filename, line + self.first_line, column)
 
 
+class _Lexer(MLIRLexer):
+    # xDSL's pattern takes exponential time to fail on a string that is not closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+
 class _Parser(Parser):
     def __init__(self, context: Context, source: _Source, weights: WeightsReader) -> None:
         self.op_start = 0
@@ -122,7 +127,8 @@ class _Parser(Parser):
         self._filename = StringAttr(source.filename.encode(errors="replace").decode())
         self._written_names: dict[SSAValue, str] = {}
         self._blobs = dict(_BLOB.findall(source.text.partition("dialect_resources")[2]))
-        super().__init__(context, source.text, source.filename)
+        super().__init__(context, "")
+        self._parser_state = ParserState(_Lexer(Input(source.text, source.filename)))
 
     def parse_whole_module(self) -> ModuleOp:
         if self._current_token.kind is MLIRTokenKind.EOF:

@@ -1,6 +1,7 @@
 """Verifying IR, with errors that point at the source."""
 
 from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
@@ -42,6 +43,8 @@ def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
         one_lane(op).verify(verify_nested_ops=False)
         if isinstance(op, IndexedOp):
             op.verify_indices()
+        elif isinstance(op, FuncOp):
+            _verify_ending(op)
         elif isinstance(op, ViewOp):
             verify_view(op)
         else:
@@ -76,6 +79,11 @@ def _verify_regions(op: Operation, visible: set[SSAValue], depth: int) -> None:
                 except Exception:
                     raise Error(f"'{op.name}' has an empty body with no terminator", op) from None
         visible.difference_update(defined)
+
+
+def _verify_ending(function: FuncOp) -> None:
+    if len(blocks := function.body.blocks) == 1 and not isinstance(blocks[0].last_op, ReturnOp):
+        raise Error(f"@{function.sym_name.data} must end with a return", blocks[0].last_op)
 
 
 def _verify_maps(op: Operation) -> None:

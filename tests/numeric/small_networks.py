@@ -17,8 +17,11 @@ class Network:
         self.nodes, self.weights = [], []
 
     def weight(self, *shape, scale=1.0):
-        name, array = f"w{len(self.weights)}", normal(*shape, seed=len(self.weights))
-        self.weights.append(numpy_helper.from_array(array * np.float32(scale), name))
+        return self.constant(normal(*shape, seed=len(self.weights)) * np.float32(scale))
+
+    def constant(self, array):
+        name = f"w{len(self.weights)}"
+        self.weights.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
     def node(self, op, *inputs, channels=None, **attributes):
