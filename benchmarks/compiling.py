@@ -17,7 +17,8 @@ model = convopt.compile(sys.argv[1])
 program = model.runner.executable.program
 status = dict(line.split(":") for line in open("/proc/self/status"))
 resident, weights = int(status["VmRSS"].split()[0]) * 1024, len(program.weights)
-print(f"{resident / 1e6:.0f} MB resident, {weights / 1e6:.0f} of them packed weights")
+print(f"{resident / 1e6:.0f} MB resident; packed weights take {weights / 1e6:.0f}", end="")
+print(f" and the arena {program.workspace_bytes / 1e6:.0f}")
 """
 
 if __name__ == "__main__":

@@ -47,7 +47,8 @@ from convopt.errors import Error, Location
 from convopt.files import read_file
 from convopt.limits import MAX_CONSTANT_BYTES, TOO_DEEP, require_bytes
 
-_BLOB = re.compile(r'([\w$.]+)\s*:\s*"0x([0-9A-Fa-f]*)"')
+_WORD = r'[\w$.]++|"(?:[^"\\\n]++|\\.)*+"'
+_BLOB = re.compile(rf'//.*|({_WORD})(?:\s*:\s*"0x([0-9A-Fa-f]+)")?')
 _SPLAT = re.compile(r"<\s*[-\w]")
 _ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
 
@@ -99,6 +100,14 @@ def parse_module(
     return module
 
 
+def _blobs_in(text: str) -> dict[str, str]:
+    """The digits of each resource, by its key as written. They come after the ops that use them."""
+    if (section := text.find("dialect_resources")) < 0:
+        return {}
+    found = _BLOB.findall(text, text.rfind("\n", 0, section) + 1)
+    return {key: digits for key, digits in found if digits}
+
+
 def _require_storable(type_: Any) -> None:
     size = prod(type_.get_shape()) * getattr(type_.element_type, "compile_time_size", 1)
     require_bytes(f"a constant {type_}", size, MAX_CONSTANT_BYTES)
@@ -126,7 +135,7 @@ class _Parser(Parser):
         self._source, self._weights = source, weights
         self._filename = StringAttr(source.filename.encode(errors="replace").decode())
         self._written_names: dict[SSAValue, str] = {}
-        self._blobs = dict(_BLOB.findall(source.text.partition("dialect_resources")[2]))
+        self._blobs = _blobs_in(source.text)
         super().__init__(context, "")
         self._parser_state = ParserState(_Lexer(Input(source.text, source.filename)))
 
@@ -249,7 +258,7 @@ class _Parser(Parser):
         """A resource becomes a plain dense constant, which needs no process-wide storage."""
         start = self.pos
         with self.in_angle_brackets():
-            key = self.parse_identifier()
+            key = self._parse_resource_key()
         if type_ is None:
             self.parse_punctuation(":")
             type_ = self._parse_dense_literal_type()
@@ -266,8 +275,12 @@ class _Parser(Parser):
             self.raise_error(f"'{key}' has {len(data)} bytes, but {type_} takes {expected}", start)
         return DenseIntOrFPElementsAttr(cast(Any, type_), BytesAttr(data))
 
+    def _parse_resource_key(self) -> str:
+        is_quoted = self._current_token.text.startswith('"')
+        return self._consume_token().text if is_quoted else self.parse_identifier()
+
     def _parse_resource(self, dialect_name: str, interface: Any) -> None:
-        self.parse_identifier()
+        self._parse_resource_key()
         self.parse_punctuation(":")
         self._consume_token(MLIRTokenKind.STRING_LIT)
 

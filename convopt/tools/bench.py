@@ -10,6 +10,7 @@ import numpy as np
 from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.runtime.native.peak import PeakProbe
+from convopt.tools.shell import printable
 
 _MIN_ROUNDS = 5
 _TURN_SECONDS = 0.01
@@ -76,6 +77,7 @@ def print_report(report: Report) -> None:
         table.add_column(heading, justify="right")
     for row in (*report.layers, report.total):
         rates = (f"{row.gflops:.1f}", f"{row.share_of_peak:.0%}") if row.gflops else ("", "")
-        table.add_row(Text(row.name), Text(row.algorithm), f"{row.milliseconds:.3f}", *rates)
+        names = (Text(printable(name)) for name in (row.name, row.algorithm))
+        table.add_row(*names, f"{row.milliseconds:.3f}", *rates)
     Console(width=200).print(table)
     print(f"threads: {report.threads}; FMA peak: {report.peak_gflops:.1f} GFLOP/s")

@@ -22,6 +22,7 @@ from convopt.tools import bench as benching
 from convopt.tools import check as checking
 from convopt.tools.arrays import read_inputs, write_arrays
 from convopt.tools.ir_output import weights_writer_for, write_ir
+from convopt.tools.shell import ended_by_interrupt, printable
 from convopt.tools.stats import describe_stats
 
 
@@ -85,7 +86,8 @@ def run(options: Namespace) -> None:
         builder, stats = replace(builder, passes=[]), describe_stats(job.module)
     runner = builder.build(job.module)
     signature = runner.interface.signature
-    results = dict(zip((port.name for port in signature.outputs), runner.run(job.inputs)))
+    with ended_by_interrupt():
+        results = dict(zip((port.name for port in signature.outputs), runner.run(job.inputs)))
     results |= {signature.inputs[n].name: job.inputs[n] for n in runner.interface.written}
     if options.output:
         write_arrays(options.output, results)
@@ -93,7 +95,7 @@ def run(options: Namespace) -> None:
         with np.errstate(all="ignore"):
             mean = array.mean(dtype=np.float64) if array.size else 0
         summary = f", min {array.min():g}, mean {mean:g}, max {array.max():g}" if array.size else ""
-        print(f"{name}: {array.dtype} {array.shape}{summary}")
+        print(f"{printable(name)}: {array.dtype} {array.shape}{summary}")
     if stats:
         print(stats, file=sys.stderr if options.output == "-" else sys.stdout)
 
@@ -113,7 +115,8 @@ def bench(options: Namespace) -> None:
     job = _prepare(options)
     runner = job.builder.build(job.module)
     assert isinstance(runner, NativeRunner)
-    report = benching.measure(runner, job.inputs, options.seconds)
+    with ended_by_interrupt():
+        report = benching.measure(runner, job.inputs, options.seconds)
     if options.json:
         print(json.dumps(asdict(report), indent=2))
     else:

@@ -4,7 +4,9 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,7 +29,7 @@ def run_command(main: Callable[[], int]) -> int:
         sys.stdout.flush()
         return code
     except Error as error:
-        print(error, file=sys.stderr)
+        print("\n".join(map(with_escapes, str(error).split("\n"))), file=sys.stderr)
         return 1
     except BrokenPipeError:
         # Python flushes standard output again as it exits, and would complain.
@@ -35,6 +37,20 @@ def run_command(main: Callable[[], int]) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+@contextmanager
+def ended_by_interrupt() -> Iterator[None]:
+    """Around native code, which may run for long. Python would see Ctrl-C only afterwards."""
+    is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not is_usual or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def with_escapes(text: str) -> str:

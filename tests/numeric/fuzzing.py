@@ -168,7 +168,7 @@ def fuzz_onnx(random, is_deep):
     yield f"input: {path}"
     module = import_onnx(load_onnx(path))
     yield "read"
-    if is_deep or random.random() < 0.2:
+    if is_deep or random.random() < 0.6:
         run_passes(module.clone(), GRAPH_PASSES)
         yield "transformed"
     if is_deep and not LARGE_NUMBER.search(print_ir(module, elide_above=0)):

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from layers import Case
+from onnx_models import normal, single_node
 from reference import relative_error
 
 from convopt.tools.cli import main
@@ -114,3 +116,19 @@ def test_bench_reports_each_layer(convopt):
     assert (layer["name"], layer["algorithm"]) == ("layer", "im2col")
     assert layer["gflops"] * layer["milliseconds"] * 1e6 == pytest.approx(2 * 20 * 5 * 27)
     assert "im2col" in convopt(*words)[1]
+
+
+def test_names_and_paths_stay_text(convopt):
+    model = single_node("Conv", [1, 2, 4, 4], normal(40, 2, 3, 3))
+    node, name = model.graph.node[0], '/a"層[/b]\x1b[2J'
+    node.name = model.graph.output[0].name = node.output[0] = name
+    (folder := Path("größe {卷积}")).mkdir()
+    onnx.save(model, source := folder / "é.onnx")
+    assert convopt("import", source, "-o", text := folder / "層.mlir")[0] == 0
+    for words in (["run", text, "-o", "out.npz"], ["bench", source, "--seconds", "0.01"]):
+        code, printed, _ = convopt(*words)
+        assert code == 0 and r'/a"層[/b]\x1b[2J' in printed
+    assert list(np.load("out.npz")) == [name]
+    node.op_type = "Loop"
+    onnx.save(model, source)
+    assert r"\x1b[2J" in convopt("run", source)[2]

@@ -53,6 +53,16 @@ def test_a_large_constant_goes_to_the_end_of_the_file():
     assert parse_module(text).is_structurally_equivalent(module)
 
 
+@pytest.mark.parametrize("key", ("torch_tensor_2_torch.float32", '"conv/w:0"'))
+def test_a_resource_is_read_by_its_key_and_not_from_a_comment(key):
+    text = f"""%w = arith.constant dense_resource<{key}> : tensor<2xf32>
+    {{-# dialect_resources: {{ builtin: {{
+      {key}: "0x040000000000803F00000040"
+      // {key}: "0x040000000000000000000000"
+    }} }} #-}}""".replace("\n", "\r\n")
+    assert parse_module(text).body.block.first_op.value.get_values() == (1, 2)
+
+
 def test_the_examples_in_the_dialect_manual_verify():
     manual = (Path(__file__).parents[2] / "docs" / "dialect.md").read_text(encoding="utf-8")
     module = parse_module("".join(re.findall(r"```mlir\n(.*?)```", manual, re.DOTALL)))
