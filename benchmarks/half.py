@@ -62,6 +62,13 @@ def in_f16(model: onnx.ModelProto) -> onnx.ModelProto:
     return half
 
 
+def error_of(result: Any, expected: Any) -> float:
+    """The worst, if there are several outputs."""
+    if isinstance(expected, tuple):
+        return max(map(error_of, result, expected))
+    return float(np.abs(result - expected).max() / np.abs(expected).max())
+
+
 def network(name: str, threads: int, rounds: int) -> None:
     source = (headline() | others())[name]()
     models = [
@@ -72,7 +79,7 @@ def network(name: str, threads: int, rounds: int) -> None:
     image = models[0].inputs[0].random(np.random.default_rng(0))
     calls = [partial(model, image.astype(model.inputs[0].dtype)) for model in models]
     expected, *results = (call() for call in calls)
-    errors = [np.abs(result - expected).max() / np.abs(expected).max() for result in results]
+    errors = [error_of(result, expected) for result in results]
     full, *times = race(calls, rounds)
     cells = [f"{ms:.2f} | {full / ms:.2f}× | {error:.1e}" for ms, error in zip(times, errors)]
     print(f"| {name} | {threads} | {full:.2f} | {' | '.join(cells)} |", flush=True)
