@@ -220,7 +220,7 @@ def test_dynamic_quantisation(tmp_path):
     model, image = onnx.load(path), example(original)
     assert {"ConvInteger", "MatMulInteger"} <= {node.op_type for node in model.graph.node}
     (result,), (theirs,), (exact,) = (
-        run(model, image),
+        run(model, image, **AS_IMPORTED),
         *(run_onnxruntime(m, image) for m in (model, original)),
     )
     assert np.linalg.norm(result - theirs) < 0.1 * np.linalg.norm(theirs - exact)

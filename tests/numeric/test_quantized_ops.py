@@ -197,7 +197,7 @@ def test_a_product_with_a_float_result(body, accumulator):
     start = "a = DequantizeLinear(x, s, z) rows = Flatten <axis = 3> (a)"
     model = model_on(x, f"{start} {body}", **constants)
     assert accumulators(model) == [accumulator]
-    assert_close(run(model, x, backend="numpy"), run_onnxruntime(model, x))
+    assert_close(run(model, x, **AS_IMPORTED), run_onnxruntime(model, x))
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def test_operators(body):
     constants |= {"row": integers(u8, 4), "mask": normal(5, 1) > 0, "m": integers(u8, 4, 4)}
     constants |= {"s4": f32([1, 2, 3, 4]), "z4": integers(u8, 4), "bias": np.int32([9, -999, 0, 5])}
     model = model_on(x, body, **constants)
-    assert_within_steps(run(model, x, backend="numpy")[0], run_onnxruntime(model, x)[0], 1)
+    assert_within_steps(run(model, x, **AS_IMPORTED)[0], run_onnxruntime(model, x)[0], 1)
 
 
 @pytest.mark.parametrize(
