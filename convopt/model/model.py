@@ -13,7 +13,7 @@ from convopt.model.build import Builder, choose_passes
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf
 from convopt.model.signature import Array, Port, in_order
-from convopt.model.source import Shapes, Source, open_source
+from convopt.model.source import Shapes, open_source
 from convopt.runtime.native.memory import return_free_memory
 
 _MAX_VARIANTS = 16  # Each holds packed weights of its own.
@@ -23,10 +23,10 @@ _MANY_WEIGHT_BYTES = 16 << 20  # Below this, releasing memory is not worth its t
 class Model:
     """Call it with arrays, by position or by name. Any number of threads may do so at once."""
 
-    def __init__(self, source: Source, builder: Builder, shapes: Shapes) -> None:
-        self._shelf, self._builder, self._shapes = Shelf(source), builder, shapes
-        self._names = source.names
-        self._open = [self._names.index(name) for name in source.unknown_shapes(shapes)]
+    def __init__(self, shelf: Shelf, builder: Builder, shapes: Shapes) -> None:
+        self._shelf, self._builder, self._shapes = shelf, builder, shapes
+        self._names = shelf.fetch().names
+        self._open = [self._names.index(name) for name in shelf.fetch().unknown_shapes(shapes)]
         self._lock = Lock()
         self._variants: dict[tuple[tuple[int, ...], ...], Runner] = {}
         self._latest: Runner | None = None
@@ -35,7 +35,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the source, so it works on another CPU. Here it finds the cache."""
-        return Model, (self._shelf.fetch(), self._builder, self._shapes)
+        return Model, (self._shelf, self._builder, self._shapes)
 
     @property
     def runner(self) -> Runner:
@@ -117,10 +117,10 @@ def compile(
         algorithm, pipeline, threads=threads, target=target, half_weights=half_weights
     )
     builder = Builder(passes, backend, threads, cache, target)
-    opened = open_source(source)
-    opened.bind(constants or {})
-    fixed = {opened.require_input(name): _as_shape(name, s) for name, s in (shapes or {}).items()}
-    return Model(opened, builder, fixed)
+    shelf = Shelf(open_source(source))  # Held nowhere else, so that putting it away frees it.
+    shelf.fetch().bind(constants or {})
+    fixed = {shelf.fetch().require_input(n): _as_shape(n, s) for n, s in (shapes or {}).items()}
+    return Model(shelf, builder, fixed)
 
 
 def _as_shape(name: str, given: Any) -> tuple[int, ...]:

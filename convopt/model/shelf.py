@@ -6,6 +6,7 @@ import weakref
 from contextlib import suppress
 from mmap import ACCESS_READ, mmap
 from tempfile import TemporaryFile
+from typing import Any
 
 from google.protobuf.message import EncodeError
 
@@ -16,6 +17,9 @@ class Shelf:
     def __init__(self, source: Source) -> None:
         self._kept: Source | int = source
         """The source, or the descriptor of a file that holds it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shelf, (self.fetch(),)
 
     def fetch(self) -> Source:
         if isinstance(kept := self._kept, Source):

@@ -39,8 +39,8 @@ TESTS = Path(__file__).parents[1]
 SEED_BYTES = 2500
 GRAPH_PASSES = [p for p in default_passes() if p.name.startswith(("conv-", "convert-linalg"))][:-1]
 SLOW = re.compile("convopt-pipeline|auto-schedule")
-# Nothing stops a long native run, so only programs without large numbers are executed.
-LARGE_NUMBER = re.compile(r"\d{4}")
+# Nothing stops a long native run, so a program with a large integer is only compiled.
+LARGE_NUMBER = re.compile(r"(?<![.\d])\d{4}")
 
 
 @cache
@@ -68,10 +68,12 @@ def vocabulary(of_pipelines=False):
     return sorted({*tokens_of(" ".join(texts)), *(OWN_PASSES if of_pipelines else ())})
 
 
-def execute(source, random, **options):
+def execute(module, random, **options):
     """Both back ends. The interpreter may refuse what the native one lets pass."""
     for backend in ("native", "numpy"):
-        model = convopt.compile(source, backend=backend, cache=False, **options)
+        model = convopt.compile(module, backend=backend, cache=False, **options)
+        if LARGE_NUMBER.search(print_ir(module, elide_above=0)):
+            return
         generator = np.random.default_rng(random.getrandbits(32))
         model(*(port.random(generator) for port in model.inputs))
         yield backend
@@ -97,7 +99,7 @@ def fuzz_mlir(random, is_deep):
     yield "read"
     if random.random() < 0.1:
         round_trip(module)
-    if is_deep and not LARGE_NUMBER.search(text):
+    if is_deep:
         yield from execute(module, random, pipeline=random.choice(("", "", None)))
     else:
         is_slow = SLOW.search(pipeline) and not is_deep
@@ -151,7 +153,7 @@ def fuzz_pipeline(random, is_deep):
     if is_deep or "auto-schedule" not in [step.name for step in passes]:
         run_passes(module := parsed(text).clone(), passes)
         yield "transformed"
-        if is_deep and not LARGE_NUMBER.search(text):
+        if is_deep:
             yield from execute(module, random, pipeline="")
 
 
@@ -171,7 +173,7 @@ def fuzz_onnx(random, is_deep):
     if is_deep or random.random() < 0.6:
         run_passes(module.clone(), GRAPH_PASSES)
         yield "transformed"
-    if is_deep and not LARGE_NUMBER.search(print_ir(module, elide_above=0)):
+    if is_deep:
         yield from execute(module, random)
 
 

@@ -15,10 +15,12 @@ from children import exit_code, start
 from onnx_models import model_of, normal
 
 import convopt
+from convopt.frontend.onnx import import_onnx
 from convopt.lowering.records import Machine, read_records
 from convopt.model import build
 from convopt.model import model as models
 from convopt.model.onnx_source import OnnxSource
+from convopt.model.shelf import Shelf
 from convopt.runtime.native.executable import Executable
 from convopt.tools.cli import main
 from convopt.tools.tune.store import save_record
@@ -150,6 +152,16 @@ def test_the_most_threads_on_one_cpu():
         assert compile_and_check(threads=256).runner.executable.threads == 256
 
     assert exit_code(start(crowded)) == 0
+
+
+def test_a_shelved_module_is_freed_at_once_and_can_be_pickled(always_shelved, monkeypatch):
+    module, sources, fetch = import_onnx(SOURCE, {"x": (64, 5000)}), [], Shelf.fetch
+    monkeypatch.setattr(
+        Shelf, "fetch", lambda s: sources.append(weakref.ref(fetch(s)._module)) or fetch(s)
+    )
+    model = convopt.compile(module)
+    assert sources[0]() is None
+    assert_right(pickle.loads(pickle.dumps(model)))
 
 
 def test_a_shelved_source_leaves_memory_and_still_serves(always_shelved):
