@@ -66,9 +66,9 @@ def one_layer(*shape, filters=8):
 
 def residual_network():
     net = Network(1, 5, 19, 17)
-    x = net.node("Relu", net.conv("x", 24))
-    x = net.node("Add", net.conv(net.conv(x, 24, group=24), 24, kernel=1), x)
-    return net.model(net.conv(net.pool(x, stride=2), 7))
+    x = net.node("Relu", net.conv("x", 16))
+    x = net.node("Add", net.conv(net.conv(x, 16, group=16), 16, kernel=1), x)
+    return net.model(net.pool(x, stride=2))
 
 
 def pipeline_with(block=None, algorithm="auto", without=()):

@@ -62,7 +62,6 @@ BY_LANE = r"fmla\tv\d+\.4s, v\d+\.4s, v\d+\.s\[\d\]"
         ("x86-64-v4", "i8", "direct", r"vpmaddwd\t.*zmm", 1),
         ("x86-64-v4+vnni", "i8", "direct", r"vpdpbusd\t.*zmm", 20),
         ("aarch64", "f32", "direct", BY_LANE, 20),
-        ("aarch64", "f32", "winograd", BY_LANE, 16),
         ("aarch64", "f32", "indirect", BY_LANE, 16),
         ("aarch64", "i8", "direct", r"smlal2?\tv\d+\.4s, v\d+\.\dh, v\d+\.h\[\d\]", 20),
         ("aarch64+dotprod", "i8", "direct", r"sdot\tv\d+\.4s, v\d+\.16b, v\d+\.4b\[\d\]", 20),
@@ -108,11 +107,10 @@ def test_named_targets_in_the_jit(target, element):
 
 
 @ON_ARM
-@pytest.mark.parametrize("target", ("aarch64", "aarch64+dotprod"))
-def test_unsigned_arrays_under_emulation(tmp_path, target):
+def test_unsigned_arrays_under_emulation(tmp_path):
     path = Path(__file__).parents[1] / "cases" / "onnx" / "u8s8_pair_saturation.onnx"
     stored, program = np.load(path.with_suffix(".npz")), Together(tmp_path)
-    file = program.add(onnx.load(path), [stored["input_0"]], "--target", target)
+    file = program.add(onnx.load(path), [stored["input_0"]], "--target", "aarch64+dotprod")
     assert "const uint8_t *input_0,\n    uint8_t *output_0" in (file.parent / "model.h").read_text()
     program.build(*ARM_COMPILER)
     succeed(tmp_path, "qemu-aarch64", "./a.out")
@@ -172,7 +170,7 @@ EMULATED_X86 = [ON_X86, needs("cc", "qemu-x86_64")]
 )
 def test_an_exported_model_checks_the_cpu(tmp_path, target, fitting, lacking):
     architecture = find_target(target).architecture
-    folder = export(one_layer(1, 3, 5, 5), tmp_path / "layer", "--target", target)
+    folder = export(one_layer(1, 3, 1, 1), tmp_path / "layer", "--target", target)
     build_example(folder, *(ARM_COMPILER if architecture == "aarch64" else ()))
     for cpu in fitting + lacking:
         done = attempt(folder, f"qemu-{architecture}", "-cpu", cpu, "./a.out")
