@@ -1,12 +1,12 @@
 """`auto-schedule`: apply the recipe that fits each loop nest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
+from convopt.analysis.calls import SCHEDULE, THREADS, functions_of, require_distinct_arguments
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
 from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
@@ -101,4 +101,6 @@ class AutoSchedule(ModulePass):
             if scalar_nests(function):
                 require_distinct_arguments(function, op)
                 function.attributes.setdefault(SCHEDULE, StringAttr(""))
-                schedule_function(Schedule(function, target))
+                given = function.attributes.get(THREADS)
+                threads = max(given.value.data, 1) if isinstance(given, IntegerAttr) else 1
+                schedule_function(Schedule(function, replace(target, threads=threads)))

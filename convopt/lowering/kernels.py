@@ -10,7 +10,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, IN_PLACE, LAYER, SCHEDULE
+from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, IN_PLACE, LAYER, SCHEDULE, THREADS
 from convopt.analysis.nesting import users
 from convopt.dialects.conv import ContractOp, ElementwiseOp, ReduceOp, StageOp
 from convopt.dialects.memref import allocate
@@ -50,6 +50,12 @@ class Kernel:
         default = self.last.result.name_hint or self.algorithm
         return given.data if isinstance(given, StringAttr) else default
 
+    @property
+    def _hints(self) -> dict[str, Attribute]:
+        """What the choice of algorithm has to tell the recipes."""
+        given = self.last.attributes
+        return {key: given[key] for key in (BLOCK_PERCENT, THREADS) if key in given}
+
     def accepts(self, op: StageOp) -> bool:
         """A kernel is one layer, or else has at most one sum."""
         sums = sum(isinstance(stage, ContractOp | ReduceOp) for stage in (op, *self.stages))
@@ -60,7 +66,7 @@ class Kernel:
     def structure(self) -> Hashable:
         """Equal for kernels that differ only in their names and arguments."""
         numbers = {value: number for number, value in enumerate(self.inputs)}
-        description: list[Hashable] = [self.algorithm, self.last.attributes.get(BLOCK_PERCENT)]
+        description: list[Hashable] = [self.algorithm, *self._hints.items()]
         for op in (op for stage in self.stages for op in walk(stage)):
             for value in (*op.results, *(a for region in op.regions for a in region.block.args)):
                 numbers[value] = len(numbers)
@@ -86,8 +92,7 @@ class Kernel:
         function = func.FuncOp(symbol, (types, ()), Region(block), "private")
         function.location = self.last.location
         function.attributes |= {ALGORITHM: StringAttr(self.algorithm), SCHEDULE: StringAttr("")}
-        if BLOCK_PERCENT in self.last.attributes:
-            function.attributes[BLOCK_PERCENT] = self.last.attributes[BLOCK_PERCENT]
+        function.attributes |= self._hints
         if reusable := [n for n, value in enumerate(inputs) if self._may_overwrite(value)]:
             function.attributes[IN_PLACE] = DenseArrayBase.from_list(i64, reusable)
         taken = {"out", *self.main.loops}

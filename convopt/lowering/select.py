@@ -7,7 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, FLOPS, LAYER, functions_of
+from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, FLOPS, LAYER, THREADS, functions_of
 from convopt.dialects.conv import ConvolutionOp, StageOp
 from convopt.dialects.names import fresh_name, walk
 from convopt.errors import Error, remark
@@ -81,6 +81,8 @@ def _rewrite(decision: Decision) -> None:
         flops = sum(part.geometry.flops for part in (layer, decision.partner) if part)
         layer.stages[-1].attributes[ALGORITHM] = StringAttr(choice.algorithm)
         layer.stages[-1].attributes[FLOPS] = IntegerAttr(flops, i64)
+        if layer.target.threads > 1:
+            layer.stages[-1].attributes[THREADS] = IntegerAttr(layer.target.threads, i64)
     if choice.block_percent != 100:
         layer.stages[-1].attributes[BLOCK_PERCENT] = IntegerAttr(choice.block_percent, i64)
     block.insert_ops_before(layer.stages, op)

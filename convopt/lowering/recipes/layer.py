@@ -36,6 +36,8 @@ from convopt.lowering.recipes.streaming import (
 
 # Below this depth, passing the sums through memory on their way to the epilogue would show.
 _SHALLOW = 128
+# With more threads, preparing all rows would be too large a part of what each does.
+_MAX_SHARES = 4
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,16 @@ class LayerRecipe:
         self.is_shallow = self.gemm.depth < _SHALLOW and _finishes_along_lanes(layer)
         self.is_shallow &= not self.within and not has_guards
 
-    def arrange(self, s: Schedule, block_size: int) -> Tiling:
-        """Cut the last nest into blocks and panels, and compute the sums inside it."""
+    def arrange(self, s: Schedule, block_size: int, shares: int = 1) -> Tiling:
+        """Cut the last nest into blocks and panels, and compute the sums inside it.
+
+        The panels are dealt into `shares`, each of which prepares the blocks for itself.
+        """
         block = s.split(self.cut, block_size)
         outside = [*(name for name in self.leading if name != self.cut), block.outer]
+        if shares > 1:
+            share = s.split(self.columns, s.extent(self.columns) // shares)
+            outside, self.columns = [share.outer, *outside], share.inner
         if self.cut == self.rows:
             return self.arrange_in(s, block.outer, outside, [], block.inner)
         return self.arrange_in(s, block.outer, outside, [block.inner], self.rows)
@@ -126,9 +134,19 @@ class LayerRecipe:
 
 def schedule_layer(s: Schedule, layer: LayerNests) -> None:
     recipe = LayerRecipe(layer)
-    tiling = recipe.arrange(s, _block_size(layer, s) if layer.is_packed else extent_of(layer.cut))
+    size = _block_size(layer, s) if layer.is_packed else extent_of(layer.cut)
+    tiling = recipe.arrange(s, size, _shares(layer, size, s))
     for number, version in enumerate(s.versions([tiling.panel.inner, recipe.own_columns])):
         recipe.write_kernel(s, tiling, version, is_first=number == 0)
+
+
+def _shares(layer: LayerNests, block_size: int, s: Schedule) -> int:
+    """Where threads divide the panels, preparing a block twice beats passing it between cores."""
+    threads, columns = s.target.threads, s.extent(layer.final_loops[layer.product.columns])
+    blocks = ceil_div(extent_of(layer.cut), block_size) * prod(map(extent_of, layer.leading[:1]))
+    is_even = columns % (threads * layer.tile.columns) == 0 and not layer.groups
+    is_wanted = layer.feeding and blocks % threads and threads <= _MAX_SHARES
+    return threads if is_even and is_wanted else 1
 
 
 def _finishes_along_lanes(layer: LayerNests) -> bool:

@@ -39,12 +39,20 @@ def _best_evenness(loop: ForOp, cores: int) -> float:
     return max(_evenness(loop, cores), _best_evenness(inner, cores) if inner else 0)
 
 
-def share_among_threads(s: Schedule, parent: Operation) -> None:
+def _try_sharing(s: Schedule, loop: ForOp) -> bool:
+    if max_trip_count(loop) != 1 and not loop.results and not loop.is_parallel:
+        with suppress(Error):
+            s.apply(LoopParallelize(name_of(loop)))
+    return loop.is_parallel
+
+
+def share_among_threads(s: Schedule, parent: Operation) -> bool:
+    """Returns whether any loop is shared."""
+    shared = False
     for loop in _loops_worth_sharing(parent):
         wanted = min(_EVEN_ENOUGH, _best_evenness(loop, s.target.cores))
-        is_even = max_trip_count(loop) != 1 and _evenness(loop, s.target.cores) >= wanted
-        if is_even and not loop.results and not loop.is_parallel:
-            with suppress(Error):
-                s.apply(LoopParallelize(name_of(loop)))
-        if not loop.is_parallel:
-            share_among_threads(s, loop)
+        if loop.is_parallel or _evenness(loop, s.target.cores) >= wanted:
+            shared |= _try_sharing(s, loop) or share_among_threads(s, loop)
+        else:  # The even loop inside may be a sum.
+            shared |= share_among_threads(s, loop) or _try_sharing(s, loop)
+    return shared
