@@ -29,6 +29,8 @@ TRANSPOSING_CYCLES = 0.5  # For each element: mostly its way through the caches.
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
 _MAX_VECTORS = 4
+# Beyond this, LLVM was seen to keep the constants of requantisation in registers and spill sums.
+_MAX_DOT_REGISTERS = 28
 _L3_SHARE = 16 << 20  # What one layer can count on.
 _L1_WAYS, _L1_WAY_BYTES = 8, 4096
 
@@ -71,7 +73,9 @@ def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> Reg
     """The fastest block of sums that fits the registers, `columns` wide if that is given."""
     lanes = target.lanes(gemm.element_bytes)
     dot = best_dot_product(target, gemm.dot_bytes) if gemm.dot_bytes else None
-    registers = target.registers - (dot is not None and not dot.accumulates)
+    registers = target.registers
+    if dot is not None:
+        registers = min(registers - (not dot.accumulates), _MAX_DOT_REGISTERS)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
 
     def held_left(rows: int) -> int:
