@@ -3,6 +3,7 @@
     %w = arith.constant ... : tensor<64x3x7x7xf32>   ->   ... : tensor<64x3x7x7xf16>
 
 The activations and the sums stay f32. This loses digits, so it is in no pipeline unless asked for.
+It goes just before `conv-select-algorithm`.
 """
 
 from collections.abc import Sequence

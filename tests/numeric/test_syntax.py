@@ -1,6 +1,5 @@
 """The upstream cases survive printing and parsing, here and through mlir-opt."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from reference import relative_error
 
 import convopt
-from convopt.dialects.conv import Conv
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 
@@ -61,9 +59,3 @@ def test_a_resource_is_read_by_its_key_and_not_from_a_comment(key):
       // {key}: "0x040000000000000000000000"
     }} }} #-}}""".replace("\n", "\r\n")
     assert parse_module(text).body.block.first_op.value.get_values() == (1, 2)
-
-
-def test_the_examples_in_the_dialect_manual_verify():
-    manual = (Path(__file__).parents[2] / "docs" / "dialect.md").read_text(encoding="utf-8")
-    module = parse_module("".join(re.findall(r"```mlir\n(.*?)```", manual, re.DOTALL)))
-    assert {op.name for op in Conv.operations} <= {op.name for op in module.walk()}

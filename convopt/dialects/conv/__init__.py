@@ -5,21 +5,18 @@ from xdsl.ir import Dialect
 from convopt.dialects.conv.concat import ConcatOp
 from convopt.dialects.conv.convolution import ConvolutionOp
 from convopt.dialects.conv.dot import DotOp
+from convopt.dialects.conv.elementwise import ElementwiseOp
 from convopt.dialects.conv.gradients import (
     ActivationGradientOp,
     BiasGradientOp,
     FilterGradientOp,
     InputGradientOp,
 )
+from convopt.dialects.conv.reductions import ContractOp, ReduceOp
 from convopt.dialects.conv.scalar import YieldOp
-from convopt.dialects.conv.stages import (
-    ContractOp,
-    ElementwiseOp,
-    ReduceOp,
-    StageOp,
-    TransformOp,
-    WindowOp,
-)
+from convopt.dialects.conv.stages import StageOp
+from convopt.dialects.conv.transform import TransformOp
+from convopt.dialects.conv.window import WindowOp
 
 __all__ = [
     "ActivationGradientOp",

@@ -23,7 +23,23 @@ from convopt.errors import Error
 
 @irdl_op_definition
 class ConcatOp(IRDLOperation):
-    """Joins tensors along one axis. Where it can, a piece is computed in its place, not copied."""
+    """Tensors joined along an axis.
+
+    The axis is counted from 0. There are one or more pieces, which must agree in element type and
+    in every other extent.
+
+    ```mlir
+    func.func @join(%a: tensor<2x3xf32>, %b: tensor<2x5xf32>) -> tensor<2x8xf32> {
+      %y = conv.concat %a, %b along 1 : tensor<2x3xf32>, tensor<2x5xf32> -> tensor<2x8xf32>
+      return %y : tensor<2x8xf32>
+    }
+    ```
+
+    The op usually costs nothing: each piece is computed straight into its part of the result,
+    through nested concatenations too. A piece is copied if it is an argument or a constant, is
+    returned itself, already has a place in a concatenation, or is read by an indirect contraction
+    or a call.
+    """
 
     name = "conv.concat"
 

@@ -42,10 +42,60 @@ from convopt.errors import Error
 
 @irdl_op_definition
 class ConvolutionOp(SlidingOp):
-    """A convolution in 1, 2 or 3 dimensions. As usual in deep learning, the filter is not flipped.
+    """A convolution in 1, 2 or 3 dimensions, and its epilogue.
 
-    Each sum then passes through the scalar code in `epilogue`, together with one element of each
-    extra operand. Those are subscripted by the result's n, c and d, h, w, whatever its layout.
+    As everywhere in deep learning, **the filter is not flipped**: the op is a cross-correlation.
+    Along each spatial axis,
+
+        result[o] = Σ image[o * stride + k * dilation - pad_before] * filter[k]
+
+    ```mlir
+    func.func @layer(%x: tensor<1x56x56x64xf32>, %w: tensor<3x3x64x32xf32>, %b: tensor<32xf32>)
+        -> tensor<1x28x28x32xf32> {
+      %y = conv.convolution %x, %w layout(nhwc, hwcf) strides [2, 2] pads [1, 1, 1, 1]
+          bias(%b : tensor<32xf32>) activation(relu)
+          : tensor<1x56x56x64xf32>, tensor<3x3x64x32xf32>
+      return %y : tensor<1x28x28x32xf32>
+    }
+    ```
+
+    The result type is inferred. If you give it, as `-> tensor<...>`, its shape is checked. By
+    default a float input keeps its element type, and an integer input gives the accumulator's.
+    Clauses are optional and come in any order.
+
+    - `layout(input, filter[, result])`: by default `nchw, fchw` and the like. The result has the
+      input's layout unless a third is given.
+    - `strides [...]`, `dilations [...]`: one for each spatial axis, by default 1.
+    - `pads [...]`: before each axis, then after each: top, left, bottom, right. By default 0.
+    - `pad_value(-1.0 : f32)`: what the padding holds, by default 0.
+    - `groups N`: by default 1. The filter's `c` is the channels of one group. Depthwise is one
+      group per channel.
+    - `accumulator(f64)`: the type of the sums; by default the input's, widened to f32 or i32.
+    - `input_halo [...]`, `output_halo [...]`: extra cells stored at both ends of each spatial axis,
+      by default 0.
+    - `bias(%b : type)`: adds one value per filter.
+    - `activation(relu)`: `relu` or `relu6`.
+
+    A layout is any order of `n` (batch) or `f` (filter), `c` (channel), and `w`, `hw` or `dhw`. An
+    activation's channels may be blocked: in `nchw8c`, `c` counts blocks and a last dimension of 8
+    counts within one.
+
+    `bias` and `activation` are short for an epilogue, and print as one. An epilogue is `arith` and
+    `math` code that takes the sum and one element of each extra operand, and ends in `conv.yield`.
+    The extras are subscripted by the result's `n`, `c`, `d`, `h` and `w`, whatever its layout.
+
+    ```mlir
+    func.func @residual(%x: tensor<1x8x30xf32>, %w: tensor<8x8x3xf32>) -> tensor<1x8x30xf32> {
+      %y = conv.convolution %x, %w pads [2, 0] : tensor<1x8x30xf32>, tensor<8x8x3xf32>
+          epilogue(%x[n, c, w] : tensor<1x8x30xf32>) {
+      ^bb0(%sum: f32, %skip: f32):
+        %squashed = math.tanh %sum : f32
+        %value = arith.addf %squashed, %skip : f32
+        conv.yield %value : f32
+      }
+      return %y : tensor<1x8x30xf32>
+    }
+    ```
     """
 
     name = "conv.convolution"

@@ -22,12 +22,24 @@ GROUP_BYTES = 4
 
 @irdl_op_definition
 class DotOp(IRDLOperation):
-    """Adds the products of a group of four i8 or two i16 to each i32. It means this nest:
+    """In scheduled loops, a CPU's integer dot product.
+
+    It adds the products of a group of four `i8` or two `i16` to each `i32` of the total:
 
         for lane: for q in 0..group:
             total[lane] += extend(lhs[group * lane + q]) * extend(rhs[group * lane + q])
 
-    So nothing saturates. A factor that holds a single group is shared by all lanes.
+    So nothing saturates. A factor that holds a single group is shared by all lanes. The `tensorize`
+    pass makes this op. It becomes `vpdpbusd`, `vpdpwssd`, `vpmaddwd`, `sdot` or `udot` where the
+    CPU has one that fits, and narrower products elsewhere.
+
+    ```mlir
+    func.func @dot(%a: vector<4xi8>, %b: vector<32xi8>, %sums: vector<8xi32>) -> vector<8xi32> {
+      %new = conv.dot %a unsigned, %b, %sums
+          : vector<4xi8>, vector<32xi8>, vector<8xi32> -> vector<8xi32>
+      return %new : vector<8xi32>
+    }
+    ```
     """
 
     name = "conv.dot"

@@ -110,7 +110,21 @@ class _SlidingGradientOp(SlidingOp):
 
 @irdl_op_definition
 class InputGradientOp(_SlidingGradientOp):
-    """The gradient with respect to the input, also known as a transposed convolution."""
+    """The gradient of a convolution's input, also known as a transposed convolution.
+
+    It takes the gradient of the sum, the filter, and the clauses of the forward convolution as they
+    stand, without `bias` and `activation`. The result has the layout of the input. Halos and the
+    spare lanes of a block get zeros.
+
+    ```mlir
+    func.func @dx(%dsum: tensor<8x28x28x32xf32>, %w: tensor<3x3x64x32xf32>)
+        -> tensor<8x56x56x64xf32> {
+      %dx = conv.input_gradient %dsum, %w layout(nhwc, hwcf) strides [2, 2] pads [1, 1, 1, 1]
+          : tensor<8x28x28x32xf32>, tensor<3x3x64x32xf32> -> tensor<8x56x56x64xf32>
+      return %dx : tensor<8x56x56x64xf32>
+    }
+    ```
+    """
 
     name = "conv.input_gradient"
 
@@ -124,7 +138,20 @@ class InputGradientOp(_SlidingGradientOp):
 
 @irdl_op_definition
 class FilterGradientOp(_SlidingGradientOp):
-    """The gradient with respect to the filter: a sum over the batch and the pixels."""
+    """The gradient of a convolution's filter: a sum over the batch and the pixels.
+
+    It takes the gradient of the sum, the input, and the same clauses as `conv.input_gradient`. The
+    result has the layout of the filter.
+
+    ```mlir
+    func.func @dw(%dsum: tensor<8x28x28x32xf32>, %x: tensor<8x56x56x64xf32>)
+        -> tensor<3x3x64x32xf32> {
+      %dw = conv.filter_gradient %dsum, %x layout(nhwc, hwcf) strides [2, 2] pads [1, 1, 1, 1]
+          : tensor<8x28x28x32xf32>, tensor<8x56x56x64xf32> -> tensor<3x3x64x32xf32>
+      return %dw : tensor<3x3x64x32xf32>
+    }
+    ```
+    """
 
     name = "conv.filter_gradient"
 
@@ -138,7 +165,17 @@ class FilterGradientOp(_SlidingGradientOp):
 
 @irdl_op_definition
 class BiasGradientOp(IRDLOperation):
-    """The gradient with respect to the bias: the sum of each channel."""
+    """The gradient of a bias: the sum of each channel.
+
+    It takes one layout, that of the forward result; the default is channels first.
+
+    ```mlir
+    func.func @db(%dsum: tensor<8x28x28x32xf32>) -> tensor<32xf32> {
+      %db = conv.bias_gradient %dsum layout(nhwc) : tensor<8x28x28x32xf32> -> tensor<32xf32>
+      return %db : tensor<32xf32>
+    }
+    ```
+    """
 
     name = "conv.bias_gradient"
 
@@ -183,7 +220,17 @@ class BiasGradientOp(IRDLOperation):
 class ActivationGradientOp(IRDLOperation):
     """The gradient of `output = activation(sum + addends)`, for the sum and for each addend.
 
-    The forward `output` tells where the activation clamped, so its argument need not be kept.
+    It takes `activation(relu)`, the default, or `activation(relu6)`. It reads the forward output,
+    so a fused layer need not keep the sum. It gives zero where the output is 0 (or 6), and NaN
+    where the output is NaN.
+
+    ```mlir
+    func.func @dsum(%dy: tensor<8x32xf32>, %y: tensor<8x32xf32>) -> tensor<8x32xf32> {
+      %dsum = conv.activation_gradient %dy, %y activation(relu6)
+          : tensor<8x32xf32>, tensor<8x32xf32> -> tensor<8x32xf32>
+      return %dsum : tensor<8x32xf32>
+    }
+    ```
     """
 
     name = "conv.activation_gradient"

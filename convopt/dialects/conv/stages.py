@@ -1,8 +1,4 @@
-"""The stage ops. Every algorithm is a short sequence of these.
-
-A stage is a loop nest in one line: it names its loops and their extents, and subscripts its
-operands with affine expressions of those names.
-"""
+"""What the stage ops share. Every algorithm is a short sequence of stages."""
 
 from __future__ import annotations
 
@@ -14,47 +10,33 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     DenseArrayBase,
-    DenseIntOrFPElementsAttr,
-    FloatAttr,
-    IntegerAttr,
-    IntegerType,
     StringAttr,
     TensorType,
     UnitAttr,
-    f64,
     i64,
 )
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
-    irdl_op_definition,
-    opt_prop_def,
     prop_def,
-    region_def,
     result_def,
     traits_def,
     var_operand_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsolatedFromAbove, Pure
+from xdsl.traits import Pure
 
-from convopt.dialects.constants import number_attr
-from convopt.dialects.conv.scalar import COMBINERS, verify_scalar_code
 from convopt.dialects.conv.syntax import (
     named_map,
     parse_types,
     print_read,
     print_types,
-    verify_number,
     verify_static,
 )
 from convopt.dialects.index import Index, Interval, from_map
 from convopt.dialects.index_syntax import format_named_indices, parse_named_indices
 from convopt.dialects.types import (
-    element_bytes,
-    element_of,
-    is_float,
     is_memref,
     is_vector,
     shape_of,
@@ -73,6 +55,16 @@ class Read:
 
 
 class StageOp(IRDLOperation):
+    """A stage is a loop nest in one line.
+
+        %r = conv.STAGE %a[subscripts], ... over (loop = extent, ...) CLAUSES : types -> type
+
+    `over` names the loops and gives their extents. Subscripts are affine in those names, with
+    `floordiv`, `ceildiv` and `mod`. The first loops subscript the result, and `conv.contract` and
+    `conv.reduce` combine over the rest. Except in `conv.window`, the verifier requires every
+    subscript to stay in bounds.
+    """
+
     inputs = var_operand_def()
     result = result_def(TensorType)
     loop_names = prop_def(ArrayAttr[StringAttr])
@@ -197,7 +189,7 @@ class StageOp(IRDLOperation):
         tensors = parser.resolve_operands(operands, types, parser.pos)
         parser.parse_punctuation("->")
         result = parser.parse_type()
-        regions = [parser.parse_region()] if cls is ElementwiseOp else []
+        regions = [parser.parse_region() for _ in cls.get_irdl_definition().regions]
         op = cls._build(list(map(Read, tensors, subscripts)), loops, result, regions, **clauses)
         op.attributes.update(attributes)
         return op
@@ -241,275 +233,5 @@ def _parse_clause(parser: Parser, form: str, loops: Sequence[str]) -> Attribute:
         return parser.parse_attribute()
 
 
-def _tensor(loops: Loops, element: Attribute) -> TensorType[Any]:
+def tensor_over(loops: Loops, element: Attribute) -> TensorType[Any]:
     return TensorType(element, loops.values())
-
-
-@irdl_op_definition
-class WindowOp(StageOp):
-    """Gathers elements. A subscript that is out of bounds gives `fill`, or zero.
-
-    This one op pads, transposes, packs weights, cuts tiles and builds the im2col matrix. The result
-    may have a wider element type. To each integer that is read it adds `offset`, with wrap-around.
-    """
-
-    name = "conv.window"
-
-    fill = opt_prop_def(FloatAttr | IntegerAttr)
-    offset = opt_prop_def(IntegerAttr)
-
-    CLAUSES: ClassVar[Mapping[str, str]] = {"fill": "attribute", "offset": "attribute"}
-
-    @classmethod
-    def get(
-        cls,
-        source: Read,
-        loops: Loops,
-        fill: float = 0,
-        element: Attribute | None = None,
-        offset: int = 0,
-    ) -> Self:
-        element = element or element_of(source.tensor)
-        numbers = {"fill": fill, "offset": offset}
-        clauses = {key: number_attr(value, element) for key, value in numbers.items() if value}
-        return cls._build([source], loops, _tensor(loops, element), (), **clauses)
-
-    @property
-    def offset_value(self) -> int:
-        return 0 if self.offset is None else self.offset.value.data
-
-    @property
-    def only_moves(self) -> bool:
-        """Whether each element that is read stays as it is."""
-        return self.offset is None and element_of(self.result) == element_of(self.operands[0])
-
-    @property
-    def fill_value(self) -> float:
-        return 0 if self.fill is None else self.fill.value.data
-
-    def verify_(self) -> None:
-        self._verify_common([1])
-        self._verify_result_loops(reduces=False)
-        self._verify_rank(self.reads[0])
-        source, element = self.operands[0], element_of(self.result)
-        is_alike = is_float(source) == is_float(element)
-        if element != element_of(source) and not (
-            is_alike and element_bytes(element) > element_bytes(source)
-        ):
-            raise Error(f"a window of {source.type} cannot hold {element}")
-        verify_number(self.fill, element, "fill value")
-        verify_number(self.offset, element, "offset")
-
-
-@irdl_op_definition
-class TransformOp(StageOp):
-    """Multiplies by a constant matrix along one axis: `out[.., i, ..] = Σ by[i, j] in[.., j, ..]`.
-
-    The operand's subscripts are the loops in order, with `along` standing for all of its axis.
-    """
-
-    name = "conv.transform"
-
-    along = prop_def(StringAttr)
-    by = prop_def(DenseIntOrFPElementsAttr)
-
-    CLAUSES: ClassVar[Mapping[str, str]] = {"along": "word", "by": "attribute"}
-
-    @classmethod
-    def get(cls, source: SSAValue, loops: Loops, along: str, by: Sequence[Sequence[float]]) -> Self:
-        entries = [float(entry) for row in by for entry in row]
-        matrix = DenseIntOrFPElementsAttr.from_list(TensorType(f64, [len(by), len(by[0])]), entries)
-        read = Read(source, [Index.of(name) for name in loops])
-        result = _tensor(loops, element_of(source))
-        return cls._build([read], loops, result, along=StringAttr(along), by=matrix)
-
-    @property
-    def axis(self) -> int:
-        return list(self.loops).index(self.along.data)
-
-    @property
-    def matrix(self) -> list[list[float]]:
-        entries, (rows, columns) = cast(Any, self.by).get_values(), shape_of(self.by.type)
-        return [list(entries[row * columns : (row + 1) * columns]) for row in range(rows)]
-
-    def verify_(self) -> None:
-        self._verify_common([1])
-        self._verify_result_loops(reduces=False)
-        source = self.operands[0]
-        if self.along.data not in self.loops:
-            raise Error(f"'{self.along.data}' is none of the loops {', '.join(self.loops)}")
-        if list(self.reads[0].subscripts) != [Index.of(name) for name in self.loops]:
-            raise Error(f"the operand's subscripts must be [{', '.join(self.loops)}]")
-        if element_of(source) != element_of(self.result):
-            raise Error("the operand and the result must have the same element type")
-        matrix, expected = shape_of(self.by.type), list(shape_of(self.result))
-        if len(matrix) != 2 or matrix[0] != expected[self.axis]:
-            raise Error(f"the matrix must have {expected[self.axis]} rows, not be {self.by.type}")
-        expected[self.axis] = matrix[1]
-        if list(shape_of(source)) != expected:
-            raise Error(f"the operand must be {'x'.join(map(str, expected))}, not {source.type}")
-        if not is_float(source):
-            limit = 1 << 8 * element_bytes(source) - 1
-            if not all(abs(x) < limit and x % 1 == 0 for row in self.matrix for x in row):
-                raise Error(f"each entry of the matrix must be an {element_of(source)}")
-
-
-@irdl_op_definition
-class ContractOp(StageOp):
-    """Sums the products of two operands over the loops that the result does not have.
-
-    A third operand is an indirection table. The first operand is then a stack of rows: the table
-    gives the row, and the operand's own subscript the place in it. Its other dimensions, all but
-    the last, count as one. An entry that is no row's number picks a row of `fill`, or of zeros.
-
-    Integers are signed, but for a first operand that is marked `unsigned`. Where an expression of
-    `where` is negative, the first operand counts as zero, and the product is left out.
-    """
-
-    name = "conv.contract"
-
-    fill = opt_prop_def(FloatAttr | IntegerAttr)
-    unsigned = opt_prop_def(UnitAttr)
-    where = opt_prop_def(AffineMapAttr)
-
-    CLAUSES: ClassVar[Mapping[str, str]] = {
-        "fill": "attribute",
-        "unsigned": "flag",
-        "where": "indices",
-    }
-
-    @classmethod
-    def get(
-        cls,
-        reads: Sequence[Read],
-        loops: Loops,
-        summed: Loops,
-        total: Attribute,
-        fill: float = 0,
-        unsigned: bool = False,
-        where: Sequence[Index] = (),
-    ) -> Self:
-        return cls._build(
-            reads,
-            {**loops, **summed},
-            _tensor(loops, total),
-            fill=number_attr(fill, element_of(reads[0].tensor)) if fill else None,
-            unsigned=UnitAttr() if unsigned else None,
-            where=named_map(where, [*loops, *summed]) if where else None,
-        )
-
-    @property
-    def is_indirect(self) -> bool:
-        return len(self.operands) == 3
-
-    @property
-    def fill_value(self) -> float:
-        return 0 if self.fill is None else self.fill.value.data
-
-    def verify_(self) -> None:
-        self._verify_common([2, 3])
-        self._verify_result_loops(reduces=True)
-        lhs, *others = self.reads
-        verify_number(self.fill, element_of(lhs.tensor), "fill value")
-        if self.unsigned is not None and (
-            is_float(lhs.tensor)
-            or is_float(self.result)
-            or element_bytes(lhs.tensor) >= element_bytes(self.result)
-        ):
-            raise Error("an unsigned operand must hold integers that are narrower than the sums")
-        for read in others:
-            self._verify_in_bounds(read)
-        if not self.is_indirect:
-            return self._verify_in_bounds(lhs)
-        if not isinstance(element_of(self.operands[2]), IntegerType):
-            raise Error(f"an indirection table holds integers, not {self.operands[2].type}")
-        shape = shape_of(lhs.tensor)
-        if len(shape) < 2 or len(lhs.subscripts) != 1:
-            raise Error("with a table, the first operand needs rows, and takes one subscript")
-        if not self.interval(lhs.subscripts[0]).within(shape[-1]):
-            raise Error(f"the subscript {lhs.subscripts[0]} leaves a row of {lhs.tensor.type}")
-
-
-@irdl_op_definition
-class ReduceOp(StageOp):
-    """Combines elements with add, mul, max or min over the loops that the result does not have."""
-
-    name = "conv.reduce"
-
-    kind = prop_def(StringAttr)
-
-    CLAUSES: ClassVar[Mapping[str, str]] = {"kind": "word"}
-
-    @classmethod
-    def get(
-        cls, source: Read, loops: Loops, reduced: Loops, kind: str, element: Attribute | None = None
-    ) -> Self:
-        result = _tensor(loops, element or element_of(source.tensor))
-        return cls._build([source], {**loops, **reduced}, result, kind=StringAttr(kind))
-
-    def verify_(self) -> None:
-        self._verify_common([1])
-        self._verify_result_loops(reduces=True)
-        self._verify_in_bounds(self.reads[0])
-        if self.kind.data not in COMBINERS:
-            raise Error(f"unknown kind '{self.kind.data}'; the kinds are {', '.join(COMBINERS)}")
-
-
-@irdl_op_definition
-class ElementwiseOp(StageOp):
-    """Runs scalar code on one element of each operand, in each iteration.
-
-    The value goes to the element `into`, by default the one that the loops name. Iterations in
-    which an expression of `where` is negative are skipped. Elements never written are zero.
-    """
-
-    name = "conv.elementwise"
-
-    into = opt_prop_def(AffineMapAttr)
-    where = opt_prop_def(AffineMapAttr)
-    body = region_def()
-
-    traits = traits_def(IsolatedFromAbove())
-
-    CLAUSES: ClassVar[Mapping[str, str]] = {"into": "indices", "where": "indices"}
-
-    @classmethod
-    def get(
-        cls,
-        reads: Sequence[Read],
-        loops: Loops,
-        body: Region,
-        result: Attribute,
-        into: Sequence[Index] | None = None,
-        where: Sequence[Index] = (),
-    ) -> Self:
-        names = list(loops)
-        is_plain = into is None or list(into) == [Index.of(name) for name in names]
-        return cls._build(
-            reads,
-            loops,
-            result,
-            [body],
-            into=None if is_plain or into is None else named_map(into, names),
-            where=named_map(where, names) if where else None,
-        )
-
-    @property
-    def result_loops(self) -> dict[str, int]:
-        return self.loops
-
-    @property
-    def destination(self) -> tuple[Index, ...]:
-        return tuple(map(Index.of, self.loops)) if self.into is None else self._decode(self.into)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether each iteration writes the element that it names, and that covers the result."""
-        is_whole = self.extents.get_values() == shape_of(self.result)
-        return is_whole and self.into is None and self.where is None
-
-    def verify_(self) -> None:
-        self._verify_common(None)
-        for read in (*self.reads, Read(self.result, self.destination)):
-            self._verify_in_bounds(read, self.guards)
-        verify_scalar_code(self.body, [element_of(value) for value in self.operands], self.result)

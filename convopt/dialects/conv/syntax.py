@@ -1,7 +1,6 @@
 """Pieces of syntax that several `conv` ops share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from xdsl.dialects.builtin import AffineMapAttr, FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, SSAValue
@@ -13,8 +12,6 @@ from convopt.dialects.index_syntax import format_named_indices
 from convopt.dialects.sizes import require_modest_type
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
-
-NumberAttr = FloatAttr[Any] | IntegerAttr[Any]
 
 
 def named_map(indices: Sequence[Index], loops: Sequence[str]) -> AffineMapAttr:

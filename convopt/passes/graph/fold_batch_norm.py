@@ -4,8 +4,12 @@
     %y = conv.elementwise %a[..], %s[c], %t[c]   ->        bias(%b * %s + %t)
          { a * s + t }
 
-A convolution is linear in its filter, so only the rounding changes. The new constants are
-computed in float64, and the old ones are left to whatever else reads them.
+A convolution is linear in its filter, so only the rounding changes. The new constants are computed
+in float64, and the old ones are left to whatever else reads them.
+
+The scalar code is evaluated symbolically, so `x * s + t` and `(x - mean) / sqrt(variance)` both
+fold, and an activation after them stays. A convolution is left alone if its result has another use,
+if its filter is narrower than the accumulator, or if a new constant is not finite.
 """
 
 from __future__ import annotations

@@ -4,8 +4,10 @@
     %b = conv.elementwise %a[..], %bias[f]  ->      epilogue(%bias[c]) { add, then relu }
          { add, then relu }
 
-Always legal: tensors are values, so the producer may move down to its only user, where the user's
-other operands exist. Each element is read once, so nothing is computed twice.
+It merges an op that is its producer's only user and reads each element once. Always legal: tensors
+are values, so the producer may move down to its only user, where the user's other operands exist.
+Nothing is computed twice. A result with blocked channels or a halo is left alone. An integer that
+is clamped to fit is not narrowed and widened in between.
 """
 
 from collections import Counter

@@ -30,7 +30,8 @@ def coalesce(loops: Sequence[ForOp]) -> ForOp:
             for j in 0..4:     ->        body(i_j floordiv 4, i_j mod 4)
                 body(i, j)
 
-    An inner loop whose length varies takes its greatest length, under a condition.
+    An inner loop whose length varies takes its greatest length, under a condition. Legal if the
+    statements between the loops can be parted from them.
     """
     names = [name_of(loop) for loop in loops]
     refusal = f"cannot coalesce {', '.join(f'%{name}' for name in names)}"

@@ -45,7 +45,9 @@ def fission(loop: ForOp) -> list[ForOp]:
             a(i)        ->     for i_1: b(i)
             b(i)
 
-    A cut is legal if nothing after it affects what comes before it in a later iteration.
+    It cuts after each store or inner nest where nothing later affects what is earlier in a
+    following iteration, and fails if there is no such place. A value that crosses a cut is computed
+    again, or kept in scratch for each iteration.
     """
     untie(loop)
     effects = [op for op in loop.statements if has_effect(op)]

@@ -34,7 +34,8 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
         for j: b(j)
 
     Iterations with equal induction variables are paired. Where the bounds differ the loop covers
-    both ranges, and each body gets a condition. Legal if no `b(j)` depends on an `a(i)` with i > j.
+    both ranges, and each body gets a condition. Legal if no `b(j)` depends on an `a(i)` with
+    `i > j`, and the code between the loops can move out of the way.
     """
     refusal = f"cannot fuse %{name_of(first)} and %{name_of(second)}"
     if first.parent is not second.parent:

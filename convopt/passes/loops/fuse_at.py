@@ -42,10 +42,15 @@ def fuse_at(buffer: SSAValue, loop: ForOp, width: int = 1) -> SSAValue:
         for j in 0..8:  g(t[j], t[j + 2])        for i in 0..3: t[i] = f(j + i)
                                                  g(t[0], t[2])
 
-    Elements that several iterations read are computed again. That is legal if the producers write
-    nothing else, and nothing changes their inputs meanwhile. Returns the smaller buffer.
+    Elements that several iterations read are computed again. That is legal if the buffer is
+    allocated in the function, only `loop` reads the finished buffer, its producers write nothing
+    else, and nothing changes their inputs meanwhile.
 
-    Along the last axis the piece is at least `width` long, if the buffer is: say, whole vectors.
+    An axis shrinks if each producer runs along it with a loop of step 1 and a subscript
+    `%i + constant`. Any other axis is computed whole in every iteration. With `width`, at least
+    that much of the last axis is computed, which can round it up to whole vectors.
+
+    Returns the smaller buffer.
     """
     refusal = f"cannot compute %{name_of(buffer)} in %{name_of(loop)}"
     allocation = allocation_of(buffer)

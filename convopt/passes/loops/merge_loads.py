@@ -77,7 +77,9 @@ def merge_loads(loop: ForOp, size: int) -> None:
         for k in 0..8 step 2:                   for k in 0..8 step 2:
             f(A[k]); f(A[k + 1])        ->          a = A[k:k + 2]; f(a[0]); f(a[1])
 
-    Legal if the loop does not write that memory: only what it read before is read, but earlier.
+    Use it after `loop-unroll`; it looks only at the loop's own statements. On NEON, a product then
+    takes its factor straight from a lane. Memory that the loop writes is left alone, so this is
+    legal: only what was read before is read, but earlier.
     """
     require_at_least(2, "number of bytes", size, loop)
     if not (runs := find_runs(loop, size)):

@@ -13,9 +13,12 @@ from convopt.passes.loops.transfers import reallocate
 
 
 def pad_buffer(buffer: SSAValue, axis: int, by: int) -> SSAValue:
-    """Allocate `by` more elements along `axis`. Always legal: no access reaches them.
+    """Allocate `by` more elements along `axis`.
 
-    alloca(36, 1024)       ->       alloca(36, 1040)
+        alloca(36, 1024)       ->       alloca(36, 1040)
+
+    That keeps rows out of each other's cache sets. Legal for a buffer that the function allocates
+    and does not pass on: no access reaches the new elements.
     """
     allocation, shape = allocation_of(buffer), list(shape_of(buffer))
     if allocation is None or allocation.operands:

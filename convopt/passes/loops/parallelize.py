@@ -11,9 +11,12 @@ from convopt.passes.loops.step import Names, Step
 
 
 def parallelize(loop: ForOp) -> None:
-    """Mark the loop `{conv.parallel}`. Legal if no iteration touches what another writes.
+    """Mark the loop as parallel.
 
-    That excludes sums too: two threads that update one element would race.
+    The mark is the attribute `conv.parallel`. Legal if no iteration touches what another writes.
+    That excludes sums too: two threads that update one element would race. Each later step proves
+    the mark again, and removes it with a remark if it no longer holds. A loop that a step merges
+    into another loses its mark.
     """
     untie(loop)
     if dependence := Scope(loop).find_carried():

@@ -28,14 +28,15 @@ class Peeled:
 
 
 def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> Peeled:
-    """Cut the loop's range in two. Always legal: the order of iterations is kept.
+    """Cut the loop's range in two.
 
-    With a `factor`, the first loop runs a multiple of that many times:
+    Always legal, since the order of iterations is kept; it fails if there is nothing to peel. With
+    a `factor`, the first loop runs a multiple of that many times:
 
         for i in 0..10      ->      for i in 0..8;  for i_t in 8..10
 
-    With none, the first loop has the full tiles, so that a loop inside it loses its `min`. That
-    is `inner`, or else the first one that is cut short:
+    With none, the first loop has the full tiles, so that a loop inside it loses its `min`. That is
+    `inner`, or else the first one that is cut short:
 
         for o in 0..3:                          for o in 0..2:   for i in 0..4
             for i in 0..min(4, 10 - 4 * o)  ->  for o_t in 2..3: for i_t in 0..2
@@ -61,9 +62,11 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
 
 
 def peel_at(loop: ForOp, position: int) -> Peeled:
-    """Cut the range where the induction variable reaches `position`. Always legal.
+    """Cut the range where the induction variable reaches `position`.
 
-    for i in 0..10: if i >= 2: body(i)   ->   for i in 0..2: nothing;  for i_t in 2..10: body(i_t)
+    With `at`, the second loop starts at that value. The loop needs a step of 1:
+
+        for i in 0..10: if i >= 2: body(i)  ->  for i in 0..2: nothing;  for i_t in 2..10: body(i_t)
     """
     tidy(loop)
     span = interval(Index.of(loop.iv))

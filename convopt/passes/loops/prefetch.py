@@ -22,8 +22,8 @@ def prefetch(buffer: SSAValue, loop: affine.ForOp, distance: int, locality: int 
 
         for i: f(A[i])       ->       for i: prefetch A[i + 8]; f(A[i])
 
-    Always legal: a prefetch changes no value, and may be out of bounds. Accesses that share a
-    cache line share a prefetch.
+    Always legal: a prefetch changes no value, and may be out of bounds. Accesses that share a cache
+    line share a prefetch. It fails if no affine access to the buffer moves with the loop.
     """
     require_at_least(1, "distance", distance, loop)
     if not 0 <= locality <= 3:

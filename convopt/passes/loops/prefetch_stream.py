@@ -1,8 +1,9 @@
 """`prefetch-next` and `prefetch-sweep`: fetch a stretch of memory bit by bit, during other work.
 
-The requests are spread evenly over the iterations of an inner loop, so that memory is kept busy
-while the core computes on what it has. Both steps are always legal: a prefetch changes no value.
-Its last subscript may run over the end of its axis, to whatever follows in memory.
+The requests are spread evenly over the iterations of `inner`, a loop inside `loop`, at most 32
+cache lines in each, so that memory is kept busy while the core computes on what it has. Always
+legal: a prefetch changes no value. Its last subscript may run over the end of its axis, to whatever
+follows in memory.
 """
 
 from collections.abc import Sequence
@@ -33,9 +34,11 @@ _INTO_L2 = 2
 def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
     """An iteration of `loop` uses one stretch of `buffer`. Prefetch as much again from its end.
 
-    for j:                       for j:
-        for i in 0..4:    ->         for i in 0..4:
-            f(B[j, 0:64])                prefetch B[j, 64 + 16 * i]; f(B[j, 0:64])
+        for j:                       for j:
+            for i in 0..4:    ->         for i in 0..4:
+                f(B[j, 0:64])                prefetch B[j, 64 + 16 * i]; f(B[j, 0:64])
+
+    That suits packed weights.
     """
     _require_streamable(buffer, loop, inner)
     if not (accesses := [access for access in accesses_in(loop) if access.view is buffer]):
@@ -49,7 +52,8 @@ def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
 def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> None:
     """Take `loop`, with those around it, to pass once over `buffer`. Stay `lead` elements ahead.
 
-    This suits a nest whose way through the buffer is only roughly from front to back.
+    It takes `loop`, with those around it, to pass once over the whole buffer. That suits a nest
+    whose way through the buffer is only roughly from front to back.
 
         for j in 0..8:               for j in 0..8:
             for i in 0..4:    ->         for i in 0..4:

@@ -19,12 +19,16 @@ from convopt.passes.loops.tidy import tidy
 def reorder(order: Sequence[ForOp]) -> list[ForOp]:
     """Nest the loops in this order, outermost first. Loops between them stay in place.
 
-        for i:                  for k:
-            for k:       ->         for i:
-                body                    body
+        for i:                     for i_pre: a(i_pre)
+            a(i)              ->   for j:
+            for j: b(i, j)             for i: b(i, j)
 
-    Legal if no dependence is reversed. Statements between the loops first move to nests of their
-    own, LOOP_pre and LOOP_post. Returns the new loops in the order given.
+    `order` may name only some loops of a nest. Triangular bounds are worked out anew, and
+    conditions move inwards. Statements between the loops first move to nests of their own, LOOP_pre
+    and LOOP_post. Legal if no dependence is reversed, and those statements can be parted from the
+    loops as by `loop-fission`.
+
+    Returns the new loops in the order given.
     """
     band = nested_order(order)
     named = iter(order)

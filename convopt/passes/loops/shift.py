@@ -12,10 +12,13 @@ from convopt.passes.loops.tidy import tidy
 
 
 def shift(loop: ForOp, offset: int) -> None:
-    """Add `offset` to the bounds. Always legal; a later fusion pairs other iterations.
+    """Add `offset` to the bounds.
 
-    for i in 0..8:      ->      for i in 2..10:
-        body(i)                     body(i - 2)
+        for i in 0..8:      ->      for i in 2..10:
+            body(i)                     body(i - 2)
+
+    Always legal. A later fusion pairs other iterations, which makes a consumer that reads ahead
+    fusable. For the blur in `tests/cases`: `loop-shift{loop=i_1 offset=2},loop-fuse{loops=i,i_1}`.
     """
     if offset == 0:
         raise Error(f"an offset of 0 leaves %{name_of(loop)} as it is", loop)

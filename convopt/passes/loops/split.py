@@ -17,11 +17,13 @@ class SplitLoops:
 
 
 def split(loop: ForOp, factor: int) -> SplitLoops:
-    """Strip-mine `loop`. Always legal: the order of iterations is kept.
+    """Strip-mine `loop`.
 
-    for i in 0..10:          for i_o in 0..3:
-        body(i)        ->        for i_i in 0..min(4, 10 - 4 * i_o):
-                                     body(4 * i_o + i_i)
+        for i in 0..10:          for i_o in 0..3:
+            body(i)        ->        for i_i in 0..min(4, 10 - 4 * i_o):
+                                         body(4 * i_o + i_i)
+
+    Always legal: the order of iterations is kept.
     """
     require_at_least(1, "factor", factor, loop)
     normalize(loop)

@@ -36,8 +36,10 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
                 C[i] += f(k)               for k: tile[] += f(k)
                                            C[i] = tile[]
 
-    The tile is contiguous, with axis `innermost` last. Once all its subscripts are constants, it
-    lives in registers. Legal if the loop reaches the buffer under no other name.
+    The tile, BUFFER_tile, is the box that one iteration touches, stored contiguously. Once all its
+    subscripts are constants, it lives in registers. Legal if the loop does not also write the
+    memory under another name, and what is copied in is known to be initialised. Views of `buffer`
+    are not another name.
     """
     name, shape = name_of(buffer), shape_of(buffer)
     refusal = f"cannot stage %{name} in %{name_of(loop)}"

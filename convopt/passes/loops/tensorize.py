@@ -93,12 +93,15 @@ def _moves_along_last_axis(load: Transfer, loop: ForOp) -> bool:
 
 
 def tensorize(loop: ForOp) -> None:
-    """Replace a loop over one group of products by `conv.dot`, which is defined as that loop.
+    """Replace a loop over one group of products by `conv.dot`.
 
         for q in 0..4:
             C[j] += ext(A[q]) * ext(B[4 * j + q])   ->   C[j] = dot(A[0:4], B[4j:4j + 4], C[j])
 
-    Vectorizing `j` then gives one instruction for a whole vector of C.
+    Legal because `conv.dot` is defined as that loop. The factors must be adjacent in memory, and
+    the total an `i32`, in memory or in `iter_args`. Vectorizing `j` afterwards gives one
+    instruction for a whole vector of `C`. For that, the groups of each factor must follow each
+    other, or be the same for all lanes.
     """
     tidy(loop)
     if isinstance(nest := match_dot(loop), str):

@@ -22,7 +22,10 @@ def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
         for i:               for i_o: for j_o:
             for j:     ->        for i_i: for j_i:
 
-    Legal if that reordering is. Returns the outer loops, then the inner ones.
+    Each loop is split, and the outer halves move outside the inner ones. Legal if that reordering
+    is.
+
+    Returns the outer loops, then the inner ones.
     """
     if len(loops) != len(sizes):
         raise Error(f"{len(loops)} loops need {len(loops)} sizes, not {len(sizes)}", loops[0])

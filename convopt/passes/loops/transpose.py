@@ -49,7 +49,8 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
             for j in 0..2:      ->      B[0, 0:2] = (a[0], b[0])
                 B[j, i] = A[i, j]       B[1, 0:2] = (a[1], b[1])
 
-    Legal if A and B are different buffers, and no two iterations write the same element.
+    The loops must have constant lengths, at most 64 each. Legal if A and B are different buffers,
+    and no two iterations write the same element.
     """
     require_at_least(2, "width", lanes, outer)
     refusal = f"cannot transpose %{name_of(outer)} and %{name_of(inner)}"

@@ -23,13 +23,14 @@ from convopt.passes.loops.tidy import prune_ops, share_repeated_values, tidy
 
 
 def unroll(loop: ForOp, factor: int | None = None) -> None:
-    """Run `factor` iterations in each pass through the loop. Always legal: the order is kept.
+    """Run `factor` iterations in each pass through the loop.
 
         for i in 0..5:      ->      for i in 0..4 step 2: body(i); body(i + 1)
             body(i)                 for i_t in 4..5:      body(i_t)
 
-    With no factor, or one that covers all iterations, the loop is replaced by its copies. Loops
-    and buffers in the copies after the first get the suffixes _1, _2 and so on.
+    With no factor, or one that covers all iterations, the loop is replaced by its copies. Loops and
+    buffers in the copies after the first get the suffixes _1, _2 and so on. Always legal, since the
+    order is kept, up to 100,000 ops.
     """
     count = max_trip_count(loop)
     if factor is None and count is None:

@@ -41,8 +41,9 @@ def unroll_jam(loop: ForOp, factor: int) -> None:
                 body(i, j)        for i_t in 4..5: ...
 
     Legal if no dependence between those iterations goes backwards in an inner loop. An inner loop
-    whose bounds depend on `loop` is copied like any other statement, unless there is no other
-    to fuse: then it gets the widest bounds, and its body a condition.
+    whose bounds depend on `loop` is copied like any other statement, unless there is no other to
+    fuse: then it gets the widest bounds, and its body a condition. A loop under a condition is
+    copied, not jammed.
     """
     require_at_least(2, "factor", factor, loop)
     untie(loop)

@@ -23,8 +23,12 @@ def vectorize(loop: ForOp, width: int) -> None:
         for i in 0..11:                 for i in 0..8 step 4: B[i:i+4] = A[i:i+4] * c
             B[i] = A[i] * c      ->     B[8:11] = A[8:11] * c
 
-    The loop need not be innermost. Legal if no dependence between those iterations leads to an
-    earlier op. A remainder of known length becomes a shorter vector; any other a scalar loop.
+    The loop need not be innermost, and a width is cut to its length. Each op in the loop runs, in
+    turn, for all lanes, so this is legal if no dependence between the lanes leads to an earlier op.
+
+    A sum keeps a partial result in each lane. Strided, reversed and data-dependent accesses, and
+    conditions or loops that differ between lanes, run lane by lane. A remainder of known length
+    becomes a shorter vector where that is legal, and any other a scalar loop.
     """
     require_at_least(2, "width", width, loop)
     if width > MAX_LANES:

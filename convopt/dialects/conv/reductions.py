@@ -1,0 +1,167 @@
+"""`conv.contract` and `conv.reduce`: the stages that combine many elements into one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    FloatAttr,
+    IntegerAttr,
+    IntegerType,
+    StringAttr,
+    UnitAttr,
+)
+from xdsl.ir import Attribute
+from xdsl.irdl import (
+    irdl_op_definition,
+    opt_prop_def,
+    prop_def,
+)
+
+from convopt.dialects.constants import number_attr
+from convopt.dialects.conv.scalar import COMBINERS
+from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
+from convopt.dialects.conv.syntax import (
+    named_map,
+    verify_number,
+)
+from convopt.dialects.index import Index
+from convopt.dialects.types import (
+    element_bytes,
+    element_of,
+    is_float,
+    shape_of,
+)
+from convopt.errors import Error
+
+
+@irdl_op_definition
+class ContractOp(StageOp):
+    """A sum of products, direct or through a table of rows.
+
+    The products of two operands are summed in the result's element type. Integers are signed, but
+    the clause `unsigned` makes the first operand unsigned. With `where [expressions]`, the products
+    for which an expression is negative are left out.
+
+    ```mlir
+    func.func @matmul(%a: tensor<4x8xi8>, %b: tensor<8x6xi8>) -> tensor<4x6xi32> {
+      %y = conv.contract %a[m, k], %b[k, n] over (m = 4, n = 6, k = 8)
+          : tensor<4x8xi8>, tensor<8x6xi8> -> tensor<4x6xi32>
+      return %y : tensor<4x6xi32>
+    }
+    ```
+
+    A third operand is an indirection table of integers. The first operand is then a stack of rows,
+    in which all dimensions but the last count as one. The table picks the row, and the operand's
+    one subscript the place in it. An entry that is no row's number picks a row of `fill`, by
+    default zeros.
+
+    ```mlir
+    func.func @indirect(%x: tensor<9x8xf32>, %w: tensor<3x8x4xf32>, %rows: tensor<9x3xi32>)
+        -> tensor<9x4xf32> {
+      %y = conv.contract %x[c], %w[k, c, f], %rows[o, k] over (o = 9, f = 4, k = 3, c = 8)
+          : tensor<9x8xf32>, tensor<3x8x4xf32>, tensor<9x3xi32> -> tensor<9x4xf32>
+      return %y : tensor<9x4xf32>
+    }
+    ```
+    """
+
+    name = "conv.contract"
+
+    fill = opt_prop_def(FloatAttr | IntegerAttr)
+    unsigned = opt_prop_def(UnitAttr)
+    where = opt_prop_def(AffineMapAttr)
+
+    CLAUSES: ClassVar[Mapping[str, str]] = {
+        "fill": "attribute",
+        "unsigned": "flag",
+        "where": "indices",
+    }
+
+    @classmethod
+    def get(
+        cls,
+        reads: Sequence[Read],
+        loops: Loops,
+        summed: Loops,
+        total: Attribute,
+        fill: float = 0,
+        unsigned: bool = False,
+        where: Sequence[Index] = (),
+    ) -> Self:
+        return cls._build(
+            reads,
+            {**loops, **summed},
+            tensor_over(loops, total),
+            fill=number_attr(fill, element_of(reads[0].tensor)) if fill else None,
+            unsigned=UnitAttr() if unsigned else None,
+            where=named_map(where, [*loops, *summed]) if where else None,
+        )
+
+    @property
+    def is_indirect(self) -> bool:
+        return len(self.operands) == 3
+
+    @property
+    def fill_value(self) -> float:
+        return 0 if self.fill is None else self.fill.value.data
+
+    def verify_(self) -> None:
+        self._verify_common([2, 3])
+        self._verify_result_loops(reduces=True)
+        lhs, *others = self.reads
+        verify_number(self.fill, element_of(lhs.tensor), "fill value")
+        if self.unsigned is not None and (
+            is_float(lhs.tensor)
+            or is_float(self.result)
+            or element_bytes(lhs.tensor) >= element_bytes(self.result)
+        ):
+            raise Error("an unsigned operand must hold integers that are narrower than the sums")
+        for read in others:
+            self._verify_in_bounds(read)
+        if not self.is_indirect:
+            return self._verify_in_bounds(lhs)
+        if not isinstance(element_of(self.operands[2]), IntegerType):
+            raise Error(f"an indirection table holds integers, not {self.operands[2].type}")
+        shape = shape_of(lhs.tensor)
+        if len(shape) < 2 or len(lhs.subscripts) != 1:
+            raise Error("with a table, the first operand needs rows, and takes one subscript")
+        if not self.interval(lhs.subscripts[0]).within(shape[-1]):
+            raise Error(f"the subscript {lhs.subscripts[0]} leaves a row of {lhs.tensor.type}")
+
+
+@irdl_op_definition
+class ReduceOp(StageOp):
+    """A sum, product, maximum or minimum.
+
+    `kind` is `add`, `mul`, `max` or `min`. On floats, `max` and `min` propagate NaN.
+
+    ```mlir
+    func.func @max_pool(%x: tensor<8xf32>) -> tensor<4xf32> {
+      %y = conv.reduce %x[o * 2 + k] over (o = 4, k = 2) kind max : tensor<8xf32> -> tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+    """
+
+    name = "conv.reduce"
+
+    kind = prop_def(StringAttr)
+
+    CLAUSES: ClassVar[Mapping[str, str]] = {"kind": "word"}
+
+    @classmethod
+    def get(
+        cls, source: Read, loops: Loops, reduced: Loops, kind: str, element: Attribute | None = None
+    ) -> Self:
+        result = tensor_over(loops, element or element_of(source.tensor))
+        return cls._build([source], {**loops, **reduced}, result, kind=StringAttr(kind))
+
+    def verify_(self) -> None:
+        self._verify_common([1])
+        self._verify_result_loops(reduces=True)
+        self._verify_in_bounds(self.reads[0])
+        if self.kind.data not in COMBINERS:
+            raise Error(f"unknown kind '{self.kind.data}'; the kinds are {', '.join(COMBINERS)}")
