@@ -176,7 +176,7 @@ class Layer:
 
     def _skipping(self, axes: Sequence[Axis]) -> list[Axis]:
         """Those along which enough taps meet zeros to make up for loops of varying length."""
-        return [] if self.pad_value else [a for a in axes if a.share_inside < _WORTH_SKIPPING]
+        return [] if self.pad_value else [a for a in axes if 0 < a.share_inside < _WORTH_SKIPPING]
 
     def share_of_taps(self, axes: Sequence[Axis]) -> float:
         return prod(axis.share_inside for axis in self._skipping(axes))
