@@ -222,6 +222,8 @@ class Layer:
         blocks = cost.blocking(rows, row_bytes, weight_bytes, panels, unit, self.target)
         if weight_bytes > self.target.l2_bytes and (count := rows / largest_block) > blocks.count:
             blocks = replace(blocks, count=ceil(count), later=count * weight_bytes / cost.L3_RATE)
+        if weight_bytes > self.target.l2_bytes and not self.has_constant_filter:
+            others += 3 * weight_bytes / cost.L3_RATE  # Fetched to be written, evicted, and read.
         if has_many_planes(self.settings.output_layout, shape := shape_of(self.op.result)):
             others += prod(shape) * cost.TRANSPOSING_CYCLES
         return Plan(

@@ -1,4 +1,4 @@
-"""Preparing a contraction's left operand, a block at a time."""
+"""Preparing an operand of a contraction, a block at a time."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ from convopt.dialects.views import strides_of
 from convopt.lowering import cost
 from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.layer_nests import LayerNests
-from convopt.lowering.recipes.patterns import axis_along, is_adjacent, transfers_in
+from convopt.lowering.recipes.patterns import axis_along, chain_before, is_adjacent, transfers_in
 from convopt.lowering.recipes.register_tile import extent_of, hold_in_registers
 from convopt.lowering.recipes.schedule import Halves, Schedule, Version
 from convopt.lowering.recipes.streaming import (
@@ -124,7 +124,7 @@ class LayerRecipe:
         s.reorder(*summing, *inner)
         if self.gemm.shares_rows and self.is_packed:
             per_part = version([panel.outer, *self.own_positions][-1])
-            stream_weights(s, self.weights, per_part, summing[-1])
+            stream_weights(s, version(self.weights), per_part, summing[-1])
         if is_first and self.is_packed:
             stream_activations(s, self.streams, tiling.block, summing[-1])
         columns = split[own_columns].inner if own_columns in split else None
@@ -133,9 +133,11 @@ class LayerRecipe:
 
 
 def schedule_layer(s: Schedule, layer: LayerNests) -> None:
-    recipe = LayerRecipe(layer)
-    size = _block_size(layer, s) if layer.is_packed else extent_of(layer.cut)
+    recipe, weights = LayerRecipe(layer), _weights_by_panel(layer, s)
+    size = _block_size(layer, s) if layer.is_packed and not weights else extent_of(layer.cut)
     tiling = recipe.arrange(s, size, _shares(layer, size, s))
+    if weights:
+        feed(s, weights, tiling.panel.outer)
     for number, version in enumerate(s.versions([tiling.panel.inner, recipe.own_columns])):
         recipe.write_kernel(s, tiling, version, is_first=number == 0)
 
@@ -147,6 +149,21 @@ def _shares(layer: LayerNests, block_size: int, s: Schedule) -> int:
     is_even = columns % (threads * layer.tile.columns) == 0 and not layer.groups
     is_wanted = layer.feeding and blocks % threads and threads <= _MAX_SHARES
     return threads if is_even and is_wanted else 1
+
+
+def _weights_by_panel(layer: LayerNests, s: Schedule) -> Feeding | None:
+    """What packs and transforms run-time weights, if they had better not be held all at once.
+
+    All rows are then one block, so that each panel is made only once.
+    """
+    links, product = chain_before(layer.product.rhs.view), layer.product
+    if not links or not layer.is_packed or layer.leading or not product.gemm.shares_rows:
+        return None
+    packing = links[-1].producer
+    is_along_lanes = is_adjacent(transfers_in(packing)[0], loops_in(packing)[-1])
+    is_large = bytes_of(product.rhs.view) > max(s.target.l2_bytes, bytes_of(product.lhs.view))
+    has_panels = extent_of(product.columns) > layer.tile.columns
+    return Feeding.of(links) if is_along_lanes and is_large and has_panels else None
 
 
 def _finishes_along_lanes(layer: LayerNests) -> bool:
