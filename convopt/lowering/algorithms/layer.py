@@ -46,6 +46,8 @@ class Plan:
     """Whether the phases of a stride become channels first."""
     parts: tuple[int, ...] = ()
     """Into how many parts a long sum is cut, by channels and by lines of the filter."""
+    segment: int = 0
+    """The taps in each segment of a long kernel, if it is cut."""
     rounded: bool = False
     """Whether transformed weights are stored as f16."""
 
@@ -107,6 +109,7 @@ class Layer:
         self.image, self.filter, self.settings = image, filter_, settings
         self.geometry = settings.geometry(image.type, filter_.type)
         self.axes = list(self.geometry.axes)
+        self.segments: dict[str, int] = {}
         groups, lanes = self.geometry.groups, self.target.lanes(element_bytes(self.op.accumulator))
         channels, filters = self.geometry.group_channels, self.geometry.group_filters
         self.is_depthwise = groups > 1 and channels == filters == 1
@@ -124,6 +127,11 @@ class Layer:
     @property
     def taps(self) -> dict[str, int]:
         return self._rounded({f"k{axis.letter}": axis.kernel for axis in self.axes})
+
+    def in_segment(self, axis: Axis, cell: Index) -> Index:
+        """Moved on to where the current segment of the kernel starts, if it has segments."""
+        loop = f"s{axis.letter}"
+        return cell + Index.of(loop) * axis.kernel if loop in self.segments else cell
 
     @property
     def summed_channels(self) -> dict[str, int]:
@@ -355,13 +363,15 @@ class Layer:
         """`order` is that of the taps, if it is not that of the axes."""
         filter_ = self.filter_number + Index.of("panel") * panel
         channel = Index() if self.is_depthwise else Index.of("c")
-        place = self.settings.filter_layout.subscripts(filter_, channel, variables(self.taps))
-        loops = self.weight_loops(panel, {tap: self.taps[tap] for tap in order or self.taps})
+        taps = list(map(self.in_segment, self.axes, variables(self.taps)))
+        place = self.settings.filter_layout.subscripts(filter_, channel, taps)
+        extents = self.taps | self.segments
+        loops = self.weight_loops(panel, {tap: extents[tap] for tap in order or extents})
         # The weights of one filter for one dot product lie side by side.
         f, group = Index.of("f"), self.factors.group
         interleaved = {"f": f // group, self.grouped: Index.of(self.grouped) * group + f % group}
         read = Read(self.filter, [index.substitute(interleaved) for index in place])
-        read = _at_source(read) if group == 1 else read
+        read = _at_source(read) if group == 1 and not self.segments else read
         return self.emit("weights", WindowOp.get(read, loops, element=self.factors.filter))
 
     def read_weights(self, weights: SSAValue, panel: int, taps: Sequence[str]) -> Read:

@@ -28,6 +28,7 @@ from convopt.lowering.algorithms.corrections import trailing_zeros
 from convopt.lowering.algorithms.factors import Factors, for_dot_products
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
 from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
+from convopt.lowering.algorithms.segments import in_segments, segment_lengths
 from convopt.lowering.algorithms.toom_cook import (
     MAX_INTEGER_PRODUCTS,
     MAX_PRODUCTS,
@@ -105,7 +106,8 @@ def _accuracy_test(layer: Layer) -> Callable[[Sequence[int]], bool]:
 
 
 def _untransformed_taps(layer: Layer, tiles: Sequence[int]) -> int:
-    return prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
+    taps = prod(axis.kernel for axis, tile in zip(layer.axes, tiles) if tile == 1)
+    return taps * prod(layer.segments.values())
 
 
 def _check_fit(layer: Layer) -> None:
@@ -128,6 +130,9 @@ def plans(layer: Layer) -> list[Plan]:
                 replace(plan, cycles=plan.cycles + phase_cycles(layer), phases=True)
                 for plan in plans(with_phases(layer))
             ]
+    for length in segment_lengths(layer):
+        with suppress(Unfit):
+            regrouped += [replace(p, segment=length) for p in _tilings(in_segments(layer, length))]
     try:
         return _tilings(layer) + regrouped
     except Unfit:
@@ -172,13 +177,16 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     layer = _with_room_to_transform(layer)
     layer = emit_phases(layer) if plan.phases else layer
+    layer = in_segments(layer, plan.segment) if plan.segment else layer
     along, rows = _transforms(layer, plan.tiles), {"t": prod(layer.grid(plan.tiles))}
     batch, *corners = layer.corner(Index.of("t"), plan.tiles)
     cells = [a.letter if a.letter in along else f"k{a.letter}" for a in layer.axes]
     taps = {cell: axis.kernel for cell, axis in zip(cells, layer.axes) if cell not in along}
+    taps |= layer.segments
 
     loops = {letter: t.inputs for letter, t in along.items()} | rows | taps | layer.input_channels
-    positions = list(map(Axis.padded_position, layer.axes, corners, variables(cells)))
+    positions = map(Axis.padded_position, layer.axes, corners, variables(cells))
+    positions = list(map(layer.in_segment, layer.axes, positions))
     patches = layer.gather("patches", loops, batch, layer.channel, positions)
     patches = layer.transform(patches, list(loops), {a: t.data for a, t in along.items()})
 
