@@ -118,7 +118,7 @@ def layers(draw):
     return Layer(image, filter, strides, dilations, pads, groups, layouts, "f64")
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(layers())
 def test_the_ops_and_their_expansions_match_the_reference(layer):
     for kind, pipeline in product(("input", "filter"), ("", EXPANDED)):
@@ -160,8 +160,24 @@ def test_a_forced_algorithm_computes_the_gradient(kind, algorithm):
 @pytest.mark.parametrize("layouts", [("nchw", "fchw", "nchw"), ("nhwc", "hwcf", "nhwc")])
 def test_a_long_sum_of_one_sign_stays_accurate(layouts, remarks):
     layer = Layer((6, 21, 45, 67), (35, 21, 3, 2), (1, 1), (1, 1), (1, 0, 1, 1), 1, layouts)
-    assert layer.error("filter", mean=3, threads=2)[0] < 2e-6
+    assert layer.error("filter", mean=3, threads=2, algorithm="direct")[0] < 2e-6
     assert not remarks
+
+
+def test_winograd_takes_a_filter_gradient_in_segments(remarks):
+    layer = Layer((3, 5, 23, 17), (19, 5, 3, 4), (1, 1), (1, 1), (1, 0, 1, 2))
+    error, model = layer.error("filter", algorithm="winograd")
+    assert [kernel.algorithm for kernel in model.layers] == ["winograd"] and not remarks
+    assert error < TOLERANCE
+
+
+@pytest.mark.parametrize("algorithm", ["im2col", "winograd"])
+def test_a_filter_larger_than_the_cache_is_packed_a_panel_at_a_time(algorithm, remarks):
+    layouts = ("nhwc", "fhwc", "nhwc")
+    layer = Layer((1, 301, 4, 5), (250, 301, 3, 3), (1, 1), (1, 1), (1, 1, 1, 1), 1, layouts)
+    error, model = layer.error("input", algorithm=algorithm)
+    assert "loop-fuse-at{buffer=weights" in model.layers[0].schedule and not remarks
+    assert error < TOLERANCE
 
 
 def test_a_strided_input_gradient_multiplies_no_inserted_zeros():

@@ -21,6 +21,8 @@ from convopt.dialects.types import element_bytes, is_float
 from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer, Plan, variables
 
+_ACCURATE_DEPTH = 2048  # A sum of so many equal terms, the worst case, is off by up to 3e-5.
+
 
 def _divisors(number: int) -> list[int]:
     small = [n for n in range(1, isqrt(number) + 1) if number % n == 0]
@@ -61,6 +63,9 @@ def _plan(layer: Layer, parts: tuple[int, int]) -> Plan:
     cycles += 3 * all_rows * layer.filters * size / cost.L3_RATE
     if (depth * tile.columns + cells * block) * size > target.l2_bytes // 2:
         cycles += all_rows / tile.rows * depth * layer.filters * size / cost.L3_RATE
+    cycles *= 1 if depth <= _ACCURATE_DEPTH else 1.25
+    if count % target.threads:  # Threads then divide each part, and pass its input between cores.
+        cycles *= 1.2
     return Plan(cycles * count * geometry.groups, tile.columns, parts=parts)
 
 

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import IntegerAttr
 
 from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import BLOCK_PERCENT
-from convopt.analysis.nesting import loops_in
+from convopt.analysis.nesting import is_defined_in, loops_in
 from convopt.dialects.affine import IfOp
 from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.dialects.names import name_of, walk
@@ -124,7 +124,8 @@ class LayerRecipe:
         s.reorder(*summing, *inner)
         if self.gemm.shares_rows and self.is_packed:
             per_part = version([panel.outer, *self.own_positions][-1])
-            stream_weights(s, version(self.weights), per_part, summing[-1])
+            if not is_defined_in(s.buffer(version(self.weights)), s.loop(per_part)):
+                stream_weights(s, version(self.weights), per_part, summing[-1])
         if is_first and self.is_packed:
             stream_activations(s, self.streams, tiling.block, summing[-1])
         columns = split[own_columns].inner if own_columns in split else None
