@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import SymbolRefAttr
@@ -79,8 +80,7 @@ _TRANSFERS = {
 }
 
 
-@dataclass(frozen=True)
-class Transfer:
+class Transfer(NamedTuple):
     """A load or a store of any dialect."""
 
     view: SSAValue
@@ -92,12 +92,9 @@ class Transfer:
 def transfer_of(op: Operation) -> Transfer | None:
     if op.name not in _TRANSFERS:
         return None
-    if isinstance(op, affine.AccessOp):
-        view, subscripts = op.buffer, op.get_indices()
-    else:
-        view, *values = op.operands[0 if op.results else 1 :]
-        subscripts = tuple(map(Index.of, values))
-    return Transfer(view, subscripts, (op.results or op._operands)[0], not op.results)
+    value, view, *others = *op.results, *op._operands
+    subscripts = op.get_indices() if isinstance(op, affine.AccessOp) else map(Index.of, others)
+    return Transfer(view, tuple(subscripts), value, not op.results)
 
 
 def accesses_of(op: Operation) -> list[Access]:
@@ -128,17 +125,27 @@ def accesses_in(*roots: Operation) -> list[Access]:
 
 
 def buffers_read(*roots: Operation) -> set[Buffer]:
-    return {access.buffer for access in accesses_in(*roots) if not access.is_write}
+    return _buffers_accessed(roots, is_write=False)
 
 
 def buffers_written(*roots: Operation) -> set[Buffer]:
-    return {access.buffer for access in accesses_in(*roots) if access.is_write}
+    return _buffers_accessed(roots, is_write=True)
+
+
+def _buffers_accessed(roots: Sequence[Operation], is_write: bool) -> set[Buffer]:
+    """Without the subscripts, which take most of the time of `accesses_in`."""
+    views: dict[SSAValue, None] = {}
+    for op in (op for root in roots for op in walk(root)):
+        for access in [transfer] if (transfer := transfer_of(op)) else accesses_of(op):
+            if access.is_write == is_write:
+                views[access.view] = None
+    return {buffer for view in views for buffer in buffers_of(view)}
 
 
 def _trace(
     op: Operation, is_write: bool, view: SSAValue, subscripts: list[Index], spans: dict[str, int]
 ) -> Iterator[Access]:
-    is_dynamic = any(extent < 0 for extent in spans.values())
+    is_dynamic = min(spans.values(), default=0) < 0
     for buffer, found in trace(view, None if is_dynamic else subscripts):
         yield Access(op, is_write, view, subscripts, buffer, found, {} if is_dynamic else spans)
 

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import Buffer, accesses_of, allocation_of, buffers_of
+from convopt.analysis.accesses import Buffer, allocation_of, buffers_of, buffers_written
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref, shape_of
 from convopt.errors import Error
@@ -101,7 +101,7 @@ def _written_in(
         elif op.results or op.regions or op.name in ("func.return", "memref.dealloc"):
             continue
         elif any(map(is_memref, op._operands)):
-            written |= {access.buffer for access in accesses_of(op) if access.is_write}
+            written |= buffers_written(op)
     return written
 
 

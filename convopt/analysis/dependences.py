@@ -81,11 +81,16 @@ class Scope:
         return self._find(self._accesses.values(), new_time, reassociate)
 
     def _find(
-        self, groups: Iterable[list[Access]], new_time: Callable[[Event], Time], reassociate: bool
+        self,
+        groups: Iterable[list[Access]],
+        new_time: Callable[[Event], Time],
+        reassociate: bool,
+        letters: int | None = None,
     ) -> Dependence | None:
+        """Times that agree in their first `letters` are taken to be equal."""
         for accesses in groups:
             if any(access.is_write for access in accesses):
-                events = [self._event(access) for access in accesses]
+                events = [self._event(access, letters) for access in accesses]
                 if found := self._find_among(events, new_time, reassociate):
                     return found
         return None
@@ -96,16 +101,19 @@ class Scope:
         def backwards(event: Event) -> Time:
             return [-event.time[1]]  # Running the loop backwards reverses just those.
 
-        # Boxes around the accesses of unrolled code mostly settle it, with far fewer pairs.
-        doubtful = (a for a in self._accesses.values() if self._find([_boxed(a)], backwards, False))
-        return self._find(doubtful, backwards, reassociate=False)
+        def find(groups: Iterable[list[Access]]) -> Dependence | None:
+            return self._find(groups, backwards, reassociate=False, letters=2)
 
-    def _event(self, access: Access) -> Event:
+        # Boxes around the accesses of unrolled code mostly settle it, with far fewer pairs.
+        written = (a for a in self._accesses.values() if any(access.is_write for access in a))
+        return find(accesses for accesses in written if find([_boxed(accesses)]))
+
+    def _event(self, access: Access, letters: int | None) -> Event:
         path = list(takewhile(self.place.__contains__, ancestors(access.op)))[::-1]
         time: Time = []
         for op in path:
             time += [Index(self.place[op]), Index.of(op.iv if isinstance(op, ForOp) else 0)]
-        return Event(access, path, [*time, Index(self.place[access.op])])
+        return Event(access, path, [*time, Index(self.place[access.op])][:letters])
 
     def _find_among(
         self, events: Sequence[Event], new_time: Callable[[Event], Time], reassociate: bool

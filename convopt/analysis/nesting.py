@@ -30,7 +30,10 @@ def contains(outer: Operation, op: Operation) -> bool:
 
 
 def _is_inside(op: Operation, outer: Operation) -> bool:
-    return any(parent is outer for parent in ancestors(op))
+    for parent in ancestors(op):  # noqa: SIM110  `any` takes twice as long.
+        if parent is outer:
+            return True
+    return False
 
 
 def is_defined_in(value: object, outer: Operation) -> bool:

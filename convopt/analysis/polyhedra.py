@@ -12,7 +12,7 @@ from typing import Any
 from xdsl.ir import Operation
 
 from convopt.analysis.nesting import ancestors
-from convopt.analysis.ranges import is_symbol, loop_of, range_of, resolve
+from convopt.analysis.ranges import constant_range, is_symbol, loop_of, range_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.index import Division, Index, Interval, Variable
 from convopt.errors import Error
@@ -71,12 +71,18 @@ class Polyhedron:
         return Instance(self, lambda variable: tag if is_own(variable) else "")
 
     def name(self, variable: Variable, tag: str) -> str:
+        """A loop with constant bounds enters only now, so that questions are short and alike."""
         if (variable, tag) not in self._names:
+            values = (loop := loop_of(variable)) and constant_range(loop)
+            if values and values[0] == values[-1]:
+                return f"({values[0]})"
             name = self._names[variable, tag] = f"v{len(self._names)}"
-            if loop_of(variable) is None:
+            if values or loop is None:
                 span = range_of(variable)
                 self.require(f"{name} >= {span.low}" if span.low != -inf else "true")
                 self.require(f"{name} <= {span.high}" if span.high != inf else "true")
+            if values and values.step > 1:
+                self.require(f"{name} mod {values.step} = {values.start % values.step}")
         return self._names[variable, tag]
 
     def require(self, *constraints: str) -> None:
@@ -97,9 +103,7 @@ class Polyhedron:
         symbols = {f"s{id(v)}": name for (v, _), name in self._names.items() if is_symbol(v)}
         equations = "".join(f" and {name} = {text}" for name, text in (outputs | symbols).items())
         relation = f"{self._space()} -> [{', '.join(outputs)}] : {self._condition()}{equations}"
-        mapping = _read("Map", f"[{', '.join(symbols)}] -> {{ {relation} }}")
-        with asking_isl():
-            return mapping.range()
+        return _range_of_map(f"[{', '.join(symbols)}] -> {{ {relation} }}")
 
     def intervals(self, expressions: Sequence[str], given: str = "true") -> list[Interval] | None:
         """The exact range of each expression. None if there is no point at all."""
@@ -123,6 +127,13 @@ def _intervals(
     return tuple(spans)
 
 
+@lru_cache(maxsize=1024)
+def _range_of_map(text: str) -> Any:
+    mapping = _read("Map", text)
+    with asking_isl():
+        return mapping.range()
+
+
 def _budget_for(question: str) -> int:
     """isl's numbers grow to the product of the factors, and an operation's time as its square."""
     bits = sum(int(factor).bit_length() for factor in set(re.findall(r"(\d+)\*", question)))
@@ -131,6 +142,7 @@ def _budget_for(question: str) -> int:
 
 def forget_answers() -> None:
     _intervals.cache_clear()
+    _range_of_map.cache_clear()
 
 
 def _number(value: Any) -> float:
@@ -185,6 +197,8 @@ class Instance:
         return self
 
     def _iterate(self, loop: affine.ForOp) -> None:
+        if constant_range(loop):
+            return  # It surely runs, and its variable is bounded when it is named.
         iv = Index.of(loop.iv)
         self.require([*(iv - low for low in loop.lower), *(high - 1 - iv for high in loop.upper)])
         if loop.stride > 1:

@@ -44,15 +44,10 @@ def is_affine(*indices: Index) -> bool:
 def resolve(index: Index | SSAValue) -> Index:
     """Look through the affine arithmetic that defines the variables."""
     index = Index.of(index)
-    if _is_plain(index):
+    if OpResult not in map(type, index.variables()):
         return index
     computed = [variable for variable in index.variables() if type(variable) is OpResult]
     return index.substitute({value: _definition(value) for value in computed})
-
-
-def _is_plain(index: Index) -> bool:
-    """Most subscripts are sums of induction variables, in which there is nothing to work out."""
-    return set(map(type, index.terms)) <= {BlockArgument}
 
 
 def _definition(value: OpResult) -> Index:
@@ -72,8 +67,18 @@ def _definition(value: OpResult) -> Index:
     return Index.of(value)
 
 
+def constant_range(loop: affine.ForOp) -> range | None:
+    """The values of the induction variable, if each of its two bounds is a constant."""
+    bounds = loop.get_indices()
+    if len(bounds) != 2 or bounds[0].terms or bounds[1].terms:
+        return None
+    return range(bounds[0].constant, bounds[1].constant, loop.stride)
+
+
 def range_of(value: object) -> Interval:
     if loop := loop_of(value):
+        if values := constant_range(loop):
+            return Interval(values[0], values[-1])
         lower = [interval(bound) for bound in loop.lower]
         low = max(span.low for span in lower)
         high = min(interval(bound).high for bound in loop.upper) - 1
@@ -98,7 +103,7 @@ def interval(index: Index) -> Interval:
 
 
 def simplified(index: Index) -> Index:
-    return index if _is_plain(index) else resolve(index).simplify(range_of)
+    return resolve(index).simplify(range_of) if index.terms else index
 
 
 def max_trip_count(loop: affine.ForOp) -> int | None:

@@ -7,10 +7,10 @@ value in loop IR, and a loop's name in a stage op.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import gcd, inf
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -25,8 +25,7 @@ from xdsl.ir.affine import (
 Variable: TypeAlias = Any
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """The integers from `low` to `high`, both included. An open end is infinite."""
 
     low: float = -inf
@@ -65,15 +64,20 @@ class Division:
 class Index:
     """A constant plus integer multiples of variables and of divisions. Immutable."""
 
-    __slots__ = ("constant", "terms")
+    __slots__ = ("_hash", "_variables", "constant", "terms")
 
     def __init__(self, constant: int = 0, terms: dict[Any, int] | None = None) -> None:
         self.constant = constant
         self.terms: dict[Any, int] = terms or {}
+        self._hash: int | None = None
+        self._variables: tuple[Variable, ...] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (self.constant, self.terms)  # A hash holds in one process only.
 
     @staticmethod
     def of(value: Index | int | Variable) -> Index:
-        if isinstance(value, Index):
+        if type(value) is Index:
             return value
         return Index(value) if isinstance(value, int) else Index(0, {value: 1})
 
@@ -87,11 +91,17 @@ class Index:
         )
 
     def __hash__(self) -> int:
-        return hash((self.constant, frozenset(self.terms.items()))) if self.terms else self.constant
+        if not self.terms:
+            return self.constant
+        if self._hash is None:
+            self._hash = hash((self.constant, frozenset(self.terms.items())))
+        return self._hash
 
     def __add__(self, other: Index | int) -> Index:
         if isinstance(other, int):
-            return Index(self.constant + other, self.terms)
+            return Index(self.constant + other, self.terms) if other else self
+        if not (self.terms and other.terms):
+            return Index(self.constant + other.constant, self.terms or other.terms)
         terms = dict(self.terms)
         for term, factor in other.terms.items():
             if total := terms.get(term, 0) + factor:
@@ -105,6 +115,8 @@ class Index:
     def __mul__(self, factor: int) -> Index:
         if factor == 0:
             return Index()
+        if factor == 1:
+            return self
         return Index(self.constant * factor, {t: f * factor for t, f in self.terms.items()})
 
     __rmul__ = __mul__
@@ -152,12 +164,14 @@ class Index:
             return next(iter(self.terms))
         return None
 
-    def variables(self) -> Iterator[Variable]:
-        for term in self.terms:
-            if isinstance(term, Division):
-                yield from term.dividend.variables()
-            else:
-                yield term
+    def variables(self) -> tuple[Variable, ...]:
+        """In order of appearance, with repeats."""
+        if self._variables is None:
+            found: list[Variable] = []
+            for term in self.terms:
+                found += term.dividend.variables() if type(term) is Division else (term,)
+            self._variables = tuple(found)
+        return self._variables
 
     def uses(self, variable: Variable) -> bool:
         return variable in self.variables()
@@ -180,7 +194,7 @@ class Index:
         return total
 
     def substitute(self, replacements: Mapping[Variable, Index | int]) -> Index:
-        if not any(variable in replacements for variable in self.variables()):
+        if not any(map(replacements.__contains__, self.variables())):
             return self
         return Index.of(self.evaluate(lambda v: Index.of(replacements.get(v, v))))
 
@@ -198,7 +212,7 @@ class Index:
 
         With `j` in 0..8, `(8 * i + j) mod 8` is `j` and `(8 * i + j) floordiv 8` is `i`.
         """
-        if not any(isinstance(term, Division) for term in self.terms):
+        if Division not in map(type, self.terms):
             return self
         total = Index(self.constant)
         for term, factor in self.terms.items():
@@ -317,13 +331,14 @@ def to_expr(index: Index, dims: Mapping[Variable, int]) -> AffineExpr:
 
 
 def from_map(affine_map: AffineMap, operands: Sequence[Variable]) -> tuple[Index, ...]:
-    dims, symbols = operands[: affine_map.num_dims], operands[affine_map.num_dims :]
-    return tuple(from_expr(expr, dims, symbols) for expr in affine_map.results)
+    listed = list(operands)  # xDSL's sequences are slow to index.
+    dims, symbols = listed[: affine_map.num_dims], listed[affine_map.num_dims :]
+    return tuple([from_expr(expr, dims, symbols) for expr in affine_map.results])
 
 
 def variables_of(indices: Iterable[Index]) -> list[Variable]:
     """Each variable once, in order of appearance."""
-    return list(dict.fromkeys(variable for index in indices for variable in index.variables()))
+    return list(dict.fromkeys([variable for index in indices for variable in index.variables()]))
 
 
 def to_map(indices: Sequence[Index], variables: Sequence[Variable]) -> AffineMap:

@@ -49,7 +49,12 @@ def set_name(op: Operation, name: str) -> None:
 
 
 def set_argument_names(function: FuncOp, names: Collection[str]) -> None:
-    function.attributes[ARGUMENT_NAMES] = ArrayAttr(map(name_attr, names))
+    function.attributes[ARGUMENT_NAMES] = _names_attr(tuple(names))
+
+
+@lru_cache(maxsize=256)
+def _names_attr(names: tuple[str, ...]) -> ArrayAttr[StringAttr]:
+    return ArrayAttr(map(name_attr, names))
 
 
 def fresh_name(wanted: str, taken: Collection[str]) -> str:
@@ -67,21 +72,26 @@ def walk(root: Operation) -> Iterator[Operation]:
     pending = [root]
     while pending:
         yield (op := pending.pop())
-        for region in reversed(op.regions):
-            for block in reversed(region.blocks):
-                child = block.last_op
+        for region in op.regions[::-1]:
+            block = region._last_block
+            while block is not None:
+                child = block._last_op
                 while child is not None:
                     pending.append(child)
                     child = child._prev_op
+                block = block._prev_block
 
 
 def named_values(root: Operation) -> Iterator[tuple[Operation, SSAValue]]:
     """The induction variables and the buffers defined in `root`, each with its op."""
     for op in walk(root):
-        if isinstance(op, affine.ForOp):
+        # This runs after every step, and `isinstance` is slow on xDSL's classes.
+        if op.name == affine.ForOp.name:
             yield op, cast(Block, op.regions[0].first_block).args[0]
-        elif len(op.results) == 1 and isinstance(op.results[0].type, MemRefType):
-            yield op, op.results[0]
+        elif len(op.results) == 1:
+            (result,) = op.results
+            if type(result._type) is MemRefType:
+                yield op, result
 
 
 def function_of(op: Operation) -> Operation:

@@ -1,50 +1,55 @@
 """Questions about the types of values."""
 
 from math import prod
-from typing import Any, cast
+from typing import Any
 
 from xdsl.dialects.builtin import (
     AnyFloat,
+    Float16Type,
+    Float32Type,
+    Float64Type,
     IndexType,
     IntegerType,
     MemRefType,
     TensorType,
     VectorType,
-    f16,
-    f32,
-    f64,
 )
 from xdsl.ir import Attribute, SSAValue
 
 from convopt.errors import Error
 
+# Types are compared exactly, because `isinstance` is slow on xDSL's classes.
 _SHAPED = (MemRefType, TensorType, VectorType)
-_FLOAT_DTYPES: dict[Attribute, str] = {f16: "float16", f32: "float32", f64: "float64"}
+_FLOAT_DTYPES: dict[type, str] = {
+    Float16Type: "float16",
+    Float32Type: "float32",
+    Float64Type: "float64",
+}
 _INTEGER_DTYPES = {1: "bool", 8: "int8", 16: "int16", 32: "int32", 64: "int64"}
 
 
 def _type_of(subject: SSAValue | Attribute) -> Any:
-    return subject.type if isinstance(subject, SSAValue) else subject
+    return getattr(subject, "_type", subject)
 
 
 def shape_of(subject: SSAValue | Attribute) -> tuple[int, ...]:
     """The shape of a tensor, memref or vector; `()` for a scalar."""
     type_ = _type_of(subject)
-    return type_.get_shape() if isinstance(type_, _SHAPED) else ()
+    return tuple([extent.data for extent in type_.shape.data]) if type(type_) in _SHAPED else ()
 
 
 def element_of(subject: SSAValue | Attribute) -> Attribute:
     """The element type of a tensor, memref or vector; a scalar's own type."""
     type_ = _type_of(subject)
-    return cast(Attribute, type_.element_type if isinstance(type_, _SHAPED) else type_)
+    return type_.element_type if type(type_) in _SHAPED else type_
 
 
 def is_memref(value: SSAValue) -> bool:
-    return isinstance(value.type, MemRefType)
+    return type(value._type) is MemRefType
 
 
 def is_vector(value: SSAValue) -> bool:
-    return isinstance(value.type, VectorType)
+    return type(value._type) is VectorType
 
 
 def is_float(subject: SSAValue | Attribute) -> bool:
@@ -52,22 +57,22 @@ def is_float(subject: SSAValue | Attribute) -> bool:
 
 
 def lanes_of(value: SSAValue) -> int:
-    return shape_of(value)[-1] if is_vector(value) and shape_of(value) else 1
+    return shape[-1] if is_vector(value) and (shape := shape_of(value)) else 1
 
 
 def dtype_of(subject: SSAValue | Attribute) -> str:
     """The name of the NumPy dtype that holds the elements."""
     element = element_of(subject)
-    if isinstance(element, IndexType):
+    if type(element) is IndexType:
         return "int64"
-    if isinstance(element, IntegerType) and element.width.data in _INTEGER_DTYPES:
+    if type(element) is IntegerType and element.width.data in _INTEGER_DTYPES:
         return _INTEGER_DTYPES[element.width.data]
-    if element not in _FLOAT_DTYPES:
+    if type(element) not in _FLOAT_DTYPES:
         raise Error(
             f"{element} is not a supported element type; "
             "the types are f16, f32, f64, i1, i8, i16, i32, i64 and index"
         )
-    return _FLOAT_DTYPES[element]
+    return _FLOAT_DTYPES[type(element)]
 
 
 def element_bytes(subject: SSAValue | Attribute) -> int:

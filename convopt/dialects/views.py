@@ -1,14 +1,15 @@
 """Memrefs that are views of other memrefs."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr
 from xdsl.dialects.utils import get_dynamic_index_list
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.index import Index, Interval, delinearize, linearize
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, row_major_strides, shape_of
 from convopt.errors import Error
 
 ViewOp = memref.SubviewOp | memref.CastOp | memref.CollapseShapeOp | memref.ExpandShapeOp
@@ -16,16 +17,23 @@ ViewOp = memref.SubviewOp | memref.CastOp | memref.CollapseShapeOp | memref.Expa
 
 def is_static(value: SSAValue) -> bool:
     """Whether a memref's type gives its shape and strides."""
+    return _static_strides(value) is not None
+
+
+def _static_strides(value: SSAValue) -> tuple[int, ...] | None:
     type_ = value.type
-    if not isinstance(type_, MemRefType) or DYNAMIC_INDEX in type_.get_shape():
-        return False
-    return (strides := type_.get_strides()) is not None and None not in strides
+    if not isinstance(type_, MemRefType) or DYNAMIC_INDEX in (shape := shape_of(type_)):
+        return None
+    if isinstance(type_.layout, NoneAttr):
+        return row_major_strides(shape)
+    strides = type_.get_strides()
+    return None if strides is None or None in strides else cast(tuple[int, ...], tuple(strides))
 
 
 def strides_of(value: SSAValue) -> tuple[int, ...]:
-    if not is_static(value):
+    if (strides := _static_strides(value)) is None:
         raise Error(f"{value.type} cannot be executed: it needs a static shape and static strides")
-    return tuple(value.type.get_strides())  # pyright: ignore[reportAttributeAccessIssue]
+    return strides
 
 
 def offset_of(value: SSAValue, subscripts: Sequence[Index]) -> Index:

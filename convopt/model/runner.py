@@ -22,6 +22,7 @@ from convopt.analysis.calls import (
     functions_of,
     written_buffers,
 )
+from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
@@ -168,6 +169,7 @@ def compile_natively(module: ModuleOp, target: str = "host") -> tuple[Interface,
 
 def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> ModuleOp:
     """What a back end cannot execute as it stands is lowered in the plainest way, in a copy."""
-    if any(op.dialect_name() in dialects for op in walk(module)):
+    prefixes = tuple(f"{dialect}." for dialect in dialects)
+    if any(op.name.startswith(prefixes) and op.name != DotOp.name for op in walk(module)):
         run_passes(module := module.clone(), parse_pipeline(pipeline))
     return module

@@ -129,7 +129,7 @@ class Writer:
             return index.single_term
         if (index - index.constant).single_term in self.ranges and self.chance(0.5):
             offset = self.define(f"arith.constant {index.constant} : index")
-            return self.define(f"arith.addi {next(index.variables())}, {offset} : index")
+            return self.define(f"arith.addi {index.variables()[0]}, {offset} : index")
         return self.define(f"affine.apply {self.applied('map', [index])}")
 
     def picked(self):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self, cast
 
 from xdsl.dialects import affine
@@ -39,6 +40,11 @@ from convopt.dialects.index import Index, from_expr, from_map
 from convopt.dialects.names import NAME, name_attr
 
 PARALLEL = "conv.parallel"
+
+
+@cache
+def _segment_sizes(*sizes: int) -> DenseArrayBase[Any]:
+    return DenseArrayBase.from_list(i32, sizes)
 
 
 class ForOp(IndexedOp, affine.ForOp):
@@ -77,9 +83,10 @@ class ForOp(IndexedOp, affine.ForOp):
     ) -> None:
         self.properties["lowerBoundMap"], lower_operands = encode(lower)
         self.properties["upperBoundMap"], upper_operands = encode(upper)
-        sizes = [len(lower_operands), len(upper_operands), len(inits)]
-        self.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)
+        sizes = _segment_sizes(len(lower_operands), len(upper_operands), len(inits))
+        self.properties["operandSegmentSizes"] = sizes
         self.operands = (*lower_operands, *upper_operands, *inits)
+        self._remember([*lower, *upper])
 
     def set_bounds(
         self, lower: Sequence[IndexLike], upper: Sequence[IndexLike], stride: int | None = None
@@ -130,7 +137,7 @@ class ForOp(IndexedOp, affine.ForOp):
 
     @property
     def iv(self) -> SSAValue:
-        return self.block.args[0]
+        return cast(Block, self.regions[0]._first_block)._args[0]
 
     @property
     def terminator(self) -> Operation:

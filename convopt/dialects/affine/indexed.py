@@ -51,12 +51,13 @@ class IndexedOp(Operation):
     def get_indices(self) -> tuple[Index, ...]:
         """Every expression in the op's maps."""
         # Decoding is the compiler's hottest path; it holds until an operand or a map changes.
-        key = (self._operands, *self.properties.values())
-        known, indices = getattr(self, "_decoded", ((), ()))
-        if len(known) != len(key) or any(old is not new for old, new in zip(known, key)):
-            indices = self._decode()
-            self._decoded = key, indices
+        operands, properties, indices = getattr(self, "_decoded", (None, None, ()))
+        if operands is not self._operands or properties != self.properties:
+            self._remember(indices := self._decode())
         return indices
+
+    def _remember(self, indices: Iterable[IndexLike]) -> None:
+        self._decoded = self._operands, dict(self.properties), tuple(map(Index.of, indices))
 
     def update_indices(self, change: Callable[[Index], Index]) -> None:
         old = self.get_indices()
@@ -90,6 +91,7 @@ class SingleMapOp(IndexedOp):
     def set_indices(self, indices: Sequence[Index]) -> None:
         self.properties["map"], operands = encode(indices)
         self.operands = (*self._operands[: self.PLAIN_OPERANDS], *operands)
+        self._remember(indices)
 
     def verify_indices(self) -> None:
         operands = len(self._operands) - self.PLAIN_OPERANDS
@@ -102,10 +104,12 @@ class SingleMapOp(IndexedOp):
         indices: Iterable[IndexLike],
         result_types: Sequence[Attribute] = (),
     ) -> Self:
-        affine_map, operands = encode(indices)
-        return cls.create(
+        affine_map, operands = encode(indices := list(indices))
+        op = cls.create(
             operands=(*plain, *operands), result_types=result_types, properties={"map": affine_map}
         )
+        op._remember(indices)
+        return op
 
 
 def parse_map_operands(parser: Parser) -> list[SSAValue]:

@@ -10,7 +10,13 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.accesses import Transfer, allocation_of, direct_users, transfer_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import ancestors, contains, enclosing_loops, free_values, users
+from convopt.analysis.nesting import (
+    ancestor_in,
+    ancestors,
+    enclosing_loops,
+    free_values,
+    users,
+)
 from convopt.analysis.ranges import loop_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
@@ -119,7 +125,8 @@ def link_of(buffer: SSAValue) -> Link | None:
     if (allocation := allocation_of(buffer)) is None or allocation.parent is None:
         return None
     using = direct_users(buffer)
-    nests = [op for op in allocation.parent.ops if any(contains(op, user) for user in using)]
+    holders = {ancestor_in(allocation.parent, user) for user in using}
+    nests = [op for op in allocation.parent.ops if op in holders]
     if len(nests) != 2 or not all(isinstance(op, affine.AccessOp) for op in using):
         return None
     producer, consumer = nests

@@ -19,6 +19,8 @@ _EVEN_ENOUGH = 0.87
 
 def _work(op: Operation) -> int:
     """How many ops run, at most."""
+    if not op.regions:
+        return 1
     inside = sum(_work(child) for r in op.regions for block in r.blocks for child in block.ops)
     return inside * (max_trip_count(op) or 0) if isinstance(op, ForOp) else inside + 1
 
