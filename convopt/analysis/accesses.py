@@ -55,10 +55,14 @@ def is_pure(op: Operation) -> bool:
     return op.name in _PURE_OPS or op.name.startswith(("arith.", "math."))
 
 
+def is_division(op: Operation) -> bool:
+    """Of integers, which fails for a divisor of zero."""
+    return op.name.endswith(("divsi", "divui", "remsi", "remui"))
+
+
 def is_harmless(op: Operation) -> bool:
     """Whether `op` is scalar arithmetic that cannot fail, so that it may run needlessly."""
-    is_division = op.name.endswith(("divsi", "divui", "remsi", "remui"))
-    return is_pure(op) and not is_division and not op.name.startswith(("memref.", "vector."))
+    return is_pure(op) and not is_division(op) and not op.name.startswith(("memref.", "vector."))
 
 
 # By name, because `isinstance` is slow on xDSL's ops.

@@ -10,6 +10,7 @@ from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.index import Index, Interval
+from convopt.multiples import ceil_div
 
 
 def loop_of(value: object) -> affine.ForOp | None:
@@ -109,4 +110,4 @@ def simplified(index: Index) -> Index:
 def max_trip_count(loop: affine.ForOp) -> int | None:
     """A constant that the number of iterations never exceeds."""
     longest = min(interval(upper - lower).high for upper in loop.upper for lower in loop.lower)
-    return None if longest == inf else max(0, -(-int(longest) // loop.stride))
+    return None if longest == inf else max(0, ceil_div(int(longest), loop.stride))

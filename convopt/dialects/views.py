@@ -36,6 +36,18 @@ def strides_of(value: SSAValue) -> tuple[int, ...]:
     return strides
 
 
+def has_dense_rows(value: SSAValue) -> bool:
+    """Whether neighbours along a memref's last axis are known to be neighbours in memory."""
+    return is_static(value) and strides_of(value)[-1:] == (1,)
+
+
+def span_of(value: SSAValue, sizes: Sequence[int] | None = None) -> int:
+    """The elements from the first to the last of a memref, or of a box of those `sizes` in it."""
+    sizes = shape_of(value) if sizes is None else sizes
+    reach = sum((size - 1) * stride for size, stride in zip(sizes, strides_of(value)))
+    return reach + 1 if all(sizes) else 0
+
+
 def offset_of(value: SSAValue, subscripts: Sequence[Index]) -> Index:
     """How many elements lie between the first element of a memref and this one."""
     return sum((index * stride for index, stride in zip(subscripts, strides_of(value))), Index())

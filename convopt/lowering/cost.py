@@ -9,9 +9,9 @@ from functools import cache
 from itertools import product
 from math import gcd, prod
 
-from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.dot_products import best_dot_product
 from convopt.lowering.transform_code import Matrix, count_operations
+from convopt.multiples import ceil_div, round_up
 from convopt.target import Target
 
 FMAS_PER_CYCLE = 2

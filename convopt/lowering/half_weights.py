@@ -50,9 +50,16 @@ def _halved(op: ConvolutionOp, name: str) -> SSAValue:
 
 def _named(names: dict[ConvolutionOp, str], wanted: Sequence[str]) -> list[ConvolutionOp]:
     chosen: list[ConvolutionOp] = []
+    # Two layers that share a kernel go by both names.
+    pairs = {
+        f"{names[first]}+{own}": [first, op]
+        for op, own in names.items()
+        if isinstance(first := op.image.owner, ConvolutionOp)
+    }
     for name in wanted:
         # The convolutions that one op was split into all go by its name.
-        if not (found := [op for op, own in names.items() if name in (own, given_name(op))]):
+        found = [op for op, own in names.items() if name in (own, given_name(op))]
+        if not (found := found or pairs.get(name)):
             known = ", ".join(names.values()) or "none"
             raise Error(f"'{name}' is no layer with weights; those are {known}")
         if not all(map(_can_halve, found)):

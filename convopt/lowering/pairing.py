@@ -7,11 +7,11 @@ is small even when its band is so tall that the halo, which is computed twice, h
 from math import prod
 
 from convopt.dialects.conv import ConvolutionOp
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.types import bytes_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.choices import Choice, choices
+from convopt.multiples import ceil_div
 
 
 def feeder_of(layer: Layer) -> ConvolutionOp | None:

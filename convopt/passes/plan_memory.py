@@ -15,11 +15,11 @@ from convopt.analysis.calls import IN_PLACE, functions_of
 from convopt.analysis.nesting import users
 from convopt.dialects.affine import INDEX
 from convopt.dialects.constants import number_op
-from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of, set_name, settle_names
 from convopt.dialects.types import bytes_of
 from convopt.dialects.views import is_static
+from convopt.multiples import round_up
 from convopt.passes.loops.editing import drop_deallocation, emit, insert_before, replace
 
 _ALIGNMENT = 64

@@ -10,8 +10,9 @@ from math import prod
 from random import Random
 
 import numpy as np
-from program_writer import ARGUMENTS, PICKS, SYMBOLS, Writer, whole
+from program_writer import ARGUMENTS, PICKS, SIDE, SYMBOLS, Writer, whole
 
+from convopt.dialects.index import Index
 from convopt.dialects.types import row_major_strides
 
 DTYPES = {"i32": np.int32, "i64": np.int64, "f32": np.float32, "f64": np.float64}
@@ -41,6 +42,8 @@ class Generator(Writer):
                 self.shared_scalar: 1,
                 self.producer_and_consumer: 0.5 if depth else 4,
                 self.contraction: 0 if depth else 1.5,
+                self.dot_product: 2.5 if self.element == "i32" and not depth else 0,
+                self.plain_copy: 1 if depth < 2 else 0,
             }
         for statement in self.random.choices(list(weights), list(weights.values()), k=count):
             statement()
@@ -245,6 +248,53 @@ class Generator(Writer):
             place = self.place(target, [i, j])
             product = self.arithmetic("mul", lhs, rhs)
             self.store(self.arithmetic("add", self.load(place), product), place)
+
+    def plain_copy(self):
+        """Most often a transposing one."""
+        source, target = (
+            self.random.choice([m for m in self.memrefs if len(m.shape) == 2 and is_fit(m)])
+            for is_fit in (bool, lambda memref: not memref.is_input)
+        )
+        with self.loops_over([self.random.randint(1, 6) for _ in range(2)]) as loops:
+            places = [
+                self.place(memref, [self.fit(i, n) for i, n in zip(order, memref.shape)])
+                for memref, order in ((source, loops), (target, loops[::-1]))
+            ]
+            value = self.load(places[0])
+            self.store(value if source.is_input else self.small(value), places[1])
+
+    def dot_product(self):
+        """Sums of groups of narrow integers, which take all their bits from a product."""
+        narrow, group = self.random.choice([("i8", 4), ("i16", 2)])
+        name, type_ = self.fresh("narrow"), f"memref<{SIDE}x{2 * SIDE}x{narrow}>"
+        self.write(f"{name} = memref.alloca() : {type_}")
+        spread = self.define("arith.constant 40503 : i32")
+        with self.loops_over([SIDE, 2 * SIDE]) as (i, j):
+            wide = self.arithmetic("mul", self.read(self.input(), [i, j % SIDE]), spread)
+            value = self.define(f"arith.trunci {wide} : i32 to {narrow}")
+            self.write(f"affine.store {value}, {name}[{self.affine_text([i, j])}] : {type_}")
+
+        def product(outer, q):
+            factors = []
+            for _ in range(2):
+                row, place = (self.random.choice([*outer, Index(1)]) for _ in range(2))
+                column = place * self.random.choice([group, group, group, 1]) + q
+                value = self.define(
+                    f"affine.load {name}[{self.affine_text([row, column])}] : {type_}"
+                )
+                extension = self.random.choice(["extsi", "extui"])
+                factors.append(self.define(f"arith.{extension} {value} : {narrow} to i32"))
+            return self.arithmetic("mul", *factors)
+
+        with self.loops_over([self.random.randint(1, 5) for _ in range(2)]) as outer:
+            place = self.place(ARGUMENTS[4], [self.random.choice(outer)])
+            inits = [self.load(place)] if self.chance(0.3) else []
+            with self.loop(([Index()], [Index(group)], 1), inits) as (q, carried, results):
+                addend = product(outer, q)
+                total = self.arithmetic("add", *(carried or [self.load(place)]), addend)
+                self.give(total) if inits else self.store(total, place)
+            if inits:
+                self.store(results[0], place)
 
 
 def random_program(random: Random):

@@ -9,14 +9,17 @@ from random_programs import random_program
 
 from convopt.analysis.accesses import allocation_of, direct_users, transfer_of
 from convopt.analysis.calls import entry_function
-from convopt.analysis.nesting import contains, enclosing_loops
+from convopt.analysis.nesting import contains, enclosing_loops, loops_in
+from convopt.analysis.ranges import range_of
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.dialects.types import shape_of
 from convopt.dialects.verifier import verify
 from convopt.errors import Error, handling_remarks
+from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.step import Names
+from convopt.passes.loops.transpose import copy_in
 from convopt.pipeline import parse_pipeline
 from convopt.runtime.interpreter import interpret
 from convopt.runtime.native import Executable, build_program
@@ -88,7 +91,8 @@ class Requests:
             if use := self.use(self.temporaries()):
                 inside = [op for op in direct_users(use[0]) if contains(use[1], op)]
                 if all(op.results for op in inside):
-                    return f"buffer={name_of(use[0])} loop={name_of(use[1])}"
+                    width = self.factor("width", optional=0.6)
+                    return f"buffer={name_of(use[0])} loop={name_of(use[1])}{width}"
 
     def loop_fission(self):
         def stores(op):
@@ -101,6 +105,10 @@ class Requests:
         return (nest := self.nest()) and f"loops={listed(nest)}"
 
     def loop_peel(self):
+        span = range_of((loop := self.one_of(self.loops)).iv)
+        places = [n for n in range(-4, 9) if span.low < n <= span.high]
+        if places and self.random.random() < 0.3:
+            return f"loop={name_of(loop)} at={self.one_of(places)}"
         cut_short = [loop for loop in self.loops if len(loop.upper) > 1 and enclosing_loops(loop)]
         if (inner := self.one_of(cut_short)) and self.random.random() < 0.7:
             option = self.one_of(["", f" inner={name_of(inner)}"])
@@ -136,6 +144,32 @@ class Requests:
             options = self.factor("distance", 0.3) + self.one_of(["", " locality=1"])
             return f"buffer={name_of(use[0])} loop={name_of(use[1])}{options}"
 
+    def prefetch_next(self):
+        if use := self.use([b for b in self.names.buffers.values() if shape_of(b)]):
+            inner = self.one_of(loops_in(use[1])[1:])
+            return inner and (
+                f"buffer={name_of(use[0])} loop={name_of(use[1])} inner={name_of(inner)}"
+            )
+
+    def prefetch_sweep(self):
+        return (options := self.prefetch_next()) and options + self.factor("lead", optional=0.5)
+
+    def loop_transpose(self):
+        copies = [i for i in self.loops if copy_in(i) and enclosing_loops(i)]
+        if inner := self.one_of(copies):
+            return f"loops={listed([enclosing_loops(inner)[-1], inner])}{self.factor('width', 0.3)}"
+
+    def merge_loads(self):
+        size = self.one_of([8, 16, 64])
+        loop = self.one_of([loop for loop in self.loops if find_runs(loop, size)])
+        return loop and f"loop={name_of(loop)} bytes={size}"
+
+    def tensorize(self):
+        def widens(loop):
+            return any(op.name in ("arith.extsi", "arith.extui") for op in loop.statements)
+
+        return (loop := self.one_of(list(filter(widens, self.loops)))) and f"loop={name_of(loop)}"
+
     def pad_buffer(self):
         if buffer := self.one_of([b for b in self.temporaries() if shape_of(b)]):
             axis = self.random.randrange(len(shape_of(buffer)))
@@ -164,12 +198,17 @@ WEIGHTS = {
     "loop-shift": 1,
     "loop-split": 2,
     "loop-tile": 3,
+    "loop-transpose": 25,
     "loop-unroll": 2,
     "loop-unroll-jam": 3,
     "loop-vectorize": 5,
+    "merge-loads": 25,
     "pad-buffer": 2,
     "prefetch": 1,
+    "prefetch-next": 2,
+    "prefetch-sweep": 2,
     "stage-buffer": 3,
+    "tensorize": 40,
 }
 
 

@@ -8,6 +8,8 @@ from onnx_models import model_of, normal, run_onnxruntime
 from reference import convolve, relative_error
 
 import convopt
+from convopt.frontend.onnx import import_onnx
+from convopt.pipeline import parse_pipeline, run_passes
 from convopt.tools.cli import main
 
 ROUNDING = 2.0**-11
@@ -188,3 +190,12 @@ def test_check_allows_for_the_rounding_that_a_flag_asks_for(tmp_path, capsys):
     onnx.save(network(), file := tmp_path / "net.onnx")
     assert main(["check", str(file), "--half-layer", "/first/Conv", "--half-layer", "last"]) == 0
     assert "ok  conv-half-weights" in capsys.readouterr().out
+
+
+def test_half_weights_take_the_name_of_a_pair_of_layers():
+    weights = {"v": normal(4, 3, 1, 1), "w": normal(4, 1, 3, 3)}
+    body = "m = Conv(x, v) y = Conv <group = 4> (m, w)"
+    module = import_onnx(model_of("(float[1, 3, 5, 5] x) => (float[] y)", body, **weights))
+    run_passes(module, parse_pipeline("conv-half-weights{layers=m+y}"))
+    filters = [op.filter.type for op in module.walk() if op.name == "conv.convolution"]
+    assert [str(type_.element_type) for type_ in filters] == ["f16", "f16"]

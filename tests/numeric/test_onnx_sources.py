@@ -96,3 +96,9 @@ def test_import_lets_one_input_fix_a_shared_symbol(command):
     onnx.save(SUM, "sum.onnx")
     code, out, _ = command("import sum.onnx --shape a=3")
     assert code == 0 and "%b: tensor<3xf32>" in out
+
+
+def test_the_copies_around_a_product_have_names_of_their_own():
+    source = model_of("(float[2, 8] x) => (float[] fc)", "fc = Gemm(x, w)", w=normal(8, 4))
+    layers = convopt.compile(source, backend="numpy").layers
+    assert [layer.name for layer in layers] == ["fc_input", "fc", "fc_output"]

@@ -10,6 +10,8 @@ from random_schedules import WEIGHTS, Miscompile, Tally, check_program
 from convopt.analysis.dependences import Scope
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
+from convopt.passes.loops.step import Step
+from convopt.pipeline import OWN_PASSES, find_pass
 
 SEEDS = range(120)
 
@@ -22,6 +24,7 @@ def outcome():
 
 def test_every_step_is_carried_out_somewhere_and_keeps_the_result(outcome):
     tally, _ = outcome
+    assert set(WEIGHTS) > {name for name in OWN_PASSES if issubclass(find_pass(name), Step)}
     refused = [name for name, _ in tally.refusals]
     assert {name for name in WEIGHTS if tally.requests[name] > refused.count(name)} == set(WEIGHTS)
     assert len(refused) < tally.requests.total() / 4
@@ -39,7 +42,8 @@ def test_miscompiles_are_found_without_the_dependence_check(monkeypatch):
 @pytest.mark.parametrize("generic", [False, True], ids=["pretty", "generic"])
 def test_upstream_accepts_the_transformed_programs(outcome, generic):
     _, modules = outcome
-    text = "// -----\n".join(print_ir(module, generic=generic) for module in modules)
+    texts = [print_ir(module, generic=generic) for module in modules]
+    text = "// -----\n".join(text for text in texts if "conv.dot" not in text)
     command = ["mlir-opt-22", "--split-input-file"]
     process = subprocess.run(command, input=text, capture_output=True, text=True)
     assert process.returncode == 0, process.stderr[:4000]

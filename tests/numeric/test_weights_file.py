@@ -15,8 +15,8 @@ from convopt.dialects.parser import parse_module, weights_beside
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
 from convopt.tools import cli, ir_output
-from convopt.tools.opt_arguments import parse_arguments
-from convopt.tools.opt_driver import Driver
+from convopt.tools.opt.arguments import parse_arguments
+from convopt.tools.opt.driver import Driver
 
 MODEL = one_layer(1, 16, 4, 4, filters=24)
 OTHER = one_layer(1, 16, 4, 4, filters=25)

@@ -9,16 +9,9 @@ from math import prod
 
 from convopt.dialects.index import Index
 from convopt.errors import Error
+from convopt.multiples import ceil_div
 
 SPATIAL_LETTERS = {1: "w", 2: "hw", 3: "dhw"}
-
-
-def ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
-
-
-def round_up(number: int, multiple: int) -> int:
-    return ceil_div(number, multiple) * multiple
 
 
 @dataclass(frozen=True)
@@ -135,6 +128,11 @@ class Layout:
     @property
     def halos(self) -> tuple[int, ...]:
         return self.halo or (0,) * len(self.spatial)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the tensor holds the elements and nothing else: no halo, and no blocks."""
+        return not self.block and not any(self.halos)
 
     def _arrange(self, first: Index, channel: Index, spatial: Sequence[Index]) -> list[Index]:
         by_letter = {"n": first, "f": first, "c": channel, **dict(zip(self.spatial, spatial))}

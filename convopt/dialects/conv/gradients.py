@@ -23,7 +23,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from convopt.dialects.conv.convolution import parse_activation
-from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout, ceil_div
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout
 from convopt.dialects.conv.scalar import ACTIVATIONS
 from convopt.dialects.conv.settings import (
     CLAUSES,
@@ -35,6 +35,7 @@ from convopt.dialects.conv.settings import (
 from convopt.dialects.conv.syntax import parse_types, print_types, verify_number, verify_static
 from convopt.dialects.types import element_of, is_float, shape_of
 from convopt.errors import Error
+from convopt.multiples import ceil_div
 
 
 def _parse_form(

@@ -26,9 +26,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from convopt.dialects.constants import number_attr
-from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis, Geometry, Layout, ceil_div
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis, Geometry, Layout
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.errors import Error
+from convopt.multiples import ceil_div
 
 # The clauses that take a list of integers, each with the value that it has by default.
 _LISTS = {"strides": 1, "dilations": 1, "pads": 0, "input_halo": 0, "output_halo": 0}

@@ -22,8 +22,8 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv import ConvolutionOp, WindowOp
-from convopt.dialects.conv.convolution import Settings
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis
+from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
 from convopt.dialects.types import element_bytes, shape_of

@@ -21,8 +21,8 @@ from convopt.dialects.conv import (
     ReduceOp,
     WindowOp,
 )
-from convopt.dialects.conv.convolution import Settings
 from convopt.dialects.conv.scalar import identity_of
+from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize, linearize
 from convopt.dialects.types import dtype_of
@@ -127,7 +127,8 @@ class Builder:
         indices = indices_over(shape := [tensor.shape[axis] for axis in order])
         return self.window(tensor[[indices[order.index(axis)] for axis in sorted(order)]], shape)
 
-    def reshape(self, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    def reshape(self, tensor: Tensor, shape: Sequence[int], role: str = "") -> Tensor:
+        """`role` goes into the name of the copy, to tell it from the node's own work."""
         if prod(shape) != tensor.size or min(shape, default=0) < 0:
             raise Error(f"a tensor of shape {tensor.shape} cannot take the shape {tuple(shape)}")
         if tensor.shape == tuple(shape):
@@ -138,6 +139,8 @@ class Builder:
         result = self.window(source[_reshaping_subscripts(source.shape, shape)], shape)
         if result is not source:
             result.reshaped_from = source
+            if result.value is not None:
+                result.value.name_hint = name_hint(f"{self.layer} {role}")
         return result
 
     def concat(self, pieces: Sequence[Tensor], axis: int) -> Tensor:

@@ -20,7 +20,7 @@ def _working_layout(layer: Layer) -> Layout:
     has_few_planes = layer.geometry.channels <= MAX_PLANES and not layer.is_depthwise
     last = layer.axes[-1]
     can_group = layer.factors.group == 1 or (stored.order[-1] == last.letter and last.dilation == 1)
-    if has_few_planes and can_group and not stored.block and not any(stored.halos):
+    if has_few_planes and can_group and stored.is_plain:
         return stored
     return layer.channels_last
 

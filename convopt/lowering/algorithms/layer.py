@@ -12,8 +12,8 @@ from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
-from convopt.dialects.conv.convolution import Settings
-from convopt.dialects.conv.geometry import Axis, Layout, ceil_div, round_up
+from convopt.dialects.conv.geometry import Axis, Layout
+from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
@@ -22,6 +22,7 @@ from convopt.lowering.algorithms.corrections import Epilogue
 from convopt.lowering.algorithms.factors import Factors, choose_factors
 from convopt.lowering.relayout import relayout
 from convopt.lowering.transform_code import Matrix
+from convopt.multiples import ceil_div, round_up
 from convopt.target import Target
 
 # So few channel planes are read as fast as interleaved channels.
@@ -54,7 +55,7 @@ class Plan:
 
 def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
     """Whether the channels are so far apart that transposing them all at once pays."""
-    if layout.block or layout.order.endswith("c") or any(layout.halos):
+    if not layout.is_plain or layout.order.endswith("c"):
         return False
     pixels = prod(layout.extent(shape, letter) for letter in layout.spatial)
     return layout.extent(shape, "c") > MAX_PLANES and pixels > MAX_PLANES

@@ -13,13 +13,13 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block
 
 from convopt.dialects.conv import ElementwiseOp, WindowOp
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
 from convopt.dialects.types import element_bytes, element_of, shape_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.multiples import ceil_div
 
 
 def has_phases(layer: Layer) -> bool:

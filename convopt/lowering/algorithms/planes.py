@@ -12,12 +12,13 @@ from math import gcd, prod
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv import ContractOp, ElementwiseOp, WindowOp
-from convopt.dialects.conv.geometry import Axis, ceil_div, round_up
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, is_float, shape_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer, Plan, variables
+from convopt.multiples import ceil_div, round_up
 
 
 def _stencil(layer: Layer) -> cost.Stencil:

@@ -9,10 +9,11 @@ channels, so the three outputs above cost 6 products for each segment in place o
 from copy import copy
 from dataclasses import replace
 
-from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.types import is_float
 from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.algorithms.toom_cook import MAX_PRODUCTS
+from convopt.multiples import ceil_div
 
 
 def _is_long(axis: Axis, length: int) -> bool:

@@ -11,11 +11,12 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
 from convopt.lowering.algorithms.layer import Layer, Plan, variables
+from convopt.multiples import ceil_div
 
 _LONGEST_SIDES = (8, 16, 32, 64)
 

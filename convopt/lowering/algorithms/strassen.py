@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import TensorType, f16
 from xdsl.ir import Block, SSAValue
 
 from convopt.dialects.conv import WindowOp
-from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_of
@@ -23,6 +23,7 @@ from convopt.lowering import cost
 from convopt.lowering.algorithms import rounding
 from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
 from convopt.lowering.relayout import converted
+from convopt.multiples import ceil_div
 
 # The quadrants are in the order 11, 12, 21, 22. Each row of the first two is one product.
 _DATA = (

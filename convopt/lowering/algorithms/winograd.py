@@ -19,7 +19,7 @@ from math import prod, sqrt
 from xdsl.dialects.builtin import f16, i8, i16, i32
 from xdsl.ir import SSAValue
 
-from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
@@ -37,6 +37,7 @@ from convopt.lowering.algorithms.toom_cook import (
     transforms,
 )
 from convopt.lowering.relayout import converted
+from convopt.multiples import ceil_div
 
 # A layer must stay within 5e-5 of float64. The estimate is typical, not a bound, so leave room.
 _MAX_ERROR, _MAX_ERROR_IF_ASKED = 2.6e-5, 3.9e-5

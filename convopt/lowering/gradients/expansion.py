@@ -19,10 +19,6 @@ def channels_last(layout: Layout) -> Layout:
     return Layout.parse(f"n{layout.spatial}c", "n", [0] * len(layout.spatial))
 
 
-def is_plain(layout: Layout) -> bool:
-    return not layout.block and not any(layout.halos)
-
-
 class Expansion:
     def __init__(self, op: Operation) -> None:
         self._op, self._element = op, element_of(op.results[0])

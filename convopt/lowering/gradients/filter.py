@@ -15,7 +15,7 @@ from convopt.dialects.conv.geometry import Axis, Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.lowering.gradients.expansion import Expansion, channels_last, is_plain
+from convopt.lowering.gradients.expansion import Expansion, channels_last
 
 
 def _renamed(layout: Layout, old: str, new: str) -> str:
@@ -25,11 +25,11 @@ def _renamed(layout: Layout, old: str, new: str) -> str:
 def filter_gradient(op: FilterGradientOp, expansion: Expansion) -> SSAValue:
     settings, geometry = op.settings, op.geometry
     image, layout = op.image, settings.input_layout
-    if not is_plain(layout):
+    if not layout.is_plain:
         sizes = geometry.batch, geometry.channels, [axis.size for axis in geometry.axes]
         image = expansion.relayout(image, layout, layout := channels_last(layout), *sizes)
     gradient, stored = op.gradient, settings.output_layout
-    if not is_plain(stored):
+    if not stored.is_plain:
         sizes = geometry.batch, geometry.filters, geometry.outputs
         gradient = expansion.relayout(gradient, stored, stored := channels_last(stored), *sizes)
     rule = _in_groups if geometry.groups > 1 else _in_one_group

@@ -19,11 +19,12 @@ from xdsl.ir import Block, SSAValue
 
 from convopt.analysis.nesting import users
 from convopt.dialects.conv import ConcatOp, InputGradientOp
-from convopt.dialects.conv.geometry import Axis, Layout, ceil_div
+from convopt.dialects.conv.geometry import Axis, Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.lowering.gradients.expansion import Expansion, channels_last, is_plain
+from convopt.lowering.gradients.expansion import Expansion, channels_last
+from convopt.multiples import ceil_div
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class _InputGradient:
         self.is_whole = all(axis.is_whole for axis in self.axes)
         # `conv-propagate-layout` deals with channels-first values between conv ops.
         is_passed_on = all(user.dialect_name() == "conv" for user in users(op.result))
-        is_kept = self.is_whole or (is_passed_on and is_plain(wanted))
+        is_kept = self.is_whole or (is_passed_on and wanted.is_plain)
         self.layout = wanted if is_kept else channels_last(wanted)
         # What the channels of a piece count, from the slowest to the fastest.
         self.digits = [geometry.groups, *(a.width for a in self.axes), geometry.group_channels]

@@ -4,17 +4,12 @@ from math import inf, prod
 
 from convopt.analysis.accesses import transfer_of
 from convopt.analysis.accumulations import accumulation_of
+from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes, is_vector
-from convopt.lowering.recipes.patterns import (
-    axis_along,
-    is_adjacent,
-    link_of,
-    links_into,
-    loops_by_axis,
-)
+from convopt.lowering.recipes.patterns import link_of, links_into, loops_by_axis
 from convopt.lowering.recipes.schedule import Schedule
 
 _MAX_UNROLLED_WINDOW = 16

@@ -15,24 +15,25 @@ from xdsl.dialects.builtin import IntegerAttr
 
 from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import BLOCK_PERCENT
+from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.nesting import is_defined_in, loops_in
 from convopt.dialects.affine import IfOp
-from convopt.dialects.conv.geometry import ceil_div, round_up
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import bytes_of, element_bytes, shape_of
 from convopt.dialects.views import strides_of
 from convopt.lowering import cost
 from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.layer_nests import LayerNests
-from convopt.lowering.recipes.patterns import axis_along, chain_before, is_adjacent, transfers_in
-from convopt.lowering.recipes.register_tile import extent_of, hold_in_registers
-from convopt.lowering.recipes.schedule import Halves, Schedule, Version
+from convopt.lowering.recipes.patterns import chain_before, transfers_in
+from convopt.lowering.recipes.register_tile import hold_in_registers
+from convopt.lowering.recipes.schedule import Halves, Schedule, Version, extent_of
 from convopt.lowering.recipes.streaming import (
     Stream,
     spread_over_cache,
     stream_activations,
     stream_weights,
 )
+from convopt.multiples import ceil_div, round_up
 
 # Below this depth, passing the sums through memory on their way to the epilogue would show.
 _SHALLOW = 128

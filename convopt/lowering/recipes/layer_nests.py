@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from convopt.analysis.accesses import Transfer
+from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
@@ -13,11 +14,9 @@ from convopt.lowering import cost
 from convopt.lowering.recipes.patterns import (
     Contraction,
     Link,
-    axis_along,
     chain_after,
     chain_before,
     find_contraction,
-    is_adjacent,
     loops_by_axis,
     mixed_axes,
     plain_loop,

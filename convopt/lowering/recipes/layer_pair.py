@@ -11,7 +11,6 @@ from dataclasses import replace
 from math import prod
 
 from convopt.analysis.accesses import allocation_of
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of
 from convopt.lowering import cost
@@ -19,8 +18,8 @@ from convopt.lowering.recipes.elementwise import vectorize_nest
 from convopt.lowering.recipes.layer import LayerRecipe
 from convopt.lowering.recipes.layer_nests import LayerNests
 from convopt.lowering.recipes.patterns import scalar_nests, transfers_in
-from convopt.lowering.recipes.register_tile import extent_of
-from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.schedule import Schedule, extent_of
+from convopt.multiples import ceil_div
 
 
 def is_pair(layers: Sequence[LayerNests]) -> bool:

@@ -23,7 +23,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import is_vector, lanes_of
+from convopt.dialects.types import is_vector
 
 _FUSED = ("math.fma", "conv.dot")
 _CONVERSIONS = arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp | arith.SIToFPOp | arith.TruncFOp
@@ -38,17 +38,6 @@ def loops_behind(*values: SSAValue) -> set[ForOp]:
         pending += [value for value in sources if value not in seen]
         seen.update(sources)
     return {loop for value in seen if (loop := loop_of(value))}
-
-
-def axis_along(transfer: Transfer, loop: ForOp) -> int | None:
-    """The only axis on which the access moves with `loop`, if it moves on without a gap."""
-    slopes = [resolve(index).slope(loop.iv) for index in transfer.subscripts]
-    moving = [axis for axis, slope in enumerate(slopes) if slope != 0]
-    return moving[0] if len(moving) == 1 and slopes[moving[0]] == lanes_of(transfer.value) else None
-
-
-def is_adjacent(transfer: Transfer, loop: ForOp) -> bool:
-    return axis_along(transfer, loop) == len(transfer.subscripts) - 1
 
 
 def plain_loop(index: Index) -> ForOp | None:

@@ -7,25 +7,24 @@ for each panel of columns:
 
 from math import prod
 
+from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.dialects.affine import ForOp
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.lowering import cost
 from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.patterns import (
     Contraction,
-    axis_along,
     chain_before,
-    is_adjacent,
     loops_behind,
     loops_by_axis,
     plain_loop,
     transfers_in,
 )
-from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_registers
-from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.register_tile import Product, hold_in_registers
+from convopt.lowering.recipes.schedule import Schedule, extent_of
 from convopt.lowering.recipes.transposing import transpose_in_tiles
+from convopt.multiples import ceil_div
 from convopt.target import Target
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from math import prod
 
 from convopt.analysis.accesses import Transfer
+from convopt.analysis.directions import axis_along, is_adjacent, runs_along
 from convopt.analysis.nesting import enclosing_loops, is_defined_in
-from convopt.analysis.ranges import loop_of, max_trip_count, simplified
+from convopt.analysis.ranges import loop_of, simplified
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
@@ -15,15 +16,13 @@ from convopt.errors import Error
 from convopt.lowering import cost
 from convopt.lowering.recipes.patterns import (
     Contraction,
-    axis_along,
     find_contraction,
-    is_adjacent,
     loops_behind,
     transfers_in,
 )
-from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.schedule import Schedule, extent_of
 from convopt.passes.loops.merge_loads import MergeLoads, find_runs
-from convopt.passes.loops.transpose import LoopTranspose, copy_in, runs_along
+from convopt.passes.loops.transpose import LoopTranspose, copy_in
 from convopt.passes.loops.unroll import LoopUnroll
 
 
@@ -72,12 +71,6 @@ class Product:
         if step is None:
             return cost.MAX_SCATTERED_ROWS
         return cost.rows_in_cache(step * element_bytes(self.lhs.view))
-
-
-def extent_of(loop: ForOp) -> int:
-    if not (count := max_trip_count(loop)):
-        raise Error(f"%{name_of(loop)} has no known length", loop)
-    return count
 
 
 def hold_in_registers(

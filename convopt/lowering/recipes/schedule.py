@@ -9,12 +9,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
-from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp, IfOp
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
+from convopt.multiples import ceil_div
 from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
 from convopt.passes.loops.peel import LoopPeel, end_of_full_tiles
@@ -34,6 +33,12 @@ Version = Callable[[str], str]
 class Halves:
     outer: str
     inner: str
+
+
+def extent_of(loop: ForOp) -> int:
+    if not (count := max_trip_count(loop)):
+        raise Error(f"%{name_of(loop)} has no known length", loop)
+    return count
 
 
 def _first_border(loop: ForOp) -> int | None:
@@ -85,9 +90,8 @@ class Schedule:
         return self._names.buffer(name)
 
     def extent(self, loop: str) -> int:
-        if (count := max_trip_count(self.loop(loop))) is None:
-            raise Error(f"the length of %{loop} has no limit", self.loop(loop))
-        return count
+        """Unlike a loop that a recipe starts from, one that peeling has left may be empty."""
+        return 0 if max_trip_count(self.loop(loop)) == 0 else extent_of(self.loop(loop))
 
     def depth(self, loop: str) -> int:
         return len(enclosing_loops(self.loop(loop)))
@@ -150,9 +154,8 @@ class Schedule:
             for outer in reversed(enclosing_loops(loop)) if loop.trip_count is None else ():
                 if end_of_full_tiles(outer, [loop]) is not None:
                     peeled = self.apply(LoopPeel(name_of(outer), inner=name_of(loop)))
-                    renamed, in_tail = peeled.names, []
-                    # Bounds can look as if a tile were partial when none is.
-                    if exact_intervals(peeled.tail.terminator, []) is not None:
+                    renamed, in_tail = peeled.names if peeled else {}, []
+                    if peeled:
                         self._copies.append(renamed)
                         in_tail = self._peel_partial_tiles(
                             [renamed[name] for name in loops if name in renamed]

@@ -8,8 +8,8 @@ for each band of lines:
 from dataclasses import dataclass
 from math import prod
 
+from convopt.analysis.directions import is_adjacent
 from convopt.dialects.affine import ForOp
-from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes
 from convopt.lowering import cost
@@ -20,11 +20,11 @@ from convopt.lowering.recipes.patterns import (
     chain_after,
     chain_before,
     find_contraction,
-    is_adjacent,
     loops_behind,
 )
-from convopt.lowering.recipes.register_tile import Product, extent_of, hold_in_registers
-from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.register_tile import Product, hold_in_registers
+from convopt.lowering.recipes.schedule import Schedule, extent_of
+from convopt.multiples import round_up
 
 
 @dataclass(frozen=True)

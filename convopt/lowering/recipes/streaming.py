@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from math import prod
 
 from convopt.analysis.nesting import enclosing_loops
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes, shape_of
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.multiples import ceil_div
 from convopt.passes.loops.pad_buffer import PadBuffer
 from convopt.passes.loops.prefetch_stream import PrefetchNext, PrefetchSweep
 from convopt.target import LINE_BYTES

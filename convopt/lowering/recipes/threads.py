@@ -6,10 +6,10 @@ from xdsl.ir import Operation
 
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp
-from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.names import name_of
 from convopt.errors import Error
 from convopt.lowering.recipes.schedule import Schedule
+from convopt.multiples import round_up
 from convopt.passes.loops.parallelize import LoopParallelize
 
 # About three microseconds of vector code; handing out a loop and waiting for it takes about one.

@@ -1,10 +1,11 @@
 """The schedule of a copy that reads along one loop and writes along another."""
 
+from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes
 from convopt.lowering.recipes.schedule import Schedule
-from convopt.passes.loops.transpose import LoopTranspose, copy_in, runs_along
+from convopt.passes.loops.transpose import LoopTranspose, copy_in
 
 _RUN = 16  # So many tiles in a row go on along each line, for the hardware to see a stream.
 

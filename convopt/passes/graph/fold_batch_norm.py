@@ -141,7 +141,7 @@ def fold_batch_norm(op: ConvolutionOp) -> ConvolutionOp | None:
     weights, reader = constant_elements(op.filter), _reader_of(op)
     # A narrow filter would lose accuracy. The reader also computes pad lanes and halos.
     is_uniform = element_of(op.filter) == op.accumulator == element_of(op.result)
-    if not (is_uniform and is_float(op.filter)) or layout.block or any(layout.halos):
+    if not (is_uniform and is_float(op.filter) and layout.is_plain):
         return None
     if weights is None or reader is None or (bias := _bias_of(op)) is None:
         return None

@@ -18,7 +18,7 @@ from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.builtin import ModuleOp, TensorType, i1
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
@@ -81,7 +81,7 @@ def _fuse_convolution(
 ) -> Operation | None:
     settings = producer.settings
     layout = settings.output_layout
-    if layout.block or any(layout.halos):
+    if not layout.is_plain:
         return None  # An epilogue does not run on the pad lanes or the halo; the consumer does.
     others = [read for read in consumer.reads if read.tensor is not producer.result]
     if not all(_can_be_extra(read, consumer) for read in others):
@@ -138,7 +138,7 @@ def _chain(producer: Operation, consumer: ElementwiseOp) -> Region:
 
 def _skip_narrowing(value: SSAValue) -> None:
     """An integer that was narrowed only to be stored need not be widened again, if it fits."""
-    if not isinstance(narrowing := value.owner, arith.TruncIOp):
+    if not isinstance(narrowing := value.owner, arith.TruncIOp) or value.type == i1:
         return
     low, high = _bounds(wide := narrowing.input)
     if not identity_of("max", value.type) <= low <= high <= identity_of("min", value.type):

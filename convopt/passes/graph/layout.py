@@ -25,12 +25,13 @@ from convopt.dialects.conv import (
     StageOp,
     WindowOp,
 )
-from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout, ceil_div
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.names import fresh_name
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
+from convopt.multiples import ceil_div
 from convopt.passes.loops.editing import emit, erase, insert_before
 
 
@@ -43,7 +44,7 @@ class Stored:
 
 
 def _is_channels_first(layout: Layout) -> bool:
-    return layout.order.startswith("nc") and not layout.block and not any(layout.halos)
+    return layout.order.startswith("nc") and layout.is_plain
 
 
 def _subscripts(layout: Layout, logical: Sequence[Index]) -> list[Index]:

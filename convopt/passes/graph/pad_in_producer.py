@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.dialects.conv import ConvolutionOp
-from convopt.dialects.conv.convolution import Settings
+from convopt.dialects.conv.settings import Settings
 from convopt.dialects.names import walk
 from convopt.passes.loops import editing
 

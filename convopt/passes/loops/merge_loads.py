@@ -15,7 +15,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_memref, lanes_of
-from convopt.dialects.views import ViewOp, is_static, strides_of
+from convopt.dialects.views import ViewOp, has_dense_rows
 from convopt.errors import Error
 from convopt.passes.loops.editing import emit, replace
 from convopt.passes.loops.step import Names, Step, require_at_least
@@ -41,7 +41,7 @@ def find_runs(loop: ForOp, size: int) -> list[Run]:
     for op in loop.statements:
         if not (load := transfer_of(op)) or buffers_of(load.view) & written:
             continue
-        if is_static(load.view) and strides_of(load.view)[-1:] == (1,):
+        if has_dense_rows(load.view):
             *leading, last = map(resolve, load.subscripts)
             line = (
                 views.setdefault(_definition(load.view), load.view),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from convopt.analysis.nesting import is_defined_in, loops_in
+from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import interval, max_trip_count
 from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.dialects.index import Index
@@ -15,6 +16,7 @@ from convopt.passes.loops.editing import (
     insert_after,
     insert_before,
     normalize,
+    replace,
 )
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import prune, tidy, tighten_bounds
@@ -27,7 +29,7 @@ class Peeled:
     """The name of each copied loop and buffer, by the name of its original."""
 
 
-def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> Peeled:
+def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> Peeled | None:
     """Cut the loop's range in two.
 
     Always legal, since the order of iterations is kept; it fails if there is nothing to peel. With
@@ -40,6 +42,8 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
 
         for o in 0..3:                          for o in 0..2:   for i in 0..4
             for i in 0..min(4, 10 - 4 * o)  ->  for o_t in 2..3: for i_t in 0..2
+
+    Bounds can look as if a tile were partial when none is. Then there is no second loop.
     """
     if factor is None:
         if loop.stride > 1:
@@ -51,7 +55,11 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
                 "give a factor to peel a remainder",
                 loop,
             )
-        return _cut_range(loop, [end])
+        peeled = _cut_range(loop, [end])
+        if exact_intervals(peeled.tail.terminator, []) is not None:
+            return peeled
+        replace(peeled.tail, peeled.tail.inits)
+        return None
     require_at_least(1, "factor", factor, loop)
     if inner is not None:
         raise Error("give a factor or an inner loop to peel by, not both", loop)
@@ -187,7 +195,7 @@ class LoopPeel(Step):
     inner: str | None = None
     at: int | None = None
 
-    def rewrite(self, names: Names) -> Peeled:
+    def rewrite(self, names: Names) -> Peeled | None:
         if self.at is not None:
             if (self.factor, self.inner) != (None, None):
                 raise Error("with `at`, give no factor and no inner loop", names.loop(self.loop))

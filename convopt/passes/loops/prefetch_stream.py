@@ -17,12 +17,12 @@ from convopt.analysis.footprints import footprint
 from convopt.analysis.nesting import ancestor_in, enclosing_loops, is_defined_in
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp, PrefetchOp
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.dialects.index import Index, linearize
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, shape_of
-from convopt.dialects.views import is_static, strides_of
+from convopt.dialects.views import has_dense_rows, span_of
 from convopt.errors import Error
+from convopt.multiples import ceil_div
 from convopt.passes.loops.editing import block_of, insert_before, iteration_number
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.target import LINE_BYTES
@@ -44,7 +44,7 @@ def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
     if not (accesses := [access for access in accesses_in(loop) if access.view is buffer]):
         raise Error(f"%{name_of(loop)} does not use %{name_of(buffer)}", loop)
     box = footprint(buffer, accesses, loop)
-    length = _span(buffer, [extent.size for extent in box])
+    length = span_of(buffer, [extent.size for extent in box])
     *leading, last = (extent.origin for extent in box)
     _request(buffer, [*leading, last + length], length, loop, inner)
 
@@ -62,7 +62,7 @@ def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> No
     require_at_least(0, "lead", lead, loop)
     _require_streamable(buffer, loop, inner)
     number, count = _progress([*enclosing_loops(loop), loop])
-    length = ceil_div(_span(buffer, shape_of(buffer)), count)
+    length = ceil_div(span_of(buffer), count)
     leading = [Index()] * (len(shape_of(buffer)) - 1)
     _request(buffer, [*leading, number * length + lead], length, loop, inner)
 
@@ -70,7 +70,7 @@ def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> No
 def _require_streamable(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
     if loop not in enclosing_loops(inner):
         raise Error(f"%{name_of(inner)} is not inside %{name_of(loop)}", inner)
-    if not is_static(buffer) or strides_of(buffer)[-1:] != (1,) or not _is_visible(buffer, loop):
+    if not has_dense_rows(buffer) or not _is_visible(buffer, loop):
         raise Error(
             f"cannot prefetch %{name_of(buffer)}: it must be defined before the loop, with a "
             "static shape and a last stride of 1",
@@ -83,10 +83,6 @@ def _is_visible(buffer: SSAValue, loop: ForOp) -> bool:
         return not is_defined_in(buffer, loop)
     holder = ancestor_in(block_of(owner), loop)
     return holder is not None and owner.is_before_in_block(holder)
-
-
-def _span(buffer: SSAValue, sizes: Sequence[int]) -> int:
-    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides_of(buffer)))
 
 
 def _progress(loops: Sequence[ForOp]) -> tuple[Index, int]:

@@ -6,8 +6,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i8, i16, i32
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import Transfer, buffers_of, is_pure, transfer_of
+from convopt.analysis.accesses import Transfer, buffers_of, is_division, is_pure, transfer_of
 from convopt.analysis.accumulations import accumulation_of
+from convopt.analysis.directions import runs_along
 from convopt.analysis.ranges import resolve
 from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
@@ -15,7 +16,6 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.conv.dot import GROUP_BYTES
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes
-from convopt.dialects.views import is_static, strides_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import emit, erase, inline_iteration, replace
 from convopt.passes.loops.step import Names, Step
@@ -66,7 +66,7 @@ def match_dot(loop: ForOp) -> DotNest | str:
         written = [transfer.view for op in effects if (transfer := transfer_of(op))]
         if any(buffers_of(view) & buffers_of(load.view) for view in written):
             return f"the total may lie in %{name_of(load.view)}"
-    if any(op.name.endswith(("divsi", "divui", "remsi", "remui")) for op in loop.statements):
+    if any(map(is_division, loop.statements)):
         return "a division in it might fail"
     return DotNest(total, update, (lhs, rhs))
 
@@ -87,9 +87,7 @@ def _moves_along_last_axis(load: Transfer, loop: ForOp) -> bool:
     subscripts, varying = list(map(resolve, load.subscripts)), Variance(loop).varying - {loop.iv}
     if load.view in varying or any(v in varying for i in subscripts for v in i.variables()):
         return False
-    slopes = [index.slope(loop.iv) for index in subscripts]
-    is_dense = is_static(load.view) and strides_of(load.view)[-1:] == (1,)
-    return is_dense and slopes == [0] * (len(slopes) - 1) + [1]
+    return runs_along(load, loop)
 
 
 def tensorize(loop: ForOp) -> None:

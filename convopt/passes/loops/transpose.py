@@ -9,13 +9,14 @@ from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
 from xdsl.ir import SSAValue
 
 from convopt.analysis.accesses import Transfer, buffers_of, transfer_of
+from convopt.analysis.directions import runs_along
 from convopt.analysis.ranges import is_affine, resolve, simplified
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, is_vector, lanes_of
-from convopt.dialects.views import is_static, offset_of, strides_of
+from convopt.dialects.views import offset_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import block_of, emit, erase, insert_before
 from convopt.passes.loops.step import Names, Step, require_at_least
@@ -35,13 +36,6 @@ def copy_in(loop: ForOp) -> tuple[Transfer, Transfer] | None:
     return (read, write) if is_apart and not is_vector(read.value) else None
 
 
-def runs_along(transfer: Transfer, loop: ForOp) -> bool:
-    """Whether consecutive iterations touch adjacent elements."""
-    slopes = [resolve(index).slope(loop.iv) for index in transfer.subscripts]
-    is_dense = is_static(transfer.view) and strides_of(transfer.view)[-1:] == (1,)
-    return is_dense and slopes == [0] * (len(slopes) - 1) + [1] and loop.stride == 1
-
-
 def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     """Load whole rows, exchange their lanes, and store whole columns.
 
@@ -54,7 +48,7 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     """
     require_at_least(2, "width", lanes, outer)
     refusal = f"cannot transpose %{name_of(outer)} and %{name_of(inner)}"
-    if outer.statements != [inner] or not (copy := copy_in(inner)):
+    if outer.statements != [inner] or outer.results or not (copy := copy_in(inner)):
         raise Error(f"{refusal}: they must nest directly around a copy between two buffers", outer)
     read, write = copy
     across, down = (inner, outer) if runs_along(read, inner) else (outer, inner)

@@ -28,7 +28,7 @@ from convopt.dialects.types import (
     lanes_of,
     shape_of,
 )
-from convopt.dialects.views import is_static, strides_of
+from convopt.dialects.views import has_dense_rows, is_static
 from convopt.errors import Error
 from convopt.passes.loops.editing import (
     Namer,
@@ -268,7 +268,7 @@ class _Widener:
         if view in self.own_buffers:
             is_own_lane = set(slopes) <= {0} and not group
             return (self.own_buffers[view], [*first, Index()]) if is_own_lane else None
-        if self._varies(view) or not is_static(view) or strides_of(view)[-1:] != (1,):
+        if self._varies(view) or not has_dense_rows(view):
             return None
         is_adjacent = slopes == [0] * (len(slopes) - 1) + [group or 1]
         return (self.scalars.get(view, view), first) if is_adjacent else None

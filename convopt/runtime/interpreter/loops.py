@@ -24,6 +24,7 @@ from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_memref
 from convopt.dialects.views import ViewOp
 from convopt.errors import Error, locate
+from convopt.multiples import ceil_div
 from convopt.runtime.interpreter.batch import Batch, Cell, Retry, value_in
 from convopt.runtime.interpreter.journal import Conflict, Dependence, Journal, find_conflict
 from convopt.runtime.interpreter.machine import Code
@@ -64,7 +65,7 @@ class Loop:
 
     def __call__(self) -> None:
         self.first, self.limit = extreme(self.lower, np.maximum), extreme(self.upper, np.minimum)
-        count = -(-self.machine.batch.span(self.limit - self.first)[1] // self.stride)
+        count = ceil_div(self.machine.batch.span(self.limit - self.first)[1], self.stride)
         for cell, init in zip(self.carried, self.inits):
             cell.value = init.value
         runs: list[Run] = []
@@ -92,8 +93,8 @@ class Loop:
         if (around := self.machine.batch.size) >= ENOUGH_ITERATIONS and not self.is_parallel:
             return 1
         room = min(MOST_ITERATIONS, MOST_BYTES // (self.body.memory + 1)) // around
-        pieces = -(-remaining // max(1, min(room, self.widest)))
-        return -(-remaining // pieces)
+        pieces = ceil_div(remaining, max(1, min(room, self.widest)))
+        return ceil_div(remaining, pieces)
 
     def _run_in_order(self, numbers: range) -> None:
         outer = self.machine.batch

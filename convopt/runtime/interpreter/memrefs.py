@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects import affine
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
-from convopt.dialects.views import offset_of, strides_of
+from convopt.dialects.views import offset_of, span_of, strides_of
 from convopt.errors import Error
 from convopt.runtime.interpreter.accesses import Access, format_element
 from convopt.runtime.interpreter.batch import Retry, value_in
@@ -69,8 +69,7 @@ def _copy(scope: Scope, op: memref.CopyOp) -> Step | None:
 def _allocate(scope: Scope, op: Operation) -> Step:
     result, machine = op.results[0], scope.machine
     name, shape, dtype = f"%{name_of(result)}", shape_of(result), storage_type(result)
-    reach = sum((extent - 1) * stride for extent, stride in zip(shape, strides_of(result)))
-    length = reach + 1 if all(shape) else 0
+    length = span_of(result)
     scope.memory += length * (element_bytes(result) + 1)
     return scope.assign(result, lambda: allocate(name, shape, length, dtype, machine.batch), [])
 

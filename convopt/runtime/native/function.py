@@ -21,7 +21,6 @@ from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import DotOp
-from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, walk
@@ -34,9 +33,10 @@ from convopt.dialects.types import (
     row_major_strides,
     shape_of,
 )
-from convopt.dialects.views import ViewOp, source_subscripts, strides_of
+from convopt.dialects.views import ViewOp, source_subscripts, span_of, strides_of
 from convopt.errors import Error
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
+from convopt.multiples import round_up
 from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop
 from convopt.runtime.native.dot import emit_dot
@@ -352,7 +352,6 @@ def _bytes_of(value: SSAValue) -> int:
     shape = shape_of(value)
     if not is_memref(value) or not all(shape):
         return prod(shape) * element_bytes(value)
-    strides = strides_of(value)
-    if any(stride < 0 for stride in strides):
+    if any(stride < 0 for stride in strides_of(value)):
         raise Error(f"cannot allocate {value.type}: its strides are negative")
-    return (1 + sum((n - 1) * stride for n, stride in zip(shape, strides))) * element_bytes(value)
+    return span_of(value) * element_bytes(value)

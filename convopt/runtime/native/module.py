@@ -9,11 +9,11 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from convopt.analysis.calls import functions_of
-from convopt.dialects.conv.geometry import round_up
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_memref
 from convopt.errors import Diagnostic, Error, locate
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
+from convopt.multiples import round_up
 from convopt.runtime.native.function import FunctionEmitter, load
 from convopt.runtime.native.half import emit_half_conversions
 from convopt.runtime.native.indices import advance

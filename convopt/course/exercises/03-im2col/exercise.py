@@ -8,6 +8,7 @@ from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.layers import Convolution
 from convopt.dialects.conv import ContractOp
 from convopt.dialects.types import shape_of
+from convopt.multiples import ceil_div
 
 
 def _row_bytes(layer: Convolution) -> int:
@@ -31,7 +32,7 @@ def _case(layer: Convolution, limit: int | None = None) -> Case:
             )
         largest = max(4 * prod(shape_of(op.operands[0])) for op in products)
         figure = check_at_most(largest, budget, "bytes of columns")
-        fewest = -(-pixels // (budget // row_bytes))
+        fewest = ceil_div(pixels, budget // row_bytes)
         require(len(products) == fewest, f"there are {len(products)} products; {fewest} would do")
         multiplications = sum(prod(op.loops.values()) for op in products)
         check_at_most(multiplications, layer.multiplications, "multiplications")

@@ -8,6 +8,7 @@ from convopt.course.checks import check_at_most, check_values, random_arrays, re
 from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.nests import Buffers, loops
 from convopt.dialects.affine import ForOp
+from convopt.multiples import ceil_div
 from convopt.runtime.stats import LINE_BYTES, count_misses
 
 
@@ -45,7 +46,7 @@ def _case(rows: int, channels: int, taps: int, pool: int = 1, in_place_at: int =
             nests[0].trip_count == rows + first,
             f"the fused loop runs {nests[0].trip_count} times; the least lag takes {rows + first}",
         )
-        lines = sum(-(-array.nbytes // LINE_BYTES) for array in arguments.values())
+        lines = sum(ceil_div(array.nbytes, LINE_BYTES) for array in arguments.values())
         return check_at_most(count_misses(module), lines, "cache misses")
 
     label = f"{rows} rows, {channels} channels, {taps} taps"

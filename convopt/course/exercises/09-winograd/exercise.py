@@ -9,6 +9,7 @@ from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.layers import Convolution
 from convopt.dialects.conv import ContractOp, TransformOp
 from convopt.lowering.algorithms.toom_cook import Matrix, Transforms
+from convopt.multiples import ceil_div
 
 # The textbook's points, 0, ±1 and ±2, are above this.
 MOST_ERROR_GROWTH = 3.5
@@ -30,7 +31,7 @@ def _error_growth(module: ModuleOp, tile: int) -> float:
 
 def _case(layer: Convolution, tile: int, is_accurate: bool = False) -> Case:
     batch, height, width, filters = layer.result
-    tiles = batch * -(-height // tile) * -(-width // tile)
+    tiles = batch * ceil_div(height, tile) * ceil_div(width, tile)
     budget = tiles * (tile + 2) ** 2 * layer.filter[2] * filters
 
     def check(module: ModuleOp) -> str:

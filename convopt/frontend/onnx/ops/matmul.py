@@ -1,8 +1,9 @@
 """Gemm and MatMul. A constant matrix on the right is a filter, and gets packed like one."""
 
+from collections.abc import Callable
 from math import prod
 
-from convopt.dialects.conv.convolution import Settings
+from convopt.dialects.conv.settings import Settings
 from convopt.dialects.index import Index, delinearize
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
@@ -19,15 +20,29 @@ from convopt.frontend.onnx.tensors import (
 _K = Index.of("k")
 
 
-def require_depth(lhs: Tensor, rhs: Tensor, columns: int, rows: int) -> None:
-    if columns != rows:
+def require_matrices(lhs: Tensor, rhs: Tensor) -> None:
+    if not lhs.rank or not rhs.rank:
+        raise Error("it cannot multiply scalars")
+    _require_depth(lhs, rhs, rhs.shape[-2:][0])
+
+
+def _require_depth(lhs: Tensor, rhs: Tensor, depth: int) -> None:
+    if lhs.shape[-1] != depth:
         raise Error(f"it cannot multiply {lhs.shape} by {rhs.shape}")
 
 
-def _require_product(lhs: Tensor, rhs: Tensor, columns: int, rows: int) -> None:
-    require_depth(lhs, rhs, columns, rows)
+def _require_one_type(lhs: Tensor, rhs: Tensor) -> None:
     if lhs.dtype != rhs.dtype:
         raise Error(f"it mixes {lhs.dtype} with {rhs.dtype}")
+
+
+def with_rows_as_pixels(
+    build: Builder, lhs: Tensor, convolve: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """`convolve` takes and gives an image in the layout `nwc`."""
+    *rows, depth = lhs.shape
+    result = convolve(build.reshape(lhs, [1, prod(rows), depth], "input"))
+    return build.reshape(result, [*rows, result.shape[-1]], "output")
 
 
 def _is_filter(lhs: Tensor, rhs: Tensor) -> bool:
@@ -43,15 +58,16 @@ def _pointwise(
     epilogue: Formula = lambda total: total,
     *addends: Tensor,
 ) -> Tensor:
-    """Each row of `lhs` is a pixel. The filter's layout is chosen so that no weight moves."""
-    *rows, depth = lhs.shape
+    """The filter's layout is chosen so that no weight moves."""
+    rows = lhs.shape[:-1]
     shape = [*rows, weights.shape[not is_transposed]]
-    image = build.reshape(lhs, [1, prod(rows), depth])
     filter_ = build.reshape(weights, [*weights.shape, 1] if is_transposed else [1, *weights.shape])
     settings = Settings(layouts=["nwc", "fcw" if is_transposed else "wcf"])
     place = [*delinearize(Index.of("w"), rows), Index.of("c")]
     extras = [t[broadcast_subscripts(t.shape, shape, place)] for t in addends]
-    return build.reshape(build.convolution(image, filter_, settings, epilogue, extras), shape)
+    return with_rows_as_pixels(
+        build, lhs, lambda image: build.convolution(image, filter_, settings, epilogue, extras)
+    )
 
 
 def _gemm(node: Node, build: Builder) -> Tensor:
@@ -63,7 +79,8 @@ def _gemm(node: Node, build: Builder) -> Tensor:
         lhs = build.transpose(lhs, [*range(lhs.rank - 2), lhs.rank - 1, lhs.rank - 2])
     order = -1 if node.attribute("transB") else 1
     depth, columns = rhs.shape[::order]
-    _require_product(lhs, rhs, lhs.shape[-1], depth)
+    _require_depth(lhs, rhs, depth)
+    _require_one_type(lhs, rhs)
     addends = addends if beta else []
 
     def epilogue(total: Scalar, addend: Scalar | None = None) -> Scalar:
@@ -81,9 +98,8 @@ def _gemm(node: Node, build: Builder) -> Tensor:
 
 def _matmul(node: Node, build: Builder) -> Tensor:
     lhs, rhs = node[0], node[1]
-    if not lhs.rank or not rhs.rank:
-        raise Error("it cannot multiply scalars")
-    _require_product(lhs, rhs, lhs.shape[-1], rhs.shape[-2:][0])
+    require_matrices(lhs, rhs)
+    _require_one_type(lhs, rhs)
     if _is_filter(lhs, rhs):
         return _pointwise(build, lhs, rhs)
     return batched_product(build, lhs, rhs)

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from convopt.dialects.conv.geometry import Axis, ceil_div
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.index import Index
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder, neutral, require_storable
@@ -15,6 +15,7 @@ from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.precision import widened
 from convopt.frontend.onnx.ops.sliding import AUTO_PADS, sliding_axes
 from convopt.frontend.onnx.tensors import Tensor, indices_over
+from convopt.multiples import ceil_div
 
 
 def _with_overhang(axis: Axis) -> Axis:

@@ -5,11 +5,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder, require_storable
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.tensors import Tensor, indices_over
+from convopt.multiples import ceil_div
 
 # Each run of a Gather is a kernel of its own.
 _MAX_RUNS = 64

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis, ceil_div
+from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis
 from convopt.errors import Error
 from convopt.frontend.onnx.node import Node
+from convopt.multiples import ceil_div
 
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 

@@ -181,3 +181,26 @@ func.func @wraps(%x: tensor<4xf32>) -> tensor<4xi32> {
   }
   return %words : tensor<4xi32>
 }
+
+// An i1 takes a byte, but does not have a byte's range.
+// CHECK-LABEL: @one_bit
+// CHECK:      %bit = arith.trunci
+// CHECK-NEXT: %word = arith.extsi %bit
+func.func @one_bit(%x: tensor<4xf32>) -> tensor<4xi32> {
+  %bits = conv.elementwise %x[i] over (i = 4) : tensor<4xf32> -> tensor<4xi1> {
+  ^bb0(%p: f32):
+    %low = arith.constant 0.0 : f32
+    %high = arith.constant 1.0 : f32
+    %above = arith.maxnumf %p, %low : f32
+    %clamped = arith.minnumf %above, %high : f32
+    %whole = arith.fptosi %clamped : f32 to i32
+    %bit = arith.trunci %whole : i32 to i1
+    conv.yield %bit : i1
+  }
+  %words = conv.elementwise %bits[i] over (i = 4) : tensor<4xi1> -> tensor<4xi32> {
+  ^bb0(%q: i1):
+    %word = arith.extsi %q : i1 to i32
+    conv.yield %word : i32
+  }
+  return %words : tensor<4xi32>
+}

@@ -69,3 +69,17 @@ func.func @large(%A: memref<2x65xf32>, %B: memref<65x2xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @carries(%A: memref<2x2xf32>, %B: memref<2x2xf32>, %s: f32) -> f32 {
+  // expected-error @below {{they must nest directly around a copy}}
+  %r = affine.for %i = 0 to 2 iter_args(%t = %s) -> f32 {
+    affine.for %j = 0 to 2 {
+      %x = affine.load %A[%i, %j] : memref<2x2xf32>
+      affine.store %x, %B[%j, %i] : memref<2x2xf32>
+    }
+    affine.yield %t : f32
+  }
+  return %r : f32
+}

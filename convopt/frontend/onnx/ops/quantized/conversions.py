@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from convopt.dialects.conv.geometry import ceil_div
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.files import numpy_type
@@ -22,6 +21,7 @@ from convopt.frontend.onnx.ops.quantized.values import (
 from convopt.frontend.onnx.ops.reduction import reduce_axes
 from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.tensors import Tensor, axis_among, indices_over
+from convopt.multiples import ceil_div
 
 UINT8 = np.dtype(np.uint8)
 _QUANTIZED_TYPES = ("int8", "uint8", "int16", "uint16")

@@ -9,7 +9,7 @@ from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.quantized.conversions import UINT8, scale_of, spread, zero_point
-from convopt.frontend.onnx.ops.quantized.products import for_matrix, require_bytes
+from convopt.frontend.onnx.ops.quantized.products import for_matrix, require_8_bits
 from convopt.frontend.onnx.ops.quantized.rounding import quantize
 from convopt.frontend.onnx.ops.quantized.values import (
     F32,
@@ -45,7 +45,7 @@ class _Operator:
         return self._operand(place, lambda tensor: for_matrix(self.build, tensor, matrix, axis))
 
     def _operand(self, place: int, fit: Callable[[Tensor], Tensor]) -> Quantized:
-        require_bytes([integers := self.node[place]])
+        require_8_bits([integers := self.node[place]])
         self._dtype = integers.dtype
         return Quantized(integers.signed, self.grid(place + 1, integers.dtype, fit))
 
@@ -72,7 +72,7 @@ class _Operator:
         """Without a zero point, the result has the type of the operands."""
         dtype = self._dtype
         if zero := self.node.optional(place + 1):
-            require_bytes([zero])
+            require_8_bits([zero])
             dtype = zero.dtype
         grid = self.grid(place, dtype, lambda t: spread(self.build, t, result.shape, None))
         return quantize(self.build, result, grid).shifted_to(dtype)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from convopt.dialects.conv.convolution import Settings
+from convopt.dialects.conv.settings import Settings
 from convopt.dialects.index import Index
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.convolution import bias_of
-from convopt.frontend.onnx.ops.matmul import batched_product, require_depth
+from convopt.frontend.onnx.ops.matmul import batched_product, require_matrices, with_rows_as_pixels
 from convopt.frontend.onnx.ops.quantized.conversions import spread, zero_point
 from convopt.frontend.onnx.ops.quantized.patterns import Pattern, deferred_sum
 from convopt.frontend.onnx.ops.quantized.values import (
@@ -95,11 +95,11 @@ def _multiply(
         return batched_product(build, _centred(build, lhs, zero), weights)
     if zero.size > 1:
         lhs, zero = _centred(build, lhs, zero), Tensor.constant(0, _I16)
-    *rows, depth = lhs.shape
-    image = build.reshape(lhs, [1, prod(rows), depth])
     filter_ = build.reshape(weights, [1, *weights.shape])
-    sums = _convolve(build, image, zero, filter_, Settings(layouts=["nwc", "wcf"]), bias)
-    return build.reshape(sums, [*rows, weights.shape[1]])
+    settings = Settings(layouts=["nwc", "wcf"])
+    return with_rows_as_pixels(
+        build, lhs, lambda image: _convolve(build, image, zero, filter_, settings, bias)
+    )
 
 
 def _integer_bias(bias: Tensor | None, scale: Tensor, largest_sums: Array) -> Array | None:
@@ -163,18 +163,12 @@ def _conv(node: Node, build: Builder) -> Tensor | None:
     return _result(build, sums, scale, addend, node[0].dtype)
 
 
-def _require_matrices(lhs: Tensor, rhs: Tensor) -> None:
-    if not lhs.rank or not rhs.rank:
-        raise Error("it cannot multiply scalars")
-    require_depth(lhs, rhs, lhs.shape[-1], rhs.shape[-2:][0])
-
-
 def _product(
     node: Node, build: Builder, lhs: Quantized, rhs: Quantized, alpha: float = 1
 ) -> Tensor | None:
     """The scales may differ between the rows of `lhs` and between the columns of `rhs`."""
     node.require_floats()
-    _require_matrices(lhs.integers, rhs.integers)
+    require_matrices(lhs.integers, rhs.integers)
     if not (lhs.grid.is_uniform_along(-1) and rhs.grid.is_uniform_along(-2)):
         return None
     has_vector = min(lhs.integers.rank, rhs.integers.rank) == 1
@@ -210,7 +204,7 @@ def _gemm(node: Node, build: Builder) -> Tensor | None:
     return _product(node, build, lhs, rhs, node.attribute("alpha", 1.0))
 
 
-def require_bytes(tensors: Sequence[Tensor]) -> None:
+def require_8_bits(tensors: Sequence[Tensor]) -> None:
     for tensor in tensors:
         if tensor.dtype not in (np.int8, np.uint8):
             raise Error(f"it is supported on int8 and uint8, not on {tensor.dtype}")
@@ -227,7 +221,7 @@ def for_matrix(build: Builder, parameter: Tensor, matrix: Tensor, axis: int) -> 
 
 
 def _zero_points(node: Node) -> list[Tensor]:
-    require_bytes([node[0], node[1]])
+    require_8_bits([node[0], node[1]])
     return [zero_point(node.optional(place + 2), node[place].dtype) for place in (0, 1)]
 
 
@@ -241,7 +235,7 @@ def _conv_integer(node: Node, build: Builder) -> Tensor:
 
 def _matmul_integer(node: Node, build: Builder) -> Tensor:
     lhs_zero, rhs_zero = _zero_points(node)
-    _require_matrices(node[0], node[1])
+    require_matrices(node[0], node[1])
     weights = _centred(build, node[1].signed, for_matrix(build, rhs_zero, node[1], -1))
     return _multiply(build, node[0].signed, for_matrix(build, lhs_zero, node[0], -2), weights)
 

@@ -17,8 +17,8 @@ def _run(words: Sequence[str]) -> int:
     # at Python's usual rate, and once more at exit, takes a fifth of the time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    from convopt.tools.opt_arguments import describe_passes, parse_arguments
-    from convopt.tools.opt_driver import Driver
+    from convopt.tools.opt.arguments import describe_passes, parse_arguments
+    from convopt.tools.opt.driver import Driver
 
     arguments = parse_arguments(words)
     if arguments.version:

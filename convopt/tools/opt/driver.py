@@ -18,8 +18,8 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.weights import WeightsWriter
 from convopt.errors import Diagnostic, Error, handling_remarks
 from convopt.pipeline import run_passes
-from convopt.tools.expectations import mismatches, read_expectations
 from convopt.tools.ir_output import weights_file_for, weights_writer_for, write_ir
+from convopt.tools.opt.expectations import mismatches, read_expectations
 
 _SEPARATOR = "// -----"
 
