@@ -205,7 +205,7 @@ WEIGHTS = {
     "merge-loads": 25,
     "pad-buffer": 2,
     "prefetch": 1,
-    "prefetch-next": 2,
+    "prefetch-next": 4,
     "prefetch-sweep": 2,
     "stage-buffer": 3,
     "tensorize": 40,
