@@ -107,3 +107,8 @@ def test_winograd_refuses_what_it_cannot_prove_exact():
     image, filter = np.ones((1, 4, 9), np.int8), np.ones((4, 4, 3), np.int16)
     with pytest.raises(convopt.Error, match="would lose too many digits"):
         compile_layer(case, image, filter, "winograd", 0)
+
+
+def test_a_single_sum_through_a_table(remarks):
+    check(Case(1, 1, (1,), (3,), (1, 1), constant=False), "indirect", schedule_for="x86-64")
+    assert remarks == []

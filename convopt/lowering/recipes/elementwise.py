@@ -7,6 +7,7 @@ from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
 from convopt.dialects.affine import ForOp
+from convopt.dialects.conv import DotOp
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes, is_vector
 from convopt.lowering.recipes.patterns import link_of, links_into, loops_by_axis
@@ -17,7 +18,8 @@ _MAX_UNROLLED_WINDOW = 16
 
 def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
     """The loops that write adjacent elements, or failing that read them, with the element size."""
-    for is_write in (True, False):
+    has_dots = any(op.name == DotOp.name for op in walk(nest))  # Their lanes are totals, not terms.
+    for is_write in (True,) if has_dots else (True, False):
         found = {
             loop: element_bytes(transfer.value)
             for op in walk(nest)
