@@ -16,14 +16,15 @@ from itertools import chain, product, takewhile
 from xdsl.dialects import memref
 from xdsl.ir import Operation
 
-from convopt.analysis.accesses import Access, Buffer, accesses_of, allocation_of
+from convopt.analysis.accesses import Access, Buffer, accesses_of, allocation_of, is_bulk
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.nesting import ancestors, enclosing_loops, values_defined_in
 from convopt.analysis.polyhedra import Instance, Polyhedron
 from convopt.analysis.ranges import interval
 from convopt.dialects.affine import ForOp
-from convopt.dialects.index import Division, Index, Interval, Variable
+from convopt.dialects.index import Division, Index, Interval, Variable, in_quotients, linearize
 from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import shape_of
 from convopt.errors import Error
 from convopt.limits import MAX_ACCESS_PAIRS
 
@@ -186,7 +187,30 @@ def _in_one_view(accesses: list[Access]) -> list[Access]:
     is_flat = isinstance(op, memref.CollapseShapeOp) and op.operands[0] is buffer
     if is_flat and all(a.view is view and a.subscripts is not None for a in accesses):
         return [replace(access, subscripts=access.view_subscripts) for access in accesses]
-    return accesses
+    return _by_row_number(accesses) or accesses
+
+
+def _divides(index: Index) -> bool:
+    return any(isinstance(term, Division) for term in index.terms)
+
+
+def _by_row_number(accesses: Sequence[Access]) -> list[Access] | None:
+    """`[m floordiv 7, m mod 7, c]` as `[m, c]`, if that rids them all of divisions.
+
+    Accesses that meet in an element still do, so no dependence is lost.
+    """
+    shape, numbered = shape_of(accesses[0].view)[:-1], []
+    is_cut = any(_divides(index) for access in accesses for index in access.view_subscripts[:-1])
+    if not is_cut or min(shape, default=0) < 1:
+        return None
+    for access in accesses:
+        if access.view is not access.buffer or not access.subscripts or is_bulk(access.op):
+            return None
+        *leading, last = access.subscripts
+        if _divides(row := in_quotients(linearize(leading, shape))):
+            return None
+        numbered.append(replace(access, subscripts=[row, last]))
+    return numbered
 
 
 def _boxed(accesses: Sequence[Access]) -> list[Access]:

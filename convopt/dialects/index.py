@@ -271,6 +271,27 @@ def _recombine(index: Index) -> Index:
     return index
 
 
+def in_quotients(index: Index) -> Index:
+    """The same number with no `mod` and no nested `floordiv`, so that equal quotients cancel."""
+    total = Index(index.constant)
+    for term, factor in index.terms.items():
+        value = Index.of(term)
+        if isinstance(term, Division):
+            quotient = _flat_quotient(dividend := in_quotients(term.dividend), term.divisor)
+            value = dividend - quotient * term.divisor if term.remainder else quotient
+        total += value * factor
+    return total
+
+
+def _flat_quotient(dividend: Index, divisor: int) -> Index:
+    """`(a + b floordiv c) floordiv d` is `(a * c + b) floordiv (c * d)`."""
+    for term, factor in dividend.terms.items():
+        if isinstance(term, Division) and not term.remainder and factor == 1:
+            scaled = (dividend - Index.of(term)) * term.divisor + term.dividend
+            return _flat_quotient(scaled, divisor * term.divisor)
+    return dividend // divisor
+
+
 def linearize(indices: Sequence[Index], shape: Sequence[int]) -> Index:
     """The position of an element in row-major order."""
     flat = Index()
