@@ -7,7 +7,8 @@ from typing import Any
 
 from convopt.dialects.types import element_bytes
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.layer import Layer, Plan, Unfit
+from convopt.lowering.algorithms.layer import Layer
+from convopt.lowering.algorithms.plan import Plan, Unfit
 from convopt.lowering.algorithms.rounding import may_round
 
 Knobs = Mapping[str, Any]

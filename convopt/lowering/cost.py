@@ -24,7 +24,6 @@ L3_RATE = 16
 MEMORY_RATE = 9
 SUM_ROUND_TRIP = 4  # A vector of sums goes to L2 and comes back to be transformed.
 SCALAR_CYCLES = 2  # For moving one element on its own.
-TRANSPOSING_CYCLES = 0.5  # For each element: mostly its way through the caches.
 # Rows that are no fixed distance apart each take a general-purpose register.
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
@@ -249,6 +248,11 @@ def transform_cycles(matrices: Sequence[Matrix], per_input: float) -> float:
         cycles += lines * (count_operations(matrix) / 3 + len(matrix) / 2)
         elements = lines * len(matrix)
     return cycles
+
+
+def transposing_cycles(elements: int, element_bytes: int, target: Target) -> float:
+    """Mostly the way through the caches. Both rates were measured with f32."""
+    return elements * (0.5 if elements * element_bytes <= 2 * target.l2_bytes else 1.2)
 
 
 def copy_cycles(runs: int, run_length: int, element_bytes: int, target: Target) -> float:

@@ -11,8 +11,9 @@ from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
-from convopt.lowering.algorithms import long_sums, planes
-from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, Plan, variables
+from convopt.lowering.algorithms import estimate, long_sums, packing, planes, skipping
+from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, variables
+from convopt.lowering.algorithms.plan import Plan
 
 
 def _working_layout(layer: Layer) -> Layout:
@@ -49,17 +50,19 @@ def plans(layer: Layer) -> list[Plan]:
     layer = _grouped_along_memory(layer)
     geometry, width = layer.geometry, layer.axes[-1].output
     cells = geometry.batch * prod(axis.reach for axis in layer.axes)
-    copying = layer.gather_cycles(cells) if _needs_copy(layer) else 0
+    copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
     band = cells // (geometry.batch * layer.axes[0].reach) * layer.axes[0].span * geometry.channels
     if (
         len(layer.axes) > 1
         and band * element_bytes(layer.factors.input) > layer.target.l2_bytes // 2
     ):
-        copying += 2 * layer.axes[0].kernel * layer.gather_cycles(cells)  # It falls out of L2.
+        copying += (
+            2 * layer.axes[0].kernel * estimate.gather_cycles(layer, cells)
+        )  # It falls out of L2.
     step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
-    gemm = layer.gemm(width, prod(layer.taps.values()), step * layer.axes[-1].stride)
-    share = layer.share_of_taps(layer.axes[:-1])
-    plain = layer.plan(gemm, geometry.pixels // width, copying, share=share)
+    gemm = estimate.gemm(layer, width, prod(layer.taps.values()), step * layer.axes[-1].stride)
+    share = skipping.share_of_taps(layer, layer.axes[:-1])
+    plain = estimate.plan(layer, gemm, geometry.pixels // width, copying, share=share)
     return [plain, *planes.plans(layer), *long_sums.plans(layer)]
 
 
@@ -71,7 +74,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     layer = _grouped_along_memory(layer)
     image, layout, batch = layer.image, _working_layout(layer), Index.of("n")
     if not _needs_gather(layer) and layout == layer.channels_last:
-        image = layer.image_with_channels_last()
+        image = layer.image_in(layer.channels_last)
     elif _needs_copy(layer):
         extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
         loops = {letter: extents[letter] for letter in layout.order}
@@ -82,7 +85,11 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
         for axis, output, tap in zip(layer.axes, variables(rows)[1:], variables(layer.taps))
     ]
     inputs = Read(image, layout.subscripts(batch, layer.channel, positions))
-    weights = layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps))
-    inside = layer.taps_inside(layer.axes[:-1])  # The last axis runs within a register tile.
+    weights = packing.read_weights(
+        layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
+    )
+    inside = skipping.taps_inside(
+        layer, layer.axes[:-1]
+    )  # The last axis runs within a register tile.
     sums = layer.contract([inputs, weights], rows, layer.taps, where=inside)
     return layer.finish(sums, rows, variables(rows))

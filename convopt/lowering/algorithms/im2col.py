@@ -13,7 +13,9 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, is_float
 from convopt.lowering import cost
-from convopt.lowering.algorithms.layer import Layer, Plan, variables
+from convopt.lowering.algorithms import estimate, packing
+from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.lowering.algorithms.plan import Plan
 
 
 def _is_matrix_already(layer: Layer) -> bool:
@@ -67,9 +69,11 @@ def _rewrite_planar(layer: Layer) -> SSAValue:
 def plans(layer: Layer) -> list[Plan]:
     pixels, taps = layer.geometry.pixels, layer.geometry.taps
     is_ready = _is_matrix_already(layer) and layer.is_channels_last
-    copying = 0 if is_ready else layer.gather_cycles(pixels * taps)
+    copying = 0 if is_ready else estimate.gather_cycles(layer, pixels * taps)
     return [
-        layer.plan(layer.gemm(pixels, taps, taps * layer.geometry.channels), 1, copying),
+        estimate.plan(
+            layer, estimate.gemm(layer, pixels, taps, taps * layer.geometry.channels), 1, copying
+        ),
         *_planar_plans(layer),
     ]
 
@@ -80,7 +84,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     rows = {"m": layer.geometry.pixels}
     batch, *outputs = pixel = layer.pixel(Index.of("m"))
     if _is_matrix_already(layer):
-        inputs = Read(layer.image_with_channels_last(), [*pixel, layer.channel])
+        inputs = Read(layer.image_in(layer.channels_last), [*pixel, layer.channel])
     else:
         loops = {**rows, **layer.taps, **layer.input_channels}
         positions = [
@@ -89,5 +93,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
         ]
         columns = layer.gather("columns", loops, batch, layer.channel, positions)
         inputs = Read(columns, variables(loops))
-    weights = layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps))
+    weights = packing.read_weights(
+        layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
+    )
     return layer.finish(layer.contract([inputs, weights], rows, layer.taps), rows, pixel)

@@ -19,7 +19,9 @@ from convopt.dialects.conv import WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.lowering import cost
-from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
+from convopt.lowering.algorithms import estimate, packing
+from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.lowering.algorithms.plan import Plan, Unfit
 
 _MAX_TABLE_ENTRIES = 1 << 28
 _LOOKUP_CYCLES = 2.5  # Load an entry, clamp it, scale it, and choose between two rows.
@@ -34,18 +36,20 @@ def plans(layer: Layer) -> list[Plan]:
     entries = geometry.pixels * geometry.taps
     if max(entries, cells) > _MAX_TABLE_ENTRIES:
         raise Unfit(f"its table would have more than {_MAX_TABLE_ENTRIES} entries")
-    gemm = layer.gemm(geometry.pixels, geometry.taps, geometry.channels)
+    gemm = estimate.gemm(layer, geometry.pixels, geometry.taps, geometry.channels)
     gemm = replace(gemm, max_rows=cost.MAX_SCATTERED_ROWS)
     panels = geometry.filters / cost.register_tile(gemm, layer.target).columns
     copying = (
-        0 if layer.is_channels_last and not layer.needs_conversion else layer.gather_cycles(cells)
+        0
+        if layer.is_channels_last and not layer.needs_conversion
+        else estimate.gather_cycles(layer, cells)
     )
-    return [layer.plan(gemm, 1, copying + entries * max(panels, 1) * _LOOKUP_CYCLES)]
+    return [estimate.plan(layer, gemm, 1, copying + entries * max(panels, 1) * _LOOKUP_CYCLES)]
 
 
 def _rows(layer: Layer) -> SSAValue:
     if not layer.needs_conversion:
-        return layer.image_with_channels_last()
+        return layer.image_in(layer.channels_last)
     sizes = {axis.letter: axis.size for axis in layer.axes}
     loops = {"n": layer.geometry.batch, **sizes, "c": layer.channels_read}
     cells = [cell + axis.before for cell, axis in zip(variables(sizes), layer.axes)]
@@ -65,7 +69,9 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     table = layer.emit("table", WindowOp.get(Read(numbers, [batch, *positions]), loops, fill=-1))
     reads = [
         Read(_rows(layer), [layer.channel]),
-        layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps)),
+        packing.read_weights(
+            layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
+        ),
         Read(table, variables(loops)),
     ]
     sums = layer.contract(reads, rows, layer.taps, layer.pad_value)

@@ -1,9 +1,9 @@
-"""What all algorithms share: the channel loops, the packed weights and the epilogue."""
+"""What all algorithms share: the channel loops, the gather, the contraction and the epilogue."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from math import ceil, inf, prod
+from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.corrections import Epilogue
 from convopt.lowering.algorithms.factors import Factors, choose_factors
+from convopt.lowering.algorithms.plan import Unfit
 from convopt.lowering.relayout import relayout
 from convopt.lowering.transform_code import Matrix
 from convopt.multiples import ceil_div, round_up
@@ -27,30 +28,6 @@ from convopt.target import Target
 
 # So few channel planes are read as fast as interleaved channels.
 MAX_PLANES = 4
-_WORTH_SKIPPING = 0.89
-
-
-class Unfit(Exception):
-    """An algorithm cannot compute a layer. The message says why."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    cycles: float
-    panel: int
-    """How many filters are packed side by side: the width of the register tile."""
-    tiles: tuple[int, ...] = ()
-    """Outputs per tile along each axis, for the algorithms that have tiles."""
-    planar: bool = False
-    """Whether vectors run along the pixels of channels-first tensors."""
-    phases: bool = False
-    """Whether the phases of a stride become channels first."""
-    parts: tuple[int, ...] = ()
-    """Into how many parts a long sum is cut, by channels and by lines of the filter."""
-    segment: int = 0
-    """The taps in each segment of a long kernel, if it is cut."""
-    rounded: bool = False
-    """Whether transformed weights are stored as f16."""
 
 
 def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
@@ -63,16 +40,6 @@ def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
 
 def variables(loops: Loops | Sequence[str]) -> list[Index]:
     return [Index.of(name) for name in loops]
-
-
-def _at_source(read: Read) -> Read:
-    """Reads past a window that leaves the filters side by side. Spare lanes may then differ."""
-    window = read.tensor.owner
-    if not isinstance(window, WindowOp) or not window.only_moves or window.fill is not None:
-        return read
-    (source,), place = window.reads, dict(zip(window.loops, read.subscripts))
-    subscripts = [index.substitute(place) for index in source.subscripts]
-    return Read(source.tensor, subscripts) if subscripts and subscripts[-1].uses("f") else read
 
 
 class Layer:
@@ -181,98 +148,6 @@ class Layer:
             if not is_plain and any(index.uses(axis.letter) for axis in self.axes):
                 raise Unfit(f"the epilogue's subscript {index} cannot follow partial tiles")
 
-    # Taps in the padding
-
-    def _skipping(self, axes: Sequence[Axis]) -> list[Axis]:
-        """Those along which enough taps meet zeros to make up for loops of varying length."""
-        return [] if self.pad_value else [a for a in axes if 0 < a.share_inside < _WORTH_SKIPPING]
-
-    def share_of_taps(self, axes: Sequence[Axis]) -> float:
-        return prod(axis.share_inside for axis in self._skipping(axes))
-
-    def taps_inside(self, axes: Sequence[Axis]) -> list[Index]:
-        """The expressions that are negative for a tap that is to be skipped."""
-        slacks: list[Index] = []
-        for axis in self._skipping(axes):
-            cell = axis.padded_position(*variables([f"o{axis.letter}", f"k{axis.letter}"]))
-            slacks += [cell - axis.before, axis.before + axis.size - 1 - cell]
-        return slacks
-
-    # Costs
-
-    def gemm(self, rows: int, taps: int, row_length: int) -> cost.Gemm:
-        """The product that one group makes of `rows` positions, `row_length` elements apart."""
-        group, narrow = self.factors.group, element_bytes(self.factors.input)
-        depth = taps * prod(self.summed_channels.values()) // group
-        size, most = element_bytes(self.op.accumulator), cost.rows_in_cache(row_length * narrow)
-        dot_bytes = narrow * (group > 1)
-        return cost.Gemm(rows, self.columns, depth, size, not self.is_depthwise, most, dot_bytes)
-
-    def plan(
-        self,
-        gemm: cost.Gemm,
-        repeats: int,
-        others: float,
-        positions: int = 1,
-        largest_block: float = inf,
-        share: float = 1,
-    ) -> Plan:
-        """For `repeats` such products, at each of several `positions` with weights of its own.
-
-        `others` are the cycles of all but the contraction. `largest_block` counts rows. Only
-        that `share` of the products is computed.
-        """
-        tile = cost.register_tile(gemm, self.target)
-        products = positions * prod(self.group_loop.values())
-        weight_bytes = products * gemm.depth * gemm.columns * self.factors.group
-        weight_bytes *= element_bytes(self.factors.filter)
-        rows, row_bytes = gemm.rows * repeats, products * gemm.depth * gemm.element_bytes
-        panels, unit = ceil_div(gemm.columns, tile.columns), tile.rows
-        blocks = cost.blocking(rows, row_bytes, weight_bytes, panels, unit, self.target)
-        if weight_bytes > self.target.l2_bytes and (count := rows / largest_block) > blocks.count:
-            blocks = replace(blocks, count=ceil(count), later=count * weight_bytes / cost.L3_RATE)
-        if weight_bytes > self.target.l2_bytes and not self.has_constant_filter:
-            others += 3 * weight_bytes / cost.L3_RATE  # Fetched to be written, evicted, and read.
-        if has_many_planes(self.settings.output_layout, shape := shape_of(self.op.result)):
-            others += prod(shape) * cost.TRANSPOSING_CYCLES
-        return Plan(
-            blocks.with_computing(tile.cycles * repeats * products * share) + others, tile.columns
-        )
-
-    def transform_cycles(
-        self,
-        data: Sequence[Matrix],
-        filter_: Sequence[Matrix],
-        output: Sequence[Matrix],
-        tiles: int,
-        taps: int,
-    ) -> float:
-        """For applying those matrices, one along each axis, to the three sides of a contraction."""
-        groups = prod(self.group_loop.values())
-        inputs, outputs = (
-            groups * cost.vector_count(count, self.target.lanes(element_bytes(element)))
-            for count, element in (
-                (self.geometry.channels // groups, self.factors.input),
-                (self.filters, self.op.accumulator),
-            )
-        )
-        cycles = tiles * taps * inputs * cost.transform_cycles(data, 0)
-        cycles += tiles * outputs * cost.transform_cycles(output, cost.SUM_ROUND_TRIP)
-        if not self.has_constant_filter:
-            cycles += (
-                taps * self.geometry.group_channels * outputs * cost.transform_cycles(filter_, 4)
-            )
-        return cycles
-
-    def gather_cycles(self, cells: int) -> float:
-        """For copying all channels of that many cells of the input."""
-        channels = self.geometry.channels
-        run = self.settings.input_layout.block or channels
-        size, elements = element_bytes(self.factors.input), prod(shape_of(self.image))
-        copying = cost.copy_cycles(cells * ceil_div(channels, run), run, size, self.target)
-        is_scattered = not self.is_channels_last and not self.settings.input_layout.block
-        return copying + is_scattered * min(cells * channels, elements) * cost.TRANSPOSING_CYCLES
-
     # Stages
 
     def emit(self, name: str, op: Operation) -> SSAValue:
@@ -297,9 +172,6 @@ class Layer:
     def channels_first(self) -> Layout:
         return replace(self.channels_last, order=f"nc{self.channels_last.spatial}")
 
-    def image_with_channels_last(self) -> SSAValue:
-        return self.image_in(self.channels_last)
-
     def image_in(self, layout: Layout) -> SSAValue:
         """With no padding."""
         if self.settings.input_layout == layout:
@@ -320,7 +192,7 @@ class Layer:
         is_across = channel.uses(list(loops)[-1])
         is_scattered = is_across and is_mostly_read and has_many_planes(layout, shape_of(image))
         if any(layout.halos) or has_spare_lanes or is_scattered:
-            image, layout = self.image_with_channels_last(), self.channels_last
+            image, layout = self.image_in(self.channels_last), self.channels_last
         spatial = [position - axis.before for position, axis in zip(padded, self.axes)]
         read = Read(image, layout.subscripts(batch, channel, spatial))
         element, offset = self.factors.input, self.factors.offset
@@ -351,37 +223,8 @@ class Layer:
             source = self.emit(name := name + loop, TransformOp.get(source, extents, loop, matrix))
         return source
 
-    def weight_loops(self, panel: int, taps: Loops) -> dict[str, int]:
-        """The order in which the register tile reads the weights."""
-        panels = {"panel": ceil_div(self.columns, panel)}
-        summed = self._in_groups({**taps, **self.summed_channels})
-        return {**self.group_loop, **panels, **summed, "f": panel * self.factors.group}
-
-    def _in_groups(self, loops: Loops) -> dict[str, int]:
+    def in_groups(self, loops: Loops) -> dict[str, int]:
         return {k: n // self.factors.group if k == self.grouped else n for k, n in loops.items()}
-
-    def packed_weights(self, panel: int, order: Sequence[str] = ()) -> SSAValue:
-        """`order` is that of the taps, if it is not that of the axes."""
-        filter_ = self.filter_number + Index.of("panel") * panel
-        channel = Index() if self.is_depthwise else Index.of("c")
-        taps = list(map(self.in_segment, self.axes, variables(self.taps)))
-        place = self.settings.filter_layout.subscripts(filter_, channel, taps)
-        extents = self.taps | self.segments
-        loops = self.weight_loops(panel, {tap: extents[tap] for tap in order or extents})
-        # The weights of one filter for one dot product lie side by side.
-        f, group = Index.of("f"), self.factors.group
-        interleaved = {"f": f // group, self.grouped: Index.of(self.grouped) * group + f % group}
-        read = Read(self.filter, [index.substitute(interleaved) for index in place])
-        read = _at_source(read) if group == 1 and not self.segments else read
-        return self.emit("weights", WindowOp.get(read, loops, element=self.factors.filter))
-
-    def read_weights(self, weights: SSAValue, panel: int, taps: Sequence[str]) -> Read:
-        f, group, grouped = Index.of("f"), self.factors.group, Index.of(self.grouped)
-        inner = [
-            i // group if i == grouped else i for i in variables([*taps, *self.summed_channels])
-        ]
-        last = f % panel * group + grouped % group
-        return Read(weights, [*variables(self.group_loop), f // panel, *inner, last])
 
     def contract(
         self,
@@ -392,7 +235,7 @@ class Layer:
         where: Sequence[Index] = (),
     ) -> SSAValue:
         loops = {**rows, **self.group_loop, "f": self.columns}
-        summed = self._in_groups({**taps, **self.summed_channels})
+        summed = self.in_groups({**taps, **self.summed_channels})
         if (group := self.factors.group) > 1:
             summed["q"], extents = group, loops | summed | {"q": group}
             whole = {self.grouped: Index.of(self.grouped) * group + Index.of("q")}

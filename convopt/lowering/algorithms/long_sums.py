@@ -18,7 +18,8 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, is_float
 from convopt.lowering import cost
-from convopt.lowering.algorithms.layer import Layer, Plan, variables
+from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.lowering.algorithms.plan import Plan
 from convopt.multiples import ceil_div
 
 _ACCURATE_DEPTH = 2048  # A sum of so many equal terms, the worst case, is off by up to 3e-5.

@@ -17,7 +17,9 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, is_float, shape_of
 from convopt.lowering import cost
-from convopt.lowering.algorithms.layer import Layer, Plan, variables
+from convopt.lowering.algorithms import skipping
+from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.lowering.algorithms.plan import Plan
 from convopt.multiples import ceil_div, round_up
 
 
@@ -43,7 +45,7 @@ def plans(layer: Layer) -> list[Plan]:
     stencil = _stencil(layer)
     tile = cost.stencil_tile(stencil, target)
     cycles = tile.cycles * geometry.batch * geometry.groups * prod(geometry.outputs[:-2])
-    cycles *= layer.share_of_taps(layer.axes[:-2])
+    cycles *= skipping.share_of_taps(layer, layer.axes[:-2])
     *others, width = (_sampled(axis).size for axis in layer.axes)
     lines, size = geometry.batch * geometry.channels * prod(others), stencil.element_bytes
     if not cost.stays_in_l2(geometry.group_channels * prod(others) * width * size, target):
@@ -52,7 +54,7 @@ def plans(layer: Layer) -> list[Plan]:
     cycles += lines * (8 + width * cost.SCALAR_CYCLES / 2 * (last.stride > 1))
     cycles += cost.copy_cycles(lines, width, size, target)
     if layer.settings.input_layout != layer.channels_first:
-        cycles += 2 * cost.TRANSPOSING_CYCLES * prod(shape_of(layer.image))
+        cycles += 2 * cost.transposing_cycles(prod(shape_of(layer.image)), size, target)
     if not str(layer.settings.output_layout).endswith(last.letter):
         cycles += cost.SCALAR_CYCLES * geometry.pixels * geometry.filters
     cycles += cost.memory_cycles(geometry.filters * stencil.depth * stencil.element_bytes, target)
@@ -94,7 +96,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
         Read(layer.emit("weights", WindowOp.get(weights, order)), variables(order)),
         Read(layer.emit("padded", gather), [n, g, c, *under]),
     ]
-    inside = layer.taps_inside(layer.axes[:-2])
+    inside = skipping.taps_inside(layer, layer.axes[:-2])
     contraction = ContractOp.get(reads, rounded, summed, layer.op.accumulator, where=inside)
     sums = layer.emit("sums", contraction)
 

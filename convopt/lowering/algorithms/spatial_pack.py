@@ -15,7 +15,9 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
-from convopt.lowering.algorithms.layer import Layer, Plan, variables
+from convopt.lowering.algorithms import estimate, packing
+from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.lowering.algorithms.plan import Plan
 from convopt.multiples import ceil_div
 
 _LONGEST_SIDES = (8, 16, 32, 64)
@@ -42,9 +44,9 @@ def plans(layer: Layer) -> list[Plan]:
 
 def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     count, geometry = prod(layer.grid(tiles)), layer.geometry
-    gemm = layer.gemm(tiles[-1], geometry.taps, geometry.channels * layer.axes[-1].stride)
-    copying = layer.gather_cycles(count * prod(_reaches(layer, tiles).values()))
-    plan = layer.plan(gemm, count * prod(tiles[:-1]), copying, largest_block=prod(tiles))
+    gemm = estimate.gemm(layer, tiles[-1], geometry.taps, geometry.channels * layer.axes[-1].stride)
+    copying = estimate.gather_cycles(layer, count * prod(_reaches(layer, tiles).values()))
+    plan = estimate.plan(layer, gemm, count * prod(tiles[:-1]), copying, largest_block=prod(tiles))
     return replace(plan, tiles=tiles)
 
 
@@ -58,7 +60,9 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     within = {f"o{axis.letter}": size for axis, size in zip(layer.axes, plan.tiles)}
     positions = map(Axis.padded_position, layer.axes, variables(within), variables(layer.taps))
     inputs = Read(packed, [Index.of("t"), *positions, layer.channel])
-    weights = layer.read_weights(layer.packed_weights(plan.panel), plan.panel, list(layer.taps))
+    weights = packing.read_weights(
+        layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
+    )
     sums = layer.contract([inputs, weights], tile | within, layer.taps)
     pixel = [corner + offset for corner, offset in zip(corners, variables(within))]
     return layer.finish(sums, tile | within, [batch, *pixel])

@@ -20,8 +20,9 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_of
 from convopt.lowering import cost
-from convopt.lowering.algorithms import rounding
-from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
+from convopt.lowering.algorithms import estimate, packing, rounding
+from convopt.lowering.algorithms.layer import Layer, variables
+from convopt.lowering.algorithms.plan import Plan, Unfit
 from convopt.lowering.relayout import converted
 from convopt.multiples import ceil_div
 
@@ -80,14 +81,14 @@ def plans(layer: Layer) -> list[Plan]:
     is_rounded = rounding.room_to_grow(layer) >= 2  # No product adds more than two weights.
     layer = rounding.with_rounded_weights(layer) if is_rounded else layer
     half, pairs, taps = _half(layer), prod(_pairs(layer)), geometry.taps
-    cycles = layer.gather_cycles(2 * pairs * taps)
-    cycles += half.transform_cycles([_DATA], [_FILTER], [_OUTPUT], pairs, taps)
+    cycles = estimate.gather_cycles(layer, 2 * pairs * taps)
+    cycles += estimate.transform_cycles(half, [_DATA], [_FILTER], [_OUTPUT], pairs, taps)
     if geometry.channels % 2 or geometry.filters % 2:  # The last lane needs a test of its own.
         cycles += (
             cost.SCALAR_CYCLES * geometry.pixels * (taps * geometry.channels + geometry.filters)
         )
-    gemm = half.gemm(pairs, taps, taps * half.geometry.channels)
-    return [replace(half.plan(gemm, 1, cycles, len(_DATA)), rounded=is_rounded)]
+    gemm = estimate.gemm(half, pairs, taps, taps * half.geometry.channels)
+    return [replace(estimate.plan(half, gemm, 1, cycles, len(_DATA)), rounded=is_rounded)]
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
@@ -106,7 +107,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     patches = layer.gather("patches", loops, batch, c + q % 2 * channels, positions)
     inputs = Read(layer.transform(patches, list(loops), {"q": _DATA}), variables(loops))
 
-    loops = half.weight_loops(plan.panel, {"q": 4, **layer.taps})
+    loops = packing.weight_loops(half, plan.panel, {"q": 4, **layer.taps})
     number = Index.of("panel") * plan.panel + f + q % 2 * filters
     place = layer.settings.filter_layout.subscripts(
         number, c + q // 2 * channels, variables(layer.taps)
@@ -118,7 +119,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     if plan.rounded:
         weights = layer.emit("rounded", converted(weights, f16))
 
-    reads = [inputs, half.read_weights(weights, plan.panel, ["q", *layer.taps])]
+    reads = [inputs, packing.read_weights(half, weights, plan.panel, ["q", *layer.taps])]
     sums = half.contract(reads, {"q": len(_DATA), **rows}, layer.taps)
     results = layer.transform(sums, ["q", "t", "f"], {"q": _OUTPUT})
     layer.filters, layer.filter_number = filters, f + q % 2 * filters

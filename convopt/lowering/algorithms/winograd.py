@@ -23,11 +23,12 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
-from convopt.lowering.algorithms import rounding
+from convopt.lowering.algorithms import estimate, packing, rounding
 from convopt.lowering.algorithms.corrections import trailing_zeros
 from convopt.lowering.algorithms.factors import Factors, for_dot_products
-from convopt.lowering.algorithms.layer import Layer, Plan, Unfit, variables
+from convopt.lowering.algorithms.layer import Layer, variables
 from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
+from convopt.lowering.algorithms.plan import Plan, Unfit
 from convopt.lowering.algorithms.segments import in_segments, segment_lengths
 from convopt.lowering.algorithms.toom_cook import (
     MAX_INTEGER_PRODUCTS,
@@ -169,10 +170,12 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     along, count = _transforms(layer, tiles).values(), prod(layer.grid(tiles))
     taps = _untransformed_taps(layer, tiles)
     matrices = [t.data for t in along], [t.filter for t in along], [t.output for t in along]
-    cycles = layer.gather_cycles(count * taps * prod(t.inputs for t in along))
-    cycles += layer.transform_cycles(*matrices, count, taps)
-    gemm = layer.gemm(count, taps, taps * layer.geometry.channels)
-    return replace(layer.plan(gemm, 1, cycles, prod(t.products for t in along)), tiles=tiles)
+    cycles = estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
+    cycles += estimate.transform_cycles(layer, *matrices, count, taps)
+    gemm = estimate.gemm(layer, count, taps, taps * layer.geometry.channels)
+    return replace(
+        estimate.plan(layer, gemm, 1, cycles, prod(t.products for t in along)), tiles=tiles
+    )
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:
@@ -191,8 +194,10 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     patches = layer.gather("patches", loops, batch, layer.channel, positions)
     patches = layer.transform(patches, list(loops), {a: t.data for a, t in along.items()})
 
-    weights = layer.packed_weights(plan.panel, [*(f"k{letter}" for letter in along), *taps])
-    names = list(layer.weight_loops(plan.panel, dict.fromkeys([*along, *taps], 1)))
+    weights = packing.packed_weights(
+        layer, plan.panel, [*(f"k{letter}" for letter in along), *taps]
+    )
+    names = list(packing.weight_loops(layer, plan.panel, dict.fromkeys([*along, *taps], 1)))
     weights = layer.transform(weights, names, {a: t.filter for a, t in along.items()})
     if plan.rounded:
         weights = layer.emit("rounded", converted(weights, f16))
@@ -200,7 +205,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     products = {letter: t.products for letter, t in along.items()} | rows
     reads = [
         Read(patches, variables(loops)),
-        layer.read_weights(weights, plan.panel, [*along, *taps]),
+        packing.read_weights(layer, weights, plan.panel, [*along, *taps]),
     ]
     sums = layer.contract(reads, products, taps)
     names = [*products, *layer.group_loop, "f"]
