@@ -116,3 +116,36 @@ def test_pair_of_layers(sizes, kernels, pads, stride, backend, small_cache, rema
     assert re.search(r"loop-fuse-at\{buffer=m loop=out_f_o", layer.schedule)
     assert relative_error(model(image), expected) <= TOLERANCE
     assert remarks == []
+
+
+def test_a_layer_with_two_results_is_no_half_of_a_pair():
+    image, weights = "memref<2x4x8x16xf32>", "memref<16x16xf32>"
+
+    def layer(name, source, results):
+        loops = "".join(f"affine.for %{i} = 0 to {n} {{" for i, n in zip("nhwf", (2, 4, 8, 16)))
+        at = f"[%n, %h, %w, %f] : {image}"
+        return f"""%{name} = memref.alloca() : {image}
+          {loops} affine.store %zero, %{name}{at}
+            affine.for %c = 0 to 16 {{
+              %a = affine.load %{source}[%n, %h, %w, %c] : {image}
+              %b = affine.load %k[%c, %f] : {weights}
+              %p = arith.mulf %a, %b : f32
+              %old = affine.load %{name}{at}
+              %new = arith.addf %old, %p : f32
+              affine.store %new, %{name}{at}
+          {"}" * 5}
+          {loops} %sum = affine.load %{name}{at}
+            {" ".join(f"affine.store %sum, %{result}{at}" for result in results)}
+          {"}" * 4}"""
+
+    text = f"""func.func @main(%x: {image}, %k: {weights}, %u: {image}, %v: {image}, %y: {image}) {{
+      %zero = arith.constant 0.0 : f32
+      {layer("first", "x", "uv")} {layer("second", "u", "y")}
+      return
+    }}"""
+    random = np.random.default_rng(0)
+    x, u, v, y = random.standard_normal((4, 2, 4, 8, 16), np.float32)
+    k = random.standard_normal((16, 16), np.float32)
+    convopt.compile(text, backend="numpy")(x, k, u, v, y)
+    assert relative_error(v, x @ k) <= TOLERANCE
+    assert relative_error(y, x @ k @ k) <= TOLERANCE

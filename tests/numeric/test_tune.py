@@ -233,3 +233,16 @@ def test_tuners_at_once_lose_no_record():
 def test_refusals(option, message, tmp_path, capsys):
     onnx.save(model(), path := tmp_path / "model.onnx")
     assert main(["tune", str(path), option]) == 1 and message in capsys.readouterr().err
+
+
+def test_the_default_and_the_trials_are_planned_for_the_threads_that_run_them(rival, monkeypatch):
+    planned, rewrite = [], select._rewrite
+
+    def noting_threads(decision):
+        planned.append((decision.name, decision.layer.target.threads))
+        rewrite(decision)
+
+    monkeypatch.setattr(select, "_rewrite", noting_threads)
+    builder = Builder(choose_passes("auto", None, threads=2), threads=2)
+    Search(import_onnx(model()), builder, [normal(*SHAPE)], favouring(""), lambda: 0).run(10)
+    assert set(planned) == {("conv0", 2), ("warming", 2), ("timed", 2)}

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
+from xdsl.ir import SSAValue
+
 from convopt.analysis.accesses import allocation_of
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of
@@ -22,17 +24,23 @@ from convopt.lowering.recipes.schedule import Schedule, extent_of
 from convopt.multiples import ceil_div
 
 
+def _results(layer: LayerNests) -> list[SSAValue]:
+    return [t.view for t in transfers_in(layer.finishing[-1].consumer) if t.is_write]
+
+
 def is_pair(layers: Sequence[LayerNests]) -> bool:
     if len(layers) != 2 or any(n.positions or n.groups or n.cut is n.rows for n in layers):
         return False
     first, second = layers
-    (written,) = (t.view for t in transfers_in(first.finishing[-1].consumer) if t.is_write)
+    if len(results := _results(first)) != 1:
+        return False
+    (written,) = results
     is_read = written in (second.source.view, second.product.lhs.view)
     return is_read and allocation_of(written) is not None and not second.product.gemm.shares_rows
 
 
 def schedule_pair(s: Schedule, first: LayerNests, second: LayerNests) -> None:
-    (between,) = (t.view for t in transfers_in(first.finishing[-1].consumer) if t.is_write)
+    (between,) = _results(first)
     gathered = [link.buffer for link in second.feeding if link.buffer is not between]
     producer, consumer = LayerRecipe(first), LayerRecipe(replace(second, feeding=()))
     panels = ceil_div(consumer.gemm.columns, consumer.tile.columns)

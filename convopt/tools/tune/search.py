@@ -122,7 +122,7 @@ class Search:
     def _default_network(self) -> Network:
         """Not from the code cache, since the time that it takes to compile is needed."""
         passes = list(self._builder.passes)
-        passes[self._place] = ConvSelectAlgorithm()
+        passes[self._place] = ConvSelectAlgorithm(threads=self.outcome.machine.threads)
         builder = replace(self._builder, passes=passes, use_cache=False)
         return Network(self._module, builder, self._inputs)
 

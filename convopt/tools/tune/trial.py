@@ -60,7 +60,8 @@ class Testbed:
 
     def trial(self, choice: Choice) -> Trial:
         module, arguments = self._module()
-        selection = PinnedSelection(choices={layer_key(self._layer): choice.knobs})
+        records = {layer_key(self._layer): choice.knobs}
+        selection = PinnedSelection(threads=self._threads, choices=records)
         with handling_remarks(lambda _: None):  # A nest that is left unscheduled just loses.
             run_passes(module, [selection, *self._lowering], verify_each=False)
             runner = NativeRunner(*compile_natively(module), self._threads)
