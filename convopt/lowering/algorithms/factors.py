@@ -1,13 +1,13 @@
 """The element types in which a layer's contraction takes its two factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import i8, i16, i32
 from xdsl.ir import Attribute
 
 from convopt.dialects.conv.dot import GROUP_BYTES
 from convopt.dialects.types import element_bytes, is_float
-from convopt.dot_products import best_dot_product
+from convopt.dot_products import best_dot_product, dot_products
 from convopt.target import Target
 
 
@@ -28,6 +28,17 @@ def for_dot_products(target: Target, narrowest: int) -> Factors | None:
     element = i8 if dot.element_bytes == 1 else i16
     group, offset = GROUP_BYTES // dot.element_bytes, 128 * dot.unsigned[0]
     return Factors(element, element, group, offset)
+
+
+def for_single_products(stored: Factors, total: Attribute, target: Target) -> Factors:
+    """For a depthwise layer whose input is copied anyway.
+
+    An unsigned byte in an i32 is a pair of i16, the second of them zero. So LLVM can multiply it
+    with a dot product, which is faster than a multiplication of i32.
+    """
+    is_bytes = (stored.input, total) == (i8, i32) and stored.filter in (i8, i16)
+    has_pairs = any(dot.element_bytes == 2 for dot in dot_products(target))
+    return replace(stored, offset=128) if is_bytes and has_pairs else stored
 
 
 def choose_factors(

@@ -19,7 +19,7 @@ from convopt.dialects.index import Index, Interval, delinearize
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.corrections import Epilogue
-from convopt.lowering.algorithms.factors import Factors, choose_factors
+from convopt.lowering.algorithms.factors import Factors, choose_factors, for_single_products
 from convopt.lowering.algorithms.plan import Unfit
 from convopt.lowering.relayout import relayout
 from convopt.lowering.transform_code import Matrix
@@ -61,6 +61,8 @@ class Layer:
         if not self.is_depthwise:
             constant = self.has_constant_filter
             self.factors = choose_factors(self.factors, op.accumulator, constant, target)
+        elif self.has_constant_filter and self.is_padded:
+            self.factors = for_single_products(self.factors, op.accumulator, target)
 
     def on(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> "Layer":
         """Another convolution that has the same result, and adds to the same stages."""
