@@ -47,6 +47,8 @@ class Gemm:
     max_rows: int = MAX_ROWS
     dot_bytes: int = 0
     """The size of a factor's elements, if each step of the depth is a dot product of a group."""
+    widens: bool = False
+    """Whether the columns' own left operands are narrow, and kept for the next tap once widened."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,9 @@ def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> Reg
         registers = min(registers - (not dot.accumulates), _MAX_DOT_REGISTERS)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
 
-    def held_left(rows: int) -> int:
+    def held_left(rows: int, vectors: int) -> int:
+        if gemm.widens:
+            return rows * vectors + 1
         # With a register for each row, LLVM was seen to spill unless it had two to spare.
         return rows + 2 if steps_per_load(gemm, target) > 1 else 1
 
@@ -86,7 +90,9 @@ def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> Reg
         for width in ([columns] if columns else sorted(widths))
         for rows in range(1, min(gemm.rows, gemm.max_rows) + 1)
         # Besides the sums: one row of the right operand, and what is held of the left.
-        if rows == 1 or (rows + 1) * ceil_div(width, lanes) + held_left(rows) <= registers
+        if rows == 1
+        or (rows + 1) * ceil_div(width, lanes) + held_left(rows, ceil_div(width, lanes))
+        <= registers
     ]
     return min(tiles, key=lambda tile: tile.cycles)
 

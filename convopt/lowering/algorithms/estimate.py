@@ -17,8 +17,10 @@ def gemm(layer: Layer, rows: int, taps: int, row_length: int) -> cost.Gemm:
     group, narrow = layer.factors.group, element_bytes(layer.factors.input)
     depth = taps * prod(layer.summed_channels.values()) // group
     size, most = element_bytes(layer.op.accumulator), cost.rows_in_cache(row_length * narrow)
-    dot_bytes = narrow * (group > 1)
-    return cost.Gemm(rows, layer.columns, depth, size, not layer.is_depthwise, most, dot_bytes)
+    dot_bytes, widens = narrow * (group > 1), layer.is_depthwise and narrow < size
+    return cost.Gemm(
+        rows, layer.columns, depth, size, not layer.is_depthwise, most, dot_bytes, widens
+    )
 
 
 def plan(

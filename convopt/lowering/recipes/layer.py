@@ -37,6 +37,7 @@ from convopt.multiples import ceil_div, round_up
 
 # Below this depth, passing the sums through memory on their way to the epilogue would show.
 _SHALLOW = 128
+_MAX_SLIDING_TAPS = 7
 # With more threads, preparing all rows would be too large a part of what each does.
 _MAX_SHARES = 4
 
@@ -131,7 +132,8 @@ class LayerRecipe:
             stream_activations(s, self.streams, tiling.block, summing[-1])
         columns = split[own_columns].inner if own_columns in split else None
         epilogue = [version(panel.inner), version(tiling.rows)] if self.is_shallow else []
-        hold_in_registers(s, outer[-1], inner, columns, summing, epilogue)
+        slides = self.gemm.widens and s.extent(summing[-1]) <= _MAX_SLIDING_TAPS
+        hold_in_registers(s, outer[-1], inner, columns, summing, epilogue, slides)
 
 
 def schedule_layer(s: Schedule, layer: LayerNests) -> None:

@@ -10,7 +10,7 @@ from convopt.analysis.nesting import enclosing_loops, is_defined_in
 from convopt.analysis.ranges import loop_of, simplified
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
+from convopt.dialects.types import bytes_of, element_bytes, is_vector, lanes_of, shape_of
 from convopt.dialects.views import offset_of
 from convopt.errors import Error
 from convopt.lowering import cost
@@ -48,14 +48,17 @@ class Product:
 
     @property
     def gemm(self) -> cost.Gemm:
+        size = element_bytes((self.contraction.total or self.rhs).value)
+        shares_rows = self.columns not in loops_behind(self.lhs.value)
         return cost.Gemm(
             rows=extent_of(self.rows) if self.rows else 1,
             columns=extent_of(self.columns),
             depth=prod(map(extent_of, self.contraction.reductions)),
-            element_bytes=element_bytes((self.contraction.total or self.rhs).value),
-            shares_rows=self.columns not in loops_behind(self.lhs.value),
+            element_bytes=size,
+            shares_rows=shares_rows,
             max_rows=self._max_rows,
             dot_bytes=element_bytes(self.rhs.value) * is_vector(self.rhs.value),
+            widens=not shares_rows and bytes_of(self.lhs.value) < size,
         )
 
     @property
@@ -80,6 +83,7 @@ def hold_in_registers(
     columns: str | None,
     reductions: Sequence[str],
     epilogue: Sequence[str] = (),
+    slides: bool = False,
 ) -> None:
     """Keep the sums of the `inner` loops in registers for the whole reduction.
 
@@ -87,7 +91,8 @@ def hold_in_registers(
         for m: for n: C[m, n] += A * B    ->    for k: tile[0, 0:16] += A * B; tile[0, 16:32] ...
                                                 C = tile
 
-    If the `epilogue` loops that read C are unrolled too, C itself stays in registers.
+    If the `epilogue` loops that read C are unrolled too, C itself stays in registers. If the window
+    `slides`, the last sum is unrolled, so that neighbouring rows share their loads.
     """
     s.reorder(*reductions, *inner)
     # Reordering has moved a sum that was in `iter_args` to memory.
@@ -123,6 +128,8 @@ def hold_in_registers(
                 s.apply(LoopTranspose(tuple(map(row_version, pair)), lanes))
             # From the inside out, or there would be copies of the inner loops to unroll.
             for loop in sorted(s.existing(*map(row_version, rows)), key=s.depth, reverse=True):
+                s.unroll(loop)
+            for loop in s.existing(row_version(version(reductions[-1]))) if slides else ():
                 s.unroll(loop)
             if is_whole:
                 summing[row_version(version(reductions[-1]))] = None
