@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
+	$(BIN)/python -m compileall -q convopt
 	PATH="$(CURDIR)/$(BIN):$$PATH" lit --succinct --show-unsupported tests/filecheck
 	$(BIN)/pytest --quiet --numprocesses auto
 

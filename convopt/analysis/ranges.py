@@ -12,6 +12,8 @@ from convopt.dialects.constants import constant_number
 from convopt.dialects.index import Index, Interval
 from convopt.multiples import ceil_div
 
+_PLAIN_TERMS = {BlockArgument}
+
 
 def loop_of(value: object) -> affine.ForOp | None:
     """The loop whose induction variable `value` is."""
@@ -104,10 +106,14 @@ def interval(index: Index) -> Interval:
 
 
 def simplified(index: Index) -> Index:
-    return resolve(index).simplify(range_of) if index.terms else index
+    if _PLAIN_TERMS.issuperset(map(type, index.terms)):
+        return index  # Most subscripts are sums of induction variables.
+    return resolve(index).simplify(range_of)
 
 
 def max_trip_count(loop: affine.ForOp) -> int | None:
     """A constant that the number of iterations never exceeds."""
+    if values := constant_range(loop):
+        return (values[-1] - values[0]) // loop.stride + 1
     longest = min(interval(upper - lower).high for upper in loop.upper for lower in loop.lower)
     return None if longest == inf else max(0, ceil_div(int(longest), loop.stride))

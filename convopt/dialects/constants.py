@@ -30,8 +30,17 @@ def to_array(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[Any]:
 
 
 def from_array(array: NDArray[Any], element: Attribute) -> DenseIntOrFPElementsAttr[Any]:
-    data = array.astype(dtype_of(element), copy=False).tobytes()
+    data = _contents(array.astype(dtype_of(element), copy=False))
     return DenseIntOrFPElementsAttr(TensorType(cast(Any, element), array.shape), BytesAttr(data))
+
+
+def _contents(array: NDArray[Any]) -> bytes:
+    """Weights are mostly views of whole `bytes` objects, which need no copy."""
+    base = array.base
+    while isinstance(base, type(array)):
+        base = base.base
+    is_whole = type(base) is bytes and len(base) == array.nbytes and array.flags.c_contiguous
+    return cast(bytes, base) if is_whole else array.tobytes()
 
 
 def number_attr(number: float, element: Attribute) -> FloatAttr[Any] | IntegerAttr[Any]:
@@ -65,5 +74,5 @@ def constant_elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any] | None:
 def splat_number(elements: DenseIntOrFPElementsAttr[Any]) -> float | None:
     """The number that every element is, bit for bit, if there is one."""
     data, size = elements.data.data, elements.get_element_type().compile_time_size
-    is_splat = data and data == data[:size] * len(elements)
+    is_splat = data and data.startswith(memoryview(data)[size:])  # Shifted, it is the same.
     return cast(float, next(elements.iter_values())) if is_splat else None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 from math import gcd, inf
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +24,8 @@ from xdsl.ir.affine import (
 )
 
 Variable: TypeAlias = Any
+_Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
+"""A constant, and terms with factors. A term is a position or the fields of a `Division`."""
 
 
 class Interval(NamedTuple):
@@ -332,23 +335,36 @@ def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Vari
     return lhs.ceildiv(rhs.constant)
 
 
-def to_expr(index: Index, dims: Mapping[Variable, int]) -> AffineExpr:
+def _by_position(index: Index, dims: Mapping[Variable, int]) -> _Positional:
+    terms = [
+        (_by_position(term.dividend, dims), term.divisor, term.remainder)
+        if type(term) is Division
+        else dims[term]
+        for term in index.terms
+    ]
+    return index.constant, tuple(zip(terms, index.terms.values()))
+
+
+@lru_cache(maxsize=8192)  # xDSL's expressions are slow to build, and the same few recur.
+def _to_expr(index: _Positional) -> AffineExpr:
     def binary(kind: AffineBinaryOpKind, lhs: AffineExpr, rhs: int) -> AffineExpr:
         return AffineBinaryOpExpr(kind, lhs, AffineConstantExpr(rhs))
 
-    total: AffineExpr | None = None
-    for term, factor in index.terms.items():
-        if isinstance(term, Division):
-            kind = AffineBinaryOpKind.Mod if term.remainder else AffineBinaryOpKind.FloorDiv
-            expr = binary(kind, to_expr(term.dividend, dims), term.divisor)
+    constant, terms = index
+    if not terms:
+        return AffineConstantExpr(constant)
+    if constant:
+        return binary(AffineBinaryOpKind.Add, _to_expr((0, terms)), constant)
+    parts: list[AffineExpr] = []
+    for term, factor in terms:
+        if isinstance(term, int):
+            expr = AffineDimExpr(term)
         else:
-            expr = AffineDimExpr(dims[term])
-        if factor != 1:
-            expr = binary(AffineBinaryOpKind.Mul, expr, factor)
-        total = expr if total is None else AffineBinaryOpExpr(AffineBinaryOpKind.Add, total, expr)
-    if total is None:
-        return AffineConstantExpr(index.constant)
-    return binary(AffineBinaryOpKind.Add, total, index.constant) if index.constant else total
+            dividend, divisor, remainder = term
+            kind = AffineBinaryOpKind.Mod if remainder else AffineBinaryOpKind.FloorDiv
+            expr = binary(kind, _to_expr(dividend), divisor)
+        parts.append(expr if factor == 1 else binary(AffineBinaryOpKind.Mul, expr, factor))
+    return reduce(lambda lhs, rhs: AffineBinaryOpExpr(AffineBinaryOpKind.Add, lhs, rhs), parts)
 
 
 def from_map(affine_map: AffineMap, operands: Sequence[Variable]) -> tuple[Index, ...]:
@@ -364,4 +380,5 @@ def variables_of(indices: Iterable[Index]) -> list[Variable]:
 
 def to_map(indices: Sequence[Index], variables: Sequence[Variable]) -> AffineMap:
     dims = {variable: position for position, variable in enumerate(variables)}
-    return AffineMap(len(variables), 0, tuple(to_expr(index, dims) for index in indices))
+    results = [_to_expr(_by_position(index, dims)) for index in indices]
+    return AffineMap(len(variables), 0, tuple(results))

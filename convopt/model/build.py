@@ -20,6 +20,7 @@ from convopt.target import find_target, runnable_target
 
 _BACKENDS = ("native", "numpy")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_YOUNG_COLLECTIONS = 1000  # Before their survivors, which are mostly live IR, are searched again.
 
 
 def choose_passes(
@@ -82,7 +83,7 @@ class Builder:
 
     def lower(self, module: ModuleOp) -> ModuleOp:
         """The loops that `build` would turn into machine code. This uses `module` up."""
-        with _collecting_rarely():
+        with collecting_rarely():
             _transform(module, self.pinned_passes())
             return as_loops(module)
 
@@ -98,7 +99,7 @@ class Builder:
         key = cache.key_of(module, passes, self.target) if self.use_cache and is_known else None
         if (entry := cache.load(key) if key else None) is None:
             remarks: list[Diagnostic] = []
-            with handling_remarks(remarks.append), _collecting_rarely():
+            with handling_remarks(remarks.append), collecting_rarely():
                 _transform(module, passes)
                 entry = cache.Entry(*compile_natively(module, self.target), tuple(remarks))
             if key:
@@ -109,10 +110,10 @@ class Builder:
 
 
 @contextmanager
-def _collecting_rarely() -> Iterator[None]:
+def collecting_rarely() -> Iterator[None]:
     """The IR is one large cycle, which Python's collector would search in vain many times."""
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and _OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(usual[0] and _OBJECTS_BETWEEN_COLLECTIONS, _YOUNG_COLLECTIONS)
     try:
         yield
     finally:

@@ -9,7 +9,7 @@ import numpy as np
 
 from convopt.errors import Error
 from convopt.limits import refusing_excess
-from convopt.model.build import Builder, choose_passes
+from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf
 from convopt.model.signature import Array, Port, in_order
@@ -72,7 +72,7 @@ class Model:
         return runner
 
     def _specialize(self, shapes: tuple[tuple[int, ...], ...]) -> Runner:
-        with self._lock, refusing_excess():
+        with self._lock, refusing_excess(), collecting_rarely():
             if shapes not in self._variants:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
@@ -92,6 +92,7 @@ class Model:
 
 
 @refusing_excess()
+@collecting_rarely()
 def compile(
     source: Any,
     *,

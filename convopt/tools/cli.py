@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -99,6 +101,7 @@ def _dispatch(options: Namespace) -> int:
         return course(options)
     from convopt.tools import commands  # Loads NumPy and LLVM, which --help does not need.
 
+    atexit.register(gc.freeze)  # Python would take seconds to collect a network's IR at exit.
     getattr(commands, options.command)(options)
     return 0
 

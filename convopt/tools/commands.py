@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
-from convopt.model.build import Builder, choose_passes
+from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.model.source import Shapes, Source, open_source
@@ -57,6 +57,7 @@ def _passes(options: Namespace) -> list[ModulePass]:
     return choose_passes(options.algorithm, options.pipeline, plugins, *settings)
 
 
+@collecting_rarely()
 def _prepare(options: Namespace) -> _Job:
     if options.seed < 0:
         raise Error(f"the seed must not be negative, as {options.seed} is")
@@ -123,6 +124,7 @@ def bench(options: Namespace) -> None:
         benching.print_report(report)
 
 
+@collecting_rarely()
 def explain(options: Namespace) -> None:
     from convopt.tools.explain.text import print_explanation
     from convopt.tools.explain.trace import trace
@@ -156,6 +158,7 @@ def tune(options: Namespace) -> None:
             print_outcome(search.outcome)
 
 
+@collecting_rarely()
 def import_(options: Namespace) -> None:
     source = open_source(Path(options.file))
     shapes = _fixed_shapes(source, _shapes(options, source))
@@ -163,6 +166,7 @@ def import_(options: Namespace) -> None:
     write_ir(options.output, print_ir(source.module(shapes), weights=weights), weights)
 
 
+@collecting_rarely()
 def export(options: Namespace) -> None:
     from convopt.tools.export import export_model  # jinja2 is slow to import.
 

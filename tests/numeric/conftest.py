@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 from convopt.errors import handling_remarks
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin, on the other workers' cores.
+gc.set_threshold(20_000)  # Building IR makes many objects and little garbage.
 
 settings.register_profile(
     "seeded",

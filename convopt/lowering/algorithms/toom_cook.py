@@ -53,6 +53,12 @@ class Transforms:
         return len(self.data[0])
 
     @cached_property
+    def in_floats(self) -> tuple[tuple[tuple[float, ...], ...], ...]:
+        """Bᵀ, G and Aᵀ for the cost model, whose caches would be slow to hash fractions."""
+        matrices = self.data, self.filter, self.output
+        return tuple(tuple(tuple(map(float, row)) for row in matrix) for matrix in matrices)
+
+    @cached_property
     def error_growth(self) -> float:
         """How much larger the rounding error is than that of the direct sum, for random data."""
         sizes = [hypot(*b) * hypot(*g) for b, g in zip(self.data, self.filter)]

@@ -169,9 +169,9 @@ def _tilings(layer: Layer) -> list[Plan]:
 def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     along, count = _transforms(layer, tiles).values(), prod(layer.grid(tiles))
     taps = _untransformed_taps(layer, tiles)
-    matrices = [t.data for t in along], [t.filter for t in along], [t.output for t in along]
+    data, filter_, output = zip(*(t.in_floats for t in along))
     cycles = estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
-    cycles += estimate.transform_cycles(layer, *matrices, count, taps)
+    cycles += estimate.transform_cycles(layer, data, filter_, output, count, taps)
     gemm = estimate.gemm(layer, count, taps, taps * layer.geometry.channels)
     return replace(
         estimate.plan(layer, gemm, 1, cycles, prod(t.products for t in along)), tiles=tiles

@@ -34,7 +34,7 @@ def prune_ops(block: Block, ops: Iterable[Operation], drops_loops: bool = True) 
             replace(op, op.inits)
             continue
         _simplify(op, drops_loops)
-        if op.regions and isinstance(op, affine.IfOp):
+        if op.name == affine.IfOp.name and isinstance(op, affine.IfOp):
             _fold_conditions(op, drops_loops)
     _remove_dead(block)
 
@@ -45,7 +45,7 @@ def _never_runs(loop: affine.ForOp) -> bool:
 
 
 def _simplify(op: Operation, drops_loops: bool) -> None:
-    if op.name.startswith("affine.") and isinstance(op, affine.IndexedOp):
+    if op.name.startswith("affine.") and op.properties and isinstance(op, affine.IndexedOp):
         _simplify_indices(op)
     for region in op.regions:
         for block in region.blocks:
@@ -57,16 +57,24 @@ def _simplify_indices(op: affine.IndexedOp) -> None:
     new = tuple(map(simplified, old))
     if op.regions and isinstance(op, affine.ForOp):
         new = tuple(map(_without_fixed_variables, new))
-    # An operand that its map ignores would tie the op to a loop for no reason.
-    used = {*variables_of(new), *(op._operands[p] for p in plain_positions(op))}
-    if new != old or not used.issuperset(op._operands):
+    if new != old or _ignores_an_operand(op):
         op.set_indices(new)
     if op.regions and isinstance(op, affine.ForOp) and len(new) > 2:
         _prune_bounds(op, lambda differences: [interval(index) for index in differences])
 
 
+def _ignores_an_operand(op: affine.IndexedOp) -> bool:
+    """That would tie the op to a loop for no reason."""
+    used, plain = variables_of(op.get_indices()), plain_positions(op)
+    if len(used) + len(plain) == len(op._operands):
+        return False
+    return not {*used, *(op._operands[position] for position in plain)}.issuperset(op._operands)
+
+
 def _without_fixed_variables(bound: Index) -> Index:
     """The induction variable of a loop that runs once is a constant."""
+    if bound.is_constant:
+        return bound
     spans = {variable: range_of(variable) for variable in bound.variables()}
     return bound.substitute({v: int(s.low) for v, s in spans.items() if s.low == s.high})
 
@@ -129,8 +137,8 @@ def _fold_conditions(op: affine.IfOp, drops_loops: bool) -> None:
 def _remove_dead(block: Block) -> None:
     op = block.last_op
     while op is not None:
-        op, candidate = op.prev_op, op
-        is_unused = candidate.results and all(r.first_use is None for r in candidate.results)
+        op, candidate = op._prev_op, op
+        is_unused = candidate.results and not any([r.first_use for r in candidate.results])
         if is_unused and (
             is_pure(candidate) or transfer_of(candidate) or isinstance(candidate, AnyAlloc)
         ):
@@ -142,16 +150,16 @@ def share_repeated_values(block: Block) -> None:
     known: dict[Hashable, SSAValue] = {}
     loaded: dict[Buffer, list[Hashable]] = {}
     for op in list(block.ops):
-        transfer = transfer_of(op)
+        transfer, key = transfer_of(op), None
         if len(op.results) == 1 and (transfer or (is_pure(op) and not is_memref(op.results[0]))):
-            if (key := _key(op)) in known:
-                replace(op, [known[key]])
+            (result,) = op.results
+            if (first := known.setdefault(key := _key(op), result)) is not result:
+                replace(op, [first])
                 continue
-            known[key] = op.results[0]
         try:
             if transfer and not transfer.is_write:
                 for buffer in buffers_of(transfer.view):
-                    loaded.setdefault(buffer, []).append(_key(op))
+                    loaded.setdefault(buffer, []).append(key)
             elif not is_pure(op):
                 for key in (
                     key for buffer in buffers_written(op) for key in loaded.pop(buffer, ())

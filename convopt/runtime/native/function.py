@@ -129,6 +129,8 @@ class FunctionEmitter:
     def _emit(self, op: Operation) -> Sequence[Value]:
         if transfer := transfer_of(op):
             return self._transfer(op, transfer)
+        if op.name.startswith(("arith.", "math.", "vector.")):
+            return [self._arithmetic(op)]
         if isinstance(op, affine.ForOp):
             return self._loop(op)
         if isinstance(op, affine.IfOp):
@@ -149,16 +151,15 @@ class FunctionEmitter:
             return [emit_dot(self.builder, op, operands, self.module.target)]
         if op.dialect_name() == "memref":
             return self._memory(op)
-        if op.dialect_name() not in ("arith", "math", "vector"):
-            lowered_by = (
-                "; lower it with convopt-pipeline" if any(map(shape_of, op.results)) else ""
-            )
-            raise Error(f"'{op.name}' cannot be executed natively{lowered_by}")
+        lowered_by = "; lower it with convopt-pipeline" if any(map(shape_of, op.results)) else ""
+        raise Error(f"'{op.name}' cannot be executed natively{lowered_by}")
+
+    def _arithmetic(self, op: Operation) -> Value:
         operands = [self.values[value] for value in op._operands]
         if op.name in CHECKED_ARITHMETIC and op.results[0].type == affine.INDEX:
-            return [self.indices.checked(op.name, operands)]
+            return self.indices.checked(op.name, operands)
         computed = emit_arithmetic(self.builder, op, operands, self._require_in_current)
-        return [self._settled(op.results[0], computed)]
+        return self._settled(op.results[0], computed)
 
     def _settled(self, value: SSAValue, computed: Value) -> Value:
         """An index from unset memory or an undefined shift must be one number to be checked."""

@@ -1,5 +1,6 @@
 """LLVM's types and constants for MLIR's. A memref is a pointer to its first element."""
 
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -28,15 +29,20 @@ _SCALARS = {
 
 
 def llvm_type(type_: Attribute) -> Any:
-    if isinstance(type_, MemRefType):
+    if type(type_) is MemRefType:
         return POINTER
-    if not isinstance(type_, VectorType):
+    if type(type_) is not VectorType:
         if shape_of(type_):
             raise Error(f"{type_} has no native form; convert-conv-to-affine turns it into memory")
         return _SCALARS[dtype_of(type_)]
     if len(shape := shape_of(type_)) != 1:
         raise Error(f"{type_} cannot be executed: vectors must have one dimension")
-    return ir.VectorType(_SCALARS[dtype_of(type_)], shape[0])
+    return _vector_type(dtype_of(type_), shape[0])
+
+
+@cache  # Each object works out its text anew.
+def _vector_type(dtype: str, lanes: int) -> Any:
+    return ir.VectorType(_SCALARS[dtype], lanes)
 
 
 def scalar_of(type_: Any) -> Any:
@@ -54,7 +60,9 @@ def stored_type(type_: Any) -> Any:
 
 def constant(type_: Any, number: float) -> Value:
     """`number`, in every lane if `type_` is a vector."""
-    return ir.Constant(type_, [number] * type_.count if scalar_of(type_) != type_ else number)
+    if not isinstance(type_, ir.VectorType):
+        return ir.Constant(type_, number)
+    return ir.Constant(type_, [ir.Constant(type_.element, number)] * type_.count)
 
 
 class _Freeze(ir.Instruction):
