@@ -28,8 +28,8 @@ def require_modest_shape(shape: Sequence[int]) -> None:
 def require_modest_type(type_: Attribute) -> None:
     if shape := shape_of(type_):
         require_modest_shape(shape)
-        if isinstance(type_, VectorType) and prod(shape) > MAX_LANES:
-            raise Error(f"{type_} has more than {MAX_LANES} lanes")
+        if isinstance(type_, VectorType) and (min(shape) < 1 or prod(shape) > MAX_LANES):
+            raise Error(f"{type_} must have from 1 to {MAX_LANES} lanes")
 
 
 class IndexSizes:

@@ -32,7 +32,10 @@ def test_a_string_that_is_not_closed_is_refused_at_once():
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("func.func @main(%x: f32) { conv.yield %x : f32 }", "@main must end with a return")],
+    [
+        ("func.func @main(%x: f32) { conv.yield %x : f32 }", "@main must end with a return"),
+        ("func.func @main(%x: vector<0xf32>) { return }", "must have from 1 to 1024 lanes"),
+    ],
 )
 def test_what_the_long_runs_found(text, message):
     with pytest.raises(convopt.Error, match=message):
