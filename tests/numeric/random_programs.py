@@ -43,6 +43,7 @@ class Generator(Writer):
                 self.producer_and_consumer: 0.5 if depth else 4,
                 self.contraction: 0 if depth else 1.5,
                 self.dot_product: 2.5 if self.element == "i32" and not depth else 0,
+                self.neighbours: 1 if depth else 0,
                 self.plain_copy: 1 if depth < 2 else 0,
             }
         for statement in self.random.choices(list(weights), list(weights.values()), k=count):
@@ -248,6 +249,17 @@ class Generator(Writer):
             place = self.place(target, [i, j])
             product = self.arithmetic("mul", lhs, rhs)
             self.store(self.arithmetic("add", self.load(place), product), place)
+
+    def neighbours(self):
+        """Loads of adjacent elements, in any order, with a store among them now and then."""
+        source = self.random.choice(ARGUMENTS[:4])
+        row, column = (self.fit(self.expression(), SIDE - 3) for _ in range(2))
+        value = self.operand()
+        for offset in self.random.sample(range(4), self.random.randint(2, 4)):
+            value = self.mix(value, self.read(source, [row, column + offset]))
+            if self.chance(0.15):
+                self.assignment(value)
+        self.assignment(value)
 
     def plain_copy(self):
         """Most often a transposing one."""

@@ -9,6 +9,7 @@ from random_programs import random_program
 
 from convopt.analysis.accesses import allocation_of, direct_users, transfer_of
 from convopt.analysis.calls import entry_function
+from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in
 from convopt.analysis.ranges import range_of
 from convopt.dialects.names import name_of, walk
@@ -155,9 +156,13 @@ class Requests:
         return (options := self.prefetch_next()) and options + self.factor("lead", optional=0.5)
 
     def loop_transpose(self):
-        copies = [i for i in self.loops if copy_in(i) and enclosing_loops(i)]
-        if inner := self.one_of(copies):
-            return f"loops={listed([enclosing_loops(inner)[-1], inner])}{self.factor('width', 0.3)}"
+        def crosses(*pair):
+            copy = copy_in(pair[1])
+            return copy and any(all(map(runs_along, copy, way)) for way in (pair, pair[::-1]))
+
+        pairs = [(a, b) for a in self.loops for b in self.loops if b.parent_op() is a]
+        if pair := self.one_of([pair for pair in pairs if crosses(*pair)]):
+            return f"loops={listed(pair)}{self.factor('width', 0.3)}"
 
     def merge_loads(self):
         size = self.one_of([8, 16, 64])
