@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 from convopt.errors import Error
 from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.model.build import Builder
+from convopt.model.cache import key_of
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.model.signature import Array
 from convopt.pipeline import run_passes
@@ -61,10 +62,11 @@ def check(
     """Reports each stage's error against the source. Raises an `Error` at the first wrong one."""
     expected = observe(InterpretedRunner(module), inputs)
     least = 0.0
+    errors = {key_of(module, []): 0.0}  # Many passes find nothing to do; that IR has been executed.
 
-    def compare(stage: str, culprit: str, load: Callable[[ModuleOp], Runner]) -> None:
+    def compare(culprit: str, load: Callable[[ModuleOp], Runner]) -> float:
         try:
-            report(stage, _compare(observe(load(module), inputs), expected, least))
+            return _compare(observe(load(module), inputs), expected, least)
         except Error as error:
             message = f"{culprit} changed the result: {error.message}"
             raise Error(message, error.location, error.notes) from None
@@ -76,10 +78,12 @@ def check(
         if isinstance(current, ConvHalfWeights):  # From here on, the model has f16's accuracy.
             least = TOLERANCES["float16"]
         culprit = f"pass {next(numbers)}, {current.name},"
-        compare(current.name, culprit, InterpretedRunner)
+        if (key := key_of(module, [])) not in errors:
+            errors[key] = compare(culprit, InterpretedRunner)
+        report(current.name, errors[key])
 
     run_passes(module, builder.passes, after=after)
     native = NativeRunner(
         *compile_natively(module, builder.target), choose_threads(builder.threads)
     )
-    compare("native", "the native back end", lambda _: native)
+    report("native", compare("the native back end", lambda _: native))

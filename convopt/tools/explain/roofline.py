@@ -92,12 +92,20 @@ def _draw_roof(axes: Axes, roofline: Roofline, dots: Sequence[_Dot]) -> None:
 
 
 def _draw_dots(axes: Axes, dots: Sequence[_Dot], colours: Mapping[str, str]) -> None:
+    dots = sorted(dots, key=lambda dot: -dot.share_of_time)
+    areas = [30 + 700 * min(dot.share_of_time, 0.25) for dot in dots]
+    axes.scatter(
+        [dot.intensity for dot in dots],
+        [dot.gflops for dot in dots],
+        areas,
+        color=[colours[dot.algorithm] for dot in dots],
+        alpha=0.8,
+        edgecolors="white",
+        zorder=3,
+    ).set_urls([f"#kernel-{dot.number}" for dot in dots])
     labelled: list[Sequence[float]] = []
-    for dot in sorted(dots, key=lambda dot: -dot.share_of_time):
-        place, area = (dot.intensity, dot.gflops), 30 + 700 * min(dot.share_of_time, 0.25)
-        style = {"alpha": 0.8, "edgecolors": "white", "zorder": 3, "color": colours[dot.algorithm]}
-        axes.scatter(*place, s=area, **style).set_urls([f"#kernel-{dot.number}"])
-        x, y = axes.transData.transform(place)
+    for dot, area in zip(dots, areas):
+        x, y = axes.transData.transform(place := (dot.intensity, dot.gflops))
         if all(hypot(x - a, y - b) > _LABEL_GAP for a, b in labelled):
             labelled.append((x, y))
             shift = (area**0.5 / 2 + 2, -3)
