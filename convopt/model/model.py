@@ -1,5 +1,6 @@
 """`convopt.compile`, and the model that it returns."""
 
+import gc
 import operator
 from collections.abc import Mapping, Sequence
 from threading import Lock
@@ -87,6 +88,7 @@ class Model:
     def _release_memory(self, runner: Runner) -> None:
         is_native = isinstance(runner, NativeRunner)
         if is_native and runner.executable.program.weights.nbytes > _MANY_WEIGHT_BYTES:
+            gc.collect(1)  # Frees the IR's copy of the weights, before pickling makes two more.
             self._shelf.put_away()
             return_free_memory()
 
