@@ -5,7 +5,7 @@ They only have to rank the choices. The rates are those of a recent x86 core wit
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import product
 from math import gcd, prod
 
@@ -69,7 +69,7 @@ def padded_columns(columns: int, lanes: int) -> int:
     return round_up(columns, lanes) if columns >= lanes else 1 << (columns - 1).bit_length()
 
 
-@cache
+@lru_cache(maxsize=4096)
 def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> RegisterTile:
     """The fastest block of sums that fits the registers, `columns` wide if that is given."""
     lanes = target.lanes(gemm.element_bytes)
@@ -149,7 +149,7 @@ class StencilTile:
     """For the whole plane, rounded up to whole tiles."""
 
 
-@cache
+@lru_cache(maxsize=4096)
 def stencil_tile(stencil: Stencil, target: Target, must_divide: bool = False) -> StencilTile:
     lanes, tiles = target.lanes(stencil.element_bytes), []
     sizes = stencil.filters, stencil.lines, ceil_div(stencil.columns, lanes)
