@@ -73,7 +73,7 @@ FEATURES = {
     "opt: parse and print loops": Feature(
         "convopt-opt low.mlir -o copy.mlir", "opt: convopt-pipeline"
     ),
-    "course start": Feature("convopt course start 05-tiling work --solution", "", False),
+    "course start": Feature("convopt course start tiling work --solution", "", False),
     "course grade": Feature("convopt course grade work", "course start", False),
 }
 
