@@ -75,7 +75,7 @@ def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> Reg
     lanes = target.lanes(gemm.element_bytes)
     dot = best_dot_product(target, gemm.dot_bytes) if gemm.dot_bytes else None
     registers = target.registers
-    if dot is not None:
+    if dot is not None and not target.multiplies_by_lane:  # By lane, some are spared below.
         registers = min(registers - (not dot.accumulates), _MAX_DOT_REGISTERS)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
 
