@@ -28,6 +28,7 @@ SCALAR_CYCLES = 2  # For moving one element on its own.
 MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
 _MAX_VECTORS = 4
+_RUN_CYCLES = 4  # For starting to write one more line of one more plane.
 # Beyond this, LLVM was seen to keep the constants of requantisation in registers and spill sums.
 _MAX_DOT_REGISTERS = 28
 _L3_SHARE = 16 << 20  # What one layer can count on.
@@ -169,6 +170,7 @@ def stencil_tile(stencil: Stencil, target: Target, must_divide: bool = False) ->
         cycles = (stencil.depth * step + 2 * sums + 4 * FMA_LATENCY) * prod(
             map(ceil_div, sizes, tile)
         )
+        cycles += _RUN_CYCLES * filters * lines * prod(map(ceil_div, sizes, tile))
         tiles.append(StencilTile(filters, lines, min(vectors * lanes, stencil.columns), cycles))
     return min(tiles, key=lambda option: option.cycles)
 

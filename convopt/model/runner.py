@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,7 @@ from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.interpreter import interpret
 from convopt.runtime.native import Executable, Program, build_program
 from convopt.runtime.native.memory import aligned_array
+from convopt.runtime.native.recycling import WORTH_RECYCLING, Recycler
 
 _SMALL_RESULT_BYTES = 16 << 10  # Aligning one this small takes longer than it saves.
 
@@ -133,6 +134,12 @@ class InterpretedRunner(Runner):
         return [array.view(port.dtype) for array, port in zip(results, signature.outputs)]
 
 
+def _allocator(size: int) -> Callable[..., Array]:
+    if size >= WORTH_RECYCLING:
+        return Recycler()
+    return aligned_array if size > _SMALL_RESULT_BYTES else np.empty
+
+
 class NativeRunner(Runner):
     def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
@@ -141,7 +148,7 @@ class NativeRunner(Runner):
             require_bytes(f"the result '{port.name}', {port},", port.bytes, MAX_MEMORY_BYTES)
         self._outputs = [
             (
-                aligned_array if port.bytes > _SMALL_RESULT_BYTES else np.empty,
+                _allocator(port.bytes),
                 port.shape,
                 port.dtype,
             )

@@ -3,6 +3,7 @@
 import tracemalloc
 from math import prod
 
+import numpy as np
 import onnx
 import pytest
 from small_networks import Network, after, assert_right, input_for, pipeline_with
@@ -146,3 +147,23 @@ def test_a_call_allocates_only_its_outputs():
     finally:
         tracemalloc.stop()
     assert result.nbytes <= peak < result.nbytes + 4096
+
+
+def test_a_large_result_is_reused_only_when_no_view_of_it_is_left():
+    count = 5 << 20
+    text = f"""func.func @main(%x: tensor<1xf32>) -> tensor<{count}xf32> {{
+      %y = conv.window %x[0] over (i = {count}) : tensor<1xf32> -> tensor<{count}xf32>
+      return %y : tensor<{count}xf32>
+    }}"""
+    model = convopt.compile(text)
+    first = model(np.float32([1]))
+    address, view, raw = first.ctypes.data, first[3:].reshape(1, -1), memoryview(first[:2])
+    del first
+    second = model(np.float32([2]))
+    assert (view == 1).all()
+    del view
+    third = model(np.float32([3]))
+    assert raw.tolist() == [1, 1]
+    del raw
+    assert model(np.float32([4])).ctypes.data == address
+    assert (second == 2).all() and (third == 3).all()

@@ -31,6 +31,7 @@ from convopt.lowering.recipes.streaming import (
     Stream,
     spread_over_cache,
     stream_activations,
+    stream_planes,
     stream_weights,
 )
 from convopt.multiples import ceil_div, round_up
@@ -144,6 +145,8 @@ def schedule_layer(s: Schedule, layer: LayerNests) -> None:
         feed(s, weights, tiling.panel.outer)
     for number, version in enumerate(s.versions([tiling.panel.inner, recipe.own_columns])):
         recipe.write_kernel(s, tiling, version, is_first=number == 0)
+    if not recipe.is_packed:
+        stream_planes(s, tiling.panel.outer)
 
 
 def _shares(layer: LayerNests, block_size: int, s: Schedule) -> int:

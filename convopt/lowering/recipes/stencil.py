@@ -24,6 +24,7 @@ from convopt.lowering.recipes.patterns import (
 )
 from convopt.lowering.recipes.register_tile import Product, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule, extent_of
+from convopt.lowering.recipes.streaming import stream_planes
 from convopt.multiples import round_up
 
 
@@ -87,3 +88,4 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
         hold_in_registers(s, whole.outer, inner, inner[-1] if has_lanes else None, reductions)
     for version in s.versions([across.inner]):
         s.vectorize(version(across.inner), lanes)
+    stream_planes(s, across.outer)

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from math import prod
 
 from convopt.analysis.nesting import enclosing_loops
+from convopt.analysis.ranges import resolve
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes, shape_of
+from convopt.lowering.recipes.patterns import transfers_in
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.multiples import ceil_div
 from convopt.passes.loops.pad_buffer import PadBuffer
+from convopt.passes.loops.prefetch import Prefetch
 from convopt.passes.loops.prefetch_stream import PrefetchNext, PrefetchSweep
 from convopt.target import LINE_BYTES
 
+_PLANE_LEAD = 2
 _BURST_LINES = 8  # More requests at once would stall on the core's queue of misses.
 
 
@@ -47,6 +51,19 @@ def stream_activations(s: Schedule, streams: Sequence[Stream], block: str, step:
                 lead = stream.lead + prod(shape_of(buffer)) // blocks
                 s.apply(PrefetchSweep(stream.buffer, block, inner, lead))
                 break
+
+
+def stream_planes(s: Schedule, columns: str) -> None:
+    """Each iteration moves on a little in many planes: more than the hardware can follow."""
+    loop = s.loop(columns)
+    moving = [
+        t.view
+        for t in transfers_in(loop)
+        if any(resolve(i).uses(loop.iv) for i in t.subscripts[-1:])
+    ]
+    large = [view for view in dict.fromkeys(moving) if bytes_of(view) > s.target.l2_bytes]
+    for name in list(map(name_of, large)) if s.extent(columns) > _PLANE_LEAD else ():
+        s.apply(Prefetch(name, columns, _PLANE_LEAD, locality=2))
 
 
 def spread_over_cache(s: Schedule, buffer: str, axis: int) -> None:
