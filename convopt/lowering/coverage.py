@@ -4,12 +4,21 @@ from convopt.analysis.polyhedra import Polyhedron, asking_isl
 from convopt.dialects.conv import ElementwiseOp
 from convopt.dialects.index import Index
 from convopt.dialects.types import shape_of
+from convopt.errors import Error
+from convopt.limits import MAX_ISL_OPERATIONS
+
+# Tiles along three axes make this the hardest question of the pipeline.
+_BUDGET = 30 * MAX_ISL_OPERATIONS
 
 
 def unwritten_boxes(op: ElementwiseOp) -> list[list[range]]:
     """The margins, if the stage writes a box, as inside a halo. If not, the whole result."""
     whole = list(map(range, shape_of(op.result)))
-    if (written := _written_box(op)) is None:
+    try:
+        written = _written_box(op)
+    except Error:  # It was too hard to tell.
+        written = None
+    if written is None:
         return [whole]
     return [
         [*written[:axis], margin, *whole[axis + 1 :]]
@@ -39,5 +48,5 @@ def _written_box(op: ElementwiseOp) -> list[range] | None:
     elements.span({name: len(cells) for name, cells in box.items()})
     wanted = [elements.text(Index.of(name) + cells.start) for name, cells in box.items()]
     cells, written = elements.polyhedron.image(wanted), iterations.polyhedron.image(places)
-    with asking_isl():
+    with asking_isl(_BUDGET):
         return list(box.values()) if cells.is_subset(written) else None

@@ -9,8 +9,13 @@ from layers import ALGORITHMS, TOLERANCE, Case, cases, tensor
 from reference import convolve, relative_error
 
 import convopt
+from convopt.analysis.nesting import loops_in
+from convopt.dialects.names import name_of
+from convopt.dialects.parser import parse_module
 from convopt.lowering.algorithms.toom_cook import transforms
 from convopt.lowering.transform_code import count_operations, multiply
+from convopt.model.source import bind_constants
+from convopt.pipeline import parse_pipeline, run_passes
 
 BACKENDS = ("native", "numpy")
 AWKWARD = {
@@ -156,3 +161,12 @@ def test_a_forced_algorithm_that_fits_only_some_layers(remarks):
     (remark,) = remarks
     assert remark.startswith("<text>:3:7: remark: winograd cannot compute this convolution")
     assert remark.endswith(f"using {second.algorithm}")
+
+
+def test_tiles_along_three_axes_are_known_to_cover_the_result():
+    case = Case(13, 13, (9, 25, 34), (4, 4, 4), (1,) * 6, (2, 2, 2), channels_last=False)
+    module = parse_module(case.text())
+    bind_constants(module, {"filter": case.arrays()[0]["filter"]})
+    choice = "conv-select-algorithm{algorithm=winograd target=x86-64-v4}"
+    run_passes(module, parse_pipeline(f"{choice},convert-conv-to-affine"))
+    assert not any("finished_fill" in name_of(loop) for loop in loops_in(module))

@@ -15,7 +15,7 @@ from convopt.target import LINE_BYTES
 
 HUGE_PAGE = 2 << 20
 WORTH_HUGE_PAGES = HUGE_PAGE // 8
-_first_byte = ctypes.c_char.from_buffer
+_first_byte: Any = ctypes.c_char.from_buffer
 
 
 def address_of(array: NDArray[Any]) -> int:
