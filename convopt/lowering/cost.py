@@ -17,11 +17,11 @@ from convopt.target import Target
 FMAS_PER_CYCLE = 2
 LOADS_PER_CYCLE = 2
 FMA_LATENCY = 4
-# Bytes per cycle, for one core. Memory is as measured on Zen 5; the caches are set below that
-# core's best, since a kernel shares them with its other operands.
+# Bytes per cycle, for one core. All are below the best of a Zen 5, since a kernel shares them with
+# its other operands. Memory can give 9, but the ResNets ran 2 to 5% faster when planned for this.
 L2_RATE = 32
 L3_RATE = 16
-MEMORY_RATE = 9
+MEMORY_RATE = 6.5
 SUM_ROUND_TRIP = 4  # A vector of sums goes to L2 and comes back to be transformed.
 SCALAR_CYCLES = 2  # For moving one element on its own.
 # Rows that are no fixed distance apart each take a general-purpose register.
