@@ -9,8 +9,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
-from convopt.analysis.ranges import max_trip_count
+from convopt.analysis.ranges import interval, max_trip_count
 from convopt.dialects.affine import ForOp, IfOp
+from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
 from convopt.multiples import ceil_div
@@ -42,15 +43,17 @@ def extent_of(loop: ForOp) -> int:
 
 
 def _first_border(loop: ForOp) -> int | None:
-    """The first iteration in which a condition on this loop alone has changed."""
+    """The first iteration in which a condition on this loop starts or ceases to be sure."""
     if loop.trip_count is None or loop.stride != 1 or not loop.lower[0].is_constant:
         return None
     indices = [c.index for op in walk(loop) if isinstance(op, IfOp) for c in op.conditions]
-    borders = [
-        ceil_div(-index.constant, slope) if slope > 0 else index.constant // -slope + 1
-        for index in indices
-        if (slope := index.slope(loop.iv)) and list(index.variables()) == [loop.iv]
-    ]
+    borders: list[int] = []
+    for index in indices:
+        rest = interval(index - Index.of(loop.iv) * (slope := index.slope(loop.iv) or 0))
+        # Other loops may move the border by less than one iteration, as a stride's phases do.
+        if rest.high - rest.low < abs(slope):
+            least = int(rest.low)
+            borders.append(ceil_div(-least, slope) if slope > 0 else least // -slope + 1)
     start = loop.lower[0].constant
     return min((b for b in borders if start < b < start + loop.trip_count), default=None)
 
