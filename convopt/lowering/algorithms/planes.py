@@ -40,7 +40,8 @@ def _sampled(axis: Axis) -> Axis:
 
 def plans(layer: Layer) -> list[Plan]:
     geometry, target, last = layer.geometry, layer.target, layer.axes[-1]
-    if not is_float(layer.image) or geometry.taps == 1 or last.output == 1:
+    is_product = all(axis.kernel == axis.stride == 1 for axis in layer.axes)  # As im2col has it.
+    if not is_float(layer.image) or is_product or last.output == 1:
         return []
     stencil = _stencil(layer)
     tile = cost.stencil_tile(stencil, target)
