@@ -167,10 +167,8 @@ def stencil_tile(stencil: Stencil, target: Target, must_divide: bool = False) ->
             continue
         loading = inputs + filters / LOADS_PER_CYCLE  # An unaligned vector takes two accesses.
         step = max(max(sums, target.sums_in_flight) / FMAS_PER_CYCLE, loading) + loading / 8
-        cycles = (stencil.depth * step + 2 * sums + 4 * FMA_LATENCY) * prod(
-            map(ceil_div, sizes, tile)
-        )
-        cycles += _RUN_CYCLES * filters * lines * prod(map(ceil_div, sizes, tile))
+        each = stencil.depth * step + 2 * sums + 4 * FMA_LATENCY + _RUN_CYCLES * filters * lines
+        cycles = each * prod(map(ceil_div, sizes, tile))
         tiles.append(StencilTile(filters, lines, min(vectors * lanes, stencil.columns), cycles))
     return min(tiles, key=lambda option: option.cycles)
 

@@ -126,6 +126,11 @@ class Layout:
         return SPATIAL_LETTERS[len(self.order) - 2]
 
     @property
+    def channels_last(self) -> Layout:
+        """The layout of an activation with the same axes, and no blocks or halo."""
+        return Layout(f"n{self.spatial}c", halo=(0,) * len(self.spatial))
+
+    @property
     def halos(self) -> tuple[int, ...]:
         return self.halo or (0,) * len(self.spatial)
 

@@ -11,6 +11,7 @@ from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
+from convopt.lowering import cost
 from convopt.lowering.algorithms import estimate, long_sums, packing, planes, skipping
 from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, variables
 from convopt.lowering.algorithms.plan import Plan
@@ -52,9 +53,8 @@ def plans(layer: Layer) -> list[Plan]:
     cells = geometry.batch * prod(axis.reach for axis in layer.axes)
     copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
     band = cells // (geometry.batch * layer.axes[0].reach) * layer.axes[0].span * geometry.channels
-    if (
-        len(layer.axes) > 1
-        and band * element_bytes(layer.factors.input) > layer.target.l2_bytes // 2
+    if len(layer.axes) > 1 and not cost.stays_in_l2(
+        band * element_bytes(layer.factors.input), layer.target
     ):
         copying += (
             2 * layer.axes[0].kernel * estimate.gather_cycles(layer, cells)

@@ -167,8 +167,7 @@ class Layer:
 
     @property
     def channels_last(self) -> Layout:
-        layout = self.settings.input_layout
-        return Layout(f"n{layout.spatial}c", halo=(0,) * len(layout.spatial))
+        return self.settings.input_layout.channels_last
 
     @property
     def channels_first(self) -> Layout:

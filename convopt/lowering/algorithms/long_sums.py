@@ -62,7 +62,7 @@ def _plan(layer: Layer, parts: tuple[int, int]) -> Plan:
     cycles += cost.copy_cycles(depth, layer.filters, size, target)
     cycles += cost.copy_cycles(cells, geometry.batch, size, target)
     cycles += 3 * all_rows * layer.filters * size / cost.L3_RATE
-    if (depth * tile.columns + cells * block) * size > target.l2_bytes // 2:
+    if not cost.stays_in_l2((depth * tile.columns + cells * block) * size, target):
         cycles += all_rows / tile.rows * depth * layer.filters * size / cost.L3_RATE
     cycles *= 1 if depth <= _ACCURATE_DEPTH else 1.25
     if count % target.threads:  # Threads then divide each part, and pass its input between cores.

@@ -15,10 +15,6 @@ from convopt.lowering.relayout import converted, relayout
 from convopt.passes.loops.editing import emit
 
 
-def channels_last(layout: Layout) -> Layout:
-    return Layout.parse(f"n{layout.spatial}c", "n", [0] * len(layout.spatial))
-
-
 class Expansion:
     def __init__(self, op: Operation) -> None:
         self._op, self._element = op, element_of(op.results[0])

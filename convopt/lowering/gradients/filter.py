@@ -15,7 +15,7 @@ from convopt.dialects.conv.geometry import Axis, Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.lowering.gradients.expansion import Expansion, channels_last
+from convopt.lowering.gradients.expansion import Expansion
 
 
 def _renamed(layout: Layout, old: str, new: str) -> str:
@@ -27,11 +27,11 @@ def filter_gradient(op: FilterGradientOp, expansion: Expansion) -> SSAValue:
     image, layout = op.image, settings.input_layout
     if not layout.is_plain:
         sizes = geometry.batch, geometry.channels, [axis.size for axis in geometry.axes]
-        image = expansion.relayout(image, layout, layout := channels_last(layout), *sizes)
+        image = expansion.relayout(image, layout, layout := layout.channels_last, *sizes)
     gradient, stored = op.gradient, settings.output_layout
     if not stored.is_plain:
         sizes = geometry.batch, geometry.filters, geometry.outputs
-        gradient = expansion.relayout(gradient, stored, stored := channels_last(stored), *sizes)
+        gradient = expansion.relayout(gradient, stored, stored := stored.channels_last, *sizes)
     rule = _in_groups if geometry.groups > 1 else _in_one_group
     return rule(op, expansion, (image, layout), (gradient, stored))
 

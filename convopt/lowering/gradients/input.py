@@ -23,7 +23,7 @@ from convopt.dialects.conv.geometry import Axis, Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.lowering.gradients.expansion import Expansion, channels_last
+from convopt.lowering.gradients.expansion import Expansion
 from convopt.multiples import ceil_div
 
 
@@ -98,14 +98,14 @@ class _InputGradient:
         # `conv-propagate-layout` deals with channels-first values between conv ops.
         is_passed_on = all(user.dialect_name() == "conv" for user in users(op.result))
         is_kept = self.is_whole or (is_passed_on and wanted.is_plain)
-        self.layout = wanted if is_kept else channels_last(wanted)
+        self.layout = wanted if is_kept else wanted.channels_last
         # What the channels of a piece count, from the slowest to the fastest.
         self.digits = [geometry.groups, *(a.width for a in self.axes), geometry.group_channels]
 
         self.gradient, self.gradient_layout = op.gradient, self.settings.output_layout
         if isinstance(op.gradient.owner, Block) and any(a.pieces[1:] for a in self.axes):
             # Once, and not in each piece.
-            old, self.gradient_layout = self.gradient_layout, channels_last(wanted)
+            old, self.gradient_layout = self.gradient_layout, wanted.channels_last
             sizes = geometry.batch, geometry.filters, geometry.outputs
             self.gradient = expansion.relayout(op.gradient, old, self.gradient_layout, *sizes)
         # The forward channels are the new filters, which are packed side by side.
