@@ -74,28 +74,30 @@ def padded_columns(columns: int, lanes: int) -> int:
 def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> RegisterTile:
     """The fastest block of sums that fits the registers, `columns` wide if that is given."""
     lanes = target.lanes(gemm.element_bytes)
-    dot = best_dot_product(target, gemm.dot_bytes) if gemm.dot_bytes else None
-    registers = target.registers
-    if dot is not None and not target.multiplies_by_lane:  # By lane, some are spared below.
-        registers = min(registers - (not dot.accumulates), _MAX_DOT_REGISTERS)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
-
-    def held_left(rows: int, vectors: int) -> int:
-        if gemm.widens:
-            return rows * vectors + 1
-        # With a register for each row, LLVM was seen to spill unless it had two to spare.
-        return rows + 2 if steps_per_load(gemm, target) > 1 else 1
-
+    room = target.registers - _spare_registers(gemm, target)
     tiles = [
         RegisterTile(rows, width, _gemm_cycles(gemm, rows, width, target))
         for width in ([columns] if columns else sorted(widths))
         for rows in range(1, min(gemm.rows, gemm.max_rows) + 1)
-        # Besides the sums: one row of the right operand, and what is held of the left.
-        if rows == 1
-        or (rows + 1) * ceil_div(width, lanes) + held_left(rows, ceil_div(width, lanes))
-        <= registers
+        if rows == 1 or _live_registers(gemm, rows, ceil_div(width, lanes), target) <= room
     ]
     return min(tiles, key=lambda tile: tile.cycles)
+
+
+def _live_registers(gemm: Gemm, rows: int, vectors: int, target: Target) -> int:
+    """The sums, one row of the right operand, and what later steps use again of the left."""
+    sums, is_by_lane = rows * vectors, steps_per_load(gemm, target) > 1
+    return sums + vectors + (sums if gemm.widens else rows if is_by_lane else 0)
+
+
+def _spare_registers(gemm: Gemm, target: Target) -> int:
+    """What a tile must leave free: one for the value being loaded, and any that LLVM needs."""
+    if target.multiplies_by_lane:
+        return 2 if gemm.shares_rows else 1  # With one, it was seen to spill the rows.
+    if gemm.dot_bytes and (dot := best_dot_product(target, gemm.dot_bytes)):
+        return 1 + max(not dot.accumulates, target.registers - _MAX_DOT_REGISTERS)
+    return 1
 
 
 def steps_per_load(gemm: Gemm, target: Target) -> int:
@@ -228,6 +230,14 @@ def tall_band(lines: int, line_bytes: int, images: int, target: Target) -> int:
     """How many lines to take at a time where each band has a halo to pay for."""
     bands = max(ceil_div(lines * line_bytes, target.l2_bytes // 4), 1)
     return ceil_div(lines, bands if images > 1 else round_up(bands, target.cores))
+
+
+def pair_band(size: int, lines: Sequence[int], panels: int, target: Target) -> int:
+    """How many lines of its result a pair of layers computes at a time, for one of its `panels`.
+
+    `size` bytes pass between the two. `lines` are the result's images and all axes but the last.
+    """
+    return tall_band(lines[-1], size // prod(lines) // panels, lines[0], target)
 
 
 def memory_cycles(size: int, target: Target) -> float:

@@ -4,13 +4,15 @@ The second must be depthwise. Then the pair can be cut by channels as well as by
 is small even when its band is so tall that the halo, which is computed twice, hardly counts.
 """
 
+from collections.abc import Sequence
 from math import prod
 
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.types import bytes_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms.layer import Layer
-from convopt.lowering.choices import Choice, choices
+from convopt.lowering.algorithms.plan import Plan
+from convopt.lowering.choices import Choice
 from convopt.multiples import ceil_div
 
 
@@ -26,22 +28,19 @@ def feeder_of(layer: Layer) -> ConvolutionOp | None:
     return feeder if fits else None
 
 
-def paired(first: Layer, second: Layer, apart: float) -> tuple[Choice, Choice] | None:
-    """The plans for the pair, if it should take fewer cycles than `apart`."""
-    target, size, axis = second.target, bytes_of(second.image), second.axes[-2]
+def direct_across_channels(found: Sequence[Choice]) -> Choice:
+    """The cheapest of `found` that computes line by line, and in panels of channels."""
+    return next(c for c in found if c.algorithm == "direct" and not c.plan.planar)
+
+
+def pays_off(first: Layer, second: Layer, producing: Plan, consuming: Plan, apart: float) -> bool:
+    """Whether the pair should take fewer cycles with these plans than the two layers `apart`."""
+    target, geometry, axis = second.target, second.geometry, second.axes[-2]
+    size = bytes_of(second.image)
     if size <= target.l2_bytes * target.threads or not first.has_constant_filter:
-        return None
-    producing, consuming = (
-        next(choice for choice in choices(layer, ["direct"])[0] if not choice.plan.planar)
-        for layer in (first, second)
-    )
-    panel, geometry = producing.plan.panel, second.geometry
-    lines = geometry.pixels // geometry.outputs[-1]
-    line_bytes = size // lines // ceil_div(geometry.channels, panel)
-    band = cost.tall_band(axis.output, line_bytes, geometry.batch, target)
+        return False
+    panels = ceil_div(geometry.channels, producing.panel)
+    band = cost.pair_band(size, [geometry.batch, *geometry.outputs[:-1]], panels, target)
     again = (ceil_div(axis.output, band) - 1) * max(axis.span - axis.stride, 0) / axis.size
     repeats = (1 + again) * prod(max(a.kernel / a.stride, 1) for a in second.axes[:-2])
-    together = producing.plan.cycles * repeats + consuming.plan.cycles
-    if together > apart + size / cost.L3_RATE:
-        return None
-    return producing, consuming.with_panel(min(panel, second.columns))
+    return producing.cycles * repeats + consuming.cycles <= apart + size / cost.L3_RATE

@@ -16,7 +16,7 @@ from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.choices import Choice, Knobs, choice_with, choices, describe_knobs, layer_key
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
-from convopt.lowering.pairing import feeder_of, paired
+from convopt.lowering.pairing import direct_across_channels, feeder_of, pays_off
 from convopt.lowering.records import recorded_choices, records_path
 from convopt.runtime.native.threads import choose_threads
 from convopt.target import find_target
@@ -28,6 +28,8 @@ class Decision:
 
     name: str
     layer: Layer
+    found: Sequence[Choice]
+    """The plans that were considered, cheapest first."""
     choice: Choice
     is_recorded: bool
     """Whether a tuning record made the choice."""
@@ -57,19 +59,21 @@ def _pair_up(decisions: Sequence[Decision]) -> list[Decision]:
         if (feeder := feeder_of(second.layer)) is None:
             continue
         first = by_op[feeder]
-        apart = first.choice.plan.cycles + second.choice.plan.cycles
         if first.is_recorded or second.is_recorded:
             continue
-        if both := paired(first.layer, second.layer, apart):
+        apart = first.choice.plan.cycles + second.choice.plan.cycles
+        producing, consuming = (direct_across_channels(own.found) for own in (first, second))
+        if pays_off(first.layer, second.layer, producing.plan, consuming.plan, apart):
             name = f"{first.name}+{second.name}"
-            for own, other, choice in zip((first, second), (second, first), both):
-                by_op[own.layer.op] = Decision(name, own.layer, choice, False, other.layer)
+            consuming = consuming.with_panel(min(producing.plan.panel, second.layer.columns))
+            for own, other, choice in ((first, second, producing), (second, first, consuming)):
+                by_op[own.layer.op] = replace(own, name=name, choice=choice, partner=other.layer)
     return list(by_op.values())
 
 
 def _rewrite(decision: Decision) -> None:
     # Its input may have been replaced by now.
-    layer = Layer(decision.layer.op, decision.layer.target, decision.layer.tile)
+    layer = Layer.of(decision.layer.op, decision.layer.target, decision.layer.tile)
     op, block, choice, name = layer.op, layer.op.parent, decision.choice, decision.name
     assert block is not None
     result = ALGORITHMS[choice.algorithm].rewrite(layer, choice.plan)
@@ -143,7 +147,7 @@ class ConvSelectAlgorithm(ModulePass):
         self._check_options()
         target = find_target(self.target)
         target = replace(target, threads=min(self._thread_count(), target.cores))
-        layers = [Layer(o, target, self.tile) for o in walk(op) if isinstance(o, ConvolutionOp)]
+        layers = [Layer.of(o, target, self.tile) for o in walk(op) if isinstance(o, ConvolutionOp)]
         wanted = ALGORITHMS if self.algorithm == "auto" else [self.algorithm]
         options = [choices(layer, wanted) for layer in layers]
         if not layers and self.algorithm != "auto":
@@ -166,7 +170,7 @@ class ConvSelectAlgorithm(ModulePass):
                 remark(f"{reason}; using {found[0].algorithm}", layer.op)
             recorded = _recorded(layer, found, records)
             choice = recorded or found[0]
-            decisions.append(Decision(names[layer.op], layer, choice, recorded is not None))
+            decisions.append(Decision(names[layer.op], layer, found, choice, recorded is not None))
         return _pair_up(decisions) if self.algorithm == "auto" else decisions
 
     def _check_options(self) -> None:

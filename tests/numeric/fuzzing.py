@@ -182,7 +182,7 @@ def tuned_layer():
     """A module, and a file of records for each way to compute its layer."""
     module = import_onnx(one_layer(1, 2, 4, 4, filters=2))
     op = next(op for op in module.walk() if isinstance(op, ConvolutionOp))
-    layer = Layer(op, find_target("host"))
+    layer = Layer.of(op, find_target("host"))
     common = {**asdict(Machine.here(1)), "layer": layer_key(layer)}
     records = [common | {"choice": choice.knobs} for choice in choices(layer, ALGORITHMS)[0]]
     return module, [{"version": VERSION, "records": [record]} for record in records]

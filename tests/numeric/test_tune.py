@@ -38,7 +38,7 @@ def model(filters=4):
 
 def layer_of(source):
     ops = import_onnx(source).walk()
-    return Layer(next(op for op in ops if isinstance(op, ConvolutionOp)), find_target("host"))
+    return Layer.of(next(op for op in ops if isinstance(op, ConvolutionOp)), find_target("host"))
 
 
 def rival_of(source):

@@ -3,6 +3,7 @@
 sums[n, oh, ow, f] = Σ padded[n, oh + kh, ow + kw, c] * weights[kh, kw, c, f]
 """
 
+from dataclasses import replace
 from math import prod
 
 from xdsl.ir import SSAValue
@@ -30,7 +31,7 @@ def _working_layout(layer: Layer) -> Layout:
 def _grouped_along_memory(layer: Layer) -> Layer:
     """In channel planes, the products of a dot product are those of neighbouring taps."""
     is_planar = _working_layout(layer) != layer.channels_last
-    return layer.with_factors(layer.factors, list(layer.taps)[-1]) if is_planar else layer
+    return replace(layer, grouped=list(layer.taps)[-1]) if is_planar else layer
 
 
 def _reaches(layer: Layer) -> dict[str, int]:
@@ -53,12 +54,9 @@ def plans(layer: Layer) -> list[Plan]:
     cells = geometry.batch * prod(axis.reach for axis in layer.axes)
     copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
     band = cells // (geometry.batch * layer.axes[0].reach) * layer.axes[0].span * geometry.channels
-    if len(layer.axes) > 1 and not cost.stays_in_l2(
-        band * element_bytes(layer.factors.input), layer.target
-    ):
-        copying += (
-            2 * layer.axes[0].kernel * estimate.gather_cycles(layer, cells)
-        )  # It falls out of L2.
+    band_bytes = band * element_bytes(layer.factors.input)
+    if len(layer.axes) > 1 and not cost.stays_in_l2(band_bytes, layer.target):
+        copying += 2 * layer.axes[0].kernel * estimate.gather_cycles(layer, cells)
     step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
     gemm = estimate.gemm(layer, width, prod(layer.taps.values()), step * layer.axes[-1].stride)
     share = skipping.share_of_taps(layer, layer.axes[:-1])
@@ -88,8 +86,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     weights = packing.read_weights(
         layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
     )
-    inside = skipping.taps_inside(
-        layer, layer.axes[:-1]
-    )  # The last axis runs within a register tile.
+    # The last axis runs within a register tile.
+    inside = skipping.taps_inside(layer, layer.axes[:-1])
     sums = layer.contract([inputs, weights], rows, layer.taps, where=inside)
     return layer.finish(sums, rows, variables(rows))

@@ -1,8 +1,8 @@
 """What all algorithms share: the channel loops, the gather, the contraction and the epilogue."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -12,7 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, TransformOp, WindowOp
-from convopt.dialects.conv.geometry import Axis, Layout
+from convopt.dialects.conv.geometry import Axis, Geometry, Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
@@ -42,8 +42,9 @@ def variables(loops: Loops | Sequence[str]) -> list[Index]:
     return [Index.of(name) for name in loops]
 
 
+@dataclass(frozen=True, eq=False)
 class Layer:
-    """One convolution while it is rewritten.
+    """One convolution while it is rewritten. Variants of it all add to the same `stages`.
 
     The channel loops are `g` over groups, `f` over a group's filters and `c` over a group's
     channels. Without groups there is no `g`. In a depthwise layer there is only `f`, so that
@@ -52,43 +53,77 @@ class Layer:
     For dot products, the `grouped` loop is rounded up to whole groups, with weights of zero.
     """
 
-    def __init__(self, op: ConvolutionOp, target: Target, tile: int | None = None) -> None:
-        self.op, self.target, self.tile = op, target, tile
-        self.has_constant_filter = constant_elements(op.filter) is not None
-        self.stages: list[Operation] = []
-        self._describe(op.image, op.filter, op.settings)
-        self.factors, self.grouped = Factors(element_of(op.image), element_of(op.filter)), "c"
-        if not self.is_depthwise:
-            constant = self.has_constant_filter
-            self.factors = choose_factors(self.factors, op.accumulator, constant, target)
-        elif self.has_constant_filter and self.is_padded:
-            self.factors = for_single_products(self.factors, op.accumulator, target)
+    op: ConvolutionOp
+    target: Target
+    tile: int | None
+    """The size of Winograd's tiles, if one was asked for."""
+    image: SSAValue
+    filter: SSAValue
+    settings: Settings
+    geometry: Geometry
+    axes: Sequence[Axis]
+    """Those of the geometry, or of one of the kernel's `segments`."""
+    factors: Factors
+    grouped: str = "c"
+    segments: dict[str, int] = field(default_factory=dict)
+    stages: list[Operation] = field(default_factory=list)
+
+    @staticmethod
+    def of(op: ConvolutionOp, target: Target, tile: int | None = None) -> "Layer":
+        geometry, stored = op.geometry, Factors(element_of(op.image), element_of(op.filter))
+        layer = Layer(
+            op, target, tile, op.image, op.filter, op.settings, geometry, geometry.axes, stored
+        )
+        if not layer.is_depthwise:
+            factors = choose_factors(stored, op.accumulator, layer.has_constant_filter, target)
+            return replace(layer, factors=factors)
+        if layer.has_constant_filter and layer.is_padded:
+            return replace(layer, factors=for_single_products(stored, op.accumulator, target))
+        return layer
 
     def on(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> "Layer":
-        """Another convolution that has the same result, and adds to the same stages."""
-        other = copy(self)
-        other._describe(image, filter_, settings)
-        return other
+        """Another convolution that serves to compute the same result."""
+        geometry = settings.geometry(image.type, filter_.type)
+        operands = replace(self, image=image, filter=filter_, settings=settings)
+        return replace(operands, geometry=geometry, axes=geometry.axes, segments={})
 
-    def with_factors(self, factors: Factors, grouped: str = "c") -> "Layer":
-        other = copy(self)
-        other.factors, other.grouped = factors, grouped
-        return other
+    @cached_property
+    def has_constant_filter(self) -> bool:
+        return constant_elements(self.op.filter) is not None
 
-    def _describe(self, image: SSAValue, filter_: SSAValue, settings: Settings) -> None:
-        self.image, self.filter, self.settings = image, filter_, settings
-        self.geometry = settings.geometry(image.type, filter_.type)
-        self.axes = list(self.geometry.axes)
-        self.segments: dict[str, int] = {}
-        groups, lanes = self.geometry.groups, self.target.lanes(element_bytes(self.op.accumulator))
-        channels, filters = self.geometry.group_channels, self.geometry.group_filters
-        self.is_depthwise = groups > 1 and channels == filters == 1
-        self.group_loop = {"g": groups} if groups > 1 and not self.is_depthwise else {}
-        group = Index.of("g") if self.group_loop else Index()
-        self.filters = groups if self.is_depthwise else filters
-        self.columns = groups if self.is_depthwise else cost.padded_columns(filters, lanes)
-        self.filter_number = group * filters + Index.of("f")
-        self.channel = self.filter_number if self.is_depthwise else group * channels + Index.of("c")
+    # Loops
+
+    @property
+    def is_depthwise(self) -> bool:
+        geometry = self.geometry
+        return geometry.groups > 1 and geometry.group_channels == geometry.group_filters == 1
+
+    @property
+    def group_loop(self) -> dict[str, int]:
+        groups = self.geometry.groups
+        return {"g": groups} if groups > 1 and not self.is_depthwise else {}
+
+    @property
+    def filters(self) -> int:
+        """The length of the loop `f`."""
+        return self.geometry.groups if self.is_depthwise else self.geometry.group_filters
+
+    @property
+    def columns(self) -> int:
+        """Its length in the contraction, where packed weights can fill the last vector."""
+        lanes = self.target.lanes(element_bytes(self.op.accumulator))
+        return self.filters if self.is_depthwise else cost.padded_columns(self.filters, lanes)
+
+    @property
+    def filter_number(self) -> Index:
+        return self._across_groups("f", self.geometry.group_filters)
+
+    @property
+    def channel(self) -> Index:
+        return self._across_groups("f" if self.is_depthwise else "c", self.geometry.group_channels)
+
+    def _across_groups(self, loop: str, per_group: int) -> Index:
+        return Index.of("g" if self.group_loop else 0) * per_group + Index.of(loop)
 
     def _rounded(self, loops: Loops) -> dict[str, int]:
         group = self.factors.group
@@ -141,7 +176,7 @@ class Layer:
             is_float(value) and element_bytes(value) <= element_bytes(total) for value in operands
         ):
             raise Unfit("its sums must be f32 or f64, and its input and filter floats no wider")
-        return self.with_factors(Factors(total, total))
+        return replace(self, factors=Factors(total, total))
 
     def require_plain_extras(self) -> None:
         """Where a tile sticks out, only a plain subscript can be shown to stay in bounds."""
@@ -269,17 +304,23 @@ class Layer:
         pixel: Sequence[Index],
         within: Mapping[str, int] = {},
         divisor: int = 1,
+        part: tuple[Index, int] | None = None,
     ) -> SSAValue:
-        """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout."""
-        epilogue = self.epilogue(pixel, self.filter_number, divisor)
+        """Run the epilogue on `sums[within, rows, g, f]`, and put the result in its layout.
+
+        If `f` runs over only a `part` of the filters, give the first one's number and their count.
+        """
+        first, count = part or (0, self.filters)
+        number = self.filter_number + first
+        epilogue = self.epilogue(pixel, number, divisor)
         batch, *spatial = pixel
-        loops = {**rows, **self.group_loop, "f": self.filters}
+        loops = {**rows, **self.group_loop, "f": count}
         wanted, result = self.settings.output_layout, self.op.result.type
         sizes = self.geometry.batch, self.geometry.filters, self.geometry.outputs
         layout = self.channels_last if has_many_planes(wanted, shape_of(result)) else wanted
         # The last tile along an axis may stick out.
         slacks = [axis.output - 1 - position for axis, position in zip(self.axes, spatial)]
-        slacks.append(self.geometry.filters - 1 - self.filter_number)
+        slacks.append(self.geometry.filters - 1 - number)
 
         def range_of(name: str) -> Interval:
             return Interval(0, {**loops, **within}[name] - 1)
@@ -289,7 +330,7 @@ class Layer:
             {**loops, **within},
             epilogue.code,
             TensorType(element_of(result), layout.shape(*sizes)),
-            into=layout.subscripts(batch, self.filter_number, spatial),
+            into=layout.subscripts(batch, number, spatial),
             where=[slack for slack in slacks if slack.interval(range_of).low < 0],
         )
         name = self.op.result.name_hint or "out"

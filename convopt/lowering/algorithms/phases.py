@@ -57,7 +57,7 @@ def emit_phases(layer: Layer) -> Layer:
     taps = [tap * stride + p for tap, stride, p in zip(variables(inner.taps), strides, phases)]
     place = layer.settings.filter_layout.subscripts(Index.of("f"), channel, taps)
     loops = {**inner.taps, "c": prod(parts), "f": layer.geometry.filters}
-    inner.filter = layer.emit("regrouped", WindowOp.get(Read(layer.filter, place), loops))
+    filter_ = layer.emit("regrouped", WindowOp.get(Read(layer.filter, place), loops))
 
     element = element_of(layer.image)
     *lines, last = cells = [{axis.letter: axis.size} for axis in axes]
@@ -75,5 +75,4 @@ def emit_phases(layer: Layer) -> Layer:
         TensorType(element, [layer.geometry.batch, *sizes, prod(parts)]),
         into=[Index.of("n"), *(position // s for position, s in zip(padded, strides)), phase],
     )
-    inner.image = layer.emit("phases", scatter)
-    return inner
+    return replace(inner, image=layer.emit("phases", scatter), filter=filter_)

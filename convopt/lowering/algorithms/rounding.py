@@ -26,4 +26,4 @@ def room_to_grow(layer: Layer) -> float:
 
 def with_rounded_weights(layer: Layer) -> Layer:
     """For the estimate: it streams half the bytes."""
-    return layer.with_factors(replace(layer.factors, filter=f16))
+    return replace(layer, factors=replace(layer.factors, filter=f16))

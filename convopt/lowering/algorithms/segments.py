@@ -6,7 +6,6 @@ This is the shape of a filter gradient. The segments are summed before the outpu
 channels, so the three outputs above cost 6 products for each segment in place of 12.
 """
 
-from copy import copy
 from dataclasses import replace
 
 from convopt.dialects.conv.geometry import Axis
@@ -30,12 +29,12 @@ def segment_lengths(layer: Layer) -> list[int]:
 
 def in_segments(layer: Layer, length: int) -> Layer:
     """Its axes describe one segment, and have as many outputs as before."""
-    cut, long = copy(layer), [axis for axis in layer.axes if _is_long(axis, length)]
-    cut.segments = {f"s{axis.letter}": ceil_div(axis.kernel, length) for axis in long}
-    cut.axes = [
+    long = [axis for axis in layer.axes if _is_long(axis, length)]
+    segments = {f"s{axis.letter}": ceil_div(axis.kernel, length) for axis in long}
+    axes = [
         replace(axis, kernel=length, after=axis.after + length - axis.kernel)
         if axis in long
         else axis
         for axis in layer.axes
     ]
-    return cut
+    return replace(layer, axes=axes, segments=segments)

@@ -122,5 +122,4 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     reads = [inputs, packing.read_weights(half, weights, plan.panel, ["q", *layer.taps])]
     sums = half.contract(reads, {"q": len(_DATA), **rows}, layer.taps)
     results = layer.transform(sums, ["q", "t", "f"], {"q": _OUTPUT})
-    layer.filters, layer.filter_number = filters, f + q % 2 * filters
-    return layer.finish(results, rows, [batch, *outputs], {"q": 4})
+    return layer.finish(results, rows, [batch, *outputs], {"q": 4}, part=(q % 2 * filters, filters))

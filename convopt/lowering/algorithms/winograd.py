@@ -62,7 +62,7 @@ def _with_room_to_transform(layer: Layer) -> Layer:
     if image != i8 or filter_ not in (i8, i16) or layer.op.accumulator != i32:
         raise Unfit("in integers it needs an input of i8, a filter of i8 or i16, and sums of i32")
     dots = None if layer.is_depthwise else for_dot_products(layer.target, 2)
-    return layer.with_factors(dots or Factors(i16, i16))
+    return replace(layer, factors=dots or Factors(i16, i16))
 
 
 def _largest_tile(layer: Layer, axis: Axis) -> int:

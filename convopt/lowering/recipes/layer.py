@@ -82,18 +82,28 @@ class LayerRecipe:
         """
         block = s.split(self.cut, block_size)
         outside = [*(name for name in self.leading if name != self.cut), block.outer]
+        columns = self.columns
         if shares > 1:
-            share = s.split(self.columns, s.extent(self.columns) // shares)
-            outside, self.columns = [share.outer, *outside], share.inner
-        if self.cut == self.rows:
-            return self.arrange_in(s, block.outer, outside, [], block.inner)
-        return self.arrange_in(s, block.outer, outside, [block.inner], self.rows)
+            share = s.split(columns, s.extent(columns) // shares)
+            outside, columns = [share.outer, *outside], share.inner
+        lines, rows = ([], block.inner) if self.cut == self.rows else ([block.inner], self.rows)
+        return self._tile(s, block.outer, outside, lines, rows, columns)
 
-    def arrange_in(
-        self, s: Schedule, block: str, outside: Sequence[str], lines: Sequence[str], rows: str
+    def arrange_within(self, s: Schedule, block: str) -> Tiling:
+        """The same for a layer that is computed in the loop over another layer's blocks."""
+        return self._tile(s, block, [], s.existing(*self.leading), self.rows, self.columns)
+
+    def _tile(
+        self,
+        s: Schedule,
+        block: str,
+        outside: Sequence[str],
+        lines: Sequence[str],
+        rows: str,
+        columns: str,
     ) -> Tiling:
         """The loops `outside` go around those over the panels, and `lines` and `rows` inside."""
-        panel = s.split(self.columns, self.tile.columns)
+        panel = s.split(columns, self.tile.columns)
         if self.within:
             # A tile's outputs need its sums at every position, so a whole block of them is kept.
             finished_at = panel.outer

@@ -8,7 +8,6 @@ for each band of lines:
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 
 from xdsl.ir import SSAValue
 
@@ -44,15 +43,13 @@ def schedule_pair(s: Schedule, first: LayerNests, second: LayerNests) -> None:
     gathered = [link.buffer for link in second.feeding if link.buffer is not between]
     producer, consumer = LayerRecipe(first), LayerRecipe(replace(second, feeding=()))
     panels = ceil_div(consumer.gemm.columns, consumer.tile.columns)
-    line_bytes = bytes_of(between) // prod(map(extent_of, second.leading)) // panels
-    images = extent_of(second.leading[0])
-    band = cost.tall_band(extent_of(second.cut), line_bytes, images, s.target)
+    band = cost.pair_band(bytes_of(between), list(map(extent_of, second.leading)), panels, s.target)
     buffers = list(map(name_of, (*gathered, between)))
 
     outer = consumer.arrange(s, band)
     for buffer in buffers:
         s.fuse_at(buffer, outer.panel.outer)
-    inner = producer.arrange_in(s, outer.block, [], s.existing(*producer.leading), producer.rows)
+    inner = producer.arrange_within(s, outer.block)
     loops = [outer.panel.inner, consumer.own_columns, inner.panel.inner, producer.own_columns]
     for number, version in enumerate(s.versions(loops)):
         producer.write_kernel(s, inner, version, is_first=number == 0)
