@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    ArrayAttr,
-    TensorType,
-)
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, TensorType
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -29,6 +25,9 @@ from convopt.dialects.conv.settings import CLAUSES, Settings, SlidingOp, parse_c
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.conv.syntax import (
     named_map,
+    parse_operand_types,
+    parse_operands,
+    print_operands,
     print_read,
     print_types,
     verify_number,
@@ -182,16 +181,10 @@ class ConvolutionOp(SlidingOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        image = parser.parse_unresolved_operand()
-        parser.parse_punctuation(",")
-        filter_ = parser.parse_unresolved_operand()
+        names = parse_operands(parser, 2)
         own = {"bias": _parse_bias, "activation": parse_activation}
         clauses = parse_clauses(parser, CLAUSES | own)
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        operands = [parser.resolve_operand(image, parser.parse_type())]
-        parser.parse_punctuation(",")
-        operands.append(parser.resolve_operand(filter_, parser.parse_type()))
+        attributes, (image, filter_) = parse_operand_types(parser, names)
         result = parser.parse_type() if parser.parse_optional_punctuation("->") else None
         extras, epilogue = clauses.pop("bias", []), clauses.pop("activation", "")
         if parser.parse_optional_keyword("epilogue"):
@@ -202,16 +195,14 @@ class ConvolutionOp(SlidingOp):
             )
             epilogue = parser.parse_region()
         settings = Settings.of_clauses(clauses)
-        op = cls.get(operands[0], operands[1], settings, extras or (), epilogue, result)
+        op = cls.get(image, filter_, settings, extras or (), epilogue, result)
         op.attributes.update(attributes)
         return op
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_list((self.image, self.filter), printer.print_ssa_value)
+        print_operands(printer, operands := (self.image, self.filter))
         self.print_clauses(printer)
-        printer.print_op_attributes(self.attributes)
-        print_types(printer, (self.image, self.filter), self.result)
+        print_types(printer, self, operands)
         block = self.epilogue.block
         if not self.extras and len(block.ops) == 1:
             return

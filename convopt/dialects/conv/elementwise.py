@@ -5,28 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-)
+from xdsl.dialects.builtin import AffineMapAttr
 from xdsl.ir import Attribute, Region
-from xdsl.irdl import (
-    irdl_op_definition,
-    opt_prop_def,
-    region_def,
-    traits_def,
-)
+from xdsl.irdl import irdl_op_definition, opt_prop_def, region_def, traits_def
 from xdsl.traits import IsolatedFromAbove
 
 from convopt.dialects.conv.scalar import verify_scalar_code
 from convopt.dialects.conv.stages import Loops, Read, StageOp
-from convopt.dialects.conv.syntax import (
-    named_map,
-)
+from convopt.dialects.conv.syntax import named_map
 from convopt.dialects.index import Index
-from convopt.dialects.types import (
-    element_of,
-    shape_of,
-)
+from convopt.dialects.types import element_of, shape_of
 
 
 @irdl_op_definition

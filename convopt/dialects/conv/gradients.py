@@ -25,14 +25,15 @@ from xdsl.traits import Pure
 from convopt.dialects.conv.convolution import parse_activation
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout
 from convopt.dialects.conv.scalar import ACTIVATIONS
-from convopt.dialects.conv.settings import (
-    CLAUSES,
-    ClauseParser,
-    Settings,
-    SlidingOp,
-    parse_clauses,
+from convopt.dialects.conv.settings import CLAUSES, ClauseParser, Settings, SlidingOp, parse_clauses
+from convopt.dialects.conv.syntax import (
+    parse_operand_types,
+    parse_operands,
+    print_operands,
+    print_types,
+    verify_number,
+    verify_static,
 )
-from convopt.dialects.conv.syntax import parse_types, print_types, verify_number, verify_static
 from convopt.dialects.types import element_of, is_float, shape_of
 from convopt.errors import Error
 from convopt.multiples import ceil_div
@@ -42,26 +43,10 @@ def _parse_form(
     parser: Parser, count: int, known: Mapping[str, ClauseParser]
 ) -> tuple[Sequence[SSAValue], dict[str, Any], dict[str, Attribute], Attribute]:
     """`%a, %b CLAUSES {attributes} : types -> type`"""
-    names = parser.parse_comma_separated_list(
-        parser.Delimiter.NONE, parser.parse_unresolved_operand
-    )
-    if len(names) != count:
-        parser.raise_error(f"expected {count} operands, not {len(names)}")
-    clauses, attributes = parse_clauses(parser, known), parser.parse_optional_attr_dict()
-    parser.parse_punctuation(":")
-    operands = parser.resolve_operands(names, parse_types(parser), parser.pos)
+    names, clauses = parse_operands(parser, count), parse_clauses(parser, known)
+    attributes, operands = parse_operand_types(parser, names)
     parser.parse_punctuation("->", " and the type of the gradient")
     return operands, clauses, attributes, parser.parse_type()
-
-
-def _print_operands(printer: Printer, op: Operation) -> None:
-    printer.print_string(" ")
-    printer.print_list(op.operands, printer.print_ssa_value)
-
-
-def _print_end(printer: Printer, op: Operation) -> None:
-    printer.print_op_attributes(op.attributes)
-    print_types(printer, op.operands, op.results[0])
 
 
 def _verify_floats(op: Operation) -> None:
@@ -104,9 +89,9 @@ class _SlidingGradientOp(SlidingOp):
         return op
 
     def print(self, printer: Printer) -> None:
-        _print_operands(printer, self)
+        print_operands(printer, self.operands)
         self.print_clauses(printer)
-        _print_end(printer, self)
+        print_types(printer, self, self.operands)
 
 
 @irdl_op_definition
@@ -212,9 +197,9 @@ class BiasGradientOp(IRDLOperation):
         )
 
     def print(self, printer: Printer) -> None:
-        _print_operands(printer, self)
+        print_operands(printer, self.operands)
         printer.print_string(f" layout({self.layout_name.data})")
-        _print_end(printer, self)
+        print_types(printer, self, self.operands)
 
 
 @irdl_op_definition
@@ -261,6 +246,6 @@ class ActivationGradientOp(IRDLOperation):
         )
 
     def print(self, printer: Printer) -> None:
-        _print_operands(printer, self)
+        print_operands(printer, self.operands)
         printer.print_string(f" activation({self.activation.data})")
-        _print_end(printer, self)
+        print_types(printer, self, self.operands)

@@ -14,26 +14,14 @@ from xdsl.dialects.builtin import (
     UnitAttr,
 )
 from xdsl.ir import Attribute
-from xdsl.irdl import (
-    irdl_op_definition,
-    opt_prop_def,
-    prop_def,
-)
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
 from convopt.dialects.constants import number_attr
 from convopt.dialects.conv.scalar import COMBINERS
 from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
-from convopt.dialects.conv.syntax import (
-    named_map,
-    verify_number,
-)
+from convopt.dialects.conv.syntax import named_map, verify_number
 from convopt.dialects.index import Index
-from convopt.dialects.types import (
-    element_bytes,
-    element_of,
-    is_float,
-    shape_of,
-)
+from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.errors import Error
 
 

@@ -16,31 +16,21 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Region, SSAValue
-from xdsl.irdl import (
-    IRDLOperation,
-    prop_def,
-    result_def,
-    traits_def,
-    var_operand_def,
-)
+from xdsl.irdl import IRDLOperation, prop_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from convopt.dialects.conv.syntax import (
     named_map,
-    parse_types,
+    parse_operand_types,
     print_read,
     print_types,
     verify_static,
 )
 from convopt.dialects.index import Index, Interval, from_map
 from convopt.dialects.index_syntax import format_named_indices, parse_named_indices
-from convopt.dialects.types import (
-    is_memref,
-    is_vector,
-    shape_of,
-)
+from convopt.dialects.types import is_memref, is_vector, shape_of
 from convopt.errors import Error
 
 Loops = Mapping[str, int]
@@ -183,10 +173,7 @@ class StageOp(IRDLOperation):
             for keyword, form in cls.CLAUSES.items()
             if parser.parse_optional_keyword(keyword)
         }
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        types = parse_types(parser) if operands else []
-        tensors = parser.resolve_operands(operands, types, parser.pos)
+        attributes, tensors = parse_operand_types(parser, operands)
         parser.parse_punctuation("->")
         result = parser.parse_type()
         regions = [parser.parse_region() for _ in cls.get_irdl_definition().regions]
@@ -215,8 +202,7 @@ class StageOp(IRDLOperation):
             else:
                 with printer.in_parens():
                     printer.print_attribute(value)
-        printer.print_op_attributes(self.attributes)
-        print_types(printer, self.operands, self.result)
+        print_types(printer, self, self.operands)
         for region in self.regions:
             printer.print_string(" ")
             printer.print_region(region)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import AffineMapAttr, FloatAttr, IntegerAttr
-from xdsl.ir import Attribute, SSAValue
-from xdsl.parser import Parser
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from convopt.dialects.index import Index, to_map, variables_of
@@ -24,13 +24,40 @@ def parse_types(parser: Parser) -> list[Attribute]:
     return list(parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type))
 
 
-def print_types(printer: Printer, operands: Sequence[SSAValue], result: SSAValue) -> None:
+def parse_operands(parser: Parser, count: int) -> list[UnresolvedOperand]:
+    """`%a, %b`"""
+    names = parser.parse_comma_separated_list(
+        parser.Delimiter.NONE, parser.parse_unresolved_operand
+    )
+    if len(names) != count:
+        parser.raise_error(f"expected {count} operands, not {len(names)}")
+    return names
+
+
+def print_operands(printer: Printer, operands: Sequence[SSAValue]) -> None:
+    printer.print_string(" ")
+    printer.print_list(operands, printer.print_ssa_value)
+
+
+def parse_operand_types(
+    parser: Parser, names: Sequence[UnresolvedOperand]
+) -> tuple[dict[str, Attribute], Sequence[SSAValue]]:
+    """`{attributes} : types`. Returns the attributes and the operands."""
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    types = parse_types(parser) if names else []
+    return attributes, parser.resolve_operands(names, types, parser.pos)
+
+
+def print_types(printer: Printer, op: Operation, operands: Sequence[SSAValue]) -> None:
+    """`{attributes} : types -> type`"""
+    printer.print_op_attributes(op.attributes)
     printer.print_string(" : ")
     if operands:
         printer.print_list((operand.type for operand in operands), printer.print_attribute)
         printer.print_string(" ")
     printer.print_string("-> ")
-    printer.print_attribute(result.type)
+    printer.print_attribute(op.results[0].type)
 
 
 def print_read(printer: Printer, value: SSAValue, subscripts: Sequence[Index]) -> None:

@@ -5,26 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self, cast
 
-from xdsl.dialects.builtin import (
-    DenseIntOrFPElementsAttr,
-    StringAttr,
-    TensorType,
-    f64,
-)
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, StringAttr, TensorType, f64
 from xdsl.ir import SSAValue
-from xdsl.irdl import (
-    irdl_op_definition,
-    prop_def,
-)
+from xdsl.irdl import irdl_op_definition, prop_def
 
 from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
 from convopt.dialects.index import Index
-from convopt.dialects.types import (
-    element_bytes,
-    element_of,
-    is_float,
-    shape_of,
-)
+from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.errors import Error
 
 

@@ -5,26 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import (
-    FloatAttr,
-    IntegerAttr,
-)
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute
-from xdsl.irdl import (
-    irdl_op_definition,
-    opt_prop_def,
-)
+from xdsl.irdl import irdl_op_definition, opt_prop_def
 
 from convopt.dialects.constants import number_attr
 from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
-from convopt.dialects.conv.syntax import (
-    verify_number,
-)
-from convopt.dialects.types import (
-    element_bytes,
-    element_of,
-    is_float,
-)
+from convopt.dialects.conv.syntax import verify_number
+from convopt.dialects.types import element_bytes, element_of, is_float
 from convopt.errors import Error
 
 
