@@ -6,11 +6,7 @@ from math import prod
 from typing import Any, cast
 
 from xdsl.dialects import arith, math, memref
-from xdsl.dialects.builtin import (
-    MemRefType,
-    NoneAttr,
-    StridedLayoutAttr,
-)
+from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 

@@ -42,6 +42,9 @@ def encode(indices: Iterable[IndexLike]) -> tuple[AffineMapAttr, list[SSAValue]]
 class IndexedOp(Operation):
     """An op whose index operands feed affine maps."""
 
+    PLAIN_OPERANDS: ClassVar[int] = 0
+    """How many operands come before those."""
+
     def _decode(self) -> tuple[Index, ...]:
         raise NotImplementedError
 
@@ -78,8 +81,6 @@ class IndexedOp(Operation):
 
 class SingleMapOp(IndexedOp):
     """Has a property `map`, applied to all but the first `PLAIN_OPERANDS` operands."""
-
-    PLAIN_OPERANDS: ClassVar[int] = 0
 
     @property
     def _map(self) -> Any:

@@ -10,13 +10,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.accesses import Transfer, allocation_of, direct_users, transfer_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import (
-    ancestor_in,
-    ancestors,
-    enclosing_loops,
-    free_values,
-    users,
-)
+from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, free_values, users
 from convopt.analysis.ranges import loop_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TypeVar
 
 from xdsl.dialects import memref
 from xdsl.dialects.func import FuncOp
@@ -23,6 +24,8 @@ from convopt.dialects.names import (
     settle_names,
 )
 from convopt.errors import Error
+
+_Op = TypeVar("_Op", bound=Operation)
 
 
 def block_of(op: Operation) -> Block:
@@ -90,7 +93,7 @@ class Namer:
         return renamed
 
 
-def clone(op: Operation, values: dict[SSAValue, SSAValue]) -> Operation:
+def clone(op: _Op, values: dict[SSAValue, SSAValue]) -> _Op:
     """A copy of `op` that uses `values` in place of their keys, and adds its own to them."""
     copy = op.clone_without_regions(values)
     for region, copied in zip(op.regions, copy.regions):
@@ -111,7 +114,7 @@ def undone_if_refused(function: FuncOp) -> Iterator[None]:
         yield
     except Error:
         function.body.erase_block(0, safe_erase=False)
-        saved.regions[0].move_blocks(function.body)
+        saved.body.move_blocks(function.body)
         function.attributes = saved.attributes
         raise
 
@@ -134,7 +137,7 @@ def plain_positions(op: Operation) -> range:
         return range(len(op._operands))
     if op.name == ForOp.name:
         return range(len(op._operands) - len(op.results), len(op._operands))
-    return range(getattr(op, "PLAIN_OPERANDS", 0))
+    return range(op.PLAIN_OPERANDS)
 
 
 def inline_iteration(

@@ -6,12 +6,7 @@ from functools import partial
 from xdsl.dialects import memref
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import (
-    buffers_read,
-    buffers_written,
-    is_pure,
-    transfer_of,
-)
+from convopt.analysis.accesses import buffers_read, buffers_written, is_pure, transfer_of
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.dependences import Dependence, Event, Scope, Time
 from convopt.analysis.nesting import ancestor_in, contains, free_values, users
@@ -39,7 +34,7 @@ from convopt.passes.loops.transfers import reallocate
 
 
 def fission(loop: ForOp) -> list[ForOp]:
-    """Cut the body after each store or inner nest where that is legal; refuse if it never is.
+    """Give the statements of `loop` loops of their own.
 
         for i:                 for i:   a(i)
             a(i)        ->     for i_1: b(i)
@@ -50,11 +45,10 @@ def fission(loop: ForOp) -> list[ForOp]:
     again, or kept in scratch for each iteration.
     """
     untie(loop)
-    effects = [op for op in loop.statements if has_effect(op)]
-    if len(effects) < 2:
+    if len(_effects(loop)) < 2:
         raise Error(f"%{name_of(loop)} holds only one statement, so there is nothing to part", loop)
     loops, obstacles, name, passed = [loop], [], name_of(loop), 0
-    while len(effects := [op for op in loops[-1].statements if has_effect(op)]) > passed + 1:
+    while len(effects := _effects(loops[-1])) > passed + 1:
         following = effects[passed].next_op
         assert following is not None
         if obstacle := find_obstacle(loops[-1], following):
@@ -68,10 +62,9 @@ def fission(loop: ForOp) -> list[ForOp]:
     return loops
 
 
-def has_effect(op: Operation) -> bool:
-    if isinstance(op, memref.DeallocOp):
-        return False
-    return bool(buffers_written(op))
+def _effects(loop: ForOp) -> list[Operation]:
+    statements = (op for op in loop.statements if not isinstance(op, memref.DeallocOp))
+    return [op for op in statements if buffers_written(op)]
 
 
 def find_obstacle(loop: ForOp, first_moved: Operation) -> Dependence | None:

@@ -140,7 +140,4 @@ class LoopFuse(Step):
     loops: tuple[str, ...]
 
     def rewrite(self, names: Names) -> ForOp:
-        loops = names.distinct_loops(self.loops)
-        if len(loops) != 2:
-            raise Error(f"loop-fuse takes two loops, not {len(loops)}", loops[0])
-        return fuse(*loops)
+        return fuse(*self.two_loops(names, self.loops))

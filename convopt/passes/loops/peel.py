@@ -104,7 +104,6 @@ def with_one_start(loop: ForOp) -> list[ForOp]:
     if not others:
         return [loop]
     other = clone(loop, {})
-    assert isinstance(other, ForOp)
     Namer(loop).rename_copy(other, "alt")
     ends = [YieldOp.get(*version.results) for version in (loop, other)]
     choice = IfOp.get([Condition(first - bound) for bound in others], ends[:1], ends[1:])
@@ -148,7 +147,6 @@ def end_of_full_tiles(loop: ForOp, candidates: Sequence[ForOp]) -> Index | None:
 def _copy_after(loop: ForOp) -> Peeled:
     fresh = Namer(loop)
     tail = clone(loop, {})
-    assert isinstance(tail, ForOp)
     names = fresh.rename_copy(tail, "t")
     insert_after(loop, tail)
     first_init = len(tail.operands) - len(loop.results)

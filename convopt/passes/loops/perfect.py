@@ -56,10 +56,8 @@ def _sink_condition(branch: Operation | None, inner: ForOp, innermost: ForOp, re
     _hoist_definitions(inner, branch)
     _sink_pure_ops(inner, innermost)
     statements = list(block_of(inner).ops)[:-1]
-    earlier, later = (
-        statements[: statements.index(inner)],
-        statements[statements.index(inner) + 1 :],
-    )
+    position = statements.index(inner)
+    earlier, later = statements[:position], statements[position + 1 :]
     if any(value.owner in earlier for op in (inner, *later) for value in free_values(op)):
         raise obstacle
     is_else = inner.parent_region() is branch.else_region

@@ -50,7 +50,7 @@ def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
 
 
 def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> None:
-    """Take `loop`, with those around it, to pass once over `buffer`. Stay `lead` elements ahead.
+    """Prefetch `buffer` from front to back, `lead` elements ahead.
 
     It takes `loop`, with those around it, to pass once over the whole buffer. That suits a nest
     whose way through the buffer is only roughly from front to back.

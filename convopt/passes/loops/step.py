@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -72,6 +72,11 @@ class Step(ModulePass):
     def rewrite(self, names: Names) -> object:
         """Apply the step, and return whatever the step's function returns."""
 
+    def two_loops(self, names: Names, wanted: Sequence[str]) -> tuple[ForOp, ForOp]:
+        if len(loops := names.distinct_loops(wanted)) != 2:
+            raise Error(f"{self.name} takes two loops, not {len(loops)}", loops[0])
+        return loops[0], loops[1]
+
     def run(self, names: Names) -> object:
         has_parallel_loops = any(loop.is_parallel for loop in names.loops.values())
         outcome = self.rewrite(names)
@@ -82,9 +87,12 @@ class Step(ModulePass):
             names.function.attributes[SCHEDULE] = StringAttr(",".join(filter(None, steps)))
         return outcome
 
+    def _options(self) -> dict[str, Any]:
+        return {option.name: getattr(self, option.name) for option in fields(self)}
+
     def _as_text(self, function: FuncOp) -> str:
         """The pass as a pipeline spells it."""
-        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        options = self._options()
         options["func"] = options.pop("func") or function.sym_name.data
         words = [
             f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
@@ -100,6 +108,14 @@ class Step(ModulePass):
             self.run(names)
         settle_names(names.function)
 
+    def _subjects(self) -> tuple[str, Sequence[str]]:
+        """Whether loops or a buffer tell which function is meant, and their names."""
+        options = self._options()
+        if loops := options.get("loops") or options.get("order"):
+            return "loop", loops
+        what = "buffer" if "buffer" in options and not options.get("loop") else "loop"
+        return what, [options[what]]
+
     def _find_function(self, module: ModuleOp) -> Names:
         functions = functions_of(module)
         if self.func is not None:
@@ -109,18 +125,14 @@ class Step(ModulePass):
                     f"there is no function '{self.func}'; the functions are {known}", module
                 )
             return Names(functions[self.func])
-        options = {option.name: getattr(self, option.name) for option in fields(self)}
-        wanted = options.get("loops") or options.get("order") or (options.get("loop"),)
-        what = "loop" if wanted[0] else "buffer"
-        if what == "buffer":
-            wanted = (options["buffer"],)
+        what, wanted = self._subjects()
         candidates = {function: Names(function) for function in functions.values()}
         known = {
             f: names.loops if what == "loop" else names.buffers for f, names in candidates.items()
         }
         found = [function for function in known if wanted[0] in known[function]]
         if not found:
-            raise _unknown(what, str(wanted[0]), known)
+            raise _unknown(what, wanted[0], known)
         found = [function for function in found if set(wanted) <= set(known[function])] or found[:1]
         if len(found) > 1:
             raise Error(

@@ -17,7 +17,7 @@ from convopt.dialects.conv.dot import GROUP_BYTES
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
-from convopt.passes.loops.editing import emit, erase, inline_iteration, replace
+from convopt.passes.loops.editing import block_of, emit, inline_iteration, replace
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import prune_ops, tidy
 from convopt.passes.loops.transfers import load_at
@@ -60,10 +60,10 @@ def match_dot(loop: ForOp) -> DotNest | str:
     group = GROUP_BYTES // element_bytes(lhs.load.value)
     if loop.trip_count != group or loop.stride != 1 or len(loop.lower) != 1:
         return f"for {lhs.load.value.type} it must run exactly {group} times, with a step of 1"
+    written = [transfer.view for op in effects if (transfer := transfer_of(op))]
     for load in (lhs.load, rhs.load):
         if not _moves_along_last_axis(load, loop):
             return f"it must read adjacent elements of %{name_of(load.view)}"
-        written = [transfer.view for op in effects if (transfer := transfer_of(op))]
         if any(buffers_of(view) & buffers_of(load.view) for view in written):
             return f"the total may lie in %{name_of(load.view)}"
     if any(map(is_division, loop.statements)):
@@ -113,10 +113,9 @@ def tensorize(loop: ForOp) -> None:
     unsigned = lhs.is_unsigned, rhs.is_unsigned
     dot = DotOp.get(whole_group(lhs.load), whole_group(rhs.load), nest.total, unsigned)
     replace(update, [emit(update, dot)])
-    block, (start,) = loop.parent, loop.lower
-    assert block is not None
+    block, (start,) = block_of(loop), loop.lower
     ops, results = inline_iteration(loop, start, list(loop.inits), loop)
-    replace(loop, results) if results else erase(loop)
+    replace(loop, results)
     prune_ops(block, ops)
 
 

@@ -36,7 +36,7 @@ def prune_ops(block: Block, ops: Iterable[Operation], drops_loops: bool = True) 
         _simplify(op, drops_loops)
         if op.name == affine.IfOp.name and isinstance(op, affine.IfOp):
             _fold_conditions(op, drops_loops)
-    _remove_dead(block)
+    remove_dead(block)
 
 
 def _never_runs(loop: affine.ForOp) -> bool:
@@ -45,6 +45,7 @@ def _never_runs(loop: affine.ForOp) -> bool:
 
 
 def _simplify(op: Operation, drops_loops: bool) -> None:
+    # Here and below, cheap tests come first: `isinstance` is slow on xDSL's classes.
     if op.name.startswith("affine.") and op.properties and isinstance(op, affine.IndexedOp):
         _simplify_indices(op)
     for region in op.regions:
@@ -134,7 +135,8 @@ def _fold_conditions(op: affine.IfOp, drops_loops: bool) -> None:
     replace(op, list(terminator.operands) if terminator else [])
 
 
-def _remove_dead(block: Block) -> None:
+def remove_dead(block: Block) -> None:
+    """Erase the computations, loads and allocations that nothing uses."""
     op = block.last_op
     while op is not None:
         op, candidate = op._prev_op, op
@@ -171,7 +173,7 @@ def share_repeated_values(block: Block) -> None:
 
 def _key(op: Operation) -> Hashable:
     if isinstance(op, affine.IndexedOp):
-        plain = op._operands[: getattr(op, "PLAIN_OPERANDS", 0)]
+        plain = op._operands[: op.PLAIN_OPERANDS]
         return type(op), *plain, op.get_indices(), op.results[0].type
     # As text, because -0.0 equals 0.0.
     settings = str(op.properties["value"]) if op.name == "arith.constant" else None

@@ -17,7 +17,7 @@ from convopt.passes.loops.step import Names, Step, require_at_least
 
 
 def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
-    """Split each loop, and move all outer halves outside all inner halves.
+    """Visit the iterations of `loops` in blocks of these `sizes`.
 
         for i:               for i_o: for j_o:
             for j:     ->        for i_i: for j_i:

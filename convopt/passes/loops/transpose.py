@@ -20,7 +20,7 @@ from convopt.dialects.views import offset_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import block_of, emit, erase, insert_before
 from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import prune_ops
+from convopt.passes.loops.tidy import remove_dead
 
 _MAX_SIDE = 64
 
@@ -59,9 +59,7 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     distance = simplified(offset_of(write.view, write.subscripts)).slope(across.iv)
     if width > 1 and abs(distance or 0) < height:
         raise Error(f"{refusal}: different iterations may write the same element", outer)
-    is_rectangle = all(len(loop.lower) == 1 for loop in (outer, inner)) and not inner.lower[0].uses(
-        outer.iv
-    )
+    is_rectangle = len(outer.lower) == len(inner.lower) == 1 and not inner.lower[0].uses(outer.iv)
     if not is_rectangle or not 0 < min(width, height) <= max(width, height) <= _MAX_SIDE:
         raise Error(f"{refusal}: each needs a constant length of at most {_MAX_SIDE}", outer)
 
@@ -76,15 +74,13 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
             insert_before(outer, affine.store(line, write.view, place(write, top, column)))
     block = block_of(outer)
     erase(outer)
-    prune_ops(block, [])
+    remove_dead(block)
 
 
 def _transposed(rows: Sequence[SSAValue], before: ForOp) -> list[SSAValue]:
     def shuffle(first: SSAValue, second: SSAValue, lanes: Sequence[int]) -> SSAValue:
-        mask, result = (
-            DenseArrayBase.from_list(i64, lanes),
-            VectorType(element_of(first), [len(lanes)]),
-        )
+        mask = DenseArrayBase.from_list(i64, lanes)
+        result = VectorType(element_of(first), [len(lanes)])
         return emit(before, vector.ShuffleOp(first, second, mask, result_type=result))
 
     def resized(value: SSAValue, count: int) -> SSAValue:
@@ -113,7 +109,4 @@ class LoopTranspose(Step):
     width: int = 16
 
     def rewrite(self, names: Names) -> None:
-        loops = names.distinct_loops(self.loops)
-        if len(loops) != 2:
-            raise Error(f"loop-transpose takes two loops, not {len(loops)}", loops[0])
-        transpose(loops[0], loops[1], self.width)
+        transpose(*self.two_loops(names, self.loops), self.width)

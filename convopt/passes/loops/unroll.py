@@ -10,13 +10,7 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
 from convopt.limits import MAX_UNROLLED_OPS
-from convopt.passes.loops.editing import (
-    Namer,
-    block_of,
-    inline_iteration,
-    insert_before,
-    replace,
-)
+from convopt.passes.loops.editing import Namer, block_of, inline_iteration, insert_before, replace
 from convopt.passes.loops.peel import peel_remainder, with_one_start
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import prune_ops, share_repeated_values, tidy
@@ -33,19 +27,18 @@ def unroll(loop: ForOp, factor: int | None = None) -> None:
     order is kept, up to 100,000 ops.
     """
     count = max_trip_count(loop)
-    if factor is None and count is None:
+    if count is not None and (factor is None or factor >= max(count, 1)):
+        copies, unroll_version = count, _unroll_fully
+    elif factor is not None:
+        require_at_least(2, "factor", factor, loop)
+        copies, unroll_version = factor, _unroll_by
+    else:
         raise Error(
             f"the length of %{name_of(loop)} has no limit; give a factor to unroll by", loop
         )
-    if count is not None and (factor is None or factor >= max(count, 1)):
-        require_modest_growth(loop, count)
-        for version in with_one_start(loop):
-            _unroll_fully(version, count)
-    elif factor is not None:
-        require_at_least(2, "factor", factor, loop)
-        require_modest_growth(loop, factor)
-        for version in with_one_start(loop):
-            _unroll_by(version, factor)
+    require_modest_growth(loop, copies)
+    for version in with_one_start(loop):
+        unroll_version(version, copies)
 
 
 def _unroll_by(loop: ForOp, factor: int) -> None:

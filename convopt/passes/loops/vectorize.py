@@ -18,7 +18,7 @@ from convopt.target import find_target
 
 
 def vectorize(loop: ForOp, width: int) -> None:
-    """Run `width` iterations at once: each op in the loop, in turn, for all of them.
+    """Run `width` iterations at once.
 
         for i in 0..11:                 for i in 0..8 step 4: B[i:i+4] = A[i:i+4] * c
             B[i] = A[i] * c      ->     B[8:11] = A[8:11] * c

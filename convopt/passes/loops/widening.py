@@ -30,13 +30,7 @@ from convopt.dialects.types import (
 )
 from convopt.dialects.views import has_dense_rows, is_static
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
-    Namer,
-    clone,
-    emit,
-    erase,
-    insert_before,
-)
+from convopt.passes.loops.editing import Namer, clone, emit, erase, insert_before
 from convopt.passes.loops.tidy import tidy
 from convopt.passes.loops.transfers import load_at, reallocate, retarget, store_at, subscripts_of
 
@@ -171,7 +165,6 @@ class _Widener:
             self.vectors[op.results[0]] = self._arithmetic(op)
         elif isinstance(op, affine.PrefetchOp) and not self._varies(op.buffer):
             insert_before(self.end, copy := clone(op, dict(self.scalars)))
-            assert isinstance(copy, affine.PrefetchOp)
             copy.set_indices([self._first_lane(index) for index in op.get_indices()])
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
