@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from layers import ALGORITHMS, Case
+from layers import ALGORITHMS, Case, integer_layer, tensor
 from reference import convolve, relative_error
 
 import convopt
 from convopt.analysis.calls import entry_function
 from convopt.dialects.parser import parse_module
+from convopt.dialects.printer import print_ir
+from convopt.model.source import bind_constants
 from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.native.program import assembly_of
 
@@ -24,16 +26,54 @@ def convopt_opt(text, pipeline):
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
-@pytest.mark.parametrize("algorithm", ("winograd", "indirect"))
-def test_replaying_the_printed_schedule_gives_the_same_kernel(algorithm):
-    text = Case(20, 70, (13, 17), (3, 3), (1, 1, 1, 1), activation=True).text()
-    (layer,) = convopt.compile(text, algorithm=algorithm).layers
-    assert layer.algorithm == algorithm
-    plain = convopt_opt(
-        text, f"conv-select-algorithm{{algorithm={algorithm}}},convert-conv-to-affine"
-    )
-    scheduled = convopt_opt(plain, "auto-schedule")
-    assert "vector.fma" in scheduled and "vector.fma" not in plain
+def float_layer():
+    return parse_module(Case(20, 70, (13, 17), (3, 3), (1, 1, 1, 1), activation=True).text())
+
+
+def int8_layer():
+    image, filter = np.ones((1, 13, 5, 7), np.int8), np.ones((19, 13, 3, 3), np.int8)
+    text, _, constants, _ = integer_layer(Case(13, 19, (5, 7), (3, 3), (1,) * 4), image, filter, -7)
+    bind_constants(module := parse_module(text), constants)
+    return module
+
+
+def stencil():
+    return parse_module(Case(1, 2, (9, 37), (5, 3), (2, 1, 2, 1), channels_last=False).text())
+
+
+def pair():
+    """What passes between the layers is just over the 256 KiB of the smallest target's L2."""
+    x, a, b, y = map(tensor, [(1, 43, 48, 3), (32, 3, 1, 1), (32, 1, 3, 3), (1, 43, 48, 32)])
+    return parse_module(f"""func.func @main(%x: {x}, %b: {b}) -> {y} {{
+      %a = arith.constant dense<0.5> : {a}
+      %m = conv.convolution %x, %a layout(nhwc, fchw) activation(relu) : {x}, {a}
+      %y = conv.convolution %m, %b layout(nhwc, fchw) pads [1, 1, 1, 1] groups 32 : {y}, {b}
+      return %y : {y}
+    }}""")
+
+
+@pytest.mark.parametrize(
+    ("make", "algorithm", "target", "telltale"),
+    [
+        (float_layer, "winograd", "host", "loop-fuse-at{buffer=patches"),
+        (float_layer, "indirect", "host", "loop-fuse-at{buffer=sums"),
+        (int8_layer, "direct", "x86-64-v4+vnni", "tensorize{"),
+        (stencil, "direct", "x86-64-v3", "loop-vectorize{loop=out_ow_i"),
+        (pair, "auto", "x86-64", "loop-fuse-at{buffer=m loop=out_f_o"),
+    ],
+    ids=("winograd", "indirect", "int8", "stencil", "pair"),
+)
+def test_replaying_the_printed_schedule_gives_the_same_kernel(make, algorithm, target, telltale):
+    def after(module, pipeline):
+        run_passes(module, parse_pipeline(pipeline))
+        return print_ir(module)
+
+    selection = f"conv-select-algorithm{{algorithm={algorithm} target={target}}}"
+    plain = after(make(), f"{selection},convert-conv-to-affine")
+    scheduled = after(parse_module(plain), f"auto-schedule{{target={target}}}")
+    (layer,) = convopt.compile(scheduled, pipeline="", backend="numpy").layers
+    assert algorithm in (layer.algorithm, "auto") and telltale in layer.schedule
+    assert "vector<" in scheduled and "vector<" not in plain
     assert convopt_opt(plain, layer.schedule) == scheduled
 
 
