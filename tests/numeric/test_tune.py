@@ -90,7 +90,7 @@ def test_a_wrong_candidate_is_rejected_however_fast(rival, monkeypatch):
     rewrite = ALGORITHMS[rival.algorithm].rewrite
 
     def with_wrong_padding(layer, plan):
-        layer.settings = replace(layer.settings, pad_value=1e-3)
+        layer = replace(layer, settings=replace(layer.settings, pad_value=1e-3))
         return rewrite(layer, plan)
 
     monkeypatch.setattr(ALGORITHMS[rival.algorithm], "rewrite", with_wrong_padding)
