@@ -26,7 +26,19 @@ def _machine(target: Target) -> Any:
     )
 
 
+@cache
+def _allow_missed_hints() -> None:
+    """In rearranging the branches of a loop over lanes, LLVM may lose its trip count.
+
+    The loop then stays rolled despite our hint, and is still right. llvmlite cannot catch the
+    warning that follows, so the pass that does nothing but print it is turned off.
+    """
+    for option in ("-opt-disable=transform-warning", "-opt-bisect-verbose=false"):
+        binding.set_option("convopt", option)
+
+
 def _optimized(llvm_text: str, machine: Any) -> Any:
+    _allow_missed_hints()
     module = binding.parse_assembly(llvm_text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
