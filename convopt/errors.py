@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -66,8 +66,34 @@ class Error(Exception):
         return str(self.diagnostic)
 
 
+def reason_for(error: Exception) -> str:
+    """What an exception says of the op or the node on which a library raised it.
+
+    Where the library checks nothing, Python's own message is about the library's variables.
+    """
+    match error:
+        case KeyError():
+            return f"it lacks {error}, or refers to that where it is not defined"
+        case IndexError():
+            return "it has the wrong number of operands, results, regions or dimensions"
+        case OverflowError():
+            return "a number in it is too large for its type"
+        case AttributeError() | TypeError() | AssertionError():
+            return "an operand or an attribute is of the wrong kind"
+    return " ".join(str(error).split()) or "this form of it is not supported"
+
+
+def with_escapes(text: str) -> str:
+    """A name from a user's file may hold control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def print_diagnostic(diagnostic: Diagnostic) -> None:
+    print("\n".join(map(with_escapes, str(diagnostic).split("\n"))), file=sys.stderr)
+
+
 _remark_handler: ContextVar[Callable[[Diagnostic], None]] = ContextVar(
-    "remark_handler", default=lambda diagnostic: print(diagnostic, file=sys.stderr)
+    "remark_handler", default=print_diagnostic
 )
 
 
@@ -84,3 +110,7 @@ def handling_remarks(handler: Callable[[Diagnostic], None]) -> Iterator[None]:
         yield
     finally:
         _remark_handler.reset(token)
+
+
+def ignoring_remarks() -> AbstractContextManager[None]:
+    return handling_remarks(lambda _: None)

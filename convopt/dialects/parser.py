@@ -43,7 +43,7 @@ from convopt.dialects.names import (
 )
 from convopt.dialects.verifier import verify
 from convopt.dialects.weights import SECTION, WeightsReader
-from convopt.errors import Error, Location
+from convopt.errors import Error, Location, reason_for
 from convopt.files import read_file
 from convopt.limits import MAX_CONSTANT_BYTES, TOO_DEEP, require_bytes
 
@@ -94,8 +94,8 @@ def parse_module(
     except Exception as error:
         # xDSL's op and attribute constructors report bad input with exceptions of many kinds.
         place = source.location(parser.op_start if parser else 0)
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        raise Error(f"malformed operation: {reason}", place) from None
+        subject = f"'{parser.op_name}'" if parser and parser.op_name else "attribute or type"
+        raise Error(f"malformed {subject}: {reason_for(error)}", place) from None
     verify(module)
     return module
 
@@ -111,6 +111,18 @@ def _blobs_in(text: str) -> dict[str, str]:
 def _require_storable(type_: Any) -> None:
     size = prod(type_.get_shape()) * getattr(type_.element_type, "compile_time_size", 1)
     require_bytes(f"a constant {type_}", size, MAX_CONSTANT_BYTES)
+
+
+def _arguments_of(op: Operation) -> Sequence[SSAValue]:
+    return op.regions[0].blocks[0].args if op.regions and op.regions[0].blocks else ()
+
+
+def _require_body(op: Operation) -> None:
+    """The generic form can leave out the values whose names are kept."""
+    if isinstance(op, FuncOp) and len(op.regions) != 1:
+        raise Error(f"'{op.name}' must have one region, not {len(op.regions)}")
+    if isinstance(op, affine.ForOp) and not _arguments_of(op):
+        raise Error(f"'{op.name}' needs a body whose first argument is the induction variable")
 
 
 class _Source:
@@ -131,7 +143,7 @@ class _Lexer(MLIRLexer):
 
 class _Parser(Parser):
     def __init__(self, context: Context, source: _Source, weights: WeightsReader) -> None:
-        self.op_start = 0
+        self.op_start, self.op_name = 0, ""
         self._source, self._weights = source, weights
         self._filename = StringAttr(source.filename.encode(errors="replace").decode())
         self._written_names: dict[SSAValue, str] = {}
@@ -145,15 +157,17 @@ class _Parser(Parser):
         return self.parse_module()
 
     def parse_operation(self) -> Operation:
-        outer_start, self.op_start = self.op_start, self.pos
+        outer, self.op_start = (self.op_start, self.op_name), self.pos
         op = super().parse_operation()
         place = self._source.location(self.op_start)
         op.location = FileLineColLoc(self._filename, IntAttr(place.line), IntAttr(place.column))
+        _require_body(op)
         self._keep_names(op)
-        self.op_start = outer_start
+        self.op_start, self.op_name = outer
         return op
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
+        self.op_name = name
         try:
             return super()._get_op_by_name(name)
         except ParseError:
@@ -161,19 +175,21 @@ class _Parser(Parser):
             raise Error(f"unknown operation '{name}'") from None
 
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        if not values:
+            self.raise_error(f"%{name} must stand for at least one result", span)
         super()._register_ssa_definition(name, values, span)
         self._written_names[values[0]] = name
 
     def _keep_names(self, op: Operation) -> None:
         written = self._written_names
-        arguments = op.regions[0].blocks[0].args if op.regions and op.regions[0].blocks else ()
+        arguments = _arguments_of(op)
         if isinstance(op, FuncOp):
             if ARGUMENT_NAMES not in op.attributes and op.body.blocks:
                 set_argument_names(op, [written[argument] for argument in arguments])
             settle_names(op)
         elif NAME in op.attributes:
             return
-        elif isinstance(op, affine.ForOp) and arguments:
+        elif isinstance(op, affine.ForOp):
             set_name(op, written[arguments[0]])
         elif op.results and op.results[0] in written and isinstance(op.results[0].type, MemRefType):
             set_name(op, written[op.results[0]])

@@ -1,6 +1,6 @@
 """Verifying IR, with errors that point at the source."""
 
-from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.builtin import AffineMapAttr, FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
@@ -11,7 +11,7 @@ from convopt.dialects.index import from_map
 from convopt.dialects.names import walk
 from convopt.dialects.sizes import IndexSizes, require_modest_type
 from convopt.dialects.views import ViewOp, verify_view
-from convopt.errors import Error
+from convopt.errors import Error, reason_for
 from convopt.limits import MAX_NESTING, TOO_DEEP
 
 
@@ -34,6 +34,7 @@ def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
     if op.regions:
         if depth >= MAX_NESTING:
             raise Error(f"'{op.name}' is nested more than {MAX_NESTING} deep", op)
+        _verify_container(op)
         is_isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
         _verify_regions(op, set() if is_isolated else visible, depth + 1)
     try:
@@ -55,8 +56,7 @@ def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
         raise Error(TOO_DEEP, op) from None
     except Exception as error:
         # Some of xDSL's verifiers assert, or raise a plain Exception.
-        reason = " ".join(str(error).split()) or "its operands or attributes have the wrong type"
-        raise Error(f"'{op.name}': {reason}", op) from None
+        raise Error(f"'{op.name}': {reason_for(error)}", op) from None
 
 
 def _verify_regions(op: Operation, visible: set[SSAValue], depth: int) -> None:
@@ -79,6 +79,14 @@ def _verify_regions(op: Operation, visible: set[SSAValue], depth: int) -> None:
                 except Exception:
                     raise Error(f"'{op.name}' has an empty body with no terminator", op) from None
         visible.difference_update(defined)
+
+
+def _verify_container(op: Operation) -> None:
+    """What the verifiers of the ops inside, such as `return` and `call`, take for granted."""
+    if isinstance(op, FuncOp) and not isinstance(op.properties.get("function_type"), FunctionType):
+        raise Error(f"'{op.name}' needs a function_type, such as (f32) -> f32", op)
+    if isinstance(op, ModuleOp) and [len(region.blocks) for region in op.regions] != [1]:
+        raise Error(f"'{op.name}' must have one region of one block", op)
 
 
 def _verify_ending(function: FuncOp) -> None:

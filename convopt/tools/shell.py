@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from convopt.errors import Error
+from convopt.errors import Error, print_diagnostic, with_escapes
 from convopt.limits import refusing_excess
 
 
@@ -29,7 +29,7 @@ def run_command(main: Callable[[], int]) -> int:
         sys.stdout.flush()
         return code
     except Error as error:
-        print("\n".join(map(with_escapes, str(error).split("\n"))), file=sys.stderr)
+        print_diagnostic(error.diagnostic)
         return 1
     except BrokenPipeError:
         # Python flushes standard output again as it exits, and would complain.
@@ -51,11 +51,6 @@ def ended_by_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def with_escapes(text: str) -> str:
-    """A name from a user's file may hold control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def printable(text: str) -> str:

@@ -218,3 +218,9 @@ def test_a_plain_run_loads_no_heavy_library(source):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "convopt.pipeline" in imports
     assert not re.search("numpy|islpy|llvmlite|onnx", imports)
+
+
+def test_control_characters_in_a_refusal_are_escaped(source, capsys):
+    source.write_text('"x.\\1B[2J"() : () -> ()')
+    assert main([str(source)]) == 1
+    assert "unknown operation 'x.\\x1b[2J'" in capsys.readouterr().err

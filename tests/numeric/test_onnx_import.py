@@ -103,6 +103,35 @@ def test_a_damaged_file_is_imported_or_refused(tmp_path):
     assert outcomes == {"builtin.module", "refused"}
 
 
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("raw_data", b"12345", r"'w': its data does not fit float32 of shape \(2,\)"),
+        ("data_type", 0, "'w': 0 is not an element type"),
+    ],
+)
+def test_a_damaged_initializer(field, value, message):
+    model = model_of("(float[2] x) => (float[2] y)", "y = Add(x, w)", w=normal(2))
+    setattr(model.graph.initializer[0], field, value)
+    with pytest.raises(Error, match=message):
+        import_onnx(model)
+
+
+@pytest.mark.parametrize("places", [[2], [-1], [0, 1], [[0, 0]], [0.0]], ids=str)
+def test_a_sparse_initializer_with_wrong_indices(places):
+    model = model_of("(float[2] x) => (float[2] y)", "y = Add(x, w)")
+    parts = numpy_helper.from_array(normal(1), "w"), numpy_helper.from_array(np.array(places))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2]))
+    with pytest.raises(Error, match="its indices must give each value a place"):
+        import_onnx(model)
+
+
+def test_the_name_of_an_attribute_is_not_text():
+    data = model_of("(float[2] x) => (float[2] y)", "y = Elu <alpha = 1.0> (x)").SerializeToString()
+    with pytest.raises(Error, match=r"\(Elu\): one of its names is not UTF-8 text"):
+        import_onnx(onnx.load_model_from_string(data.replace(b"alpha", b"alph\xff")))
+
+
 def symbolic():
     return model_of(
         "(float[N,3] a, float[N,?] b, float[3] w) => (float[] y)", "y = Sum(a, b, w)", w=normal(3)
@@ -299,6 +328,18 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ('y = Constant <value_string = "text"> ()', "needs one of the attributes"),
         ("y = Constant <value_int = 1, value_float = 1.0> ()", "attribute value_int is not"),
         ("y = ConstantOfShape(huge)", "the limit is 2 GiB"),
+        ("k = Constant <value_float = 2.0> () y = Resize(x, , k)", "scales must be a list"),
+        (
+            "k = Constant <value_floats = [1.0, 1.0, 1.0, 1e19]> () y = Resize(x, , k)",
+            r"more than 2\^48 elements",
+        ),
+        (
+            'p = Constant <value_ints = [-1, 1]> () y = Pad <mode = "edge"> (one, p)',
+            "axis 0 is empty",
+        ),
+        ("y = Where(x, x, x)", "condition must be bool, not float32"),
+        ("b = Less(x, x) y = MaxPool <kernel_shape = [2, 2]> (b)", "on numbers, not on bool"),
+        ("y = MatMul(v, pair)", r"cannot be evaluated on its constants, float32 \(3,\) and"),
     ],
 )
 def test_a_refusal_names_the_node(body, message):
@@ -321,6 +362,7 @@ def test_a_refusal_names_the_node(body, message):
         ("(float[2] x, float[2] x) => (float[2] y)", 21, "the same name"),
         ("(float[2] x) => (float[2] z)", 21, "'z' is no input"),
         ("(float[2] x) => ()", 21, "no outputs"),
+        (f"(float[0, {1 << 62}] x) => (float[] y)", 21, r"the input 'x': .* more than 2\^48"),
     ],
 )
 def test_a_refused_model(signature, opset, message):

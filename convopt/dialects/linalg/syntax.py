@@ -12,6 +12,7 @@ from xdsl.parser import Parser
 from convopt.dialects.conv.scalar import append
 from convopt.dialects.conv.syntax import parse_types
 from convopt.dialects.types import element_of
+from convopt.errors import Error
 
 
 def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
@@ -25,6 +26,14 @@ def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
         return parser.resolve_operands(names, parse_types(parser), parser.pos)
 
 
+def _iterator(kind: Any) -> Any:
+    if not isinstance(kind, StringAttr):
+        return kind
+    if kind.data not in (known := list(map(str, IteratorType))):
+        raise Error(f"{kind} is not an iterator type; those are {', '.join(known)}")
+    return IteratorTypeAttr(IteratorType(kind.data))
+
+
 class GenericOp(ops.GenericOp):
     """Several result types may stand in parentheses."""
 
@@ -35,10 +44,7 @@ class GenericOp(ops.GenericOp):
         maps, kinds = given.pop("indexing_maps", None), given.pop("iterator_types", None)
         if not isinstance(maps, ArrayAttr) or not isinstance(kinds, ArrayAttr):
             parser.raise_error("expected {indexing_maps = [...], iterator_types = [...]}", start)
-        iterators = [
-            IteratorTypeAttr(IteratorType(kind.data)) if isinstance(kind, StringAttr) else kind
-            for kind in kinds
-        ]
+        iterators = [_iterator(kind) for kind in kinds]
         inputs, outputs = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
         if parser.parse_optional_keyword("attrs"):
             parser.parse_punctuation("=")
@@ -55,6 +61,11 @@ class GenericOp(ops.GenericOp):
         return op
 
 
+def _is_binary(kind: Any) -> bool:
+    is_scalar = kind.dialect_name() in ("arith", "math")
+    return is_scalar and len(kind.get_irdl_definition().operands) == 2
+
+
 class ReduceOp(ops.ReduceOp):
     """A body of one op may be written `linalg.reduce { arith.addf } ins(...)`."""
 
@@ -62,10 +73,15 @@ class ReduceOp(ops.ReduceOp):
     def parse(cls, parser: Parser) -> Self:
         if not parser.parse_optional_punctuation("{"):
             return super().parse(parser)
-        kind: Any = parser.ctx.get_op(parser.parse_identifier())
+        kind: Any = parser.ctx.get_optional_op(name := parser.parse_identifier())
+        if kind is None or not _is_binary(kind):
+            raise Error(f"'{cls.name}' needs an op of two scalars such as arith.addf, not '{name}'")
         parser.parse_optional_attr_dict()  # Only flags, which permit less exact arithmetic.
         parser.parse_punctuation("}")
-        source, init = *_parse_operands(parser, "ins"), *_parse_operands(parser, "outs")
+        inputs, outputs = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
+        if (len(inputs), len(outputs)) != (1, 1):
+            raise Error(f"this form of '{cls.name}' takes one operand in ins, and one in outs")
+        (source,), (init,) = inputs, outputs
         parser.parse_keyword("dimensions")
         parser.parse_punctuation("=")
         axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)

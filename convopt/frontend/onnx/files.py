@@ -29,6 +29,10 @@ def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
     if isinstance(tensor, onnx.SparseTensorProto):
         values, places = read_tensor(tensor.values), read_tensor(tensor.indices)
         dense = np.zeros(tuple(tensor.dims), values.dtype)
+        ends = dense.shape if places.ndim == 2 else dense.size
+        is_shaped = places.shape in ((values.size,), (values.size, dense.ndim))
+        if places.dtype.kind != "i" or not is_shaped or ((places < 0) | (places >= ends)).any():
+            raise Error(f"its indices must give each value a place in the shape {dense.shape}")
         if places.ndim == 2:
             places = np.ravel_multi_index(tuple(places.T), dense.shape)
         dense.flat[places] = values
@@ -38,7 +42,11 @@ def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         raise Error("its data is in an external file that was not loaded; give the model's path")
     if min(tensor.dims, default=0) < 0:
         raise Error(f"{list(tensor.dims)} is not a shape")
-    return numpy_helper.to_array(tensor)
+    dtype = numpy_type(tensor.data_type)
+    try:
+        return numpy_helper.to_array(tensor)
+    except ValueError:
+        raise Error(f"its data does not fit {dtype} of shape {tuple(tensor.dims)}") from None
 
 
 def initializers_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto | onnx.SparseTensorProto]:

@@ -56,8 +56,13 @@ def fold(node: Node) -> list[Tensor]:
     )
     graph = onnx.helper.make_graph([proto], "constant", inputs, outputs)
     graph.node[0].domain = ""
-    with warnings.catch_warnings(action="ignore"):
-        results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
+    except (ValueError, TypeError, IndexError, RuntimeError) as error:
+        given = " and ".join(f"{t.dtype} {t.shape}" for t in node.present)
+        detail = "ONNX's evaluator says: " + str(error).strip().partition("\n")[0]
+        raise Error(f"it cannot be evaluated on its constants, {given}", notes=[detail]) from error
     if not all(isinstance(result, np.ndarray | np.generic) for result in results):
         raise Error("its result is not a tensor")
     return [Tensor.constant(result) for result in results]

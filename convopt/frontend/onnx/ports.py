@@ -1,6 +1,7 @@
 """The inputs of a model, and how their symbolic dimensions get values."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import index
 from typing import Any
@@ -80,16 +81,20 @@ def static_shapes(
     for name, given in shapes.items():
         if name not in by_name:
             raise _unknown("shapes", name, list(by_name))
-        with blaming(f"the shape of '{name}' must be a list of sizes, not {given!r}"):
-            shape = tuple(map(index, given))
-            if min(shape, default=0) < 0:
-                raise Error("a size cannot be negative")
+        shape = _sizes(name, given)
         if known.setdefault(name, shape) != shape:
             raise Error(f"'{name}' is a constant of shape {known[name]}, so it cannot be {shape}")
     symbols: dict[str, int] = {}
     for name, shape in known.items():
         _match(by_name[name], shape, symbols)
     return {p.name: known[p.name] if p.name in known else _resolve(p, symbols) for p in ports}
+
+
+def _sizes(name: str, given: Sequence[int]) -> tuple[int, ...]:
+    with suppress(TypeError):
+        if min(shape := tuple(map(index, given)), default=0) >= 0:
+            return shape
+    raise Error(f"the shape of '{name}' must be a list of sizes, which cannot be negative: {given}")
 
 
 def _match(port: OnnxInput, shape: tuple[int, ...], symbols: dict[str, int]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from convopt.errors import Error
+from convopt.errors import Error, reason_for
 
 
 @contextmanager
@@ -13,9 +13,11 @@ def blaming(subject: str) -> Iterator[None]:
         yield
     except Error as error:
         raise Error(f"{subject}: {error.message}", notes=error.notes) from None
+    except UnicodeDecodeError as error:  # onnx could not even word its own message.
+        raise Error(f"{subject}: one of its names is not UTF-8 text") from error
     except Exception as error:
-        reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-        raise Error(f"{subject}: {reason or type(error).__name__}") from error
+        reason = getattr(error, "strerror", None) or reason_for(error).partition(" ==> Context")[0]
+        raise Error(f"{subject}: {reason}") from error
 
 
 def require_text(name: str | bytes) -> str:

@@ -105,6 +105,8 @@ class Scalar:
         return self._emit(arith.CmpiOp(*operands, sign + relation))
 
     def select(self, if_true: Scalar, if_false: Scalar | float) -> Scalar:
+        if self.dtype.kind != "b":
+            raise Error(f"the condition must be bool, not {self.dtype}")
         op = arith.SelectOp(self.value, if_true.value, if_true.like(if_false).value)
         return replace(if_true, value=append(self.block, op))
 

@@ -18,6 +18,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS
 from convopt.dialects.index import Index
+from convopt.dialects.sizes import require_modest_shape
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
@@ -50,6 +51,7 @@ class Tensor:
     def of(value: SSAValue, dtype: np.dtype[Any] | None = None) -> Tensor:
         """No op may read an empty tensor, so that is a constant, whatever it comes from."""
         shape, dtype = shape_of(value), np.dtype(dtype_of(value)) if dtype is None else dtype
+        require_modest_shape(shape)
         return Tensor(shape, dtype, np.empty(shape, dtype) if 0 in shape else None, value)
 
     @property
@@ -129,6 +131,7 @@ def axes_among(axes: Sequence[int], rank: int) -> list[int]:
 
 def loops_over(shape: Sequence[int]) -> dict[str, int]:
     """Loops named as in a convolution, where the rank allows it."""
+    require_modest_shape(shape)
     rank = len(shape)
     names = {1: "c", 2: "nc"}.get(rank) or [f"i{axis}" for axis in range(rank)]
     if rank - 2 in SPATIAL_LETTERS:

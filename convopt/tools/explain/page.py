@@ -5,11 +5,12 @@ from collections import defaultdict
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from convopt.errors import with_escapes
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.tools.explain.explanation import Explanation
 from convopt.tools.explain.lanes import assign_lanes, nodes_of
 from convopt.tools.explain.roofline import Roofline, plot
-from convopt.tools.shell import with_escapes, write_atomically
+from convopt.tools.shell import write_atomically
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _PALETTE = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#56b4e9", "#d55e00", "#f0e442")

@@ -16,7 +16,7 @@ from convopt.dialects.context import new_context
 from convopt.dialects.parser import parse_module, read_source, weights_beside
 from convopt.dialects.printer import print_ir
 from convopt.dialects.weights import WeightsWriter
-from convopt.errors import Diagnostic, Error, handling_remarks
+from convopt.errors import Diagnostic, Error, handling_remarks, print_diagnostic
 from convopt.pipeline import run_passes
 from convopt.tools.ir_output import weights_file_for, weights_writer_for, write_ir
 from convopt.tools.opt.expectations import mismatches, read_expectations
@@ -61,7 +61,7 @@ class Driver:
             return ""
 
     def _report(self, problem: Diagnostic) -> None:
-        print(problem, file=sys.stderr)
+        print_diagnostic(problem)
         self._has_failed = True
 
     def _check(self, text: str, first_line: int) -> str:
@@ -92,9 +92,8 @@ class Driver:
         source, output = self._arguments.file, self._arguments.output_file
         if (file := self._weights_in.file) is None:
             return None
-        if file == weights_file_for(output) and os.path.realpath(source) != os.path.realpath(
-            output
-        ):
+        is_in_place = os.path.realpath(source) == os.path.realpath(output)
+        if file == weights_file_for(output) and not is_in_place:
             raise Error(f"writing {output} would replace {file}, the weights of {source}")
         return self._weights_out
 

@@ -54,6 +54,8 @@ def _pool(build: Builder, kind: str, image: Tensor, axes: Sequence[Axis], fill: 
 
 def _max_pool(node: Node, build: Builder) -> Tensor:
     node.without_effect("storage_order")  # It concerns the indices, which are refused.
+    if node[0].dtype.kind == "b":
+        raise Error("it is supported on numbers, not on bool")
     return _pool(build, "max", node[0], _pool_axes(node)[1], neutral("max", node[0].dtype))
 
 

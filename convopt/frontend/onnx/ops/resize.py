@@ -93,6 +93,8 @@ def _stretches(node: Node) -> dict[int, _Stretch]:
     shape = node[0].shape
     axes = node[0].axes(node.attribute("axes", range(len(shape))))
     given = node.known(1 if node.opset < 11 else 2)
+    if given is not None and given.ndim != 1:
+        raise Error(f"its scales must be a list, not a tensor of shape {given.shape}")
     scales, lengths = [] if given is None else given.tolist(), node.integers("sizes", 3) or []
     if sorted([len(scales), len(lengths)]) != [0, len(axes)]:
         raise Error(f"it needs either {len(axes)} scales or {len(axes)} sizes")

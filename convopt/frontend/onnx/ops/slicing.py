@@ -108,6 +108,8 @@ def _pad(node: Node, build: Builder) -> Tensor:
     for axis in axes:
         amounts = max(before[axis], 0), max(after[axis], 0)
         if any(amounts):
+            if not tensor.shape[axis]:
+                raise Error(f"axis {axis} is empty, so mode = {mode} has nothing to pad it with")
             require_storable([tensor.shape[axis] + sum(amounts)], np.dtype(np.int64))
             positions = np.pad(np.arange(tensor.shape[axis]), amounts, mode)
             tensor = take(build, tensor, axis, positions.tolist())
