@@ -89,10 +89,13 @@ class Builder:
 
     def build(self, module: ModuleOp) -> Runner:
         """This uses `module` up."""
+        if self.backend == "native":
+            return self.build_natively(module)
+        _transform(module, self.pinned_passes())
+        return InterpretedRunner(module)
+
+    def build_natively(self, module: ModuleOp) -> NativeRunner:
         passes = self.pinned_passes()
-        if self.backend == "numpy":
-            _transform(module, passes)
-            return InterpretedRunner(module)
         runnable_target(self.target)
         # The key cannot tell what a plug-in does.
         is_known = all(type(p).__module__.startswith(("convopt.", "xdsl.")) for p in passes)

@@ -1,8 +1,8 @@
 """The arrays of a command line: .npy and .npz files in, and an .npz file out."""
 
 import io
+import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -22,17 +22,29 @@ def _load(path: str) -> Array | dict[str, Array]:
         raise Error(f"{path} is not an .npy or .npz file of numbers") from None
 
 
+def split_name(argument: str, names: Sequence[str]) -> tuple[str, str | None]:
+    """The two parts of `NAME[=FILE]`, either of which may hold a `=`.
+
+    Where several of `names` fit, the first whose file exists is meant, or else the longest.
+    """
+    fitting = sorted((name for name in names if f"{argument}=".startswith(f"{name}=")), key=len)
+    paths = {name: argument[len(name) + 1 :] for name in fitting or argument.split("=")[:1]}
+    name = next((name for name, path in paths.items() if os.path.exists(path)), list(paths)[-1])
+    return name, None if name == argument else paths[name]
+
+
 def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
     """From `NAME=X.npy`, from `X.npy` in order, and from archives with NAME or input_0, ..."""
     listed = f"the inputs are {', '.join(names) or 'none'}"
     named: dict[str, Array] = {}
     unnamed: list[Array] = []
     for argument in arguments:
-        name, equals, path = argument.partition("=")
-        if not equals or Path(argument).exists():
-            name, path = "", argument
-        elif name not in names:
+        is_path = "=" not in argument or os.path.exists(argument)
+        name, path = ("", argument) if is_path else split_name(argument, names)
+        if not is_path and name not in names:
             raise Error(f"'{name}' is no input; {listed}")
+        if not path:
+            raise Error(f"'{name}' needs a file, as in {name}=X.npy")
         if isinstance(loaded := _load(path), dict):
             keys = {f"input_{n}": name for n, name in enumerate(names)} | dict(zip(names, names))
             if not keys.keys() & loaded.keys():

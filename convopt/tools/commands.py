@@ -13,14 +13,13 @@ from xdsl.passes import ModulePass
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
 from convopt.model.build import Builder, choose_passes, collecting_rarely
-from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.model.source import Shapes, Source, open_source
 from convopt.pipeline import load_plugin, run_passes
 from convopt.target import runnable_target
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
-from convopt.tools.arrays import read_inputs, write_arrays
+from convopt.tools.arrays import read_inputs, split_name, write_arrays
 from convopt.tools.ir_output import weights_writer_for, write_ir
 from convopt.tools.shell import ended_by_interrupt, printable
 from convopt.tools.stats import describe_stats
@@ -66,14 +65,15 @@ def _prepare(options: Namespace) -> _Job:
         passes, options.backend, options.threads, not options.no_cache, options.target
     )
     source = open_source(Path(options.file))
-    given = read_inputs([*options.input, *(c for c in options.constant if "=" in c)], source.names)
+    valued = [c for c in options.constant if split_name(c, source.names)[1] is not None]
+    given = read_inputs([*options.input, *valued], source.names)
     shapes = _shapes(options, source)
     shapes |= {name: given[name].shape for name in source.unknown_shapes(shapes) if name in given}
     generator, arrays = np.random.default_rng(options.seed), {}
     for name in source.names:
         port = source.example_port(name, shapes)
         arrays[name] = port.accept(given[name]) if name in given else port.random(generator)
-    folded = [source.require_input(constant.partition("=")[0]) for constant in options.constant]
+    folded = [source.require_input(split_name(c, source.names)[0]) for c in options.constant]
     source.bind({name: arrays[name] for name in folded})
     module = source.module({name: arrays[name].shape for name in source.names})
     return _Job(module, builder, [arrays[name] for name in source.names])
@@ -114,8 +114,7 @@ def check(options: Namespace) -> None:
 
 def bench(options: Namespace) -> None:
     job = _prepare(options)
-    runner = job.builder.build(job.module)
-    assert isinstance(runner, NativeRunner)
+    runner = job.builder.build_natively(job.module)
     with ended_by_interrupt():
         report = benching.measure(runner, job.inputs, options.seconds)
     if options.json:
@@ -173,7 +172,7 @@ def export(options: Namespace) -> None:
     builder = Builder(_passes(options), threads=options.threads, target=options.target)
     source = open_source(file := Path(options.file))
     for constant in options.constant:
-        if "=" not in constant:
+        if split_name(constant, source.names)[1] is None:
             raise Error(f"an exported constant needs its values: --constant {constant}=X.npy")
     source.bind(read_inputs(options.constant, source.names))
     module = source.module(_fixed_shapes(source, _shapes(options, source)))

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from layers import Case
-from onnx_models import normal, single_node
+from onnx_models import model_of, normal, single_node
 from reference import relative_error
 
 from convopt.tools.cli import main
@@ -53,6 +53,24 @@ def test_run_saves_results(convopt, backend):
     assert relative_error(np.load("out.npz")["output_0"], expected) < 1e-5
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--input a=b=two.npy a=c=5.npy",
+        "--input c=5.npy two.npy",
+        "--constant a=b=two.npy --constant a=c=5.npy",
+        "--input a=b=two.npy a=c=5.npy --constant a=b",
+    ],
+)
+def test_names_and_files_may_hold_an_equals_sign(convopt, words):
+    signature = '(float[1] a, float[1] "a=b") => (float[1] y)'
+    onnx.save(model_of(signature, 'y = Sub(a, "a=b")'), "m.onnx")
+    np.save("two", np.float32([2]))
+    np.save("c=5", np.float32([5]))
+    code, out, err = convopt("run", "m.onnx", "--backend", "numpy", *words.split())
+    assert (code, out, err) == (0, "y: float32 (1,), min 3, mean 3, max 3\n", "")
+
+
 def test_run_saves_updated_memrefs(convopt):
     case = CASES / "affine_matmul_prime_sizes.npz"
     assert convopt("run", case.with_suffix(".mlir"), "--input", case, "-o", "out.npz")[0] == 0
@@ -71,6 +89,7 @@ def test_random_inputs_follow_the_seed(convopt):
         ("run layer.mlir --input layer.mlir", "error: layer.mlir is not an .npy or .npz file"),
         ("run layer.mlir --input small.npy", "error: 'image' must have the shape (1, 6, 7, 3)"),
         ("run layer.mlir --input x=small.npy", "error: 'x' is no input"),
+        ("run layer.mlir --constant bias=", "error: 'bias' needs a file"),
         ("run layer.mlir --constant x", "'x' is no input; the inputs are image, filter, bias"),
         ("run layer.mlir --algorithm fft", "error: unknown algorithm 'fft'"),
         ("run layer.mlir --backend gpu", "error: argument --backend: invalid choice"),

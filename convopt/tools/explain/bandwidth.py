@@ -6,7 +6,6 @@ import numpy as np
 
 from convopt.dialects.parser import parse_module
 from convopt.model.build import Builder
-from convopt.model.runner import NativeRunner
 from convopt.pipeline import parse_pipeline
 from convopt.runtime.native.memory import lasting_bytes
 from convopt.target import find_target
@@ -36,8 +35,7 @@ def measure_bandwidth(threads: int) -> float:
           return
         }}""")
     passes = parse_pipeline("loop-parallelize{loop=chunk}")
-    runner = Builder(passes, threads=threads, use_cache=False).build(module)
-    assert isinstance(runner, NativeRunner)
+    runner = Builder(passes, threads=threads, use_cache=False).build_natively(module)
     arrays = [lasting_bytes(_BYTES), np.zeros((_CHUNKS, lanes), np.float32)]
     arrays[0].fill(0)  # Pages that were never written would all be one page.
     return _BYTES / min(timeit.repeat(lambda: runner.executable.run(arrays), number=1, repeat=3))

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.model.build import Builder
-from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.tools import bench
 from convopt.tools.explain.bandwidth import measure_bandwidth
@@ -48,8 +47,7 @@ def measure_roofline(
     module: ModuleOp, inputs: Sequence[Array], builder: Builder, seconds: float
 ) -> Roofline:
     """`module` has been through its passes."""
-    runner = replace(builder, passes=[], use_cache=False).build(module)
-    assert isinstance(runner, NativeRunner)
+    runner = replace(builder, passes=[], use_cache=False).build_natively(module)
     report = bench.measure(runner, inputs, seconds)
     return Roofline(report, measure_bandwidth(report.threads) / 1e9)
 

@@ -16,7 +16,7 @@ from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import ConcatOp, ContractOp
 from convopt.dialects.loop_view import print_loops
 from convopt.dialects.types import bytes_of, is_memref, shape_of
-from convopt.errors import handling_remarks
+from convopt.errors import ignoring_remarks
 from convopt.frontend.linalg import ConvertLinalgToConv
 from convopt.lowering.kernels import find_kernels
 from convopt.lowering.select import ConvSelectAlgorithm
@@ -66,7 +66,7 @@ class _Notes:
         self._fusion = self._fusion or FusionTracker(self._module)
         if isinstance(current, ConvSelectAlgorithm):
             self._fusion.note_folding(self._module)
-            with handling_remarks(lambda _: None):  # The pass itself will make them.
+            with ignoring_remarks():  # The pass itself will make them.
                 for decision in current.decide(self._module):
                     self._selections[decision.name] = explain_decision(decision, current.algorithm)
         elif isinstance(current, ConvertConvToAffine):

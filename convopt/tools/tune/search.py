@@ -8,12 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from convopt.errors import Error, handling_remarks
+from convopt.errors import Error, ignoring_remarks
 from convopt.lowering.choices import layer_key
 from convopt.lowering.records import Machine
 from convopt.lowering.select import ConvSelectAlgorithm, Decision
 from convopt.model.build import Builder
-from convopt.model.runner import NativeRunner
 from convopt.model.signature import Array
 from convopt.pipeline import run_passes
 from convopt.runtime.native.threads import choose_threads
@@ -41,11 +40,9 @@ class Outcome:
 
 class Network:
     def __init__(self, module: ModuleOp, builder: Builder, inputs: Sequence[Array]) -> None:
-        with handling_remarks(lambda _: None):
-            runner = builder.build(module.clone())
-        assert isinstance(runner, NativeRunner)
-        self.runner = runner
-        self.arrays = [*(array.copy() for array in inputs), *runner.new_outputs()]
+        with ignoring_remarks():
+            self.runner = builder.build_natively(module.clone())
+        self.arrays = [*(array.copy() for array in inputs), *self.runner.new_outputs()]
 
     def time_again(self, timer: race.Timer) -> Array:
         """The seconds of each kernel, with the caches as an earlier inference leaves them."""

@@ -18,7 +18,7 @@ from convopt.analysis.calls import LAYER
 from convopt.dialects.constants import constant_elements, from_array, to_array
 from convopt.dialects.conv.scalar import append
 from convopt.dialects.types import element_of
-from convopt.errors import handling_remarks
+from convopt.errors import ignoring_remarks
 from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.choices import Choice, layer_key
 from convopt.lowering.select import PinnedSelection
@@ -36,7 +36,6 @@ _WARMING, _TIMED = "warming", "timed"
 
 @dataclass(frozen=True)
 class Trial:
-    choice: Choice
     runner: NativeRunner
     arrays: Sequence[Array]
     is_accurate: bool
@@ -62,7 +61,7 @@ class Testbed:
         module, arguments = self._module()
         records = {layer_key(self._layer): choice.knobs}
         selection = PinnedSelection(threads=self._threads, choices=records)
-        with handling_remarks(lambda _: None):  # A nest that is left unscheduled just loses.
+        with ignoring_remarks():  # A nest that is left unscheduled just loses.
             run_passes(module, [selection, *self._lowering], verify_each=False)
             runner = NativeRunner(*compile_natively(module), self._threads)
         output = aligned_array(self._result.shape, self._result.dtype)
@@ -72,7 +71,7 @@ class Testbed:
         if choice.plan.rounded:  # So are weights that the user has asked to round.
             rounding += np.finfo(np.float16).eps
         is_accurate = bool(error <= max(_TOLERANCE, rounding))
-        return Trial(choice, runner, [*arguments, output, output], is_accurate)
+        return Trial(runner, [*arguments, output, output], is_accurate)
 
     def _module(self) -> tuple[ModuleOp, list[Array]]:
         op, block, arguments = self._layer.op, Block(), []
