@@ -1,10 +1,12 @@
 """Random small networks against onnxruntime, over algorithms, threads and both back ends.
 
 python benchmarks/differential.py --first-seed 0 --networks 2000
+python benchmarks/differential.py --quantized --networks 150
 """
 
 import argparse
 import faulthandler
+import logging
 import sys
 import time
 import traceback
@@ -20,13 +22,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Compare random networks with onnxruntime.")
     parser.add_argument("--networks", type=int, default=2000)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--quantized", action="store_true", help="in 8 bits, in QDQ form")
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # onnxruntime's quantiser has advice on every network.
     faulthandler.enable()
     counts: Counter[str] = Counter()
     failed: list[int] = []
     for seed in (seeds := range(options.first_seed, options.first_seed + options.networks)):
         try:
-            counts += check_network(seed)
+            counts += check_network(seed, options.quantized)
         except Exception:
             failed.append(seed)
             print(f"seed {seed}: {traceback.format_exc(-4)}", file=sys.stderr)

@@ -14,6 +14,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime  # noqa: E402
 
+onnxruntime.set_default_logger_severity(3)  # Its quantiser leaves unused initializers, and warns.
+
 AS_IMPORTED = {"backend": "numpy", "pipeline": ""}
 
 

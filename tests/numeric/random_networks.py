@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 from layers import ALGORITHMS
 from onnx_models import as_list, run_onnxruntime
+from qdq_networks import quantize_at_random, quantizers, results_from, with_outputs
 from reference import relative_error
 from small_networks import Network, input_for
 
@@ -194,7 +195,25 @@ def random_network(seed, most_layers=4, most_channels=CHANNELS[-1]):
     return net.model(last, *(name for name in tensors[1:-1] if random.random() < 0.2))
 
 
-def check_network(seed):
+def compile_fitting(source, options):
+    """The model and its options, which have "auto" in place of an algorithm that fits nothing."""
+    try:
+        return convopt.compile(source, cache=False, **options), options
+    except convopt.Error as error:
+        is_unfit = "conv.convolution for" in error.message or "cannot compute" in error.message
+        if options["algorithm"] == "auto" or not is_unfit:
+            raise
+    return compile_fitting(source, options | {"algorithm": "auto"})
+
+
+def quantized_results(source, image, options):
+    """A second compilation shows the integers between the layers, which the first may fuse away."""
+    names = list(quantizers(source))
+    shown = convopt.compile(with_outputs(source, names), cache=False, **options)(image)
+    return results_from(source, image, dict(zip(names, as_list(shown), strict=True)), TOLERANCE)
+
+
+def check_network(seed, is_quantized=False):
     """Compares one network with onnxruntime. Counts what it was made of and how it was run."""
     source, random = random_network(seed), Random(f"options {seed}")
     options = {
@@ -202,24 +221,18 @@ def check_network(seed):
         "backend": random.choice(("native", "native", "native", "numpy")),
         "threads": random.choice((1, 2, 2, 3, 5)),
     }
-    remarks = []
+    source = quantize_at_random(source, random) if is_quantized else source
+    image, remarks = input_for(source), []
     with handling_remarks(remarks.append):
-        try:
-            model = convopt.compile(source, cache=False, **options)
-        except convopt.Error as error:
-            if (
-                options["algorithm"] == "auto"
-                or "conv.convolution for" not in error.message
-                and "cannot compute" not in error.message
-            ):
-                raise
-            model = convopt.compile(
-                source, cache=False, **(options := options | {"algorithm": "auto"})
-            )
+        model, options = compile_fitting(source, options)
+        if quantizers(source):
+            references = quantized_results(source, image, options)
+        else:
+            references = run_onnxruntime(source, image)
     ran = [layer.algorithm for layer in model.layers if layer.algorithm in ALGORITHMS]
     assert options["algorithm"] in ("auto", *ran), f"{options}, but {ran} ran"
-    results = as_list(model(image := input_for(source)))
-    for result, expected in zip(results, run_onnxruntime(source, image), strict=True):
+    results = as_list(model(image))
+    for result, expected in zip(results, references, strict=True):
         error = relative_error(result, expected)
         assert error <= TOLERANCE, f"the error is {error:.1e} with {options}"
     if options["backend"] == "native":
@@ -228,6 +241,7 @@ def check_network(seed):
     return Counter(
         [f"Networks with {key}={value}" for key, value in options.items()]
         + [f"Networks in {image.ndim - 2}-D"]
+        + ["Networks with quantised tensors"] * bool(quantizers(source))
         + ["Networks with several outputs"] * (len(results) > 1)
         + ["Networks with a refused recipe"] * any("schedul" in r.message for r in remarks)
         + [f"Kernels of {algorithm}" for algorithm in ran]

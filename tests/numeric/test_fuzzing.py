@@ -2,12 +2,16 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 from children import run_capped
 from fuzzing import FUZZERS, fuzz
-from random_networks import check_network
+from onnx_models import model_of
+from qdq_networks import results_from
+from random_networks import TOLERANCE, check_network
 
 import convopt
+from convopt.dialects.parser import parse_module
 
 
 @pytest.mark.parametrize("kind", FUZZERS)
@@ -20,6 +24,50 @@ def test_damaged_input_succeeds_or_is_refused(kind):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_network_agrees_with_onnxruntime(seed):
     check_network(seed)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_quantised_random_network_agrees_with_onnxruntime(seed):
+    assert check_network(seed, is_quantized=True)["Networks with quantised tensors"]
+
+
+def test_one_wrong_step_is_told_from_a_tie():
+    model = model_of(
+        "(float[2] x) => (float[2] y)",
+        "q = QuantizeLinear(x, scale, zero) y = DequantizeLinear(q, scale, zero)",
+        scale=np.float32(1),
+        zero=np.int8(0),
+    )
+    image = np.float32([2.5, 7.4])
+    assert results_from(model, image, {"q": np.int8([3, 7])}, TOLERANCE)[0].tolist() == [3, 7]
+    with pytest.raises(AssertionError, match="q is 0.600 steps"):
+        results_from(model, image, {"q": np.int8([2, 8])}, TOLERANCE)
+
+
+def test_a_loop_that_llvm_cannot_unroll_causes_no_warning(capfd):
+    """In rearranging these branches and run-time checks, LLVM loses the loop's trip count."""
+    text = """
+    func.func @main(%a: memref<100x16xi32>, %table: memref<50xi32>, %c: i32) {
+      affine.for %i = 0 to 100 {
+        %all = affine.vector_load %a[%i, 0] : memref<100x16xi32>, vector<16xi32>
+        affine.for %lane = 0 to 16 {
+          %one = vector.extract %all[%lane] : i32 from vector<16xi32>
+          affine.if affine_set<(lane) : (lane == 0)>(%lane) {
+            affine.if affine_set<(i, lane) : ((i + lane) mod 2 == 0)>(%i, %lane) {
+              %first = arith.divsi %c, %one : i32
+            }
+          }
+          %checked = affine.load %table[%i - %lane] : memref<50xi32>
+          affine.if affine_set<(lane) : (14 - lane >= 0)>(%lane) {
+            affine.store %one, %a[%i, %lane] : memref<100x16xi32>
+          }
+          %each = arith.divsi %c, %one : i32
+        }
+      }
+      return
+    }"""
+    convopt.compile(text, pipeline="", cache=False)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_string_that_is_not_closed_is_refused_at_once():
@@ -35,8 +83,33 @@ def test_a_string_that_is_not_closed_is_refused_at_once():
     [
         ("func.func @main(%x: f32) { conv.yield %x : f32 }", "@main must end with a return"),
         ("func.func @main(%x: vector<0xf32>) { return }", "must have from 1 to 1024 lanes"),
+        ('"func.func"() : () -> ()', "'func.func' must have one region, not 0"),
+        ('"func.func"() <{sym_name = "f"}> ({ func.return }) : () -> ()', "needs a function_type"),
+        ('"builtin.module"() ({ ^a: ^b: }) : () -> ()', "must have one region of one block"),
+        ('"affine.for"() ({}) : () -> ()', "first argument is the induction variable"),
+        ('"affine.for"() ({ affine.yield }) : () -> ()', "argument is the induction variable"),
+        ("%x:0 = arith.constant 1 : i32", "%x must stand for at least one result"),
+        (
+            "%x = arith.constant dense<0xFF800000> : tensor<2xbf16>",
+            "malformed 'arith.constant': a number in it is too large for its type",
+        ),
+        ("!t = vector<2xf32>\n#a = dense<[300]> : tensor<1xi1>", "malformed attribute or type: "),
+        (
+            'linalg.generic {indexing_maps = [], iterator_types = ["x"]}',
+            '"x" is not an iterator type; those are parallel',
+        ),
+        ("linalg.reduce { func.func }", "needs an op of two scalars such as arith.addf, not 'func"),
+        ("linalg.reduce { arith.addf } dimensions = [0]", "takes one operand in ins"),
+        (
+            """func.func @main(%a: tensor<4xf32>, %b: tensor<4x4x4xf32>) {
+              linalg.broadcast ins(%a : tensor<4xf32>) outs(%b : tensor<4x4x4xf32>)
+                  dimensions = [0, 0]
+              return
+            }""",
+            "'linalg.broadcast': it has the wrong number of .* dimensions",
+        ),
     ],
 )
 def test_what_the_long_runs_found(text, message):
     with pytest.raises(convopt.Error, match=message):
-        convopt.compile(text)
+        parse_module(text)

@@ -4,22 +4,20 @@ A result that differs by one step changes what follows it, so each node is also 
 on the integers that onnxruntime gave it.
 """
 
-import logging
-
 import numpy as np
 import onnx
 import pytest
 from onnx_models import AS_IMPORTED, model_of, normal, run, run_onnxruntime
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
+from qdq_networks import I8, U8, cut_at, example, quantize, with_outputs
 
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import dtype_of
-from convopt.frontend.onnx import import_onnx, input_ports
+from convopt.frontend.onnx import import_onnx
 from convopt.pipeline import parse_pipeline, run_passes
 
-U8, I8 = QuantType.QUInt8, QuantType.QInt8
 FORMS = pytest.mark.parametrize("form", QuantFormat, ids=str)
 
 
@@ -76,51 +74,12 @@ def assortment():
     return model_of("(float[1, 4, 5, 4] x) => (float[1, 50, 5] y)", body, **constants)
 
 
-def example(model, seed=0):
-    return normal(*input_ports(model)[0].shape, seed=seed)
-
-
-@pytest.fixture
-def quantize(tmp_path, caplog):
-    caplog.set_level(logging.ERROR)
-
-    def quantized(model, form, activations=U8, weights=I8, per_channel=True, **extra):
-        feeds = iter([{"x": example(model, seed)} for seed in range(3)])
-
-        class Reader(quantization.CalibrationDataReader):
-            def get_next(self):
-                return next(feeds, None)
-
-        onnx.save(model, path := tmp_path / "float.onnx")
-        extra["ForceQuantizeNoInputCheck"] = True  # Without it, onnxruntime fails on Where.
-        types = {"activation_type": activations, "weight_type": weights}
-        quantization.quantize_static(
-            path, path, Reader(), form, per_channel=per_channel, extra_options=extra, **types
-        )
-        return onnx.load(path)
-
-    return quantized
-
-
-def with_outputs(model, names):
-    copy = onnx.ModelProto.FromString(model.SerializeToString())
-    del copy.graph.output[:]
-    copy.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
-    return copy
-
-
 def assert_each_layer_is_within_one_step(model, **options):
     """Cuts the graph at every tensor of bytes: its readers get onnxruntime's values as an input."""
     names = [name for node in model.graph.node for name in node.output]
     values = dict(zip(names, run_onnxruntime(with_outputs(model, names), example(model))))
     cuts = {name: array for name, array in values.items() if array.dtype.kind in "iu"}
-    cut = with_outputs(model, cuts)
-    for node in cut.graph.node:
-        node.input[:] = [f"{name}'" if name in cuts else name for name in node.input]
-    for name, array in cuts.items():
-        code = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        cut.graph.input.append(onnx.helper.make_tensor_value_info(f"{name}'", code, array.shape))
-    results = run(cut, example(model), *cuts.values(), **options)
+    results = run(cut_at(model, cuts, cuts), example(model), *cuts.values(), **options)
     assert len(cuts) > 8
     for (name, expected), result in zip(cuts.items(), results, strict=True):
         assert (result.dtype, result.shape) == (expected.dtype, expected.shape), name
@@ -136,7 +95,7 @@ def assert_each_layer_is_within_one_step(model, **options):
     [(U8, I8, True, False), (U8, U8, False, False), (U8, U8, True, False), (I8, I8, False, True)],
     ids=str,
 )
-def test_each_layer(quantize, network, form, activations, weights, per_channel, symmetric):
+def test_each_layer(network, form, activations, weights, per_channel, symmetric):
     options = {"ActivationSymmetric": symmetric, "WeightSymmetric": weights == I8}
     model = quantize(network(), form, activations, weights, per_channel, **options)
     assert_each_layer_is_within_one_step(model, **AS_IMPORTED)
@@ -151,7 +110,7 @@ def test_each_layer(quantize, network, form, activations, weights, per_channel, 
     ],
     ids=lambda extra: next(iter(extra)),
 )
-def test_variants_of_the_qdq_form(quantize, extra):
+def test_variants_of_the_qdq_form(extra):
     model = quantize(backbone(), QuantFormat.QDQ, I8, **extra)
     convolutions = [op for op in walk(import_onnx(model)) if isinstance(op, ConvolutionOp)]
     assert [dtype_of(op.accumulator) for op in convolutions] == ["int32"] * 5
@@ -162,7 +121,7 @@ def test_variants_of_the_qdq_form(quantize, extra):
     assert np.abs(result - expected).max() <= 2.01 * step_of(model, "y")
 
 
-def test_16_bit_activations(quantize):
+def test_16_bit_activations():
     model = quantize(backbone(), QuantFormat.QDQ, QuantType.QUInt16)
     (result,), (expected,) = (
         run(model, example(model), **AS_IMPORTED),
@@ -186,7 +145,7 @@ def step_of(model, name):
     ],
     ids=["qdq", "operators_u8", "assortment"],
 )
-def test_compiling_changes_no_bit(quantize, network, form, weights, remarks):
+def test_compiling_changes_no_bit(network, form, weights, remarks):
     model = quantize(network(), form, weights=weights, WeightSymmetric=weights == I8)
     image = example(model, seed=9)
     (expected,), (theirs,) = run(model, image, **AS_IMPORTED), run_onnxruntime(model, image)
@@ -197,7 +156,7 @@ def test_compiling_changes_no_bit(quantize, network, form, weights, remarks):
 
 
 @FORMS
-def test_no_floats_are_stored_between_layers(quantize, form):
+def test_no_floats_are_stored_between_layers(form):
     module = import_onnx(quantize(backbone(), form))
     run_passes(module, parse_pipeline("conv-fuse-epilogue,conv-propagate-layout"))
     ops = [op for op in walk(module) if op.dialect_name() == "conv" and op.results]
