@@ -101,6 +101,7 @@ def run(options: Namespace) -> None:
         print(stats, file=sys.stderr if options.output == "-" else sys.stdout)
 
 
+@collecting_rarely()
 def check(options: Namespace) -> None:
     runnable_target(options.target)
     job = _prepare(options)

@@ -9,15 +9,16 @@ from convopt.runtime.interpreter import loops
 
 A = "memref<12xi32>"
 B = "memref<12x12xi32>"
+V = "vector<4xi32>"
 ROW = "memref<12xi32, strided<[1], offset: ?>>"
 
 
-@pytest.fixture(autouse=True, params=["in order", "in chunks", "at once"])
+@pytest.fixture(autouse=True, params=["in order", "in chunks", "in nested chunks", "at once"])
 def batching(request, monkeypatch):
     """These programs are too small to be batched by default."""
     monkeypatch.setattr(loops, "LEAST_WORK", 0)
-    most = {"in order": 1, "in chunks": 5, "at once": 1 << 16}[request.param]
-    monkeypatch.setattr(loops, "MOST_ITERATIONS", most)
+    most = {"in order": 1, "in chunks": 5, "in nested chunks": 60, "at once": 1 << 16}
+    monkeypatch.setattr(loops, "MOST_ELEMENTS", most[request.param])
 
 
 def program(body, others=""):
@@ -178,8 +179,23 @@ def test_lanes():
     check(body, in_python)
 
 
-def random_nest(random):
-    """The same random loop nest in MLIR and in Python."""
+def test_overlapping_vectors_in_scratch():
+    def in_python(a, b):
+        b[:, 8:] = np.hstack([b[:, :2], b[:, 4:6]])
+
+    body = f"""affine.for %i = 0 to 12 {{
+      %t = memref.alloca() : {A}
+      %x = affine.vector_load %b[%i, 0] : {B}, {V}
+      %y = affine.vector_load %b[%i, 4] : {B}, {V}
+      affine.vector_store %x, %t[0] : {A}, {V}
+      affine.vector_store %y, %t[2] : {A}, {V}
+      %z = affine.vector_load %t[0] : {A}, {V}
+      affine.vector_store %z, %b[%i, 8] : {B}, {V} }}"""
+    check(body, in_python)
+
+
+def random_nest(random, has_scratch=False):
+    """The same random loop nest in MLIR and in Python. Scratch has only fixed subscripts."""
     mlir, python = [], []
 
     def index(names):
@@ -187,6 +203,10 @@ def random_nest(random):
         return " + ".join([*terms, str(random.integers(12))])
 
     def element(names):
+        if has_scratch and random.random() < 0.5:
+            return f"%t[{random.integers(2)}]", A
+        if has_scratch:
+            return f"%b[%{names[0]}, ({index(names)}) mod 12]", B
         if len(names) > 1 and random.random() < 0.4:
             return f"%b[%{names[0]}, %{names[-1]}]", B
         if random.random() < 0.3:
@@ -212,6 +232,10 @@ def random_nest(random):
                 else:
                     mlir.append(f"affine.for %{name} = 0 to {count} {{")
                     python.append(f"{indent}for {name} in range({count}):")
+                if has_scratch and not names:
+                    mlir.append(f"%t = memref.alloca() : {A}\n%first = affine.load %a[%i] : {A}")
+                    mlir.extend(f"affine.store %first, %t[{n}] : {A}" for n in (0, 1))
+                    python.append(" t = [a[i]] * 2")
                 block([*names, name], indent + " ")
                 mlir.append("}")
             elif kind < 0.75:
@@ -230,9 +254,9 @@ def random_nest(random):
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered in scalar subtract")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(50))
 def test_random_nest(seed):
-    mlir, python = random_nest(np.random.default_rng(seed))
+    mlir, python = random_nest(np.random.default_rng(seed), has_scratch=seed >= 30)
     check(mlir, lambda a, b: exec(python, {"a": a, "b": b}))
 
 
@@ -265,6 +289,15 @@ ERRORS = {
     "the read of %t[0] finds uninitialised memory": f"""{ONE}  affine.for %i = 0 to 11 {{
       %t = memref.alloca() : {A}  affine.store %one, %t[%i] : {A}
       %x = affine.load %t[0] : {A} }}""",
+    "the read of %t[2] finds uninitialised memory": f"""{ONE}  affine.for %i = 0 to 11 {{
+      %t = memref.alloca() : {A}  affine.if affine_set<(i) : (8 - i >= 0)>(%i) {{
+      affine.store %one, %t[2] : {A} }}  %x = affine.load %t[2] : {A} }}""",
+    "the read of %t[2..6] finds uninitialised memory": f"""%t = memref.alloca() : {A}
+      %v = affine.vector_load %a[0] : {A}, {V}  affine.vector_store %v, %t[0] : {A}, {V}
+      %x = affine.vector_load %t[2] : {A}, {V}""",
+    "has a race: %j = 1 writes %t[0], and %j = 0 writes it": f"""{ONE}
+      %t = memref.alloca() : {A}
+      affine.for %j = 0 to 2 {{ affine.store %one, %t[0] : {A} }} {{conv.parallel}}""",
     "the read of %t[3] comes after %t was deallocated": f"""%t = memref.alloc() : {A}
       memref.dealloc %t : {A}
       %x = affine.load %t[3] : {A}""",

@@ -86,14 +86,16 @@ def test_the_trace_is_what_the_interpreter_touches(text, pipeline, monkeypatch):
     locate = accesses.Access._locate
 
     def recording(self, view, batch, action):
-        footprint, start = locate(self, view, batch, action)
+        plan, start = locate(self, view, batch, action)
         if not is_in_registers(self.addressing.memref):
-            elements = start + np.ravel(footprint.offsets)
+            elements = (
+                start + (plan.footprint.offsets[:, None] + np.arange(plan.footprint.length)).ravel()
+            )
             lines.extend((view.buffer.name, element // 16) for element in elements)
             moved.append(4 * len(elements))
-        return footprint, start
+        return plan, start
 
-    monkeypatch.setattr(loops, "MOST_ITERATIONS", 1)
+    monkeypatch.setattr(loops, "MOST_ELEMENTS", 1)
     monkeypatch.setattr(accesses.Access, "_locate", recording)
     function = entry_function(module)
     interpret(module, function, [np.ones(shape_of(a), np.float32) for a in function.args])

@@ -20,7 +20,7 @@ from convopt.dialects.types import shape_of
 from convopt.dialects.views import strides_of
 from convopt.errors import Error
 from convopt.runtime.interpreter.batch import Batch, Cell, value_in
-from convopt.runtime.interpreter.journal import Footprint
+from convopt.runtime.interpreter.footprint import Footprint
 from convopt.runtime.interpreter.machine import Machine
 from convopt.runtime.interpreter.memory import Either, View, choose
 
@@ -35,6 +35,7 @@ class _Plan:
     """The integer terms of each subscript, their least and greatest value in bounds, a stride."""
     start: int
     footprint: Footprint
+    is_one_element: bool
 
 
 class Addressing:
@@ -45,11 +46,14 @@ class Addressing:
         self.memref, self.terms = memref, terms
         self.shape, self.strides = shape_of(memref), strides_of(memref)
         self.box = box or [1] * len(terms)
-        self.lanes: Any = None
-        if box is not None:
-            self.lanes = np.zeros(1, np.int64)
-            for count, stride in zip(box, self.strides):
-                self.lanes = np.add.outer(self.lanes, np.arange(count) * stride).reshape(-1)
+        self.is_scalar = box is None
+        is_adjacent = bool(terms) and self.strides[-1] == 1
+        self.length = self.box[-1] if is_adjacent else 1
+        self.rows = np.zeros(1, np.int64)
+        """Where each `length` adjacent elements of the box start."""
+        for count, stride in zip(self.box[:-1] if is_adjacent else self.box, self.strides):
+            if count > 1:
+                self.rows = np.add.outer(self.rows, np.arange(count) * stride).reshape(-1)
         self._plan: _Plan | None = None
 
     def plan(self, view: View, batch: Batch) -> _Plan:
@@ -83,11 +87,13 @@ class Addressing:
             offsets = offsets - start
         else:
             offsets = np.where(batch.mask, offsets - start, 0)
-        if self.lanes is not None:
-            low, high = int(self.lanes.min()), int(self.lanes.max())
-            offsets, start, end = offsets + (self.lanes - low), start + low, end + high
-        footprint = Footprint(view.buffer, batch, offsets, end - start)
-        return _Plan(view, batch, list(inputs.items()), dimensions, start, footprint)
+        is_one_element = self.is_scalar and type(offsets) is int
+        low, high = int(self.rows.min()), int(self.rows.max()) + self.length - 1
+        offsets, start, end = offsets + (self.rows - low), start + low, end + high
+        footprint = Footprint(view.buffer, batch, offsets, self.length, end - start)
+        return _Plan(
+            view, batch, list(inputs.items()), dimensions, start, footprint, is_one_element
+        )
 
 
 def _split(index: Index) -> tuple[Index, Index]:
@@ -113,36 +119,42 @@ class Access:
         if isinstance(memref, Either):
             values = [self.load(*side) for side in _sides(memref, batch)]
             return choose(memref.condition, *values) if len(values) == 2 else values[0]
-        footprint, start = self._locate(memref, batch, "read")
-        buffer, offsets = memref.buffer, footprint.offsets
+        plan, start = self._locate(memref, batch, "read")
+        buffer, footprint = memref.buffer, plan.footprint
         if (journal := self.machine.journal) and buffer in journal.watched:
             journal.record_read(footprint, start, self.op)
-        if type(offsets) is int:
+        if plan.is_one_element:
             if buffer.unwritten is not None and buffer.unwritten[start]:
                 self._fail("read", memref, "finds uninitialised memory")
             return buffer.data[start]
-        if buffer.unwritten is not None and buffer.unwritten[start:].take(offsets).any():
+        if buffer.unwritten is not None and footprint.read(buffer.unwritten, start).any():
             self._fail("read", memref, "finds uninitialised memory")
-        return buffer.data[start:].take(offsets)
+        return footprint.read(buffer.data, start)
 
     def store(self, memref: View | Either, batch: Batch, value: Any) -> None:
         if isinstance(memref, Either):
             for side in _sides(memref, batch):
                 self.store(*side, value)
             return
-        footprint, start = self._locate(memref, batch, "write")
+        plan, start = self._locate(memref, batch, "write")
         if (buffer := memref.buffer).is_constant:
             self._fail("write", memref, f"would change the constant {buffer.name}")
-        if footprint.targets is None:
-            footprint.prepare_store()
+        footprint = plan.footprint
+        count = footprint.targets.size * footprint.length
         if (journal := self.machine.journal) and buffer in journal.watched:
             journal.record_write(footprint, start, self.op)
-        buffer.data[start:][footprint.targets] = footprint.active(value)
+        if plan.is_one_element and not batch.shape:
+            buffer.data[start] = value
+            if buffer.unwritten is not None:
+                buffer.unwritten[start] = False
+                buffer.count_writes(1)
+            return
+        footprint.write(buffer.data, start, value)
         if buffer.unwritten is not None:
-            buffer.unwritten[start:][footprint.targets] = False
-            buffer.count_writes(getattr(footprint.targets, "size", 1))
+            footprint.write(buffer.unwritten, start, np.False_)
+            buffer.count_writes(count)
 
-    def _locate(self, view: View, batch: Batch, action: str) -> tuple[Footprint, int]:
+    def _locate(self, view: View, batch: Batch, action: str) -> tuple[_Plan, int]:
         if view.buffer.is_freed:
             self._fail(action, view, f"comes after {view.buffer.name} was deallocated")
         plan = self.addressing.plan(view, batch)
@@ -153,7 +165,7 @@ class Access:
             if not least <= position <= greatest:
                 self._fail(action, view, f"is out of bounds of {self.addressing.memref.type}")
             start += position * stride
-        return plan.footprint, start
+        return plan, start
 
     def _fail(self, action: str, view: View, problem: str) -> NoReturn:
         self.machine.batch.require_order()

@@ -34,6 +34,15 @@ class Retry(Exception):
     """Something went wrong in a batch. Only running in order can show whether it is an error."""
 
 
+class Dependence(Exception):
+    """Two iterations of a batched loop touch one element, and one of them writes it."""
+
+    def __init__(self, depth: int) -> None:
+        super().__init__()
+        self.depth = depth
+        """How many batched loops are around that loop."""
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """The iterations that are running. Those where `mask` is false compute values never used."""

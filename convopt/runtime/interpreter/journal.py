@@ -11,45 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Operation
 
-from convopt.runtime.interpreter.batch import Batch
+from convopt.runtime.interpreter.footprint import Footprint, as_rows, rows_of
 from convopt.runtime.interpreter.memory import Buffer
 
-_ADDRESSES_AT_ONCE = 1 << 20
+_ELEMENTS_AT_ONCE = 1 << 16
 _NOBODY = -1
-
-
-class Dependence(Exception):
-    """Two iterations of a batched loop touch one element, and one of them writes it."""
-
-    def __init__(self, depth: int) -> None:
-        super().__init__()
-        self.depth = depth
-        """How many batched loops are around that loop."""
-
-
-class Footprint:
-    """The elements that an access touches in a batch, as offsets from the first of them."""
-
-    def __init__(self, buffer: Buffer, batch: Batch, offsets: Any, reach: int) -> None:
-        self.buffer, self.batch, self.offsets, self.reach = buffer, batch, offsets, reach
-        self.targets: Any = None
-        """The offsets in the iterations that are not masked, once a store has needed them."""
-
-    def active(self, values: Any) -> Any:
-        """`values` in the iterations that are not masked, in the order of `targets`."""
-        if (mask := self.batch.mask) is None:
-            return values
-        shape = np.broadcast_shapes(np.shape(self.offsets), np.shape(values), mask.shape)
-        return np.broadcast_to(values, shape)[np.broadcast_to(mask, shape)]
-
-    def prepare_store(self) -> None:
-        """Most dependent loops show here, at once: they store to the same place every time."""
-        mask, shape = self.batch.mask, self.batch.shape
-        varying = np.shape(self.offsets if mask is None else self.offsets + mask)[:-1]
-        for depth, count in enumerate(reversed(shape)):
-            if depth >= len(varying) or varying[-1 - depth] != count:
-                raise Dependence(depth)
-        self.targets = self.active(self.offsets)
 
 
 class Entry(NamedTuple):
@@ -74,9 +40,8 @@ class Journal:
     def record_write(self, footprint: Footprint, start: int, op: Operation) -> None:
         if (touch := (footprint, start, True)) not in self.entries:
             data, unwritten = footprint.buffer.data, footprint.buffer.unwritten
-            was_unwritten = None if unwritten is None else unwritten[start:].take(footprint.targets)
-            old_values = data[start:].take(footprint.targets)
-            self.entries[touch] = Entry(op, old_values, was_unwritten, unwritten)
+            was_unwritten = None if unwritten is None else footprint.read(unwritten, start)
+            self.entries[touch] = Entry(op, footprint.read(data, start), was_unwritten, unwritten)
 
     def commit(self) -> None:
         """Hand the entries to the loop around this one, which may yet be undone."""
@@ -88,9 +53,9 @@ class Journal:
     def undo(self) -> None:
         for (footprint, start, is_write), entry in reversed(self.entries.items()):
             if is_write:
-                footprint.buffer.data[start:][footprint.targets] = entry.old_values
+                footprint.write(footprint.buffer.data, start, entry.old_values)
             if entry.unwritten is not None:
-                entry.unwritten[start:][footprint.targets] = entry.old_unwritten
+                footprint.write(entry.unwritten, start, entry.old_unwritten)
                 footprint.buffer.unwritten = entry.unwritten
         self.entries.clear()
 
@@ -116,16 +81,17 @@ class _Accesses:
     is_write: bool
     ops: dict[int, Operation]
 
-    def pieces(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]]:
-        """A column of starts, a row of offsets, and the iteration that each offset is from."""
+    def pieces(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int32]]]:
+        """Where rows lie, with a column for each start; and the iteration of each line of that."""
+        footprint = self.footprint
         offsets, iterations = (
-            self.footprint.active(array).reshape(-1)
-            for array in np.broadcast_arrays(self.footprint.offsets, self.iterations)
+            footprint.active(footprint.spread(array)).reshape(-1, 1)
+            for array in (footprint.offsets, self.iterations.astype(np.int32))
         )
-        starts = np.array(list(self.ops)).reshape(-1, 1)
-        rows = max(1, _ADDRESSES_AT_ONCE // len(offsets))
-        for first in range(0, len(starts), rows):
-            yield starts[first : first + rows], offsets, iterations
+        starts = np.array(list(self.ops))
+        step = max(1, _ELEMENTS_AT_ONCE // (len(starts) * footprint.length))
+        for first in range(0, len(offsets), step):
+            yield offsets[first : first + step] + starts, iterations[first : first + step]
 
 
 def find_conflict(runs: Sequence[tuple[Journal, NDArray[np.int64]]]) -> Conflict | None:
@@ -157,15 +123,18 @@ def _conflict_in(buffer: Buffer, accesses: Sequence[_Accesses]) -> Conflict | No
     # Only the elements in use are set, so a small loop over a large buffer stays cheap.
     writers = np.empty(len(buffer.data), np.int32)
     for access in (*reads, *writes):
-        for starts, offsets, iterations in access.pieces():
-            writers[starts + offsets] = iterations if access.is_write else _NOBODY
+        rows = rows_of(writers, length := access.footprint.length)
+        for places, iterations in access.pieces():
+            names = iterations if access.is_write else np.array([_NOBODY], np.int32)
+            rows[places] = as_rows(names.repeat(length, -1), length)
     for access in (*writes, *reads):
-        for starts, offsets, iterations in access.pieces():
-            found = writers.take(starts + offsets)
+        rows = rows_of(writers, length := access.footprint.length)
+        for places, iterations in access.pieces():
+            found = rows[places].view(np.int32)
             if (clash := (found != iterations) & (found != _NOBODY)).any():
-                row, column = np.argwhere(clash)[0]
-                start = int(starts[row, 0])
-                address, op = start + int(offsets[column]), access.ops[start]
-                writer, other = int(found[row, column]), int(iterations[column])
+                line, element = np.argwhere(clash)[0]
+                column, lane = divmod(element, length)
+                address, op = int(places[line, column] + lane), list(access.ops.values())[column]
+                writer, other = int(found[line, element]), int(iterations[line, 0])
                 return Conflict(buffer, address, writer, other, op, access.is_write)
     return None

@@ -25,8 +25,8 @@ from convopt.dialects.types import is_memref
 from convopt.dialects.views import ViewOp
 from convopt.errors import Error, locate
 from convopt.multiples import ceil_div
-from convopt.runtime.interpreter.batch import Batch, Cell, Retry, value_in
-from convopt.runtime.interpreter.journal import Conflict, Dependence, Journal, find_conflict
+from convopt.runtime.interpreter.batch import Batch, Cell, Dependence, Retry, value_in
+from convopt.runtime.interpreter.journal import Conflict, Journal, find_conflict
 from convopt.runtime.interpreter.machine import Code
 from convopt.runtime.interpreter.memory import buffers_in, choose
 from convopt.runtime.interpreter.memrefs import LOADS
@@ -34,9 +34,10 @@ from convopt.runtime.interpreter.scope import Scope
 
 # A batch costs about as much to set up and to check as this many ops do in order.
 LEAST_WORK = 200
-# With this many iterations in a batch, Python's cost per op is small beside NumPy's.
-ENOUGH_ITERATIONS = 1 << 12
-MOST_ITERATIONS = 1 << 16
+# With this many elements in a batch, Python's cost per op is small beside NumPy's.
+ENOUGH_ELEMENTS = 1 << 15
+# With more, the arrays leave the cache.
+MOST_ELEMENTS = 1 << 18
 MOST_BYTES = 1 << 28
 
 Run = tuple[Journal, NDArray[np.int64]]
@@ -58,7 +59,7 @@ class Loop:
             for values in (op.inits, op.block.args[1:], op.results)
         )
         self.is_parallel = op.is_parallel
-        self.widest = 1 if self.carried else MOST_ITERATIONS
+        self.widest = 1 if self.carried or op in scope.storing_registers else MOST_ELEMENTS
         """The most iterations to try at once. It shrinks when a bet is lost, and stays so."""
         self.first: Any = 0
         self.limit: Any = 0
@@ -80,8 +81,8 @@ class Loop:
             done += width
             if self.is_parallel:
                 runs.append(run)
-                # Checking after 2, 4, 8, ... runs finds a race early, at twice the cost.
-                if len(runs) > 1 and (done == count or len(runs).bit_count() == 1):
+                # Most races show between the first two runs.
+                if len(runs) == 2 or (done == count and len(runs) > 2):
                     self._report_race(find_conflict(runs))
         for result, cell in zip(self.results, self.carried):
             result.value = cell.value
@@ -90,9 +91,12 @@ class Loop:
         """How many iterations to run at once."""
         if self.widest == 1 or remaining * self.body.work < LEAST_WORK:
             return 1
-        if (around := self.machine.batch.size) >= ENOUGH_ITERATIONS and not self.is_parallel:
+        # Inner loops have the first claim, because their elements lie close together.
+        around = self.machine.batch.size
+        elements = around * self.body.breadth * self.scope.lanes
+        if elements >= ENOUGH_ELEMENTS and not self.is_parallel:
             return 1
-        room = min(MOST_ITERATIONS, MOST_BYTES // (self.body.memory + 1)) // around
+        room = min(MOST_ELEMENTS // elements, MOST_BYTES // (self.body.memory + 1) // around)
         pieces = ceil_div(remaining, max(1, min(room, self.widest)))
         return ceil_div(remaining, pieces)
 
@@ -116,7 +120,8 @@ class Loop:
         machine, outer = self.machine, self.machine.batch
         written = [buffer for cell in self._written for buffer in buffers_in(cell.value)]
         journal = machine.journal = Journal([*written, *machine.mutable_globals], machine.journal)
-        run = journal, outer.along_new_axis(numbers) * outer.size + outer.numbered()
+        iterations = outer.along_new_axis(numbers) * outer.size + outer.numbered()
+        run = journal, iterations if len(numbers) > 1 else iterations[0]
         try:
             if len(numbers) == 1:
                 self._run_in_order(numbers)

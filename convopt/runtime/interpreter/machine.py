@@ -30,6 +30,8 @@ class Code:
     """Roughly how many ops one run executes."""
     memory: int
     """Roughly how many bytes one run holds."""
+    breadth: int
+    """Roughly how many iterations of its heaviest loop nest can run at once."""
 
     def run(self) -> list[Any]:
         for step in self.steps:

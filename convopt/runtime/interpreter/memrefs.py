@@ -11,6 +11,7 @@ from xdsl.dialects.utils import get_dynamic_index_list
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects import affine
+from convopt.dialects.index import variables_of
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
 from convopt.dialects.views import offset_of, span_of, strides_of
@@ -19,6 +20,7 @@ from convopt.runtime.interpreter.accesses import Access, format_element
 from convopt.runtime.interpreter.batch import Retry, value_in
 from convopt.runtime.interpreter.machine import Step
 from convopt.runtime.interpreter.memory import Either, View, allocate, map_views
+from convopt.runtime.interpreter.registers import Register, loops_between, registers_of
 from convopt.runtime.interpreter.scalars import storage_type
 from convopt.runtime.interpreter.scope import Scope
 
@@ -42,6 +44,8 @@ def whole(scope: Scope, op: Operation, buffer: SSAValue) -> Access:
 
 
 def _load(scope: Scope, op: Operation) -> Step:
+    if register := scope.registers.get(op):
+        return _load_register(scope, op, register)
     load, machine = _access(scope, op, 0, op.results[0]).load, scope.machine
     source, result = scope.cell(op.operands[0]), scope.cell(op.results[0])
 
@@ -51,10 +55,30 @@ def _load(scope: Scope, op: Operation) -> Step:
     return step
 
 
+def _load_register(scope: Scope, op: Operation, register: Register) -> Step:
+    result, machine = scope.cell(op.results[0]), scope.machine
+
+    def step() -> None:
+        if register.unwritten is not False and machine.batch.where(register.unwritten):
+            machine.batch.require_order()
+            element = format_element(op.operands[0], register.corner, register.box)
+            raise Error(f"the read of {element} finds uninitialised memory", op)
+        result.value = register.value
+
+    return step
+
+
 def _store(scope: Scope, op: Operation) -> Step:
-    store, machine = _access(scope, op, 1, op.operands[0]).store, scope.machine
-    stored, target = scope.cell(op.operands[0]), scope.cell(op.operands[1])
-    return lambda: store(target.value, machine.batch, stored.value)
+    stored, machine = scope.cell(op.operands[0]), scope.machine
+    if register := scope.registers.get(op):
+        scope.storing_registers.update(loops_between(op.operands[1], op))
+        return lambda: register.store(machine.batch, stored.value)
+    access, target = _access(scope, op, 1, op.operands[0]), scope.cell(op.operands[1])
+    counters = set(variables_of(access.addressing.terms))
+    for loop in loops_between(op.operands[1], op):
+        if counters.isdisjoint(scope.indices[loop.iv].terms):
+            scope.overwriting.add(loop)
+    return lambda: access.store(target.value, machine.batch, stored.value)
 
 
 def _copy(scope: Scope, op: memref.CopyOp) -> Step | None:
@@ -71,7 +95,16 @@ def _allocate(scope: Scope, op: Operation) -> Step:
     name, shape, dtype = f"%{name_of(result)}", shape_of(result), storage_type(result)
     length = span_of(result)
     scope.memory += length * (element_bytes(result) + 1)
-    return scope.assign(result, lambda: allocate(name, shape, length, dtype, machine.batch), [])
+    if not (registers := registers_of(result)):
+        return scope.assign(result, lambda: allocate(name, shape, length, dtype, machine.batch), [])
+    scope.registers.update(registers)
+    distinct = set(registers.values())
+
+    def step() -> None:
+        for register in distinct:
+            register.allocate(machine.batch)
+
+    return step
 
 
 def _deallocate(scope: Scope, op: Operation) -> Step:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from convopt.dialects.index import Index
 from convopt.runtime.interpreter.accesses import Access, Addressing
 from convopt.runtime.interpreter.batch import Cell
 from convopt.runtime.interpreter.machine import Machine, Step
+from convopt.runtime.interpreter.registers import Register
 
 
 class Scope:
@@ -22,8 +24,19 @@ class Scope:
         self.cells: dict[SSAValue, Cell] = {}
         self.indices: dict[SSAValue, Index] = {}
         """Induction variables and `affine.apply`s, which subscripts use without their cells."""
+        self.registers: dict[Operation, Register] = {}
+        self.storing_registers: set[Operation] = set()
+        """The loops that carry a value in a register from one iteration to the next."""
+        self.overwriting: set[Operation] = set()
+        """The loops that seem to store to the same place in each iteration."""
         self.work = self.memory = 0
         """Running totals for `Code`."""
+        self.nests: list[tuple[int, int]] = []
+        """The work and the breadth of each loop so far."""
+        self.lanes = 1
+        """Of the widest vector."""
+        self.calls_left: Counter[FuncOp] = Counter()
+        self.callees: dict[FuncOp, Callable[[Sequence[Any]], list[Any]]] = {}
         self._addressings: dict[Any, Addressing] = {}
 
     def cell(self, value: SSAValue) -> Cell:

@@ -39,7 +39,7 @@ class Function:
 
 
 def _block(scope: Scope, block: Block) -> Code:
-    work, memory = scope.work, scope.memory
+    work, memory, nests = scope.work, scope.memory, len(scope.nests)
     *ops, terminator = block.ops
     translated = [_translate(scope, op) for op in ops]
     if not isinstance(terminator, affine.YieldOp | ReturnOp):
@@ -51,7 +51,9 @@ def _block(scope: Scope, block: Block) -> Code:
     steps = [computed.get(argument) for argument in block.args]
     for op, step in zip(ops, translated):
         steps.append(computed.get(op.results[0]) if isinstance(op, affine.ApplyOp) else step)
-    return Code(list(filter(None, steps)), yielded, scope.work - work, scope.memory - memory)
+    _, breadth = max(scope.nests[nests:], default=(0, 1))
+    work, memory = scope.work - work, scope.memory - memory
+    return Code(list(filter(None, steps)), yielded, work, memory, breadth)
 
 
 def _compute(scope: Scope, value: SSAValue) -> Step:
@@ -65,7 +67,8 @@ def _translate(scope: Scope, op: Operation) -> Step | None:
         if is_vector(result) and len(shape_of(result)) != 1:
             raise Error(f"'{op.name}' makes a {result.type}; vectors must have one dimension", op)
         makes_tensor |= isinstance(result.type, TensorType)
-        scope.memory += 8 * lanes_of(result)
+        scope.memory += 8 * (lanes := lanes_of(result))
+        scope.lanes = max(scope.lanes, lanes)
     scope.work += 1
     try:
         step = _TRANSLATIONS.get(op.name, _elementwise)(scope, op)
@@ -121,9 +124,13 @@ def _min_or_max(scope: Scope, op: affine.ComputeIndexOp) -> Step:
 def _for(scope: Scope, op: affine.ForOp) -> Step:
     counter = Cell()
     scope.indices[op.iv] = Index.of(counter)
-    body, trips = _block(scope, op.block), op.trip_count
-    scope.work += body.work * ((_GUESSED_TRIP_COUNT if trips is None else trips) - 1)
-    return Loop(scope, op, counter, body)
+    body = _block(scope, op.block)
+    trips = _GUESSED_TRIP_COUNT if op.trip_count is None else op.trip_count
+    scope.work += body.work * (trips - 1)
+    loop = Loop(scope, op, counter, body)
+    at_once = 1 if op in scope.overwriting else max(1, min(trips, loop.widest))
+    scope.nests.append((body.work * trips + 1, body.breadth * at_once))
+    return loop
 
 
 def _if(scope: Scope, op: affine.IfOp) -> Step:
@@ -152,15 +159,24 @@ def _call(scope: Scope, op: CallOp) -> Step:
     if (callee := callee_of(op, machine.functions)) in callers:
         raise Error(f"@{callee.sym_name.data} calls itself, which is not supported")
     arguments, results = ([scope.cell(v) for v in values] for values in (op.operands, op.results))
-    # A kernel that is called once is translated only then, so its values are freed on return.
     kept = None
     if len(callers) > 1 or not isinstance(op.parent_op(), FuncOp):
         kept = Function(machine, callee, callers)
         scope.work += kept.code.work
         scope.memory += kept.code.memory
+    else:
+        scope.calls_left[callee] += 1
+
+    def kernel() -> Callable[[Sequence[Any]], list[Any]]:
+        """It lives from its first call to its last, so that its values are freed early."""
+        function = scope.callees.pop(callee, None) or Function(machine, callee, callers)
+        scope.calls_left[callee] -= 1
+        if scope.calls_left[callee]:
+            scope.callees[callee] = function
+        return function
 
     def step() -> None:
-        function = kept or Function(machine, callee, callers)
+        function = kept or kernel()
         for cell, value in zip(results, function([cell.value for cell in arguments])):
             cell.value = value
 
