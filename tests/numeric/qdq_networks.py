@@ -44,7 +44,11 @@ def quantize_at_random(model, random):
     odds = {"ActivationSymmetric": 0.3, "QDQKeepRemovableActivations": 0.3, "DedicatedQDQPair": 0.2}
     extra = {option: random.random() < share for option, share in odds.items()}
     extra |= {"WeightSymmetric": weights == I8, "QuantizeBias": random.random() < 0.8}
-    return quantize(model, QuantFormat.QDQ, activations, weights, random.random() < 0.6, **extra)
+    # onnxruntime fails to quantise the bias of a grouped ConvTranspose per channel.
+    transposed = [node for node in model.graph.node if node.op_type == "ConvTranspose"]
+    is_grouped = any(onnx.helper.get_node_attr_value(node, "group") > 1 for node in transposed)
+    per_channel = random.random() < 0.6 and not is_grouped
+    return quantize(model, QuantFormat.QDQ, activations, weights, per_channel, **extra)
 
 
 def with_outputs(model, names):
