@@ -92,9 +92,23 @@ def _subview_subscripts(view: memref.SubviewOp, subscripts: Sequence[Index]) -> 
     return found
 
 
+def _verify_ranks(view: Operation) -> None:
+    ranks = len(shape_of(view.operands[0])), len(shape_of(view.results[0]))
+    if isinstance(view, memref.SubviewOp):
+        lists = view.static_offsets, view.static_sizes, view.static_strides
+        if any(len(numbers) != ranks[0] for numbers in lists):
+            raise Error(f"'{view.name}' needs an offset, a size and a stride for each dimension")
+    elif isinstance(view, memref.CollapseShapeOp | memref.ExpandShapeOp):
+        narrow, wide = ranks if isinstance(view, memref.ExpandShapeOp) else ranks[::-1]
+        axes = [axis.value.data for group in view.reassociation for axis in group]
+        if len(view.reassociation) != narrow or (narrow and axes != list(range(wide))):
+            raise Error(f"'{view.name}' must put {wide} dimensions into {narrow} groups, in order")
+
+
 def verify_view(view: Operation) -> None:
     """Back ends address a view by the strides in its type, which xDSL does not check."""
     source, result = view.operands[0], view.results[0]
+    _verify_ranks(view)
     if not (is_static(source) and is_static(result)):
         return
     shape = shape_of(result)

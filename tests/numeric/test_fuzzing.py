@@ -98,6 +98,16 @@ def test_a_string_that_is_not_closed_is_refused_at_once():
             'linalg.generic {indexing_maps = [], iterator_types = ["x"]}',
             '"x" is not an iterator type; those are parallel',
         ),
+        (
+            "%a = memref.alloc() : memref<4xf32>\n"
+            "%b = memref.subview %a[0] [4] [] : memref<4xf32> to memref<4xf32>",
+            "needs an offset, a size and a stride for each dimension",
+        ),
+        (
+            "%a = memref.alloc() : memref<2x2xf32>\n"
+            "%b = memref.collapse_shape %a [[0], [1]] : memref<2x2xf32> into memref<4xf32>",
+            "must put 2 dimensions into 1 groups",
+        ),
         ("linalg.reduce { func.func }", "needs an op of two scalars such as arith.addf, not 'func"),
         ("linalg.reduce { arith.addf } dimensions = [0]", "takes one operand in ins"),
         (
