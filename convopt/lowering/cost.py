@@ -271,6 +271,11 @@ def transposing_cycles(elements: int, element_bytes: int, target: Target) -> flo
     return elements * (0.5 if elements * element_bytes <= 2 * target.l2_bytes else 1.2)
 
 
+def longest_vector_stride(lanes: int) -> int:
+    """Up to this stride, whole vectors and shuffles are faster than a load for each lane."""
+    return lanes // 2
+
+
 def copy_cycles(runs: int, run_length: int, element_bytes: int, target: Target) -> float:
     """For copying `runs` stretches of adjacent elements."""
     return runs * (1 + 1.5 * vector_count(run_length, target.lanes(element_bytes)))

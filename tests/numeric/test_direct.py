@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, reject, settings
 from layers import TOLERANCE, Case, cases, tensor
 from reference import convolve, relative_error
 
@@ -24,7 +24,8 @@ def only_plans(monkeypatch, wanted):
     def filtered(layer, algorithms):
         found, reasons = choices(layer, algorithms)
         found = [choice for choice in found if wanted(choice.plan)]
-        assume(found)
+        if not found:
+            reject()
         made.append(found[0])
         return found, reasons
 
@@ -45,6 +46,17 @@ def test_vectors_along_lines(backend, monkeypatch, remarks):
 
     agrees()
     assert remarks == []
+
+
+@pytest.mark.parametrize("backend", ("native", "numpy"))
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_strided_lines_of_a_large_image(kernel, backend, monkeypatch):
+    only_plans(monkeypatch, lambda plan: plan.planar)
+    case = Case(43, 3, (131, 99), (kernel, kernel), (1, 0, 0, 1), (3, 2), channels_last=False)
+    inputs, expected = case.arrays()
+    model = convopt.compile(case.text(), algorithm="direct", backend=backend, cache=False)
+    assert re.search(r"loop-vectorize\{[^}]*stride=2.*prefetch\{", model.layers[0].schedule)
+    assert relative_error(model(**inputs), expected) <= TOLERANCE
 
 
 def stages(case):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from random_schedules import interpreted
 
+import convopt
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error, handling_remarks
@@ -116,6 +117,21 @@ def test_an_awkward_nest_keeps_its_result(body, pipeline):
     expected = interpreted(module, arguments)
     run_passes(module, parse_pipeline(pipeline))
     np.testing.assert_array_equal(interpreted(module, arguments), expected)
+
+
+@pytest.mark.parametrize("stride, width, count", [(2, 4, 11), (3, 4, 9), (5, 8, 10), (8, 8, 19)])
+def test_a_strided_load_is_picked_from_vectors_that_stay_in_bounds(stride, width, count):
+    source, result = f"memref<{(count - 1) * stride + 2}xi32>", f"memref<{count}xi32>"
+    module = parse_module(f"""func.func @main(%A: {source}, %B: {result}) {{
+      affine.for %i = 0 to {count} {{
+        %v = affine.load %A[%i * {stride} + 1] : {source}
+        affine.store %v, %B[%i] : {result} }}
+      return }}""")
+    run_passes(module, parse_pipeline(f"loop-vectorize{{loop=i width={width} stride={stride}}}"))
+    assert "vector.insert" not in print_ir(module)
+    numbers, picked = np.arange((count - 1) * stride + 2, dtype=np.int32), np.zeros(count, np.int32)
+    convopt.compile(print_ir(module), pipeline="", backend="numpy")(numbers, picked)
+    np.testing.assert_array_equal(picked, numbers[1::stride])
 
 
 def test_a_loop_whose_iterations_become_tied_loses_its_parallel_mark():

@@ -33,9 +33,9 @@ def _stencil(layer: Layer) -> cost.Stencil:
 
 def _sampled(axis: Axis) -> Axis:
     """The axis without the cells that a stride and a dilation with a common factor both skip."""
-    step = gcd(axis.stride, axis.dilation)
+    step = gcd(axis.stride, axis.dilation if axis.kernel > 1 else 0)
     reach = (axis.reach - 1) // step + 1
-    return Axis(axis.letter, reach, axis.kernel, axis.stride // step, axis.dilation // step)
+    return Axis(axis.letter, reach, axis.kernel, axis.stride // step, axis.dilation // step or 1)
 
 
 def plans(layer: Layer) -> list[Plan]:
@@ -49,11 +49,14 @@ def plans(layer: Layer) -> list[Plan]:
     cycles *= skipping.share_of_taps(layer, layer.axes[:-2])
     *others, width = (_sampled(axis).size for axis in layer.axes)
     lines, size = geometry.batch * geometry.channels * prod(others), stencil.element_bytes
+    # Fetching the lines was measured at a third of the cost of transposing them.
+    cycles += cost.transposing_cycles(lines * last.size, size, target) / 3
     if not cost.stays_in_l2(geometry.group_channels * prod(others) * width * size, target):
         # A plane is copied again for each plane of the output that reads it.
         lines *= prod(ceil_div(axis.span, axis.stride) for axis in layer.axes[:-2])
-    cycles += lines * (8 + width * cost.SCALAR_CYCLES / 2 * (last.stride > 1))
-    cycles += cost.copy_cycles(lines, width, size, target)
+    cycles += 8 * lines + cost.copy_cycles(lines, width, size, target)
+    if last.stride > cost.longest_vector_stride(target.lanes(size)):
+        cycles += lines * width * cost.SCALAR_CYCLES / 2
     if layer.settings.input_layout != layer.channels_first:
         cycles += 2 * cost.transposing_cycles(prod(shape_of(layer.image)), size, target)
     if not str(layer.settings.output_layout).endswith(last.letter):

@@ -15,6 +15,7 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
+from convopt.lowering import cost
 from convopt.lowering.algorithms import estimate, packing
 from convopt.lowering.algorithms.layer import Layer, variables
 from convopt.lowering.algorithms.plan import Plan
@@ -27,18 +28,18 @@ def _reaches(layer: Layer, tiles: tuple[int, ...]) -> dict[str, int]:
     return {a.letter: (tile - 1) * a.stride + a.span for a, tile in zip(layer.axes, tiles)}
 
 
+def _tile_bytes(layer: Layer, tiles: tuple[int, ...]) -> int:
+    cells = prod(_reaches(layer, tiles).values())
+    return cells * layer.geometry.channels * element_bytes(layer.factors.input)
+
+
 def plans(layer: Layer) -> list[Plan]:
     layer.require_plain_extras()
-    outputs, cell_bytes = (
-        layer.geometry.outputs,
-        layer.geometry.channels * element_bytes(layer.factors.input),
-    )
+    outputs = layer.geometry.outputs
     # Each axis is cut into equal parts, so that little of the last tile sticks out.
     shapes = [tuple(ceil_div(n, ceil_div(n, side)) for n in outputs) for side in _LONGEST_SIDES]
     room = layer.target.l2_bytes // 2
-    fitting = [
-        tiles for tiles in shapes if prod(_reaches(layer, tiles).values()) * cell_bytes <= room
-    ]
+    fitting = [tiles for tiles in shapes if _tile_bytes(layer, tiles) <= room]
     return [_plan(layer, tiles) for tiles in dict.fromkeys(fitting or shapes[:1])]
 
 
@@ -46,6 +47,8 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     count, geometry = prod(layer.grid(tiles)), layer.geometry
     gemm = estimate.gemm(layer, tiles[-1], geometry.taps, geometry.channels * layer.axes[-1].stride)
     copying = estimate.gather_cycles(layer, count * prod(_reaches(layer, tiles).values()))
+    if (size := _tile_bytes(layer, tiles)) > layer.target.l2_bytes:
+        copying += 2 * count * size / cost.MEMORY_RATE  # It is evicted before it is read.
     plan = estimate.plan(layer, gemm, count * prod(tiles[:-1]), copying, largest_block=prod(tiles))
     return replace(plan, tiles=tiles)
 

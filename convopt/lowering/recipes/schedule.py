@@ -8,12 +8,16 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from convopt.analysis.accesses import transfer_of
+from convopt.analysis.calls import ALGORITHM
 from convopt.analysis.nesting import enclosing_loops
-from convopt.analysis.ranges import interval, max_trip_count
+from convopt.analysis.ranges import interval, max_trip_count, resolve
 from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import is_vector
 from convopt.errors import Error
+from convopt.lowering import cost
 from convopt.multiples import ceil_div
 from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
@@ -132,7 +136,21 @@ class Schedule:
             head, loop = loop, name_of(self.apply(LoopPeel(loop, at=border)).tail)
             self.vectorize(head, width)
         if width > 1 and self.extent(loop) > 1 and self.loop(loop).statements:
-            self.apply(LoopVectorize(loop, width))
+            self.apply(LoopVectorize(loop, width, self._short_stride(self.loop(loop), width)))
+
+    def _short_stride(self, loop: ForOp, width: int) -> int | None:
+        """Of the loads that are best made with their gaps. Only a tensor surely has no holes."""
+        if ALGORITHM not in self.function.attributes:
+            return None
+        longest = cost.longest_vector_stride(width)
+        strides = {
+            (stride, t.view in self.function.args)
+            for op in walk(loop)
+            if (t := transfer_of(op)) and t.subscripts and not t.is_write
+            if 1 < (stride := resolve(t.subscripts[-1]).slope(loop.iv) or 0) <= longest
+            if not is_vector(t.value)
+        }
+        return max(strides)[0] if strides and all(is_whole for _, is_whole in strides) else None
 
     def unroll(self, loop: str) -> None:
         self.apply(LoopUnroll(loop))

@@ -22,10 +22,11 @@ from convopt.lowering.recipes.patterns import (
     chain_before,
     find_contraction,
     loops_behind,
+    transfers_in,
 )
 from convopt.lowering.recipes.register_tile import Product, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule, extent_of
-from convopt.lowering.recipes.streaming import stream_planes
+from convopt.lowering.recipes.streaming import stream_bands, stream_planes
 from convopt.multiples import round_up
 from convopt.target import Target
 
@@ -95,6 +96,7 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
     own = [name_of(loop) for loop in (lines, filters, columns) if loop]
     reductions = list(map(name_of, nests.product.contraction.reductions))
     feeding, sums = Feeding.of([nests.gathered]), name_of(nests.sums.buffer)
+    source = name_of(transfers_in(nests.gathered.producer)[0].view)
     is_copied_whole = nests.slices and cost.stays_in_l2(nests.plane_bytes, s.target)
     lanes = s.target.lanes(element_bytes(nests.sums.buffer))
 
@@ -108,6 +110,8 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
         s.reorder(*outside, *(tiles := [across.outer, down.outer]), down.inner, across.inner)
     s.fuse_at(sums, tiles[-1], tile.columns)
     feed(s, feeding, planes[-1] if is_copied_whole else outside[-1])
+    for channels in s.existing(*feeding.outside[len(planes) :][:1]):
+        stream_bands(s, source, channels)
     if inner := s.existing(*own):
         # A loop of one iteration keeps the last nest, whose tiles may be partial, out of registers.
         whole, has_lanes = s.split(inner[0], s.extent(inner[0])), own[-1] in inner

@@ -66,6 +66,13 @@ def stream_planes(s: Schedule, columns: str) -> None:
         s.apply(Prefetch(name, columns, _PLANE_LEAD, locality=2))
 
 
+def stream_bands(s: Schedule, image: str, channels: str) -> None:
+    """A band is a short stretch of each plane, which ends before the hardware has caught on."""
+    is_large = bytes_of(s.buffer(image)) > s.target.l2_bytes
+    if is_large and s.extent(channels) > _PLANE_LEAD:
+        s.apply(Prefetch(image, channels, _PLANE_LEAD))
+
+
 def spread_over_cache(s: Schedule, buffer: str, axis: int) -> None:
     """A transform visits all of the axes before `axis` at once. They must not share cache sets."""
     shape, size = shape_of(s.buffer(buffer)), element_bytes(s.buffer(buffer))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import buffers_of, buffers_written, transfer_of
@@ -20,7 +20,7 @@ from convopt.errors import Error
 from convopt.passes.loops.editing import emit, replace
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import tidy
-from convopt.passes.loops.transfers import load_at
+from convopt.passes.loops.transfers import load_at, shuffled
 
 
 @dataclass(frozen=True)
@@ -96,11 +96,10 @@ def merge_loads(loop: ForOp, size: int) -> None:
         whole = load_at(earliest, run.view, run.start, lanes * len(run.parts))
         for load, number in loads.items():
             if isinstance(type_, VectorType):
-                mask = DenseArrayBase.from_list(i64, [number * lanes + n for n in range(lanes)])
-                part = vector.ShuffleOp(whole, whole, mask, result_type=type_)
+                part = shuffled(load, whole, whole, [number * lanes + n for n in range(lanes)])
             else:
-                part = vector.ExtractOp(whole, [number], type_)
-            replace(load, [emit(load, part)])
+                part = emit(load, vector.ExtractOp(whole, [number], type_))
+            replace(load, [part])
     tidy(loop)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects import arith, memref, vector
-from xdsl.dialects.builtin import VectorType
+from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import direct_users, transfer_of
@@ -39,6 +39,26 @@ def load_at(
     if lanes is None:
         return emit(before, memref.LoadOp.get(view, values))
     return emit(before, vector.LoadOp(view, values, VectorType(element_of(view), [lanes])))
+
+
+def shuffled(before: Operation, first: SSAValue, second: SSAValue, mask: Sequence[int]) -> SSAValue:
+    lanes, result = DenseArrayBase.from_list(i64, mask), VectorType(element_of(first), [len(mask)])
+    return emit(before, vector.ShuffleOp(first, second, lanes, result_type=result))
+
+
+def load_strided(
+    before: Operation, view: SSAValue, subscripts: Sequence[Index], lanes: int, stride: int
+) -> SSAValue:
+    """Every `stride`th element, picked from whole vectors that end with the last of them."""
+    *leading, first = subscripts
+    picked, places = load_at(before, view, subscripts, lanes), range(0, lanes * stride, stride)
+    held = [place if place < lanes else 0 for place in places]
+    for start in range(lanes, places[-1] + 1, lanes):
+        start = min(start, places[-1] + 1 - lanes)
+        more = load_at(before, view, [*leading, first + start], lanes)
+        mask = [lanes + p - start if 0 <= p - start < lanes else h for p, h in zip(places, held)]
+        picked, held = shuffled(before, picked, more, mask), list(range(lanes))
+    return picked
 
 
 def store_at(

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
-from xdsl.dialects import vector
-from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
 from xdsl.ir import SSAValue
 
 from convopt.analysis.accesses import Transfer, buffers_of, transfer_of
@@ -15,12 +14,13 @@ from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_of, is_vector, lanes_of
+from convopt.dialects.types import is_vector, lanes_of
 from convopt.dialects.views import offset_of
 from convopt.errors import Error
 from convopt.passes.loops.editing import block_of, emit, erase, insert_before
 from convopt.passes.loops.step import Names, Step, require_at_least
 from convopt.passes.loops.tidy import remove_dead
+from convopt.passes.loops.transfers import shuffled
 
 _MAX_SIDE = 64
 
@@ -78,10 +78,7 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
 
 
 def _transposed(rows: Sequence[SSAValue], before: ForOp) -> list[SSAValue]:
-    def shuffle(first: SSAValue, second: SSAValue, lanes: Sequence[int]) -> SSAValue:
-        mask = DenseArrayBase.from_list(i64, lanes)
-        result = VectorType(element_of(first), [len(lanes)])
-        return emit(before, vector.ShuffleOp(first, second, mask, result_type=result))
+    shuffle = partial(shuffled, before)
 
     def resized(value: SSAValue, count: int) -> SSAValue:
         have = lanes_of(value)

@@ -17,7 +17,7 @@ from convopt.passes.loops.widening import expose_scratch, widen
 from convopt.target import find_target
 
 
-def vectorize(loop: ForOp, width: int) -> None:
+def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
     """Run `width` iterations at once.
 
         for i in 0..11:                 for i in 0..8 step 4: B[i:i+4] = A[i:i+4] * c
@@ -29,19 +29,25 @@ def vectorize(loop: ForOp, width: int) -> None:
     A sum keeps a partial result in each lane. Strided, reversed and data-dependent accesses, and
     conditions or loops that differ between lanes, run lane by lane. A remainder of known length
     becomes a shorter vector where that is legal, and any other a scalar loop.
+
+    A load that moves on by at most `stride` elements reads whole vectors, and picks its lanes from
+    them. The elements in between must then be initialised too.
     """
     require_at_least(2, "width", width, loop)
+    require_at_least(1, "stride", stride, loop)
     if width > MAX_LANES:
         raise Error(f"the width {width} is over the limit of {MAX_LANES}", loop)
+    if stride > width:
+        raise Error(f"the stride {stride} is more than the width {width}", loop)
     untie(loop)
     expose_scratch(loop)
     tidy(loop)
     width = useful_factor(loop, width)
     for version in with_one_start(loop):
-        _vectorize_from_start(version, width)
+        _vectorize_from_start(version, width, stride)
 
 
-def _vectorize_from_start(loop: ForOp, width: int) -> None:
+def _vectorize_from_start(loop: ForOp, width: int, stride: int) -> None:
     if loop.stride > 1:
         normalize(loop)
         tidy(loop)
@@ -49,9 +55,9 @@ def _vectorize_from_start(loop: ForOp, width: int) -> None:
     peeled = peel_remainder(loop, width)
     if dependence := _reversed_by_lanes(loop, width):
         raise dependence.refusal(f"cannot vectorize %{name_of(loop)}", loop)
-    widen(loop, width)
+    widen(loop, width, stride)
     if peeled and (rest := peeled.tail.trip_count) and not _reversed_by_lanes(peeled.tail, rest):
-        inline_single_iteration(widen(peeled.tail, rest))
+        inline_single_iteration(widen(peeled.tail, rest, stride))
 
 
 def _reversed_by_lanes(loop: ForOp, width: int) -> Dependence | None:
@@ -74,7 +80,8 @@ class LoopVectorize(Step):
 
     loop: str
     width: int | None = None
+    stride: int | None = None
 
     def rewrite(self, names: Names) -> None:
         width = find_target("host").lanes(4) if self.width is None else self.width
-        vectorize(names.loop(self.loop), width)
+        vectorize(names.loop(self.loop), width, 1 if self.stride is None else self.stride)

@@ -32,7 +32,14 @@ from convopt.dialects.views import has_dense_rows, is_static
 from convopt.errors import Error
 from convopt.passes.loops.editing import Namer, clone, emit, erase, insert_before
 from convopt.passes.loops.tidy import tidy
-from convopt.passes.loops.transfers import load_at, reallocate, retarget, store_at, subscripts_of
+from convopt.passes.loops.transfers import (
+    load_at,
+    load_strided,
+    reallocate,
+    retarget,
+    store_at,
+    subscripts_of,
+)
 
 _REDUCTIONS = {"add": ("add", "add"), "mul": ("mul", "mul")}
 _REDUCTIONS |= {"max": ("maximumf", "maxsi"), "min": ("minimumf", "minsi")}
@@ -45,7 +52,7 @@ def expose_scratch(loop: ForOp) -> None:
         reallocate(allocation.memref, shape, allocation, list, "give each lane its own")
 
 
-def widen(loop: ForOp, width: int) -> ForOp:
+def widen(loop: ForOp, width: int, stride: int) -> ForOp:
     """Replace a loop of step 1, whose trip count is a multiple of `width`, by its vector form."""
     variance = Variance(loop)
     for value in variance.varying:
@@ -56,7 +63,7 @@ def widen(loop: ForOp, width: int) -> ForOp:
                 f"cannot vectorize %{name_of(loop)}: each lane would need its own {value.type}",
                 loop,
             )
-    return _Widener(loop, width, variance).run()
+    return _Widener(loop, width, stride, variance).run()
 
 
 def _is_group(value: SSAValue) -> bool:
@@ -79,8 +86,8 @@ class _Widener:
     strided load or a condition on the lane, runs in a small loop over the lanes.
     """
 
-    def __init__(self, loop: ForOp, width: int, variance: Variance) -> None:
-        self.loop, self.width, self.variance = loop, width, variance
+    def __init__(self, loop: ForOp, width: int, stride: int, variance: Variance) -> None:
+        self.loop, self.width, self.stride, self.variance = loop, width, stride, variance
         self.fresh = Namer(loop)
         self.wide = ForOp.get(name_of(loop), loop.lower, loop.upper, width)
         self.wide.attributes.update(loop.attributes)
@@ -161,6 +168,8 @@ class _Widener:
                 store_at(self.end, self._vector(transfer.value), *place)
             else:
                 self.vectors[transfer.value] = load_at(self.end, *place, self.width)
+        elif transfer and (picked := self._load_with_gaps(transfer)):
+            self.vectors[transfer.value] = picked
         elif op.dialect_name() in ("arith", "math") and len(op.results) == 1:
             self.vectors[op.results[0]] = self._arithmetic(op)
         elif isinstance(op, affine.PrefetchOp) and not self._varies(op.buffer):
@@ -168,6 +177,14 @@ class _Widener:
             copy.set_indices([self._first_lane(index) for index in op.get_indices()])
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
+
+    def _load_with_gaps(self, transfer: Transfer) -> SSAValue | None:
+        if transfer.is_write or is_vector(transfer.value) or transfer.view in self.own_buffers:
+            return None
+        stride = (self._lane_slopes(transfer) or [0])[-1] or 0
+        if 1 < stride <= self.stride and (place := self._contiguous(transfer, stride)):
+            return load_strided(self.end, *place, self.width, stride)
+        return None
 
     def _load_groups(self, load: Operation) -> None:
         transfer = transfer_of(load)
