@@ -59,7 +59,7 @@ def _layer(shape: list[int], weights: list[int], **attributes: object) -> onnx.M
     return b.model(result, len(shape), shape)
 
 
-def layers(seed: int = 13) -> Suite:
+def layers(seed: int = 17) -> Suite:
     """Sixty random convolutions, channels first, of 20 million to a billion operations."""
     random, suite = np.random.default_rng(seed), {}
     while len(suite) < 60:
