@@ -1,5 +1,6 @@
 """Processes that are killed or interrupted, disks that fill, and what a model leaves behind."""
 
+import ctypes
 import gc
 import os
 import pickle
@@ -21,7 +22,9 @@ from convopt.model import build
 from convopt.model import model as models
 from convopt.model.onnx_source import OnnxSource
 from convopt.model.shelf import Shelf
+from convopt.runtime.native.codegen import to_object
 from convopt.runtime.native.executable import Executable
+from convopt.target import find_target
 from convopt.tools.cli import main
 from convopt.tools.tune.store import save_record
 
@@ -185,3 +188,27 @@ def test_dropped_models_leave_no_thread_file_or_code(always_shelved):
         return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd")), code
 
     assert held() == held() == held()
+
+
+class HeapStatistics(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = [
+        ("before", ctypes.c_size_t * 7),
+        ("used", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    ]
+
+
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
+def test_running_llvm_leaves_little_on_the_heap():
+    statistics = ctypes.CFUNCTYPE(HeapStatistics)(("mallinfo2", ctypes.CDLL(None)))
+
+    def used_after(runs):
+        for _ in range(runs):
+            to_object("define i32 @one() { ret i32 1 }", find_target("host"))
+        gc.collect()
+        return statistics().used
+
+    before = used_after(5)
+    assert used_after(40) - before < 40 * 10_000

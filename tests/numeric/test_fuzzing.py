@@ -44,32 +44,6 @@ def test_one_wrong_step_is_told_from_a_tie():
         results_from(model, image, {"q": np.int8([2, 8])}, TOLERANCE)
 
 
-def test_a_loop_that_llvm_cannot_unroll_causes_no_warning(capfd):
-    """In rearranging these branches and run-time checks, LLVM loses the loop's trip count."""
-    text = """
-    func.func @main(%a: memref<100x16xi32>, %table: memref<50xi32>, %c: i32) {
-      affine.for %i = 0 to 100 {
-        %all = affine.vector_load %a[%i, 0] : memref<100x16xi32>, vector<16xi32>
-        affine.for %lane = 0 to 16 {
-          %one = vector.extract %all[%lane] : i32 from vector<16xi32>
-          affine.if affine_set<(lane) : (lane == 0)>(%lane) {
-            affine.if affine_set<(i, lane) : ((i + lane) mod 2 == 0)>(%i, %lane) {
-              %first = arith.divsi %c, %one : i32
-            }
-          }
-          %checked = affine.load %table[%i - %lane] : memref<50xi32>
-          affine.if affine_set<(lane) : (14 - lane >= 0)>(%lane) {
-            affine.store %one, %a[%i, %lane] : memref<100x16xi32>
-          }
-          %each = arith.divsi %c, %one : i32
-        }
-      }
-      return
-    }"""
-    convopt.compile(text, pipeline="", cache=False)
-    assert capfd.readouterr() == ("", "")
-
-
 def test_a_string_that_is_not_closed_is_refused_at_once():
     def parse():
         with pytest.raises(convopt.Error, match="<text>:1:21: .* closing string"):

@@ -26,19 +26,7 @@ def _machine(target: Target) -> Any:
     )
 
 
-@cache
-def _allow_missed_hints() -> None:
-    """In rearranging the branches of a loop over lanes, LLVM may lose its trip count.
-
-    The loop then stays rolled despite our hint, and is still right. llvmlite cannot catch the
-    warning that follows, so the pass that does nothing but print it is turned off.
-    """
-    for option in ("-opt-disable=transform-warning", "-opt-bisect-verbose=false"):
-        binding.set_option("convopt", option)
-
-
 def _optimized(llvm_text: str, machine: Any) -> Any:
-    _allow_missed_hints()
     module = binding.parse_assembly(llvm_text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
@@ -48,6 +36,7 @@ def _optimized(llvm_text: str, machine: Any) -> Any:
     options.loop_unrolling = options.loop_interleaving = False
     passes = binding.create_pass_builder(machine, options)
     manager = passes.getModulePassManager()
+    # Hiding LLVM's warnings with -opt-disable would make each run leak 54 KB.
     manager.run(module, passes)
     # llvmlite's own `close` finds another base class's `_dispose`, and so leaks 70 KB.
     NewPassManager._dispose(manager)
