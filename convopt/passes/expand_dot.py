@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, VectorType, i32, i64
+from xdsl.dialects.builtin import ModuleOp, VectorType, i32
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
@@ -12,6 +12,7 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_vector, lanes_of
 from convopt.passes.loops.editing import emit, replace
+from convopt.passes.loops.transfers import shuffled
 
 
 def _member(op: DotOp, factor: SSAValue, is_unsigned: bool, position: int) -> SSAValue:
@@ -19,8 +20,7 @@ def _member(op: DotOp, factor: SSAValue, is_unsigned: bool, position: int) -> SS
     lanes, element = lanes_of(op.total), element_of(factor)
     if is_vector(op.total):
         picked = [(lane * op.group + position) % lanes_of(factor) for lane in range(lanes)]
-        mask, narrow = DenseArrayBase.from_list(i64, picked), VectorType(element, [lanes])
-        member = emit(op, vector.ShuffleOp(factor, factor, mask, result_type=narrow))
+        member = shuffled(op, factor, factor, picked)
     else:
         member = emit(op, vector.ExtractOp(factor, [position], element))
     wide = VectorType(i32, [lanes]) if is_vector(op.total) else i32

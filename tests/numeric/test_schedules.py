@@ -41,6 +41,10 @@ def stencil():
     return parse_module(Case(1, 2, (9, 37), (5, 3), (2, 1, 2, 1), channels_last=False).text())
 
 
+def strided_stencil():
+    return parse_module(Case(1, 2, (9, 75), (3, 3), strides=(2, 2), channels_last=False).text())
+
+
 def pair():
     """What passes between the layers is just over the 256 KiB of the smallest target's L2."""
     x, a, b, y = map(tensor, [(1, 43, 48, 3), (32, 3, 1, 1), (32, 1, 3, 3), (1, 43, 48, 32)])
@@ -59,9 +63,10 @@ def pair():
         (float_layer, "indirect", "host", "loop-fuse-at{buffer=sums"),
         (int8_layer, "direct", "x86-64-v4+vnni", "tensorize{"),
         (stencil, "direct", "x86-64-v3", "loop-vectorize{loop=out_ow_i"),
+        (strided_stencil, "direct", "x86-64-v3", "stride=2"),
         (pair, "auto", "x86-64", "loop-fuse-at{buffer=m loop=out_f_o"),
     ],
-    ids=("winograd", "indirect", "int8", "stencil", "pair"),
+    ids=("winograd", "indirect", "int8", "stencil", "strided", "pair"),
 )
 def test_replaying_the_printed_schedule_gives_the_same_kernel(make, algorithm, target, telltale):
     def after(module, pipeline):

@@ -38,8 +38,7 @@ def plans(layer: Layer) -> list[Plan]:
     outputs = layer.geometry.outputs
     # Each axis is cut into equal parts, so that little of the last tile sticks out.
     shapes = [tuple(ceil_div(n, ceil_div(n, side)) for n in outputs) for side in _LONGEST_SIDES]
-    room = layer.target.l2_bytes // 2
-    fitting = [tiles for tiles in shapes if _tile_bytes(layer, tiles) <= room]
+    fitting = [t for t in shapes if cost.stays_in_l2(_tile_bytes(layer, t), layer.target)]
     return [_plan(layer, tiles) for tiles in dict.fromkeys(fitting or shapes[:1])]
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from convopt.analysis.accesses import transfer_of
 from convopt.analysis.calls import ALGORITHM
 from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.ranges import interval, max_trip_count, resolve
@@ -18,6 +17,7 @@ from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_vector
 from convopt.errors import Error
 from convopt.lowering import cost
+from convopt.lowering.recipes.patterns import transfers_in
 from convopt.multiples import ceil_div
 from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
@@ -142,15 +142,16 @@ class Schedule:
         """Of the loads that are best made with their gaps. Only a tensor surely has no holes."""
         if ALGORITHM not in self.function.attributes:
             return None
-        longest = cost.longest_vector_stride(width)
-        strides = {
-            (stride, t.view in self.function.args)
-            for op in walk(loop)
-            if (t := transfer_of(op)) and t.subscripts and not t.is_write
-            if 1 < (stride := resolve(t.subscripts[-1]).slope(loop.iv) or 0) <= longest
-            if not is_vector(t.value)
-        }
-        return max(strides)[0] if strides and all(is_whole for _, is_whole in strides) else None
+        strides: list[int] = []
+        for load in transfers_in(loop):
+            if load.is_write or not load.subscripts or is_vector(load.value):
+                continue
+            stride = resolve(load.subscripts[-1]).slope(loop.iv) or 0
+            if 1 < stride <= cost.longest_vector_stride(width):
+                if load.view not in self.function.args:
+                    return None
+                strides.append(stride)
+        return max(strides, default=None)
 
     def unroll(self, loop: str) -> None:
         self.apply(LoopUnroll(loop))

@@ -140,6 +140,7 @@ class Access:
         if (buffer := memref.buffer).is_constant:
             self._fail("write", memref, f"would change the constant {buffer.name}")
         footprint = plan.footprint
+        # This comes first, since a store that `targets` refuses could not be undone.
         count = footprint.targets.size * footprint.length
         if (journal := self.machine.journal) and buffer in journal.watched:
             journal.record_write(footprint, start, self.op)

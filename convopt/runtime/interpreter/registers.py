@@ -3,20 +3,18 @@
 A register tile is loaded and stored around every multiplication, so this halves the work.
 """
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from convopt.dialects import affine
+from convopt.analysis.accesses import transfer_of
+from convopt.analysis.nesting import enclosing_loops, is_defined_in, users
+from convopt.dialects.affine import ForOp
 from convopt.dialects.types import is_vector, lanes_of, shape_of
 from convopt.dialects.views import span_of, strides_of
 from convopt.runtime.interpreter.batch import Batch
-
-_LOADS = (affine.LoadOp, affine.VectorLoadOp)
-_STORES = (affine.StoreOp, affine.VectorStoreOp)
 
 
 class Register:
@@ -47,11 +45,10 @@ def registers_of(buffer: SSAValue) -> dict[Operation, Register]:
         return {}
     places: dict[tuple[int, int, bool], Register] = {}
     registers: dict[Operation, Register] = {}
-    for use in buffer.uses:
-        if not isinstance(op := use.operation, (*_LOADS, *_STORES)):
+    for op in users(buffer):
+        if (transfer := transfer_of(op)) is None:
             return {}
-        moved = op.results[0] if op.results else op.operands[0]
-        indices, lanes = op.get_indices(), lanes_of(moved)
+        indices, lanes = transfer.subscripts, lanes_of(transfer.value)
         corner, box = [index.constant for index in indices], [*[1] * (len(shape) - 1), lanes]
         if any(index.terms for index in indices) or not all(
             0 <= first <= extent - count for first, count, extent in zip(corner, box, shape)
@@ -61,14 +58,11 @@ def registers_of(buffer: SSAValue) -> dict[Operation, Register]:
         if any(loop.is_parallel for loop in loops_between(buffer, op)):
             return {}
         start = sum(first * stride for first, stride in zip(corner, strides))
-        place = start, start + lanes, is_vector(moved)
+        place = start, start + lanes, is_vector(transfer.value)
         registers[op] = places.setdefault(place, Register(corner, box))
     return {} if any(a[1] > b[0] for a, b in pairwise(sorted(places))) else registers
 
 
-def loops_between(buffer: SSAValue, access: Operation) -> Iterator[affine.ForOp]:
+def loops_between(buffer: SSAValue, access: Operation) -> list[ForOp]:
     """The loops around `access` whose iterations all see the same `buffer`."""
-    op, home = access, buffer.owner if isinstance(buffer.owner, Block) else buffer.owner.parent
-    while op.parent is not home and (outer := op.parent_op()):
-        if isinstance(op := outer, affine.ForOp):
-            yield op
+    return [loop for loop in enclosing_loops(access) if not is_defined_in(buffer, loop)]
