@@ -21,7 +21,6 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
 from xdsl.passes import ModulePass
 from xxhash import xxh3_64
 
-import convopt
 from convopt.dialects.names import walk
 from convopt.dialects.printer import print_ir
 from convopt.errors import Diagnostic, Error, Location
@@ -53,7 +52,7 @@ def _folder() -> Path:
 def _compiler_version() -> str:
     """Of the source itself, so that a changed compiler never meets old code."""
     digest = hashlib.sha256(f"{version('xdsl')} {np.__version__}".encode())
-    for path in sorted(Path(convopt.__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

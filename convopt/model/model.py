@@ -11,10 +11,11 @@ import numpy as np
 from convopt.errors import Error
 from convopt.limits import refusing_excess
 from convopt.model.build import Builder, choose_passes, collecting_rarely
+from convopt.model.opening import open_source
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf
 from convopt.model.signature import Array, Port, in_order
-from convopt.model.source import Shapes, open_source
+from convopt.model.source import Shapes
 from convopt.runtime.native.memory import return_free_memory
 
 _MAX_VARIANTS = 16  # Each holds packed weights of its own.

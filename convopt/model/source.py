@@ -1,7 +1,8 @@
-"""What a model is compiled from: MLIR in any form, or ONNX."""
+"""What a model is compiled from, and MLIR as such a source.
 
-import copy
-import os
+Stored pickles name `_unpickle` by this module's path, so it must stay here.
+"""
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,13 +18,11 @@ from convopt.analysis.calls import (
     written_buffers,
 )
 from convopt.dialects.constants import from_array, number_op
-from convopt.dialects.context import adopt, new_context
 from convopt.dialects.memref import GlobalOp
-from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names, walk
-from convopt.dialects.parser import parse_module, read_source, weights_beside
+from convopt.dialects.names import fresh_name, name_of, set_argument_names, walk
+from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.dialects.types import element_of, is_memref
-from convopt.dialects.verifier import verify
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
 from convopt.model.signature import Port, Signature
@@ -97,32 +96,6 @@ def _unpickle(text: str, data: Mapping[str, bytes], locations: Sequence[Location
     for op, location in zip(walk(module), locations, strict=True):
         op.location = location
     return MlirSource(module)
-
-
-def open_source(given: Any) -> Source:
-    """A snapshot: nothing that happens to `given` afterwards changes it."""
-    if isinstance(given, ModuleOp):
-        adopt(module := given.clone(), new_context())
-        verify(module)
-        for function in functions_of(module).values():
-            settle_names(function)
-        return MlirSource(module)
-    # MLIR text has a function, and so a brace; a path that exists wins all the same.
-    if isinstance(given, str) and "{" in given and not os.path.isfile(given):
-        return MlirSource(parse_module(given.removeprefix("\ufeff")))
-    is_path = isinstance(given, str | os.PathLike)
-    if is_path and not (path := os.fsdecode(given)).lower().endswith(".onnx"):
-        return MlirSource(parse_module(read_source(path), path, weights=weights_beside(path)))
-    if not is_path and type(given).__name__ != "ModelProto":
-        raise Error(
-            f"cannot compile a {type(given).__name__}; "
-            "give a path, MLIR text, an xDSL module or an onnx.ModelProto"
-        )
-    # ONNX is slow to import.
-    from convopt.frontend.onnx import load_onnx
-    from convopt.model.onnx_source import OnnxSource
-
-    return OnnxSource(load_onnx(given) if is_path else copy.deepcopy(given))
 
 
 def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:

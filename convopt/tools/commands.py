@@ -13,8 +13,9 @@ from xdsl.passes import ModulePass
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
 from convopt.model.build import Builder, choose_passes, collecting_rarely
+from convopt.model.opening import open_source
 from convopt.model.signature import Array
-from convopt.model.source import Shapes, Source, open_source
+from convopt.model.source import Shapes, Source
 from convopt.pipeline import load_plugin, run_passes
 from convopt.target import runnable_target
 from convopt.tools import bench as benching

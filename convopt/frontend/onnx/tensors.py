@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -22,9 +22,6 @@ from convopt.dialects.sizes import require_modest_shape
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
-
-if TYPE_CHECKING:
-    from convopt.frontend.onnx.ops.quantized.values import Deferred
 
 _ELEMENTS = {np.dtype(dtype_of(type_)): type_ for type_ in (f16, f32, f64, i1, i8, i16, i32, i64)}
 _ELEMENTS |= {np.dtype(np.uint8): i8, np.dtype(np.uint16): i16}
@@ -39,8 +36,6 @@ class Tensor:
     """A constant gets one only when an op reads it."""
     name: str = ""
     reshaped_from: Tensor | None = None
-    deferred: Deferred | None = None
-    """How these floats follow from integers. Such a tensor has no SSA value of its own."""
 
     @staticmethod
     def constant(elements: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Tensor:

@@ -4,12 +4,10 @@ It takes its arguments, then a place for each result, then the run's table and i
 workspace. It returns 0, or the number of the run-time check that failed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from llvmlite import ir
 from xdsl.dialects import func, memref, vector
@@ -18,6 +16,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from convopt.analysis.accesses import Transfer, allocation_of, transfer_of
 from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
+from convopt.analysis.nesting import free_values
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import DotOp
@@ -42,6 +41,7 @@ from convopt.runtime.native.control import emit_branch, emit_loop
 from convopt.runtime.native.dot import emit_dot
 from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
 from convopt.runtime.native.masked import masked_load, masked_store, wants_mask
+from convopt.runtime.native.module import Callee, ModuleEmitter
 from convopt.runtime.native.parallel import emit_parallel
 from convopt.runtime.native.types import (
     BIT,
@@ -57,13 +57,25 @@ from convopt.runtime.native.types import (
 )
 from convopt.target import LINE_BYTES
 
-if TYPE_CHECKING:
-    from convopt.runtime.native.module import ModuleEmitter
-
 # A small buffer goes on the stack, from where LLVM can move it into registers.
 _MAX_STACK_BUFFER = 8 << 10
 _MAX_STACK_FRAME = 128 << 10
 _MAX_REGISTER_BUFFER = 4 << 10
+
+
+def emit_callee(module: ModuleEmitter, function: func.FuncOp, is_task: bool = False) -> Callee:
+    """A function is emitted when it is first called."""
+    if (function, is_task) not in module.callees:
+        signature = function.function_type
+        try:
+            parameters = [*map(llvm_type, signature.inputs), *[POINTER] * len(signature.outputs)]
+        except Error as error:
+            raise Error(error.message, function) from None
+        # The prefix keeps a function from hiding one of the C library.
+        emitter = FunctionEmitter(module, f"fn.{function.sym_name.data}", parameters, is_task)
+        emitter.emit_function(function, function is module.entry)
+        module.callees[function, is_task] = Callee(emitter.function, emitter.workspace_bytes)
+    return module.callees[function, is_task]
 
 
 class FunctionEmitter:
@@ -215,9 +227,25 @@ class FunctionEmitter:
             self.indices.require_small(bound, indices)
         if not loop.is_parallel or loop.results or self._is_task:
             return self.emit_iterations(loop, lower, upper)
-        self.module.is_parallel = True
-        emit_parallel(self, loop, lower, upper)
+        self._parallel_loop(loop, lower, upper)
         return []
+
+    def _parallel_loop(self, loop: affine.ForOp, lower: Value, upper: Value) -> None:
+        """The loop moves to a function of its own, which takes what it uses from outside."""
+        outside = {value: self.values[value] for value in free_values(loop)}
+        captured = {v: known for v, known in outside.items() if not isinstance(known, ir.Constant)}
+        types = [*(known.type for known in captured.values()), INDEX, INDEX]
+        body = FunctionEmitter(self.module, f"loop.{name_of(loop)}", types, is_task=True)
+        body.values.update(outside | dict(zip(captured, body.parameters)))
+        body.emit_iterations(loop, *body.parameters[-2:])
+        body.builder.ret(INT32(0))
+        self.module.is_parallel = True
+        self.module.private_bytes = max(self.module.private_bytes, body.workspace_bytes)
+        bounds, values = (lower, upper, loop.stride), list(captured.values())
+        status = emit_parallel(
+            self.builder, self.table, bounds, body.function, values, self.stack_slot
+        )
+        self.leave_on_failure(status)
 
     def emit_iterations(self, loop: affine.ForOp, lower: Value, upper: Value) -> list[Value]:
         def body(iv: Value, carried: Sequence[Value]) -> list[Value]:
@@ -245,7 +273,7 @@ class FunctionEmitter:
         return emit_branch(self.builder, reduce(self.builder.and_, tests, BIT(1)), branches)
 
     def _call(self, op: func.CallOp) -> list[Value]:
-        callee = self.module.emitted(callee_of(op, self.module.functions), self._is_task)
+        callee = emit_callee(self.module, callee_of(op, self.module.functions), self._is_task)
         places = [self.allocate(_bytes_of(result)) for result in op.results]
         arguments = [*(self.values[value] for value in op.operands), *places]
         top = self._workspace_top
@@ -253,7 +281,7 @@ class FunctionEmitter:
         self._workspace_top = top
         status = self.builder.call(callee.function, [*arguments, self.table, workspace])
         self.leave_on_failure(status)
-        self.module.after_call(self, op)
+        self.module.after_call(self.builder, self.table, op)
         return [
             place if is_memref(result) else load(self.builder, place, llvm_type(result.type), 1)
             for place, result in zip(places, op.results)
@@ -286,7 +314,7 @@ class FunctionEmitter:
         if isinstance(op, memref.GetGlobalOp):
             if not _is_dense(op.memref):
                 raise Error(f"a global must be contiguous, which {op.memref.type} is not")
-            return [self.module.address_of_global(self, op)]
+            return [self.module.address_of_global(self.builder, self.table, op)]
         if isinstance(op, memref.ViewOp):
             shift = [Index.of(op.byte_shift)]
             self._require_inside(op, op.source, shift, _bytes_of(op.result))

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from convopt.analysis.calls import functions_of, written_buffers
-from convopt.errors import Diagnostic, Error
+from convopt.errors import Diagnostic
 from convopt.runtime.native.codegen import to_assembly, to_object
+from convopt.runtime.native.entry import emit_module
 from convopt.runtime.native.memory import lasting_bytes
-from convopt.runtime.native.module import ModuleEmitter
-from convopt.target import Target, find_target, runnable_target
+from convopt.target import find_target, runnable_target
 
 
 @dataclass(frozen=True)
@@ -27,13 +26,6 @@ class Program:
     timed_calls: int
     failures: tuple[Diagnostic, ...]
     """What each status other than 0 means, from 1 on."""
-
-
-def emit_module(module: ModuleOp, entry: FuncOp, target: Target) -> ModuleEmitter:
-    for buffer in written_buffers(entry, functions_of(module)):
-        if isinstance(buffer, SymbolRefAttr):
-            raise Error(f"the global {buffer} is written, but natively it is read-only", entry)
-    return ModuleEmitter(module, entry, target)
 
 
 def build_program(module: ModuleOp, entry: FuncOp, target: str = "host") -> Program:

@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from convopt.analysis.calls import entry_function
 from convopt.model.build import Builder
 from convopt.model.runner import Interface
+from convopt.runtime.native.entry import emit_module
 from convopt.runtime.native.export.c_interface import Span, to_library
 from convopt.runtime.native.export.cpu_check import checkable
 from convopt.runtime.native.export.weight_file import WeightFile
-from convopt.runtime.native.program import emit_module
 from convopt.target import find_target
 from convopt.tools.export.c_sources import c_arrays, c_name, render, require_c_name
 from convopt.tools.export.folder import stamped, write_folder

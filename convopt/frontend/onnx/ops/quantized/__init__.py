@@ -12,14 +12,14 @@ from functools import partial
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.quantized import conversions, operators, patterns, products
-from convopt.frontend.onnx.ops.quantized.values import computed
+from convopt.frontend.onnx.ops.quantized.values import Deferred, computed
 from convopt.frontend.onnx.tensors import Tensor
 
 
 def _convert(
     pattern: patterns.Pattern | None, plain: Converter, node: Node, build: Builder
 ) -> Tensor | Sequence[Tensor]:
-    is_deferred = any(tensor.deferred for tensor in node.present)
+    is_deferred = any(isinstance(tensor, Deferred) for tensor in node.present)
     if pattern and is_deferred and (results := pattern(node, build)):
         return results
     node.inputs = [tensor and computed(build, tensor) for tensor in node.inputs]

@@ -13,6 +13,7 @@ from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.pooling import window_sums
 from convopt.frontend.onnx.ops.quantized.values import (
     I32,
+    Deferred,
     Grid,
     Joined,
     Linear,
@@ -20,6 +21,7 @@ from convopt.frontend.onnx.ops.quantized.values import (
     compact,
     deferred,
     linear_of,
+    pending_form,
     quantized_of,
 )
 from convopt.frontend.onnx.ops.reduction import reduce_axes, reduced_axes
@@ -41,7 +43,7 @@ def _select(plain: Converter, node: Node, build: Builder) -> list[Tensor] | None
     form, dtype = linear_of(node[0]), node[0].dtype
     if form is None or (term := form.only_term) is None or term.grid.numbers is None:
         return None
-    if any(tensor.deferred and tensor.array is None for tensor in node.present[1:]):
+    if any(map(pending_form, node.present[1:])):
         return None
     node.inputs[0] = term.integers
     results = plain(node, build)
@@ -124,7 +126,7 @@ def _concat(node: Node, build: Builder) -> Tensor | None:
         return None
     length = sum(piece.shape[axis] for piece in pieces)
     shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
-    return Tensor(shape, first.dtype, deferred=Joined(pieces, axis))
+    return Deferred(shape, first.dtype, form=Joined(pieces, axis))
 
 
 def _average(

@@ -14,6 +14,7 @@ from convopt.frontend.onnx.ops.quantized.values import (
     Quantized,
     compact,
     computed,
+    pending_form,
 )
 from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.tensors import Tensor
@@ -24,7 +25,7 @@ _LARGEST_OFFSET = 1 << 20
 
 def quantize(build: Builder, tensor: Tensor, grid: Grid) -> Tensor:
     """Signed integers. Floats are rounded exactly, and deferred ones to within one step."""
-    form = tensor.deferred if tensor.array is None and grid.numbers else None
+    form = pending_form(tensor) if grid.numbers else None
     if isinstance(form, Joined):
         return build.concat([quantize(build, piece, grid) for piece in form.pieces], form.axis)
     if isinstance(form, Linear):

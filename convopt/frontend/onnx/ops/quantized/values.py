@@ -116,13 +116,22 @@ class Joined:
         return self.floats
 
 
-Deferred = Linear | Joined
+@dataclass(eq=False, kw_only=True)
+class Deferred(Tensor):
+    """Floats that have no SSA value of their own. `form` says how they follow from integers."""
+
+    form: Linear | Joined
+
+
+def pending_form(tensor: Tensor) -> Linear | Joined | None:
+    """How to compute `tensor`, if it is deferred and no constant."""
+    return tensor.form if isinstance(tensor, Deferred) and tensor.array is None else None
 
 
 def deferred(form: Linear, dtype: np.dtype[Any]) -> Tensor:
     """The tensor that `form` describes. A constant has its elements as well."""
     tensors = [tensor for term in form.terms for tensor in term.tensors]
-    result = Tensor(broadcast_shape(*(t.shape for t in tensors)), dtype, deferred=form)
+    result = Deferred(broadcast_shape(*(t.shape for t in tensors)), dtype, form=form)
     if len(arrays := [t.array for t in tensors if t.array is not None]) == len(tensors):
         total = form.offset.astype(F32)
         for q, zero, scale in zip(arrays[::3], arrays[1::3], arrays[2::3]):
@@ -134,13 +143,12 @@ def deferred(form: Linear, dtype: np.dtype[Any]) -> Tensor:
 
 def computed(build: Builder, tensor: Tensor) -> Tensor:
     """`tensor`, in a form that any op can read."""
-    if tensor.deferred is None or tensor.array is not None:
-        return tensor
-    return tensor.deferred.compute(build, tensor.dtype)
+    form = pending_form(tensor)
+    return form.compute(build, tensor.dtype) if form else tensor
 
 
 def linear_of(tensor: Tensor) -> Linear | None:
-    return tensor.deferred if isinstance(tensor.deferred, Linear) else None
+    return tensor.form if isinstance(tensor, Deferred) and isinstance(tensor.form, Linear) else None
 
 
 def quantized_of(tensor: Tensor, widest: int = 1) -> Quantized | None:
