@@ -63,7 +63,9 @@ def link(code: bytes, *symbols: str) -> Any:
         library.export_symbol(symbol)
     _machine(find_target("host"))
     # A shared linker would keep a record of every library that it has ever loaded.
-    return library.link(binding.create_lljit_compiler(), "convopt")
+    # JITLink keeps an object's code and constants in one block. LLVM's older linker maps them one
+    # by one, and aborts if they land further apart than the small code model reaches.
+    return library.link(binding.create_lljit_compiler(use_jit_link=True), "convopt")
 
 
 def fingerprint(target: Target) -> str:
