@@ -4,6 +4,7 @@ import ctypes
 import multiprocessing
 import os
 import pickle
+import platform
 import subprocess
 import sys
 import threading
@@ -85,6 +86,31 @@ def test_every_worker_runs_chunks_and_every_iteration_runs_once(threads):
 
     assert run_in_pool(threads, 1001, task) == 0
     assert workers == set(range(threads)) and sorted(done) == list(range(1001))
+
+
+@linux
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it knows x86's `fenv_t`")
+def test_every_worker_flushes_denormals_if_the_caller_does():
+    libm, denormal = ctypes.CDLL("libm.so.6"), sys.float_info.min / 4
+
+    def workers_that_flush(mxcsr):
+        everyone, flushes = threading.Barrier(3), {}
+
+        def task(first, end, worker):
+            if worker not in flushes:
+                flushes[worker] = denormal * 2 == 0
+                everyone.wait(PATIENCE_SECONDS)
+            return 0
+
+        libm.fegetenv(environment := (ctypes.c_uint32 * 8)())
+        environment[7] = mxcsr
+        libm.fesetenv(environment)
+        run_in_pool(3, 100, task)
+        return sum(flushes.values())
+
+    keeping, flushing = 0x1F80, 0x9FC0
+    modes = flushing, keeping, flushing, keeping
+    assert in_a_fork(lambda: list(map(workers_that_flush, modes))) == [3, 0, 3, 0]
 
 
 @pytest.mark.parametrize("position", (0, 63))

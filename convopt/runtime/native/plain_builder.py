@@ -16,6 +16,10 @@ class PlainBuilder(ir.IRBuilder):
     def arguments(self) -> Any:
         return self.function.args
 
+    @property
+    def is_x86(self) -> bool:
+        return self.module.triple.startswith("x86")
+
     def at(self, base: Value, offset: int) -> Value:
         return advance(self, base, INDEX(int(offset)), BYTE)
 

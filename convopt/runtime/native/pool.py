@@ -5,6 +5,7 @@ word, and the job ends when all chunks are counted done. So a worker that is lat
 holds nobody up, unless it has a chunk in hand. Even workers claim from the front and odd ones from
 the back, so that two threads keep meeting the data that they wrote themselves.
 
+Workers compute in the caller's floating-point mode, so no result depends on who took a chunk.
 An idle worker spins for a while and then sleeps. A caller that finds the pool busy works alone.
 """
 
@@ -14,6 +15,7 @@ from typing import Any
 from llvmlite import ir
 
 from convopt.runtime.native.control import emit_loop
+from convopt.runtime.native.float_mode import read_float_mode, set_float_mode
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.plain_builder import PlainBuilder
 from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, call_external
@@ -44,6 +46,7 @@ class Field(IntEnum):
     ITERATIONS = _LINE + 24
     CHUNKS = _LINE + 32
     CALLER_CPU = _LINE + 40
+    FLOAT_MODE = _LINE + 48
     DONE = 2 * _LINE
     STATUS = 2 * _LINE + 8
     BUSY = 3 * _LINE
@@ -85,7 +88,7 @@ class _Builder(PlainBuilder):
         )
 
     def pause(self) -> None:
-        if self.module.triple.startswith("x86"):
+        if self.is_x86:
             call_external(self, "llvm.x86.sse2.pause", ir.VoidType())
         else:
             call_external(self, "llvm.aarch64.hint", ir.VoidType(), INT32(1))  # `yield`
@@ -117,6 +120,7 @@ def _emit_work(module: Any) -> Any:
     iterations, chunks = b.get(pool, Field.ITERATIONS), b.get(pool, Field.CHUNKS)
     first, end = (b.udiv(b.mul(b.add(chunk, INDEX(n)), iterations), chunks) for n in (0, 1))
     task, closure = b.get(pool, Field.TASK, POINTER), b.get(pool, Field.CLOSURE, POINTER)
+    set_float_mode(b, b.get(pool, Field.FLOAT_MODE))
     status = call_pointer(b, task, TASK, closure, first, end, worker)
     with b.if_then(b.test(status, "!=", 0)):
         b.put(pool, Field.STATUS, b.zext(status, INDEX))
@@ -138,6 +142,7 @@ def _emit_run(module: Any, work: Any) -> None:
         job | {Field.CHUNKS: chunks, Field.DONE: INDEX(0), Field.STATUS: INDEX(0)}
     ).items():
         b.put(pool, field, value)
+    b.put(pool, Field.FLOAT_MODE, read_float_mode(b))
     if "linux" in module.triple:
         b.put(pool, Field.CALLER_CPU, b.sext(b.c_call("sched_getcpu"), INDEX))
     ticket = b.shl(b.or_(chunks, b.shl(threads, INDEX(_FIELD_BITS))), INDEX(_FIELD_BITS))
