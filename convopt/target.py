@@ -1,10 +1,10 @@
 """What the recipes, the cost model and the code generator need to know of a CPU."""
 
-import os
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from convopt.cpus import available_cpus
 from convopt.errors import Error
 
 KIB = 1024
@@ -135,11 +135,6 @@ def _host() -> Target:
 def _has_dot_product(triple: str) -> bool:
     """Every Arm Mac has it. Linux lists it."""
     return "darwin" in triple or "asimddp" in Path("/proc/cpuinfo").read_text().split()
-
-
-def available_cpus() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _data_cache_sizes() -> dict[int, int]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from convopt.cpus import available_cpus
 from convopt.errors import Error
 from convopt.runtime.native.codegen import link, to_object
 from convopt.runtime.native.memory import address_of, aligned_array
@@ -19,7 +20,7 @@ from convopt.runtime.native.pool import (
     Field,
     emit_pool,
 )
-from convopt.target import available_cpus, find_target
+from convopt.target import find_target
 
 _SPIN_VARIABLE = "CONVOPT_SPIN_MICROSECONDS"
 
