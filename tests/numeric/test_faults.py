@@ -187,7 +187,11 @@ def test_dropped_models_leave_no_thread_file_or_code(always_shelved):
             code = sum("x" in line.split()[1] and len(line.split()) == 5 for line in mappings)
         return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd")), code
 
-    assert held() == held() == held()
+    # In a child, because the timer that frees another test's arenas may end at any moment.
+    def three_times():
+        assert held() == held() == held()
+
+    assert exit_code(start(three_times)) == 0
 
 
 class HeapStatistics(ctypes.Structure):

@@ -1,8 +1,9 @@
 """A program that is loaded and can be called."""
 
 import ctypes
-from array import array
 from collections.abc import Sequence
+from functools import cache
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,14 @@ from convopt.runtime.native.memory import address_of, lasting_bytes
 from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
 from convopt.runtime.native.threads import POOL
+from convopt.runtime.native.workspaces import IdleWorkspaces, Workspace
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p)
+
+
+@cache
+def _words(count: int) -> Struct:
+    return Struct(f"{count}Q")
 
 
 class Executable:
@@ -25,10 +32,9 @@ class Executable:
         self.program, self.threads = program, threads if program.is_parallel else 1
         self._library = link(program.code, ENTRY)
         self._entry = _Entry(self._library[ENTRY])
-        self._idle_workspaces = [self._new_workspace()]
+        self._idle_workspaces = IdleWorkspaces(self._new_workspace())
 
-    def _new_workspace(self) -> tuple[NDArray[Any], tuple[int, ...]]:
-        """The memory, and the slots of the table up to `THREADS`."""
+    def _new_workspace(self) -> Workspace:
         shared, private = self.program.workspace_bytes, self.program.private_bytes
         start = address_of(memory := lasting_bytes(shared + self.threads * private))
         return memory, (
@@ -41,13 +47,10 @@ class Executable:
 
     def run(self, arrays: Sequence[NDArray[Any]], clock: int = 0) -> None:
         """`arrays` are the arguments and then the results, all contiguous."""
-        try:
-            workspace = self._idle_workspaces.pop()
-        except IndexError:
-            workspace = self._new_workspace()
+        workspace = self._idle_workspaces.take() or self._new_workspace()
         table = (*workspace[1], POOL.address(self.threads), clock, *map(address_of, arrays))
-        status = self._entry(array("Q", table).tobytes())
-        self._idle_workspaces.append(workspace)
+        status = self._entry(_words(len(table)).pack(*table))
+        self._idle_workspaces.put(workspace)
         if status:
             failure = self.program.failures[status - 1]
             raise Error(failure.message, failure.location)
