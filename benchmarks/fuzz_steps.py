@@ -1,4 +1,4 @@
-"""The long run of the property test of the loop steps.
+"""The long run of the property test of the loop steps and of `auto-schedule`.
 
 python benchmarks/fuzz_steps.py --programs 20000
 """
@@ -13,7 +13,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "numeric"))
 
-from random_schedules import Tally, check_program  # pyright: ignore[reportMissingImports]
+from random_schedules import (  # pyright: ignore[reportMissingImports]
+    Tally,
+    check_auto_schedule,
+    check_program,
+)
 
 
 def print_table(tally: Tally) -> None:
@@ -36,7 +40,9 @@ def main() -> int:
     tally, failures = Tally(), 0
     for done, seed in enumerate(range(options.first_seed, options.first_seed + options.programs)):
         try:
-            check_program(seed, tally, natively=seed % options.native_every == 0)
+            natively = seed % options.native_every == 0
+            check_program(seed, tally, natively)
+            check_auto_schedule(seed, natively)
         except Exception:
             failures += 1
             traceback.print_exc()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import SCHEDULE, THREADS, functions_of, require_distinct_arguments
@@ -87,6 +88,15 @@ def schedule_function(s: Schedule) -> None:
         remark(f"this nest is not fully scheduled: {reason}", refusal.location)
 
 
+def _may_reorder(function: FuncOp, module: ModuleOp) -> bool:
+    try:
+        require_distinct_arguments(function, module)
+    except Error as refusal:
+        remark(f"@{function.sym_name.data} is not scheduled: {refusal.message}", refusal.location)
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class AutoSchedule(ModulePass):
     """Tile, fuse, vectorize, unroll and parallelize every nest for `target`."""
@@ -98,8 +108,7 @@ class AutoSchedule(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = find_target(self.target)
         for function in track(list(functions_of(op).values()), "Scheduling kernels"):
-            if scalar_nests(function):
-                require_distinct_arguments(function, op)
+            if scalar_nests(function) and _may_reorder(function, op):
                 function.attributes.setdefault(SCHEDULE, StringAttr(""))
                 given = function.attributes.get(THREADS)
                 threads = max(given.value.data, 1) if isinstance(given, IntegerAttr) else 1

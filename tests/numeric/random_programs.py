@@ -4,7 +4,7 @@ Results compare exactly: integers wrap, and floats hold small integers, so that 
 in any order. Most updates do not commute, so that a wrong order changes the result.
 """
 
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from math import prod
 from random import Random
@@ -41,7 +41,10 @@ class Generator(Writer):
                 self.scratch: 1,
                 self.shared_scalar: 1,
                 self.producer_and_consumer: 0.5 if depth else 4,
-                self.contraction: 0 if depth else 1.5,
+                self.contraction: 0 if depth else 2,
+                self.inner_product: 0 if depth else 2,
+                self.layer: 0 if depth else 1.5,
+                self.strided_reads: 0 if depth else 1,
                 self.dot_product: 2.5 if self.element == "i32" and not depth else 0,
                 self.neighbours: 1 if depth else 0,
                 self.plain_copy: 1 if depth < 2 else 0,
@@ -240,15 +243,86 @@ class Generator(Writer):
             with self.loops_over(outer), self.loop() if has_own_bounds else nullcontext():
                 self.assignment(self.mix(self.read(memref), self.read(memref)))
 
-    def contraction(self):
-        target = self.random.choice(ARGUMENTS[2:4])
-        with self.loops_over([self.random.randint(1, 6) for _ in range(3)]) as loops:
+    @contextmanager
+    def product_loop(self, inits=()):
+        """A loop over part of `0..SIDE`. An outer loop may bound it, as in a triangle or a band."""
+        lower, upper = [Index()], [Index(self.random.choice([1, 2, 3, 5, 6, 8, 11, SIDE]))]
+        if self.loops and self.chance(0.3):
+            diagonal = Index.of(self.random.choice(self.loops))
+            if self.chance(0.2):
+                diagonal = SIDE - 1 - diagonal
+            lower, upper = self.random.choice(
+                [
+                    ([diagonal + self.random.randint(0, 1)], [Index(SIDE)]),
+                    (lower, [diagonal + self.random.randint(0, 1)]),
+                    ([*lower, diagonal - 2], [diagonal + 4, Index(SIDE)]),
+                ]
+            )
+        with self.loop((lower, upper, 1), inits) as opened:
+            yield opened
+
+    def product(self, target, i, j, k):
+        """`lhs[i, k] * rhs[k, j]` in any layout. A factor may come from `target` itself."""
+        sources = [*ARGUMENTS[:2]]
+        if target in ARGUMENTS and not self.is_float and self.chance(0.25):
+            sources[self.random.randrange(2)] = target
+        row = self.fit(i + k, SIDE) if self.chance(0.2) else i
+        lhs = self.read(sources[0], self.random.sample([row, k], 2))
+        return self.arithmetic("mul", lhs, self.read(sources[1], self.random.sample([k, j], 2)))
+
+    def contraction(self, target=None):
+        """A matrix product in any order of its loops."""
+        target = target or self.random.choice(ARGUMENTS[2:4])
+        with ExitStack() as nest:
+            loops = [nest.enter_context(self.product_loop())[0] for _ in range(3)]
             i, j, k = self.random.sample(loops, 3)
-            lhs = self.read(ARGUMENTS[0], [i + k if self.chance(0.3) else i, k])
-            rhs = self.read(ARGUMENTS[1], self.random.sample([k, j], 2))
-            place = self.place(target, [i, j])
-            product = self.arithmetic("mul", lhs, rhs)
+            if self.chance(0.1):
+                nest.enter_context(self.region(self.condition()))
+            place, product = self.place(target, [i, j]), self.product(target, i, j, k)
             self.store(self.arithmetic("add", self.load(place), product), place)
+
+    def inner_product(self, target=None):
+        """A matrix product whose sum is innermost, in memory or in `iter_args`."""
+        target = target or self.random.choice(ARGUMENTS[2:4])
+        with self.product_loop() as (i, _, _), self.product_loop() as (j, _, _):
+            place = self.place(target, [i, j])
+            inits = ["%three"] if self.chance(0.4) else []
+            if not inits:
+                self.store("%three", place)
+            with self.product_loop(inits) as (k, carried, results):
+                product = self.product(target, i, j, k)
+                total = self.arithmetic("add", *(carried or [self.load(place)]), product)
+                self.give(total) if inits else self.store(total, place)
+            if inits:
+                self.store(results[0], place)
+
+    def layer(self):
+        """A matrix product into scratch, and an epilogue that reads it."""
+        with self.allocation(SIDE, SIDE) as sums:
+            if is_filled := self.chance(0.3):
+                self.fill(sums)
+                self.random.choice([self.contraction, self.inner_product])(sums)
+            shape = [SIDE, SIDE] if is_filled else [self.random.randint(1, SIDE) for _ in "ij"]
+            if not is_filled:
+                with self.loops_over(shape) as at:
+                    self.store("%three", place := self.place(sums, at))
+                    with self.product_loop() as (k, _, _):
+                        product = self.product(sums, *at, k)
+                        self.store(self.arithmetic("add", self.load(place), product), place)
+            with self.loops_over(shape) as at:
+                value = self.mix(self.read(sums, at), self.operand())
+                self.store(value, self.place(self.random.choice(ARGUMENTS[2:4]), at))
+
+    def strided_reads(self):
+        """Every second or third element of scratch, whose others may never be written."""
+        stride, count = self.random.choice([2, 2, 3]), self.random.randint(4, 8)
+        with self.allocation(stride * count) as memref:
+            if self.chance(0.5):
+                self.fill(memref)
+            with self.loops_over([count]) as (i,):
+                self.store(self.operand(), self.place(memref, [i * stride]))
+            with self.loops_over([count]) as (i,):
+                self.store(self.read(memref, [i * stride]), self.place(ARGUMENTS[4], [i]))
 
     def neighbours(self):
         """Loads of adjacent elements, in any order, with a store among them now and then."""

@@ -8,7 +8,7 @@ import numpy as np
 from random_programs import random_program
 
 from convopt.analysis.accesses import allocation_of, direct_users, transfer_of
-from convopt.analysis.calls import entry_function
+from convopt.analysis.calls import SCHEDULE, entry_function
 from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in
 from convopt.analysis.ranges import range_of
@@ -18,6 +18,7 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.types import shape_of
 from convopt.dialects.verifier import verify
 from convopt.errors import Error, handling_remarks
+from convopt.lowering.auto_schedule import AutoSchedule
 from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.step import Names
 from convopt.passes.loops.transpose import copy_in
@@ -27,6 +28,7 @@ from convopt.runtime.native import Executable, build_program
 
 MAX_OPS = 150
 """A program that has grown past this gets no further step, to keep the test quick."""
+TARGETS = ["x86-64", "x86-64-v3", "x86-64-v4+vnni", "aarch64"]
 
 
 class Requests:
@@ -129,7 +131,8 @@ class Requests:
         return (nest := self.nest()) and f"loop={name_of(nest[0])}{self.factor()}"
 
     def loop_vectorize(self):
-        return self.loop() + self.factor("width", optional=0.1)
+        stride = self.one_of(["", "", " stride=2", " stride=3"])
+        return self.loop() + self.factor("width", optional=0.1) + stride
 
     def loop_parallelize(self):
         return self.loop()
@@ -181,7 +184,7 @@ class Requests:
             return f"buffer={name_of(buffer)} axis={axis}{self.factor('by')}"
 
     def auto_schedule(self):
-        return "target=host"
+        return f"target={self.one_of(TARGETS)}"
 
     def choose(self):
         while True:
@@ -208,10 +211,10 @@ WEIGHTS = {
     "loop-unroll-jam": 3,
     "loop-vectorize": 5,
     "merge-loads": 25,
-    "pad-buffer": 2,
+    "pad-buffer": 4,
     "prefetch": 1,
     "prefetch-next": 4,
-    "prefetch-sweep": 2,
+    "prefetch-sweep": 4,
     "stage-buffer": 3,
     "tensorize": 40,
 }
@@ -266,6 +269,7 @@ def check_program(seed, tally, natively=False):
                 with handling_remarks(lambda remark: None):
                     step.apply(None, module)
             except Error as refusal:
+                assert step.name != "auto-schedule", "auto-schedule has failed"
                 tally.refusals.append((step.name, refusal))
                 assert print_ir(module) == text, "a refused step has changed the IR"
                 steps.pop()
@@ -280,3 +284,24 @@ def check_program(seed, tally, natively=False):
         failure.add_note(f"seed {seed}: convopt-opt -p '{','.join(steps)}' on\n{source}")
         raise
     return module
+
+
+def check_auto_schedule(seed, natively=False):
+    """`auto-schedule` never fails, and keeps the result. Returns the steps that it has applied."""
+    random = Random(seed)
+    source, arguments = random_program(random)
+    module, target = parse_module(source), random.choice(TARGETS)
+    expected = interpreted(module, arguments)
+    try:
+        with handling_remarks(lambda remark: None):
+            AutoSchedule(target).apply(None, module)
+        verify(module)
+        require_equal(expected, interpreted(parse_module(print_ir(module)), arguments))
+        if natively:
+            require_equal(expected, run_natively(module, arguments))
+    except Exception as failure:
+        command = f"convopt-opt -p 'auto-schedule{{target={target}}}'"
+        failure.add_note(f"seed {seed}: {command} on\n{source}")
+        raise
+    schedule = entry_function(module).attributes.get(SCHEDULE)
+    return [step.name for step in parse_pipeline(schedule.data if schedule else "")]

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from random_schedules import WEIGHTS, Miscompile, Tally, check_program
+from random_schedules import WEIGHTS, Miscompile, Tally, check_auto_schedule, check_program
 
 from convopt.analysis.dependences import Scope
 from convopt.dialects.printer import print_ir
@@ -28,6 +28,12 @@ def test_every_step_is_carried_out_somewhere_and_keeps_the_result(outcome):
     refused = [name for name, _ in tally.refusals]
     assert {name for name in WEIGHTS if tally.requests[name] > refused.count(name)} == set(WEIGHTS)
     assert len(refused) < tally.requests.total() / 4
+
+
+def test_auto_schedule_never_fails_and_keeps_the_result():
+    seeds = [*range(60), 675, 694]  # The last two are products in place and over a triangle.
+    applied = {step for seed in seeds for step in check_auto_schedule(seed, seed % 12 == 0)}
+    assert applied >= {"loop-peel", "loop-reorder", "loop-vectorize", "stage-buffer"}
 
 
 def test_miscompiles_are_found_without_the_dependence_check(monkeypatch):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from random_schedules import interpreted
+from random_schedules import interpreted, run_natively
 
 import convopt
 from convopt.dialects.parser import parse_module
@@ -132,6 +132,61 @@ def test_a_strided_load_is_picked_from_vectors_that_stay_in_bounds(stride, width
     numbers, picked = np.arange((count - 1) * stride + 2, dtype=np.int32), np.zeros(count, np.int32)
     convopt.compile(print_ir(module), pipeline="", backend="numpy")(numbers, picked)
     np.testing.assert_array_equal(picked, numbers[1::stride])
+
+
+SPARSE = "memref<16xi32>"
+
+
+def filling(buffer, step):
+    return f"""affine.for %w = 0 to 16 step {step} {{
+      %number = arith.index_cast %w : index to i32
+      affine.store %number, {buffer}[%w] : {SPARSE} }}"""
+
+
+def evens_read(place, step):
+    """Every `step`th element of a buffer is written, and the loop `i` reads every second."""
+    reading = f"""affine.for %o = 0 to 1 {{ affine.for %i = 0 to 8 {{
+      %v = affine.load %T[%i * 2] : {SPARSE}
+      affine.store %v, %B[%i] : memref<8xi32> }} }}"""
+    types, allocation = f"({SPARSE}, memref<8xi32>) -> ()", f"%T = memref.alloc() : {SPARSE}"
+    reader = f"func.func private @read(%T: {SPARSE}, %B: memref<8xi32>) {{ {reading} return }}"
+    writer = f"func.func private @write(%T: {SPARSE}) {{ {filling('%T', step)} return }}"
+    others, body = {
+        "scratch": ("", f"{allocation} {filling('%T', step)} {reading}"),
+        "global": (
+            f'memref.global "private" @g : {SPARSE} = uninitialized',
+            f"%T = memref.get_global @g : {SPARSE} {filling('%T', step)} {reading}",
+        ),
+        "argument": (reader, f"{allocation} {filling('%T', step)} call @read(%T, %B) : {types}"),
+        "filled by a call": (
+            writer,
+            f"{allocation} call @write(%T) : ({SPARSE}) -> () {reading}",
+        ),
+    }[place]
+    return parse_module(f"{others} func.func @main(%B: memref<8xi32>) {{ {body} return }}")
+
+
+PLACES = ["scratch", "global", "argument", "filled by a call"]
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["filled", "with holes"])
+@pytest.mark.parametrize("place", PLACES)
+def test_the_gaps_of_a_strided_load_are_read_only_if_they_are_initialised(place, step):
+    module = evens_read(place, step)
+    run_passes(module, parse_pipeline("loop-vectorize{loop=i width=4 stride=2}"))
+    assert ("vector.shuffle" in print_ir(module)) == (step == 1)
+    # Native code cannot write a global.
+    for run in [interpreted] if place == "global" else [interpreted, run_natively]:
+        np.testing.assert_array_equal(run(module, [np.zeros(8, np.int32)]), [range(0, 16, 2)])
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_tile_is_copied_in_only_if_it_is_initialised(place):
+    staging = parse_pipeline("stage-buffer{buffer=T loop=o}")
+    run_passes(module := evens_read(place, step=1), staging)
+    np.testing.assert_array_equal(interpreted(module, [np.zeros(8, np.int32)]), [range(0, 16, 2)])
+    with pytest.raises(Error, match="may be uninitialised"):
+        run_passes(evens_read(place, step=2), staging)
 
 
 def test_a_loop_whose_iterations_become_tied_loses_its_parallel_mark():

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Transfer, allocation_of, direct_users, transfer_of
+from convopt.analysis.accesses import Transfer, allocation_of, buffers_of, direct_users, transfer_of
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, free_values, users
 from convopt.analysis.ranges import loop_of, resolve
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
-from convopt.dialects.index import Index
+from convopt.dialects.index import Index, variables_of
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_vector
 
@@ -51,6 +51,12 @@ class Contraction:
     guarded: set[ForOp]
     """The loops that a condition around the update depends on."""
 
+    @property
+    def bounding(self) -> set[ForOp]:
+        """The loops that the bounds of others depend on, as the rows of a triangle are."""
+        bounds = (b for loop in (*self.parallel, *self.reductions) for b in loop.get_indices())
+        return loops_behind(*variables_of(bounds))
+
 
 def find_contraction(root: Operation) -> Contraction | None:
     for op in walk(root):
@@ -61,6 +67,8 @@ def find_contraction(root: Operation) -> Contraction | None:
             continue
         loops, total = enclosing_loops(op), transfer_of(user)
         if accumulation_of(user) and total:
+            if any(buffers_of(factor.view) & buffers_of(total.view) for factor in factors):
+                continue  # A factor may be an earlier total, as in a triangular solve.
             spanned = loops_behind(*user.operands[1:])
             reductions = [loop for loop in loops if loop not in spanned]
         elif isinstance(user, affine.YieldOp):

@@ -38,10 +38,15 @@ class Product:
 
     @staticmethod
     def along(contraction: Contraction, columns: ForOp) -> "Product | None":
-        """The view in which vectors run along `columns`."""
+        """The view in which vectors run along `columns`.
+
+        A register tile is a rectangle, so neither of its sides may set the length of another loop.
+        """
+        bounding = contraction.bounding
+        sides = [loop for loop in contraction.parallel if loop not in bounding]
         for lhs, rhs in (contraction.factors, contraction.factors[::-1]):
-            if columns in (moving := loops_behind(rhs.value)):
-                shared = [loop for loop in contraction.parallel if loop not in moving]
+            if columns in sides and columns in (moving := loops_behind(rhs.value)):
+                shared = [loop for loop in sides if loop not in moving]
                 if shared or columns not in loops_behind(lhs.value):
                     return Product(contraction, shared[-1] if shared else None, columns, lhs, rhs)
         return None

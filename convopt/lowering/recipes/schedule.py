@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from convopt.analysis.calls import ALGORITHM
+from convopt.analysis.accesses import buffers_of, buffers_written
 from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.ranges import interval, max_trip_count, resolve
 from convopt.dialects.affine import ForOp, IfOp
@@ -21,7 +21,7 @@ from convopt.lowering.recipes.patterns import transfers_in
 from convopt.multiples import ceil_div
 from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
-from convopt.passes.loops.peel import LoopPeel, end_of_full_tiles
+from convopt.passes.loops.peel import LoopPeel, Peeled, end_of_full_tiles
 from convopt.passes.loops.reorder import LoopReorder
 from convopt.passes.loops.split import LoopSplit
 from convopt.passes.loops.stage import StageBuffer
@@ -124,6 +124,8 @@ class Schedule:
 
     def pack(self, buffer: str, at: str, innermost: int | None) -> list[str]:
         """Stage what is only read. Returns the loops of the copy."""
+        if buffers_of(self.buffer(buffer)) & buffers_written(self.loop(at)):
+            raise Error(f"cannot pack %{buffer}: %{at} also writes it", self.loop(at))
         (copying,) = self.apply(StageBuffer(buffer, at, innermost)).copies
         return list(map(name_of, copying))
 
@@ -139,9 +141,7 @@ class Schedule:
             self.apply(LoopVectorize(loop, width, self._short_stride(self.loop(loop), width)))
 
     def _short_stride(self, loop: ForOp, width: int) -> int | None:
-        """Of the loads that are best made with their gaps. Only a tensor surely has no holes."""
-        if ALGORITHM not in self.function.attributes:
-            return None
+        """The longest stride of the loads from arguments that are best made with their gaps."""
         strides: list[int] = []
         for load in transfers_in(loop):
             if load.is_write or not load.subscripts or is_vector(load.value):
@@ -149,7 +149,7 @@ class Schedule:
             stride = resolve(load.subscripts[-1]).slope(loop.iv) or 0
             if 1 < stride <= cost.longest_vector_stride(width):
                 if load.view not in self.function.args:
-                    return None
+                    return None  # Scratch would cost a proof that its gaps are initialised.
                 strides.append(stride)
         return max(strides, default=None)
 
@@ -175,7 +175,7 @@ class Schedule:
         for loop in map(self.loop, self.existing(*loops)):
             for outer in reversed(enclosing_loops(loop)) if loop.trip_count is None else ():
                 if end_of_full_tiles(outer, [loop]) is not None:
-                    peeled = self.apply(LoopPeel(name_of(outer), inner=name_of(loop)))
+                    peeled = self._peel_a_bound(outer, loop)
                     renamed, in_tail = peeled.names if peeled else {}, []
                     if peeled:
                         self._copies.append(renamed)
@@ -187,3 +187,12 @@ class Schedule:
                         for inner in in_tail
                     ]
         return [lambda name: name]
+
+    def _peel_a_bound(self, outer: ForOp, inner: ForOp) -> Peeled | None:
+        """Each copy of `inner` must lose an upper bound, or the peeling would never end."""
+        name, bounds = name_of(inner), len(inner.upper)
+        peeled = self.apply(LoopPeel(name_of(outer), inner=name))
+        copies = self.existing(name, *([peeled.names[name]] if peeled else []))
+        if any(len(self.loop(copy).upper) >= bounds for copy in copies):
+            raise Error(f"peeling does not give %{name} a constant length", outer)
+        return peeled

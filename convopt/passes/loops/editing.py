@@ -97,6 +97,9 @@ def clone(op: _Op, values: dict[SSAValue, SSAValue]) -> _Op:
     """A copy of `op` that uses `values` in place of their keys, and adds its own to them."""
     copy = op.clone_without_regions(values)
     for region, copied in zip(op.regions, copy.regions):
+        if region.first_block is not region.last_block:
+            region.clone_into(copied, 0, values)  # Slower, but it also redirects the branches.
+            continue
         for block in region.blocks:
             copied.add_block(new := Block(arg_types=block.arg_types))
             for argument, new_argument in zip(block.args, new.args):
@@ -113,7 +116,8 @@ def undone_if_refused(function: FuncOp) -> Iterator[None]:
     try:
         yield
     except Error:
-        function.body.erase_block(0, safe_erase=False)
+        for block in list(function.body.blocks):
+            function.body.erase_block(block, safe_erase=False)
         saved.body.move_blocks(function.body)
         function.attributes = saved.attributes
         raise

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_in, allocation_of, buffers_of, is_bulk, transfer_of
+from convopt.analysis.accesses import accesses_in, buffers_of, is_bulk, transfer_of
 from convopt.analysis.footprints import Elements, Extent, footprint, reads_old_contents
-from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, is_defined_in
+from convopt.analysis.initialization import is_initialized
+from convopt.analysis.nesting import enclosing_loops, is_defined_in
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
@@ -15,7 +16,7 @@ from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, block_of, emit, guard, insert_before, nest
+from convopt.passes.loops.editing import Namer, emit, guard, insert_before, nest
 from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.tidy import tidy, tighten_bounds
 from convopt.passes.loops.transfers import element_users, retarget, subscripts_of
@@ -66,7 +67,8 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
         not is_plain or reads_old_contents(accesses, loop) or not elements.covers(writes, copied)
     )
     is_read_anyway = is_plain and not writes and elements.covers(accesses, copied)
-    if copies_in and not is_read_anyway and not _is_initialized(buffer, loop, origins, ends):
+    needs_proof = copies_in and not is_read_anyway
+    if needs_proof and not is_initialized(buffer, (origins, ends), loop.terminator, before=loop):
         raise Error(f"{refusal}: part of the tile may be uninitialised at that point", loop)
 
     axes = [axis for axis, extent in enumerate(box) if extent.size > 1 and axis != innermost]
@@ -91,28 +93,6 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
     tidy(loop)
     tighten_bounds(loop)
     return Staged(tile, copies)
-
-
-def _is_initialized(
-    buffer: SSAValue, loop: ForOp, origins: Sequence[Index], ends: Sequence[Sequence[Index]]
-) -> bool:
-    """Whether code before `loop` surely writes the whole box. Only scratch starts out unwritten."""
-    for root in buffers_of(buffer):
-        if (allocation := allocation_of(root)) is None:
-            continue
-        if root is not buffer:
-            ends = [[Index(extent)] for extent in shape_of(allocation.results[0])]
-            origins = [Index()] * len(ends)
-        for statement in (loop, *ancestors(loop)):
-            if ancestor_in(block_of(allocation), statement) is None:
-                return False
-            siblings = list(block_of(statement).ops)
-            earlier = accesses_in(*siblings[: siblings.index(statement)])
-            writes = [access for access in earlier if access.is_write and access.buffer is root]
-            elements = Elements(enclosing_loops(statement))
-            if elements.covers(writes, elements.box(loop.terminator, origins, ends)):
-                break
-    return True
 
 
 @dataclass(frozen=True)

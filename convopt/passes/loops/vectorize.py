@@ -31,7 +31,7 @@ def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
     becomes a shorter vector where that is legal, and any other a scalar loop.
 
     A load that moves on by at most `stride` elements reads whole vectors, and picks its lanes from
-    them. The elements in between must then be initialised too.
+    them, if the elements in between are known to be initialised. If not, it runs lane by lane.
     """
     require_at_least(2, "width", width, loop)
     require_at_least(1, "stride", stride, loop)

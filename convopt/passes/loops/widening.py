@@ -8,6 +8,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from convopt.analysis.accesses import Transfer, accesses_in, buffers_of, is_pure, transfer_of
 from convopt.analysis.accumulations import Accumulation, accumulation_of
+from convopt.analysis.initialization import is_initialized
 from convopt.analysis.nesting import free_values, is_defined_in, users
 from convopt.analysis.ranges import range_of, resolve
 from convopt.analysis.variance import Variance
@@ -168,7 +169,7 @@ class _Widener:
                 store_at(self.end, self._vector(transfer.value), *place)
             else:
                 self.vectors[transfer.value] = load_at(self.end, *place, self.width)
-        elif transfer and (picked := self._load_with_gaps(transfer)):
+        elif transfer and (picked := self._load_with_gaps(op, transfer)):
             self.vectors[transfer.value] = picked
         elif op.dialect_name() in ("arith", "math") and len(op.results) == 1:
             self.vectors[op.results[0]] = self._arithmetic(op)
@@ -178,13 +179,22 @@ class _Widener:
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
 
-    def _load_with_gaps(self, transfer: Transfer) -> SSAValue | None:
+    def _load_with_gaps(self, op: Operation, transfer: Transfer) -> SSAValue | None:
         if transfer.is_write or is_vector(transfer.value) or transfer.view in self.own_buffers:
             return None
         stride = (self._lane_slopes(transfer) or [0])[-1] or 0
-        if 1 < stride <= self.stride and (place := self._contiguous(transfer, stride)):
-            return load_strided(self.end, *place, self.width, stride)
-        return None
+        if not 1 < stride <= self.stride or not (place := self._contiguous(transfer, stride)):
+            return None
+        if not self._has_initialized_gaps(op, transfer, stride):
+            return None
+        return load_strided(self.end, *place, self.width, stride)
+
+    def _has_initialized_gaps(self, op: Operation, load: Transfer, stride: int) -> bool:
+        """Whether the elements between those of one lane and the next may be read as well."""
+        *leading, last = origins = [resolve(index) for index in load.subscripts]
+        extent = shape_of(load.view)[-1]
+        ends = [*([index + 1] for index in leading), [last + stride, Index(extent)]]
+        return extent >= 0 and is_initialized(load.view, (origins, ends), op, before=self.loop)
 
     def _load_groups(self, load: Operation) -> None:
         transfer = transfer_of(load)

@@ -61,3 +61,37 @@ func.func @recurrence(%A: memref<64xf32>) {
   }
   return
 }
+
+// Undoing a refused recipe restores all blocks, and the branches between them.
+// CHECK-LABEL: func.func @two_blocks
+// CHECK: cf.br ^[[END:[a-z0-9_]+]]
+// CHECK-NEXT: ^[[END]]:
+// CHECK-NEXT: return
+// CHECK-NEXT: }
+func.func @two_blocks(%A: memref<64xf32>) {
+  // expected-remark @+1 {{this nest is not fully scheduled: cannot vectorize %i}}
+  affine.for %i = 1 to 64 {
+    %a = affine.load %A[%i - 1] : memref<64xf32>
+    %square = arith.mulf %a, %a : f32
+    affine.store %square, %A[%i] : memref<64xf32>
+  }
+  cf.br ^end
+^end:
+  return
+}
+
+// CHECK-LABEL: func.func @shift_right
+// CHECK-NOT: vector
+// CHECK: return
+func.func @shift_right(%from: memref<64xf32>, %to: memref<64xf32>) {
+  affine.for %i = 1 to 64 {
+    %a = affine.load %from[%i - 1] : memref<64xf32>
+    affine.store %a, %to[%i] : memref<64xf32>
+  }
+  return
+}
+func.func @shift_in_place(%A: memref<64xf32>) {
+  // expected-remark @+1 {{@shift_right is not scheduled: this call lets @shift_right reach one buffer under two names}}
+  func.call @shift_right(%A, %A) : (memref<64xf32>, memref<64xf32>) -> ()
+  return
+}
