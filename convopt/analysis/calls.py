@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import Buffer, allocation_of, buffers_of, buffers_written
-from convopt.dialects.names import walk
+from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_memref, shape_of
 from convopt.errors import Error
 from convopt.limits import MAX_CALL_DEPTH
@@ -52,6 +52,26 @@ def entry_function(module: ModuleOp) -> FuncOp:
         return candidates[0]
     found = ", ".join(f"@{name}" for name in functions) or "none"
     raise Error(f"expected a function @main, or only one function; found {found}", module)
+
+
+def port_names(function: FuncOp) -> tuple[list[str], list[str]]:
+    """What callers know the arguments and the results by."""
+    outputs = [f"output_{n}" for n in range(len(function.function_type.outputs))]
+    inputs = [name_of(argument) for argument in function.args]
+    return _names(function, INPUT_NAMES, inputs), _names(function, OUTPUT_NAMES, outputs)
+
+
+def _names(function: FuncOp, key: str, defaults: list[str]) -> list[str]:
+    if (listed := function.attributes.get(key)) is None:
+        return defaults
+    names = (
+        [n.data for n in listed if isinstance(n, StringAttr)]
+        if isinstance(listed, ArrayAttr)
+        else []
+    )
+    if len(names) != len(defaults):
+        raise Error(f"{key} must list {len(defaults)} strings", function)
+    return names
 
 
 def callee_of(call: CallOp, functions: Mapping[str, FuncOp]) -> FuncOp:

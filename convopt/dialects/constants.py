@@ -43,6 +43,19 @@ def _contents(array: NDArray[Any]) -> bytes:
     return cast(bytes, base) if is_whole else array.tobytes()
 
 
+def packed_bits(data: bytes) -> bytes:
+    """We hold an i1 in a byte. MLIR's hexadecimal text has eight in each, the lowest bit first."""
+    import numpy as np
+
+    return np.packbits(np.frombuffer(data, np.uint8), bitorder="little").tobytes()
+
+
+def unpacked_bits(data: bytes, count: int) -> bytes:
+    import numpy as np
+
+    return np.unpackbits(np.frombuffer(data, np.uint8), count=count, bitorder="little").tobytes()
+
+
 def number_attr(number: float, element: Attribute) -> FloatAttr[Any] | IntegerAttr[Any]:
     if is_float(element):
         return FloatAttr(float(number), cast(Any, element))

@@ -33,6 +33,7 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
+from convopt.dialects.constants import unpacked_bits
 from convopt.dialects.context import new_context
 from convopt.dialects.names import (
     ARGUMENT_NAMES,
@@ -46,10 +47,12 @@ from convopt.dialects.weights import SECTION, WeightsReader
 from convopt.errors import Error, Location, reason_for
 from convopt.files import read_file
 from convopt.limits import MAX_CONSTANT_BYTES, TOO_DEEP, require_bytes
+from convopt.multiples import ceil_div
 
 _WORD = r'[\w$.]++|"(?:[^"\\\n]++|\\.)*+"'
 _BLOB = re.compile(rf'//.*|({_WORD})(?:\s*:\s*"0x([0-9A-Fa-f]+)")?')
 _SPLAT = re.compile(r"<\s*[-\w]")
+_HEXADECIMAL = re.compile(r'<\s*"')
 _ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
 
 
@@ -236,11 +239,13 @@ class _Parser(Parser):
             _require_storable(type)
         if _SPLAT.match(self._source.text, start):
             elements = self._parse_splat(type)
+        elif _HEXADECIMAL.match(self._source.text, start):
+            return self._parse_hexadecimal(type)
         else:
             elements = super().parse_dense_int_or_fp_elements_attr(type)
         literal = self._source.text[start : self._source.text.index(">", start)]
         element = elements.get_element_type()
-        if "0x" not in literal or '"' in literal or not isinstance(element, AnyFloat):
+        if "0x" not in literal or not isinstance(element, AnyFloat):
             return elements
         size = element.compile_time_size
         data = b"".join(
@@ -256,12 +261,37 @@ class _Parser(Parser):
         """xDSL would make a Python number of every element."""
         with self.in_angle_brackets():
             (literal,), _ = self._parse_tensor_literal()
-        if type_ is None:
-            self.parse_punctuation(":", " in dense attribute")
-            type_ = self._parse_dense_literal_type()
+        type_ = self._given_or_parsed(type_)
         number: Any = literal.to_type(self, type_.element_type)
         one = DenseIntOrFPElementsAttr.from_list(TensorType(type_.element_type, [1]), [number])
         return DenseIntOrFPElementsAttr(type_, BytesAttr(one.data.data * prod(type_.get_shape())))
+
+    def _parse_hexadecimal(self, type_: Any) -> DenseIntOrFPElementsAttr[Any]:
+        """The bytes of all elements, or of one that is repeated. xDSL would not unpack bits."""
+        start = self.pos
+        with self.in_angle_brackets():
+            digits = self.parse_str_literal()
+        type_ = self._given_or_parsed(type_)
+        try:
+            data = bytes.fromhex(digits.removeprefix("0x"))
+        except ValueError:
+            self.raise_error("expected pairs of hexadecimal digits after 0x", start)
+        count, size = prod(type_.get_shape()), type_.element_type.compile_time_size
+        is_packed = getattr(type_.element_type, "bitwidth", 0) == 1
+        expected = ceil_div(count, 8) if is_packed else count * size
+        if data in (b"\0", b"\xff") if is_packed else len(data) == size:
+            data *= expected // len(data)
+        if len(data) != expected:
+            self.raise_error(f"there are {len(data)} bytes, but {type_} takes {expected}", start)
+        return DenseIntOrFPElementsAttr(
+            type_, BytesAttr(unpacked_bits(data, count) if is_packed else data)
+        )
+
+    def _given_or_parsed(self, type_: Any) -> Any:
+        if type_ is not None:
+            return type_
+        self.parse_punctuation(":", " in dense attribute")
+        return self._parse_dense_literal_type()
 
     def _parse_dense_literal_type(self) -> Any:
         _require_storable(type_ := super()._parse_dense_literal_type())
@@ -275,9 +305,7 @@ class _Parser(Parser):
         start = self.pos
         with self.in_angle_brackets():
             key = self._parse_resource_key()
-        if type_ is None:
-            self.parse_punctuation(":")
-            type_ = self._parse_dense_literal_type()
+        type_ = self._given_or_parsed(type_)
         if key in self._blobs:
             data = bytes.fromhex(self._blobs[key][_ALIGNMENT_DIGITS:])
         elif key in self._weights.data:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from io import StringIO
 from typing import Any
 
-from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, DenseIntOrFPElementsAttr, i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
 from convopt.dialects.affine import conditions_of
 from convopt.dialects.arith import SelectOp
-from convopt.dialects.constants import splat_number
+from convopt.dialects.constants import packed_bits, splat_number
 from convopt.dialects.index import from_map
 from convopt.dialects.names import ARGUMENT_NAMES, NAME, settle_names
 from convopt.dialects.weights import SECTION, VERSION, WeightsWriter
@@ -136,6 +136,8 @@ class _Printer(Printer):
                 elements._print_one_elem(number, self)
         elif self._elide_above is not None and len(elements) > self._elide_above:
             self.print_string("dense_resource<__elided__>")
+        elif len(data) > _INLINE_BYTES and elements.get_element_type() == i1 and not self._weights:
+            self.print_string(f'dense<"0x{packed_bits(data).hex().upper()}">')
         elif len(data) > _INLINE_BYTES:
             if self._weights:
                 key = self._weights.add(elements)

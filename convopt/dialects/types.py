@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
     MemRefType,
+    Signedness,
     TensorType,
     VectorType,
 )
@@ -56,6 +57,22 @@ def is_float(subject: SSAValue | Attribute) -> bool:
     return isinstance(element_of(subject), AnyFloat)
 
 
+def has_signedness(subject: SSAValue | Attribute) -> bool:
+    """Whether the elements are like `ui8` or `si8`, and not signless like `i8`."""
+    element = element_of(subject)
+    return type(element) is IntegerType and element.signedness.data is not Signedness.SIGNLESS
+
+
+def is_unsigned(subject: SSAValue | Attribute) -> bool:
+    element = element_of(subject)
+    return type(element) is IntegerType and element.signedness.data is Signedness.UNSIGNED
+
+
+def signless(element: Attribute) -> Attribute:
+    """The type in which `arith` holds the same bits."""
+    return IntegerType(element.width.data) if type(element) is IntegerType else element
+
+
 def lanes_of(value: SSAValue) -> int:
     return shape[-1] if is_vector(value) and (shape := shape_of(value)) else 1
 
@@ -66,18 +83,24 @@ def dtype_of(subject: SSAValue | Attribute) -> str:
     if type(element) is IndexType:
         return "int64"
     if type(element) is IntegerType and element.width.data in _INTEGER_DTYPES:
-        return _INTEGER_DTYPES[element.width.data]
+        dtype = _INTEGER_DTYPES[element.width.data]
+        return f"u{dtype}" if is_unsigned(element) and dtype != "bool" else dtype
     if type(element) not in _FLOAT_DTYPES:
         raise Error(
             f"{element} is not a supported element type; "
-            "the types are f16, f32, f64, i1, i8, i16, i32, i64 and index"
+            "the types are f16, f32, f64, i1, i8, i16, i32, i64 and index, "
+            "and the integers with ui or si for i"
         )
     return _FLOAT_DTYPES[type(element)]
 
 
 def element_bytes(subject: SSAValue | Attribute) -> int:
     dtype = dtype_of(subject)
-    return 1 if dtype == "bool" else int(dtype.lstrip("floatin")) // 8
+    return 1 if dtype == "bool" else int(dtype.lstrip("floatuin")) // 8
+
+
+def element_bits(subject: SSAValue | Attribute) -> int:
+    return 1 if dtype_of(subject) == "bool" else 8 * element_bytes(subject)
 
 
 def bytes_of(subject: SSAValue | Attribute) -> int:

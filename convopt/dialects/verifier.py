@@ -6,7 +6,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from convopt.dialects.affine import IndexedOp
-from convopt.dialects.arith import one_lane
+from convopt.dialects.arith import one_lane, require_signless
 from convopt.dialects.index import from_map
 from convopt.dialects.names import walk
 from convopt.dialects.sizes import IndexSizes, require_modest_type
@@ -41,6 +41,7 @@ def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
         arguments = [a for region in op.regions for block in region.blocks for a in block.args]
         for value in (*op.results, *arguments):
             require_modest_type(value.type)
+        require_signless(op)
         one_lane(op).verify(verify_nested_ops=False)
         if isinstance(op, IndexedOp):
             op.verify_indices()

@@ -18,12 +18,13 @@ from convopt.dialects.constants import number_attr, number_op
 from convopt.dialects.conv import (
     ContractOp,
     ElementwiseOp,
+    RecurrenceOp,
     ReduceOp,
     StageOp,
     TransformOp,
     WindowOp,
 )
-from convopt.dialects.conv.scalar import combine, conversion, identity_of
+from convopt.dialects.conv.scalar import combine, conversions, identity_of
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Division, Index, Interval, linearize
 from convopt.dialects.memref import CastOp, allocate, collapsed
@@ -83,9 +84,8 @@ class Nest:
         return self.add(affine.load(*self._element(source, read))) if is_memref(source) else source
 
     def store(self, value: SSAValue, into: Read) -> None:
-        insert_before(
-            self.end, affine.store(value, *self._element(self._values[into.tensor], into))
-        )
+        buffer = self._values.get(into.tensor, into.tensor)
+        insert_before(self.end, affine.store(value, *self._element(buffer, into)))
 
     def _element(self, buffer: SSAValue, read: Read) -> tuple[SSAValue, list[Index]]:
         """`[m floordiv 7, m mod 7]` becomes `[m]` of a flat view, which needs no division."""
@@ -105,7 +105,9 @@ class Nest:
         return buffer, subscripts
 
     def convert(self, value: SSAValue, to: Attribute) -> SSAValue:
-        return self.add(op) if (op := conversion(value, to)) else value
+        for op in conversions(value, to):
+            value = self.add(op)
+        return value
 
 
 class NestWriter:
@@ -124,6 +126,7 @@ class NestWriter:
             ContractOp: self._contract,
             ReduceOp: self._reduce,
             ElementwiseOp: self._elementwise,
+            RecurrenceOp: self._recurrence,
         }
         self._end.location = op.location
         writers[type(op)](op, Nest(self._end, self._values, prefix))
@@ -211,7 +214,7 @@ class NestWriter:
             if op.unsigned is not None:
                 factors[0] = nest.add(arith.ExtUIOp(factors[0], cast(Any, element_of(op.result))))
             wide = [nest.convert(factor, element_of(op.result)) for factor in factors]
-            return nest.add(combine("mul", *wide))
+            return nest.add(combine("mul", wide[0], wide[1]))
 
         self._accumulate(op, nest, "add", product)
 
@@ -253,15 +256,37 @@ class NestWriter:
             self._fill(self._values[op.result], 0, box)
         nest.enter(op.loops)
         nest.enter_if(op.guards)
-        *statements, terminator = op.body.block.ops
-        values: dict[SSAValue, SSAValue] = dict(zip(op.body.block.args, map(nest.load, op.reads)))
+        (value,) = self._inline(op.body.block, op.reads, nest)
+        nest.store(value, Read(op.result, op.destination))
+
+    def _recurrence(self, op: RecurrenceOp, nest: Nest) -> None:
+        states: list[Read] = []
+        for initial in op.states:
+            shape, buffer = shape_of(initial.tensor), self._values[op.result]
+            if states:
+                name = f"{name_of(buffer)}_state{len(states)}"
+                buffer = nest.add(allocate(name, shape, element_of(initial.tensor), on_stack=True))
+            copy = Nest(self._end, self._values, f"{name_of(buffer)}_start")
+            copy.enter(loops := {str(axis): extent for axis, extent in enumerate(shape)})
+            place = [Index.of(name) for name in loops]
+            copy.store(copy.load(Read(initial.tensor, place)), Read(buffer, place))
+            states.append(Read(buffer, initial.subscripts))
+        nest.enter(op.loops)
+        reads = [*states, *op.reads[len(states) :]]
+        for value, state in zip(self._inline(op.body.block, reads, nest), states):
+            nest.store(value, state)
+
+    def _inline(self, code: Block, reads: Sequence[Read], nest: Nest) -> list[SSAValue]:
+        """What scalar code yields for the elements that are read."""
+        *statements, terminator = code.ops
+        values: dict[SSAValue, SSAValue] = dict(zip(code.args, map(nest.load, reads)))
         for statement in statements:
             is_constant = isinstance(statement, arith.ConstantOp)
             assert self._block.first_op is not None
             insert_before(
                 self._block.first_op if is_constant else nest.end, clone(statement, values)
             )
-        nest.store(values[terminator.operands[0]], Read(op.result, op.destination))
+        return [values[value] for value in terminator.operands]
 
 
 def _own_element(op: StageOp) -> Read:

@@ -26,6 +26,7 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
+from convopt.frontend.signless import uses_signedness
 from convopt.limits import MAX_MEMORY_BYTES, refusing_excess, require_bytes
 from convopt.model.signature import Array, Port, Signature
 from convopt.pipeline import parse_pipeline, run_passes
@@ -177,6 +178,7 @@ def compile_natively(module: ModuleOp, target: str = "host") -> tuple[Interface,
 def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> ModuleOp:
     """What a back end cannot execute as it stands is lowered in the plainest way, in a copy."""
     prefixes = tuple(f"{dialect}." for dialect in dialects)
-    if any(op.name.startswith(prefixes) and op.name != DotOp.name for op in walk(module)):
+    is_high = any(op.name.startswith(prefixes) and op.name != DotOp.name for op in walk(module))
+    if is_high or uses_signedness(module):
         run_passes(module := module.clone(), parse_pipeline(pipeline))
     return module

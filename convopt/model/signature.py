@@ -13,8 +13,7 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
-from convopt.analysis.calls import INPUT_NAMES, OUTPUT_NAMES, UNSIGNED_INPUTS, UNSIGNED_OUTPUTS
-from convopt.dialects.names import name_of
+from convopt.analysis.calls import UNSIGNED_INPUTS, UNSIGNED_OUTPUTS, port_names
 from convopt.dialects.types import dtype_of, is_memref, row_major_strides, shape_of
 from convopt.dialects.views import strides_of
 from convopt.errors import Error
@@ -102,8 +101,7 @@ class Signature:
                 ):
                     raise Error(f"an argument must be contiguous, which {argument.type} is not")
             types = function.function_type.outputs
-            inputs = _names(function, INPUT_NAMES, [name_of(a) for a in function.args])
-            outputs = _names(function, OUTPUT_NAMES, [f"output_{n}" for n in range(len(types))])
+            inputs, outputs = port_names(function)
             arguments = [Port.of(n, a.type, is_memref(a)) for n, a in zip(inputs, function.args)]
             return Signature(
                 _with_signs(function, UNSIGNED_INPUTS, arguments),
@@ -113,28 +111,17 @@ class Signature:
             raise Error(error.message, function) from None
 
 
-def _names(function: FuncOp, key: str, defaults: list[str]) -> list[str]:
-    if (listed := function.attributes.get(key)) is None:
-        return defaults
-    names = (
-        [n.data for n in listed if isinstance(n, StringAttr)]
-        if isinstance(listed, ArrayAttr)
-        else []
-    )
-    if len(names) != len(defaults):
-        raise Error(f"{key} must list {len(defaults)} strings")
-    return names
-
-
 def _with_signs(function: FuncOp, key: str, ports: Sequence[Port]) -> tuple[Port, ...]:
     """`ports`, of which those that the attribute `key` names are unsigned."""
     listed = function.attributes.get(key, ArrayAttr([]))
-    integers = {StringAttr(port.name) for port in ports if port.dtype.kind == "i"}
+    integers = {StringAttr(port.name) for port in ports if port.dtype.kind in "iu"}
     if not isinstance(listed, ArrayAttr) or not integers.issuperset(listed):
         known = ", ".join(sorted(map(str, integers))) or "there are none"
         raise Error(f"{key} must be a list of the names of integer arrays: {known}")
     return tuple(
-        replace(port, dtype=np.dtype(f"u{port.dtype}")) if StringAttr(port.name) in listed else port
+        replace(port, dtype=np.dtype(f"u{port.signless}"))
+        if StringAttr(port.name) in listed
+        else port
         for port in ports
     )
 

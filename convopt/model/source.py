@@ -18,11 +18,12 @@ from convopt.analysis.calls import (
     written_buffers,
 )
 from convopt.dialects.constants import from_array, number_op
+from convopt.dialects.conv.scalar import conversions
 from convopt.dialects.memref import GlobalOp
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
-from convopt.dialects.types import element_of, is_memref
+from convopt.dialects.types import element_of, is_memref, signless
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
 from convopt.model.signature import Port, Signature
@@ -119,7 +120,9 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
             )
             value = emit(first, memref.GetGlobalOp(symbol, argument.type))
         elif argument.type == element_of(argument):
-            value = emit(first, number_op(array.item(), argument.type))
+            value = emit(first, number_op(array.item(), signless(argument.type)))
+            for cast in conversions(value, argument.type):
+                value = emit(first, cast)
         else:
             value = emit(first, arith.ConstantOp(elements))
         value.name_hint = argument.name_hint

@@ -1,14 +1,12 @@
 """Upstream MLIR reads what we print, and computes the same numbers from it."""
 
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from layers import ALGORITHMS, Case
 from reference import relative_error
+from upstream import needs_runner, run_driver, tool
 
 import convopt
 from convopt.dialects.parser import parse_module
@@ -16,19 +14,7 @@ from convopt.dialects.printer import print_ir
 from convopt.model.source import bind_constants
 from convopt.pipeline import parse_pipeline, run_passes
 
-RUNNER = shutil.which("mlir-runner-22")
-pytestmark = pytest.mark.skipif(not RUNNER, reason="mlir-opt-22 and mlir-runner-22 are missing")
-
-TO_LLVM = (
-    "--expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-vector-to-llvm "
-    "--convert-to-llvm --reconcile-unrealized-casts"
-)
-
-
-def tool(command, text):
-    done = subprocess.run(command.split(), input=text, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+pytestmark = needs_runner
 
 
 def with_driver(module, image, shape):
@@ -65,10 +51,7 @@ def test_mlir_runner_agrees_with_the_interpreter(algorithm, last):
     back = convopt.compile(reprinted, backend="numpy", pipeline="")
     np.testing.assert_array_equal(back(image), model(image))
 
-    lowered = tool(f"mlir-opt-22 {TO_LLVM}", with_driver(module, image, expected.shape))
-    folder = Path(RUNNER).resolve().parents[1] / "lib"
-    libraries = ",".join(str(next(folder.glob(f"libmlir_{c}runner_utils.so*"))) for c in ("", "c_"))
-    printed = tool(f"{RUNNER} -e driver -entry-point-result=void -shared-libs={libraries}", lowered)
+    printed = run_driver(with_driver(module, image, expected.shape)).decode()
     numbers = re.findall(r"[-+.\w]+", printed.partition("data =")[2])
     found = np.array(numbers, float).reshape(expected.shape)
     assert relative_error(found, model(image)) < 2e-5

@@ -12,6 +12,7 @@ from convopt.dialects.conv.gradients import (
     FilterGradientOp,
     InputGradientOp,
 )
+from convopt.dialects.conv.recurrence import RecurrenceOp
 from convopt.dialects.conv.reductions import ContractOp, ReduceOp
 from convopt.dialects.conv.scalar import YieldOp
 from convopt.dialects.conv.stages import StageOp
@@ -29,6 +30,7 @@ __all__ = [
     "ElementwiseOp",
     "FilterGradientOp",
     "InputGradientOp",
+    "RecurrenceOp",
     "ReduceOp",
     "StageOp",
     "TransformOp",
@@ -49,6 +51,7 @@ Conv = Dialect(
         ContractOp,
         ReduceOp,
         ElementwiseOp,
+        RecurrenceOp,
         ConcatOp,
         DotOp,
         YieldOp,

@@ -29,9 +29,9 @@ from convopt.errors import Error
 class ContractOp(StageOp):
     """A sum of products, direct or through a table of rows.
 
-    The products of two operands are summed in the result's element type. Integers are signed, but
-    the clause `unsigned` makes the first operand unsigned. With `where [expressions]`, the products
-    for which an expression is negative are left out.
+    The products of two operands are summed in the result's element type. The clause `unsigned`
+    makes a signless first operand unsigned. With `where [expressions]`, the products for which an
+    expression is negative are left out.
 
     ```mlir
     func.func @matmul(%a: tensor<4x8xi8>, %b: tensor<8x6xi8>) -> tensor<4x6xi32> {

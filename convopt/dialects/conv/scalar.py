@@ -1,30 +1,38 @@
 """The scalar code inside an epilogue or an element-wise stage."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, UnrealizedConversionCastOp, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, traits_def, var_operand_def
 from xdsl.traits import IsTerminator, Pure
 
 from convopt.dialects.constants import number_op
-from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
+from convopt.dialects.types import (
+    element_bits,
+    element_of,
+    is_float,
+    is_unsigned,
+    shape_of,
+    signless,
+)
 from convopt.errors import Error
 
 
 @irdl_op_definition
 class YieldOp(IRDLOperation):
-    """Ends scalar code with the value of one element of the result."""
+    """Ends scalar code with the value of one element of the result, or of each state."""
 
     name = "conv.yield"
 
-    value = operand_def()
+    values = var_operand_def()
 
     traits = traits_def(IsTerminator(), Pure())
-    assembly_format = "$value attr-dict `:` type($value)"
+    assembly_format = "$values attr-dict `:` type($values)"
 
-    def __init__(self, value: SSAValue) -> None:
-        super().__init__(operands=[value])
+    def __init__(self, *values: SSAValue) -> None:
+        super().__init__(operands=[values])
 
 
 def append(block: Block, op: Operation) -> SSAValue:
@@ -32,20 +40,47 @@ def append(block: Block, op: Operation) -> SSAValue:
     return op.results[0]
 
 
-def conversion(value: SSAValue, to: Attribute) -> Operation | None:
-    """The op that turns `value` into a `to`, taking integers as signed; None if it is one."""
+_ON_UNSIGNED: dict[type[Operation], type[Operation]] = {
+    arith.ExtSIOp: arith.ExtUIOp,
+    arith.SIToFPOp: arith.UIToFPOp,
+    arith.FPToSIOp: arith.FPToUIOp,
+    arith.MaxSIOp: arith.MaxUIOp,
+    arith.MinSIOp: arith.MinUIOp,
+}
+
+
+def conversions(value: SSAValue, to: Attribute, unsigned: bool = False) -> list[Operation]:
+    """The ops that turn `value` into a `to`. Signless integers are signed, unless `unsigned`."""
     if value.type == to:
-        return None
-    wider = element_bytes(to) > element_bytes(value)
-    if is_float(value):
-        kind = (arith.ExtFOp if wider else arith.TruncFOp) if is_float(to) else arith.FPToSIOp
-    else:
-        kind = arith.SIToFPOp if is_float(to) else arith.ExtSIOp if wider else arith.TruncIOp
-    return kind.build(operands=[value], result_types=[to])
+        return []
+    unsigned = unsigned or is_unsigned(to if is_float(value) else value)
+    # `arith` converts only between signless types, and an index only to or from an integer.
+    source, target = (i64 if t == IndexType() else signless(t) for t in (value.type, to))
+    ops: list[Operation] = []
+    for step in (source, target, to):
+        if step != value.type:
+            kind = _cast_between(value.type, step)
+            kind = _ON_UNSIGNED.get(kind, kind) if unsigned else kind
+            ops.append(kind.create(operands=[value], result_types=[step]))
+            value = ops[-1].results[0]
+    return ops
 
 
-def convert(block: Block, value: SSAValue, to: Attribute) -> SSAValue:
-    return append(block, op) if (op := conversion(value, to)) else value
+def _cast_between(source: Attribute, target: Attribute) -> type[Operation]:
+    if IndexType() in (source, target):
+        return arith.IndexCastOp
+    if signless(source) == signless(target):
+        return UnrealizedConversionCastOp
+    wider = element_bits(target) > element_bits(source)
+    if is_float(source):
+        return (arith.ExtFOp if wider else arith.TruncFOp) if is_float(target) else arith.FPToSIOp
+    return arith.SIToFPOp if is_float(target) else arith.ExtSIOp if wider else arith.TruncIOp
+
+
+def convert(block: Block, value: SSAValue, to: Attribute, unsigned: bool = False) -> SSAValue:
+    for op in conversions(value, to, unsigned):
+        value = append(block, op)
+    return value
 
 
 COMBINERS: dict[str, tuple[type[Operation], type[Operation]]] = {
@@ -56,9 +91,10 @@ COMBINERS: dict[str, tuple[type[Operation], type[Operation]]] = {
 }
 
 
-def combine(kind: str, lhs: SSAValue, rhs: SSAValue) -> Operation:
+def combine(kind: str, lhs: SSAValue, rhs: SSAValue, unsigned: bool = False) -> Operation:
     """The float or the integer op for one of `COMBINERS`."""
-    return COMBINERS[kind][not is_float(lhs)](lhs, rhs)  # pyright: ignore[reportCallIssue]
+    signed = COMBINERS[kind][not is_float(lhs)]
+    return (_ON_UNSIGNED.get(signed, signed) if unsigned else signed)(lhs, rhs)  # pyright: ignore[reportCallIssue]
 
 
 def identity_of(kind: str, element: Attribute) -> float:
@@ -67,7 +103,7 @@ def identity_of(kind: str, element: Attribute) -> float:
         return int(kind == "mul")
     if is_float(element):
         return float("-inf" if kind == "max" else "inf")
-    half = 1 << (8 * element_bytes(element) - 1)
+    half = 1 << (element_bits(element) - 1)
     return -half if kind == "max" else half - 1
 
 
@@ -84,24 +120,41 @@ def plain_epilogue(
     block = Block(arg_types=[total, *addends])
     value: SSAValue = block.args[0]
     value.name_hint = "sum"
+    bits, unsigned = signless(total), is_unsigned(total)
+    if addends or activation:
+        value = convert(block, value, bits)
     for addend in block.args[1:]:
-        value = append(block, combine("add", value, convert(block, addend, total)))
+        value = append(block, combine("add", value, convert(block, addend, bits)))
     for kind, limit in ACTIVATIONS[activation] if activation else ():
-        value = append(block, combine(kind, value, append(block, number_op(limit, total))))
-    block.add_op(YieldOp(convert(block, value, result)))
+        bound = append(block, number_op(limit, bits))
+        value = append(block, combine(kind, value, bound, unsigned))
+    block.add_op(YieldOp(convert(block, value, result, unsigned)))
     return Region(block)
 
 
-def verify_scalar_code(region: Region, arguments: Sequence[Attribute], result: SSAValue) -> None:
-    def listed(types: Sequence[Attribute]) -> str:
+def yielded_by(code: Region) -> Sequence[SSAValue]:
+    if len(code.blocks) != 1 or not isinstance(last := code.block.last_op, YieldOp):
+        raise Error("the scalar code must be one block that ends in conv.yield")
+    return last.values
+
+
+def verify_scalar_code(code: Region, arguments: Sequence[Attribute], *results: SSAValue) -> None:
+    def listed(types: Iterable[Attribute]) -> str:
         return ", ".join(map(str, types))
 
-    if len(region.blocks) != 1 or not isinstance(last := region.block.last_op, YieldOp):
-        raise Error("the scalar code must be one block that ends in conv.yield")
-    if (found := region.block.arg_types) != tuple(arguments):
+    yielded = [value.type for value in yielded_by(code)]
+    *statements, last = code.block.ops
+    if (found := code.block.arg_types) != tuple(arguments):
         raise Error(f"the scalar code must take ({listed(arguments)}), not ({listed(found)})")
-    if last.value.type != element_of(result):
-        raise Error(f"the scalar code yields {last.value.type} for a {result.type}", last)
-    for op in list(region.block.ops)[:-1]:
-        if op.dialect_name() not in ("arith", "math") or any(map(shape_of, op.results)):
+    if yielded != list(map(element_of, results)):
+        wanted = listed(result.type for result in results)
+        raise Error(f"the scalar code yields {listed(yielded)} for a {wanted}", last)
+    for op in statements:
+        is_arithmetic = op.dialect_name() in ("arith", "math") or _changes_signedness(op)
+        if not is_arithmetic or any(map(shape_of, op.results)):
             raise Error(f"'{op.name}' is not scalar arith or math code", op)
+
+
+def _changes_signedness(op: Operation) -> bool:
+    sides = [list(map(signless, types)) for types in (op.operand_types, op.result_types)]
+    return isinstance(op, UnrealizedConversionCastOp) and sides[0] == sides[1]

@@ -12,7 +12,7 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def
 from convopt.dialects.constants import number_attr
 from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
 from convopt.dialects.conv.syntax import verify_number
-from convopt.dialects.types import element_bytes, element_of, is_float
+from convopt.dialects.types import element_bits, element_of, is_float
 from convopt.errors import Error
 
 
@@ -73,7 +73,7 @@ class WindowOp(StageOp):
         source, element = self.operands[0], element_of(self.result)
         is_alike = is_float(source) == is_float(element)
         if element != element_of(source) and not (
-            is_alike and element_bytes(element) > element_bytes(source)
+            is_alike and element_bits(element) > element_bits(source)
         ):
             raise Error(f"a window of {source.type} cannot hold {element}")
         verify_number(self.fill, element, "fill value")

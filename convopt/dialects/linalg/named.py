@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     DenseIntOrFPElementsAttr,
+    i1,
 )
 from xdsl.dialects.linalg import ops
 from xdsl.dialects.linalg.abstract_ops import NamedOperation
@@ -26,9 +27,9 @@ from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
 from convopt.dialects.constants import number_op
-from convopt.dialects.conv.scalar import COMBINERS, append, conversion
+from convopt.dialects.conv.scalar import COMBINERS, append, convert
 from convopt.dialects.index import Index, to_map, variables_of
-from convopt.dialects.types import element_of, is_float, shape_of
+from convopt.dialects.types import element_of, has_signedness, is_float, shape_of
 from convopt.errors import Error
 
 # Subscripts as in einsum. But along d, h and w the second operand slides over the first.
@@ -117,11 +118,7 @@ _ELEMENTWISE_INPUTS = {
     **dict.fromkeys(_BINARY, 2),
     "select": 3,
 }
-_UNSIGNED_CASTS: dict[Any, Any] = {
-    arith.ExtSIOp: arith.ExtUIOp,
-    arith.SIToFPOp: arith.UIToFPOp,
-    arith.FPToSIOp: arith.FPToUIOp,
-}
+_ON_BOOLEANS = {"add": arith.OrIOp, "mul": arith.AndIOp, "sub": None, "div": None}
 
 _SPATIAL = "dhw"
 _LOOP_ORDER = [
@@ -281,14 +278,15 @@ def _compute(function: str, block: Block, is_unsigned: bool) -> SSAValue:
     *inputs, out = block.args
 
     def converted(value: SSAValue) -> SSAValue:
-        if (op := conversion(value, out.type)) is None:
-            return value
-        kind = _UNSIGNED_CASTS.get(type(op), type(op)) if is_unsigned else type(op)
-        op.erase()
-        return append(block, cast(Any, kind).build(operands=[value], result_types=[out.type]))
+        if value.type != out.type and (has_signedness(value) or has_signedness(out)):
+            raise Error(f"linalg converts only signless integers, not {value.type} to {out.type}")
+        return convert(block, value, out.type, is_unsigned)
 
     def binary(name: str, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
-        if (kind := (_BINARY | _UNSIGNED)[name][not is_float(lhs)]) is None:
+        kind = (_BINARY | _UNSIGNED)[name][not is_float(lhs)]
+        if lhs.type == i1:
+            kind = _ON_BOOLEANS.get(name.removesuffix("_unsigned"), kind)
+        if kind is None:
             raise Error(f"{name} is not defined for {lhs.type}")
         return append(block, kind(lhs, rhs))
 

@@ -19,7 +19,8 @@ from convopt.dialects.types import element_of, is_memref, shape_of
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
 from convopt.frontend.linalg.elementwise import compute, convert_elementwise
-from convopt.frontend.linalg.nest import nests_of, numbered_loops
+from convopt.frontend.linalg.nest import Nest, nests_of, numbered_loops
+from convopt.frontend.linalg.recurrences import convert_recurrence
 from convopt.frontend.linalg.reductions import convert_reduction
 
 
@@ -75,10 +76,15 @@ def _convert_linalg(builder: Builder, op: Operation) -> list[SSAValue]:
         )
     if not op.results or not op.regions:
         raise Error("it has no tensor result")
-    return [
-        (convert_reduction if nest.reduced else convert_elementwise)(builder, nest)
-        for nest in nests_of(op)
-    ]
+    return [_convert_nest(builder, nest) for nest in nests_of(op)]
+
+
+def _convert_nest(builder: Builder, nest: Nest) -> SSAValue:
+    if len(nest.states) > 1:
+        return convert_recurrence(builder, nest)
+    if not nest.reduced:
+        return convert_elementwise(builder, nest)
+    return convert_reduction(builder, nest) or convert_recurrence(builder, nest)
 
 
 def _convert_tensor(builder: Builder, op: Operation) -> SSAValue:

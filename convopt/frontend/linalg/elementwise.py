@@ -29,7 +29,7 @@ def compute(
     builder: Builder, reads: Sequence[Read], loops: Loops, make: Callable[..., Operation]
 ) -> SSAValue:
     """An element-wise stage of one scalar op, which `make` builds from the elements read."""
-    code = _ScalarCode()
+    code = ScalarCode()
     value = append(code.block, make(*map(code.element, reads)))
     return code.finish(builder, loops, value)
 
@@ -41,37 +41,8 @@ def convert_elementwise(builder: Builder, nest: Nest) -> SSAValue:
         if list(read.subscripts) == whole(read.tensor, nest.loops).subscripts:
             return read.tensor
         return builder.insert(WindowOp.get(through_broadcasts(read), nest.loops)).result
-    code = _ScalarCode()
-    copies: dict[SSAValue, SSAValue] = {}
-
-    def copy_of(value: SSAValue) -> SSAValue:
-        if value not in copies:  # An argument of the body, or a scalar from outside it.
-            copies[value] = code.element(nest.reads.get(value, Read(value, [])))
-            copies[value].name_hint = copies[value].name_hint or value.name_hint
-        return copies[value]
-
-    for op in _needed_ops(nest):
-        if isinstance(op, linalg.IndexOp):
-            loop = nest.declared[op.dim.value.data]
-            positions = _count_to(builder, nest.loops[loop])
-            copies[op.result] = code.element(Read(positions, [Index.of(loop)]))
-        elif op.dialect_name() in ("arith", "math") and not any(map(shape_of, op.results)):
-            for operand in op.operands:
-                copy_of(operand)
-            code.block.add_op(op.clone(copies))
-        else:
-            raise Error(f"its body holds '{op.name}', which is not scalar arith or math code", op)
-    return code.finish(builder, nest.loops, copy_of(nest.yielded))
-
-
-def _needed_ops(nest: Nest) -> list[Operation]:
-    """The body, less the arithmetic that only its other results need."""
-    wanted, needed = {nest.yielded}, list[Operation]()
-    for op in list(nest.body.ops)[-2::-1]:
-        if op.dialect_name() not in ("arith", "math") or not wanted.isdisjoint(op.results):
-            needed.append(op)
-            wanted.update(op.operands)
-    return needed[::-1]
+    code = ScalarCode()
+    return code.finish(builder, nest.loops, *code.copy(builder, nest, [nest.yielded], {}))
 
 
 def _count_to(builder: Builder, extent: int) -> SSAValue:
@@ -79,22 +50,54 @@ def _count_to(builder: Builder, extent: int) -> SSAValue:
     return builder.insert(arith.ConstantOp(numbers)).result
 
 
-class _ScalarCode:
-    """The body of a `conv.elementwise`, with the operands that it has asked for so far."""
+class ScalarCode:
+    """The body of a stage, with the operands that it has asked for so far."""
 
     def __init__(self) -> None:
         self.block = Block()
-        self._reads: list[Read] = []
+        self.reads: list[Read] = []
 
     def element(self, read: Read) -> SSAValue:
         read = through_broadcasts(read)
         if (number := uniform_value(read.tensor)) is not None:
             return append(self.block, number_op(number, element_of(read.tensor)))
-        self._reads.append(read)
+        return self.argument(read)
+
+    def argument(self, read: Read) -> SSAValue:
+        self.reads.append(read)
         return self.block.insert_arg(element_of(read.tensor), len(self.block.args))
+
+    def copy(
+        self,
+        builder: Builder,
+        nest: Nest,
+        wanted: Sequence[SSAValue],
+        copies: dict[SSAValue, SSAValue],
+    ) -> list[SSAValue]:
+        """Compute the `wanted` values of the nest's body. `copies` has those that exist already."""
+
+        def copy_of(value: SSAValue) -> SSAValue:
+            if value not in copies:  # An argument of the body, or a scalar from outside it.
+                copies[value] = self.element(nest.reads.get(value, Read(value, [])))
+                copies[value].name_hint = copies[value].name_hint or value.name_hint
+            return copies[value]
+
+        for op in nest.needed_ops(wanted):
+            if isinstance(op, linalg.IndexOp):
+                loop, extent = list(nest.declared.items())[op.dim.value.data]
+                copies[op.result] = self.element(Read(_count_to(builder, extent), [Index.of(loop)]))
+            elif op.dialect_name() in ("arith", "math") and not any(map(shape_of, op.results)):
+                for operand in op.operands:
+                    copy_of(operand)
+                self.block.add_op(op.clone(copies))
+            else:
+                raise Error(
+                    f"its body holds '{op.name}', which is not scalar arith or math code", op
+                )
+        return list(map(copy_of, wanted))
 
     def finish(self, builder: Builder, loops: Loops, value: SSAValue) -> SSAValue:
         self.block.add_op(YieldOp(value))
         result = TensorType(value.type, loops.values())
-        stage = ElementwiseOp.get(self._reads, loops, Region(self.block), result)
+        stage = ElementwiseOp.get(self.reads, loops, Region(self.block), result)
         return builder.insert(stage).result

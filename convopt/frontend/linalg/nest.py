@@ -1,6 +1,6 @@
 """What a linalg op means: a loop nest with subscripts and a scalar body, whatever its name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.linalg import ops as linalg
@@ -24,7 +24,7 @@ class Nest:
     """The loops that subscript the result, in its order, with their extents."""
     reduced: dict[str, int]
     """The other loops."""
-    declared: Sequence[str]
+    declared: dict[str, int]
     """The loops in the op's own order, which `linalg.index` counts in."""
     reads: dict[SSAValue, Read]
     """What each argument of the body stands for."""
@@ -32,6 +32,28 @@ class Nest:
     initial: SSAValue
     """The argument of the body that holds the result so far."""
     yielded: SSAValue
+    updates: dict[SSAValue, SSAValue]
+    """What the body yields for each result, this or another, whose elements it visits again."""
+
+    def needed_ops(self, wanted: Iterable[SSAValue]) -> list[Operation]:
+        """The body, less the arithmetic that the `wanted` values do not depend on."""
+        wanted, needed = set(wanted), list[Operation]()
+        for op in list(self.body.ops)[-2::-1]:
+            if op.dialect_name() not in ("arith", "math") or not wanted.isdisjoint(op.results):
+                needed.append(op)
+                wanted.update(op.operands)
+        return needed[::-1]
+
+    @property
+    def states(self) -> dict[SSAValue, SSAValue]:
+        """This result's argument and update, then those of the growing results that it reads."""
+        states = {self.initial: self.yielded}
+        while True:
+            used = {value for op in self.needed_ops(states.values()) for value in op.operands}
+            used.update(states.values())
+            if not (more := {k: v for k, v in self.updates.items() if k in used - states.keys()}):
+                return states
+            states |= more
 
 
 def nests_of(op: Operation) -> list[Nest]:
@@ -49,11 +71,14 @@ def nests_of(op: Operation) -> list[Nest]:
         for index, extent in zip(read.subscripts, shape_of(read.tensor))
         if index.single_term in names
     }
+    declared = {name: extents[name] for name in names}
     nests: list[Nest] = []
+    updates: dict[SSAValue, SSAValue] = {}
     for initial, yielded in zip(body.args[-len(op.results) :], end.operands):
         loops = _result_loops(reads[initial])
-        reduced = {name: extents[name] for name in names if name not in loops}
-        nests.append(Nest(loops, reduced, names, reads, body, initial, yielded))
+        if reduced := {name: extent for name, extent in declared.items() if name not in loops}:
+            updates[initial] = yielded
+        nests.append(Nest(loops, reduced, declared, reads, body, initial, yielded, updates))
     return nests
 
 

@@ -14,6 +14,7 @@ from xdsl.passes import ModulePass
 
 from convopt.dialects import conv
 from convopt.dialects.names import walk
+from convopt.frontend.signless import make_signless
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients.epilogue import activation_gradient, bias_gradient
 from convopt.lowering.gradients.expansion import Expansion
@@ -36,6 +37,7 @@ class ConvExpandGradients(ModulePass):
     name = "conv-expand-gradients"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        make_signless(op)  # Each pass that lowers conv ops starts with this one.
         gradients = [inner for inner in walk(op) if type(inner) in _RULES]
         blocks = dict.fromkeys(map(block_of, gradients))
         for gradient in gradients:

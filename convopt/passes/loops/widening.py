@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import arith, math, vector
 from xdsl.dialects.builtin import VectorType
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from convopt.analysis.accesses import Transfer, accesses_in, buffers_of, is_pure, transfer_of
@@ -327,6 +328,8 @@ class _Widener:
                 result_types=[element],
                 properties={"kind": vector.CombiningKindAttr(vector.CombiningKindFlag(kind))},
             )
+            if is_float(element):  # The lanes have regrouped the sum already.
+                reduction.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC])
             reduced, old = emit(before, reduction), load_at(before, *place)
             store_at(before, emit(before, combine(update.kind, old, reduced)), *place)
 

@@ -16,6 +16,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from convopt.dialects.constants import to_array
 from convopt.dialects.types import dtype_of, is_float
 from convopt.errors import Error
+from convopt.runtime.interpreter.fma import fused_multiply_add
 
 Function = Callable[..., Any]
 
@@ -51,9 +52,15 @@ def _round_half_away(x: Any) -> Any:
     return np.copysign(whole + np.sign(x) * (np.abs(x - whole) >= 0.5), x)
 
 
-def _fused_multiply_add(a: Any, b: Any, c: Any) -> Any:
-    # The product of two f32 is exact in f64, so it is not rounded before the addition.
-    return (a.astype(np.float64) * b.astype(np.float64) + c).astype(c.dtype)
+def _count_ones(x: Any) -> Any:
+    return np.bitwise_count(as_unsigned(x)).astype(x.dtype)
+
+
+def _count_leading_zeros(x: Any) -> Any:
+    bits = as_unsigned(x)
+    for doubling in range((8 * x.itemsize).bit_length() - 1):
+        bits = bits | bits >> (1 << doubling)  # The highest one spreads to all lower bits.
+    return _count_ones((~bits).view(x.dtype))
 
 
 def _extreme(function: Function, negative: Function) -> Function:
@@ -74,6 +81,7 @@ FUNCTIONS: dict[str, Function] = {
     "arith.subf": operator.sub,
     "arith.mulf": operator.mul,
     "arith.divf": operator.truediv,
+    "arith.remf": np.fmod,
     "arith.negf": operator.neg,
     "arith.maximumf": _extreme(np.maximum, operator.and_),
     "arith.minimumf": _extreme(np.minimum, operator.or_),
@@ -102,15 +110,27 @@ FUNCTIONS: dict[str, Function] = {
     "arith.select": lambda condition, a, b: np.where(condition, a, b)[()],
     "math.absf": np.abs,
     "math.absi": np.abs,
+    "math.acos": np.arccos,
+    "math.acosh": np.arccosh,
+    "math.asin": np.arcsin,
+    "math.asinh": np.arcsinh,
+    "math.atan": np.arctan,
+    "math.atan2": np.arctan2,
+    "math.atanh": np.arctanh,
+    "math.cbrt": np.cbrt,
     "math.ceil": np.ceil,
     "math.copysign": np.copysign,
     "math.cos": np.cos,
+    "math.cosh": np.cosh,
+    "math.ctlz": _count_leading_zeros,
+    "math.ctpop": _count_ones,
+    "math.cttz": lambda x: _count_ones(~x & (x - 1)),
     "math.erf": lambda x: _erf(x).astype(x.dtype)[()],
     "math.exp": np.exp,
     "math.exp2": np.exp2,
     "math.expm1": np.expm1,
     "math.floor": np.floor,
-    "math.fma": _fused_multiply_add,
+    "math.fma": fused_multiply_add,
     "math.log": np.log,
     "math.log1p": np.log1p,
     "math.log2": np.log2,
@@ -120,10 +140,12 @@ FUNCTIONS: dict[str, Function] = {
     "math.roundeven": np.rint,
     "math.rsqrt": lambda x: 1 / np.sqrt(x),
     "math.sin": np.sin,
+    "math.sinh": np.sinh,
     "math.sqrt": np.sqrt,
+    "math.tan": np.tan,
     "math.tanh": np.tanh,
     "math.trunc": np.trunc,
-    "vector.fma": _fused_multiply_add,
+    "vector.fma": fused_multiply_add,
 }
 
 _CASTS: dict[str, Callable[[Any, np.dtype[Any]], Any]] = {
@@ -132,6 +154,7 @@ _CASTS: dict[str, Callable[[Any, np.dtype[Any]], Any]] = {
     "arith.extsi": convert,
     "arith.trunci": convert,
     "arith.index_cast": convert,
+    "arith.index_castui": lambda x, to: convert(as_unsigned(x), to),
     "arith.sitofp": convert,
     "arith.fptosi": convert,
     "arith.extui": lambda x, to: as_unsigned(x).astype(to),
@@ -162,6 +185,10 @@ def _float_comparison(predicate: str) -> Function:
 
 def _on_bits(name: str) -> Function:
     """An op on `i1`, done in eight bits."""
+    if name in ("math.ctlz", "math.cttz"):  # These would count the seven other bits too.
+        return np.logical_not
+    if name == "math.ctpop":
+        return lambda x: x
     function, widen = FUNCTIONS[name], as_unsigned if name.endswith("ui") else _signed
     return lambda *operands: convert(function(*map(widen, operands)), np.dtype(np.bool_))
 
@@ -201,10 +228,10 @@ def semantics(op: Operation, wide: bool = False) -> Function:
     raise Error(f"the interpreter cannot execute '{op.name}'", op)
 
 
-def run_scalar_code(code: Region, arguments: Sequence[Any], wide: bool) -> Any:
-    """Run an epilogue, or the body of an element-wise stage, on whole arrays."""
+def run_scalar_code(code: Region, arguments: Sequence[Any], wide: bool) -> list[Any]:
+    """Run an epilogue, or the body of a stage, on whole arrays."""
     values: dict[SSAValue, Any] = dict(zip(code.block.args, arguments, strict=True))
     *ops, terminator = code.block.ops
     for op in ops:
         values[op.results[0]] = semantics(op, wide)(*(values[operand] for operand in op.operands))
-    return values[terminator.operands[0]]
+    return [values[value] for value in terminator.operands]

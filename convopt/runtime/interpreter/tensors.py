@@ -15,12 +15,20 @@ from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
 from convopt.runtime.interpreter import gradients
-from convopt.runtime.interpreter.scalars import as_unsigned, convert, run_scalar_code, storage_type
+from convopt.runtime.interpreter.scalars import (
+    as_unsigned,
+    convert,
+    function_named,
+    run_scalar_code,
+    storage_type,
+)
 from convopt.runtime.interpreter.slabs import Slab
 
 Array = NDArray[Any]
 
 _REDUCERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+# An i1 wraps around like any integer, and true is -1.
+_BIT_REDUCERS = {"add": np.logical_xor, "mul": np.minimum, "max": np.minimum, "min": np.maximum}
 
 
 def evaluate(op: Operation, operands: Sequence[Array], wide: bool = False) -> Array:
@@ -37,7 +45,9 @@ def _window(op: conv.WindowOp, operands: Sequence[Array], result: Array, wide: b
     loops, subscripts, source = op.loops, op.reads[0].subscripts, operands[0]
     if not op.only_moves:
         source = convert(source, result.dtype)
-        source = source + np.array(op.offset_value).astype(source.dtype) if op.offset else source
+        if op.offset:
+            offset = np.array(op.offset_value).astype(source.dtype)
+            source = function_named("arith.addi", source.dtype)(source, offset)
     for slab in Slab.of(loops).split(loops, [loops]):
         result[slab.slices(loops)] = slab.gather(source, subscripts, op.fill_value)
 
@@ -45,9 +55,10 @@ def _window(op: conv.WindowOp, operands: Sequence[Array], result: Array, wide: b
 def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
     loops, kept, subscripts = op.loops, op.result_loops, op.reads[0].subscripts
     axes = tuple(range(len(kept), len(loops)))
+    reducer = (_BIT_REDUCERS if result.dtype == np.bool_ else _REDUCERS)[op.kind.data]
     for slab in Slab.of(loops).split(kept, [loops]):
         elements = convert(slab.gather(operands[0], subscripts), result.dtype)
-        result[slab.slices(kept)] = _REDUCERS[op.kind.data].reduce(
+        result[slab.slices(kept)] = reducer.reduce(
             np.broadcast_to(elements, slab.shape), axes, result.dtype
         )
 
@@ -57,7 +68,7 @@ def _elementwise(
 ) -> None:
     loops, reads = op.loops, op.reads
     for slab in Slab.of(loops).split(loops, [loops]):
-        values = run_scalar_code(op.body, _arguments(slab, reads, operands, wide), wide)
+        (values,) = run_scalar_code(op.body, _arguments(slab, reads, operands, wide), wide)
         if op.into is None and not op.guards:
             result[slab.slices(loops)] = values
             continue
@@ -68,6 +79,26 @@ def _elementwise(
             for array in (0, *map(slab.evaluate, op.destination), values)
         )
         result[np.newaxis][tuple(places)] = values
+
+
+def _recurrence(
+    op: conv.RecurrenceOp, operands: Sequence[Array], result: Array, wide: bool
+) -> None:
+    """A loop that subscripts every state carries nothing, so its iterations run at once."""
+    loops, reads, written = op.loops, op.reads, op.states
+    states = [np.array(array, storage_type(r.tensor, wide)) for array, r in zip(operands, written)]
+    sources = [*states, *operands[len(states) :]]
+    ordered = [x for x in loops if not all(Index.of(x) in state.subscripts for state in written)]
+    for step in np.ndindex(*(loops[name] for name in ordered)):
+        slab = Slab(
+            {**Slab.of(loops).ranges, **{x: range(i, i + 1) for x, i in zip(ordered, step)}}
+        )
+        # An argument may be a view of a state, which must not change before all are computed.
+        arguments = [array.copy() for array in _arguments(slab, reads, sources, wide)]
+        for state, read, value in zip(states, written, run_scalar_code(op.body, arguments, wide)):
+            *place, value = np.broadcast_arrays(0, *map(slab.evaluate, read.subscripts), value)
+            state[np.newaxis][tuple(place)] = value
+    result[...] = states[0]
 
 
 def _arguments(
@@ -208,7 +239,7 @@ def _convolution(
     output = Slab.of({"n": geometry.batch, "c": geometry.filters, **outputs})
     arguments = [sums.reshape(output.shape), *_arguments(output, op.extra_reads, extras, wide)]
     places = tuple(map(output.evaluate, settings.output_layout.subscripts(n, c, pixel)))
-    result[places] = run_scalar_code(op.epilogue, arguments, wide)
+    (result[places],) = run_scalar_code(op.epilogue, arguments, wide)
 
 
 def _concat(op: conv.ConcatOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
@@ -226,5 +257,6 @@ EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], 
     conv.ContractOp: _contract,
     conv.ReduceOp: _reduce,
     conv.ElementwiseOp: _elementwise,
+    conv.RecurrenceOp: _recurrence,
     conv.ConcatOp: _concat,
 }

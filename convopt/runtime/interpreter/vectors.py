@@ -88,11 +88,14 @@ def _reduction(scope: Scope, op: vector.ReductionOp) -> Step:
         kind += "f" if is_float(op.vector) else "i"
     if (name := f"arith.{kind}") not in FUNCTIONS:
         raise Error(f"{op.vector.type} cannot be reduced with '{op.kind.data.value}'")
-    combine = function_named(name, storage_type(op.vector))
+    combine = function_named(name, dtype := storage_type(op.vector))
+    start = [dtype.type(0)] if kind == "addf" else []  # So a sum of negative zeros is 0.0.
 
     def reduction(value: Any, *initial: Any) -> Any:
         value = _all_lanes(value, lanes)
-        return reduce(combine, [*initial, *(_lane(value, lane) for lane in range(lanes))])
+        return reduce(
+            combine, [*(initial or start), *(_lane(value, lane) for lane in range(lanes))]
+        )
 
     return scope.assign(op.results[0], reduction, op.operands)
 

@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir
 from xdsl.dialects import arith, math, vector
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, f32
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_number, to_array
@@ -48,13 +49,17 @@ _INTRINSICS = _table(
     "maxsi=smax minsi=smin maxui=umax minui=umin",
 ) | _table(
     "math",
-    "absf=fabs ceil copysign cos exp exp2 floor fma log log2 log10 powf=pow round roundeven sin "
-    "sqrt tanh trunc",
+    "absf=fabs ceil copysign cos ctpop exp exp2 floor fma log log2 log10 powf=pow round roundeven "
+    "sin sqrt tanh trunc",
 )
 # As upstream lowers it: on a CPU without FMA, a product and a sum, not a library call per lane.
 _INTRINSICS["vector.fma"] = "fmuladd"
 _NATIVE_ON_HALVES = ("fabs", "copysign", "maximum", "minimum", "fma")
-_C_FUNCTIONS = _table("math", "erf expm1 log1p")
+_C_FUNCTIONS = _table(
+    "math", "acos acosh asin asinh atan atan2 atanh cbrt cosh erf expm1 log1p sinh tan"
+)
+# These take a flag that would leave the result undefined for zero, or for the least integer.
+_FLAGGED_INTRINSICS = _table("math", "absi=abs ctlz cttz")
 _DIVISIONS = _table(
     "arith",
     "divsi=sdiv remsi=srem floordivsi=sdiv ceildivsi=sdiv divui=udiv remui=urem ceildivui=udiv",
@@ -97,16 +102,17 @@ def emit_arithmetic(
     if name in _DIVISIONS:
         return _divide(builder, name, values[0], values[1], require)
     if name in _C_FUNCTIONS:
-        return _call_by_lane(builder, _C_FUNCTIONS[name], values[0])
-    if isinstance(op, arith.IndexCastOp):
+        return _call_by_lane(builder, _C_FUNCTIONS[name], *values)
+    if name in ("arith.index_cast", "arith.index_castui"):
+        extend = builder.zext if name.endswith("ui") else builder.sext
         widens = scalar_of(result).width > scalar_of(values[0].type).width
-        return (builder.sext if widens else builder.trunc)(values[0], result)
+        return (extend if widens else builder.trunc)(values[0], result)
     if isinstance(op, arith.CmpiOp | arith.CmpfOp):
         return _compare(builder, op, values[0], values[1])
     if name == "math.rsqrt":
         return builder.fdiv(constant(result, 1), _intrinsic(builder, "sqrt", values[0]))
-    if name == "math.absi":
-        return _intrinsic(builder, "abs", values[0], ir.Constant(BIT, 0))
+    if name in _FLAGGED_INTRINSICS:
+        return _intrinsic(builder, _FLAGGED_INTRINSICS[name], values[0], ir.Constant(BIT, 0))
     return _vector_op(builder, op, values, result, require)
 
 
@@ -169,16 +175,15 @@ def _divide(builder: Any, name: str, lhs: Value, rhs: Value, require: Require) -
     return (builder.sub if "floor" in name else builder.add)(quotient, builder.zext(rounds, type_))
 
 
-def _call_by_lane(builder: Any, name: str, value: Value) -> Value:
-    if isinstance(value.type, ir.VectorType):
-        for lane in map(INT32, range(value.type.count)):
-            computed = _call_by_lane(builder, name, builder.extract_element(value, lane))
-            value = builder.insert_element(value, computed, lane)
-        return value
-    wide = ir.DoubleType()
-    return builder.fptrunc(
-        call_external(builder, name, wide, builder.fpext(value, wide)), value.type
-    )
+def _call_by_lane(builder: Any, name: str, *values: Value) -> Value:
+    result = values[0]
+    if isinstance(result.type, ir.VectorType):
+        for lane in map(INT32, range(result.type.count)):
+            elements = (builder.extract_element(value, lane) for value in values)
+            result = builder.insert_element(result, _call_by_lane(builder, name, *elements), lane)
+        return result
+    wide = [builder.fpext(value, ir.DoubleType()) for value in values]
+    return builder.fptrunc(call_external(builder, name, ir.DoubleType(), *wide), result.type)
 
 
 def _vector_op(
@@ -208,7 +213,8 @@ def _vector_op(
         if kind in ("add", "mul") and is_float(op.results[0]):
             start = values[1:] or [result(identity_of(kind, op.results[0].type))]
             total = _reduce(builder, f"f{kind}", start[0], values[0])
-            total.fastmath.add("reassoc")
+            if FastMathFlag.REASSOC in op.fastmath.data:
+                total.fastmath.add("reassoc")
             return total
         kind = _REDUCTIONS.get(kind, kind)
         total = _reduce(builder, kind, values[0])

@@ -34,10 +34,10 @@ def llvm_type(type_: Attribute) -> Any:
     if type(type_) is not VectorType:
         if shape_of(type_):
             raise Error(f"{type_} has no native form; convert-conv-to-affine turns it into memory")
-        return _SCALARS[dtype_of(type_)]
+        return _SCALARS[dtype_of(type_).removeprefix("u")]
     if len(shape := shape_of(type_)) != 1:
         raise Error(f"{type_} cannot be executed: vectors must have one dimension")
-    return _vector_type(dtype_of(type_), shape[0])
+    return _vector_type(dtype_of(type_).removeprefix("u"), shape[0])
 
 
 @cache  # Each object works out its text anew.

@@ -243,3 +243,25 @@ func.func @f(%x: tensor<4xf32>) {
   %y = conv.concat %x, %x along 0 : tensor<4xf32>, tensor<4xf32> -> tensor<9xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<8xf32>, %s: tensor<i32>) {
+  %y = conv.recurrence %x[i], %s[] over (i = 8) : tensor<8xf32>, tensor<i32> -> tensor<8xf32> {
+  ^bb0(%a: f32, %b: i32):
+    // expected-error @+1 {{the scalar code yields f32, f32 for a tensor<8xf32>, tensor<i32>}}
+    conv.yield %a, %a : f32, f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<8xf32>) {
+  // expected-error @+1 {{the first operand must be a tensor<4xf32>, like the result}}
+  %y = conv.recurrence %x[i] over (i = 4) : tensor<8xf32> -> tensor<4xf32> {
+  ^bb0(%a: f32):
+    conv.yield %a : f32
+  }
+  return
+}

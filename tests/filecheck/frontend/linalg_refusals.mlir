@@ -9,15 +9,6 @@ func.func @f(%x: tensor<1x2x2x1xi8>, %zero: i32, %out: tensor<1x1x1x1xi32>) {
 
 // -----
 
-func.func @f(%x: tensor<1x2x2xi8>, %k: tensor<1xi8>) {
-  // expected-error @+1 {{it reduces with 'arith.maxui'}}
-  %y = linalg.pooling_nwc_max_unsigned ins(%x, %k : tensor<1x2x2xi8>, tensor<1xi8>)
-      outs(%x : tensor<1x2x2xi8>) -> tensor<1x2x2xi8>
-  return
-}
-
-// -----
-
 func.func @f(%A: memref<8xf32>, %n: index) {
   // expected-error @+1 {{it works on memrefs}}
   linalg.copy ins(%A : memref<8xf32>) outs(%A : memref<8xf32>)
@@ -53,47 +44,6 @@ func.func @f(%x: tensor<4xf32>) {
 func.func @f(%x: tensor<4xf32>) {
   // expected-error @+1 {{its outs, its results and what it yields do not match}}
   %y = linalg.exp ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) -> tensor<5xf32>
-  return
-}
-
-// -----
-
-func.func @f(%x: tensor<4xf32>, %s: tensor<f32>) {
-  // expected-error @+1 {{it reduces with 'arith.subf'}}
-  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>], iterator_types = ["reduction"]}
-      ins(%x : tensor<4xf32>) outs(%s : tensor<f32>) {
-  ^bb0(%a: f32, %out: f32):
-    %r = arith.subf %out, %a : f32
-    linalg.yield %r : f32
-  } -> tensor<f32>
-  return
-}
-
-// -----
-
-func.func @f(%x: tensor<4xf32>, %s: tensor<f32>) {
-  // expected-error @+1 {{it reduces something other than its inputs}}
-  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>], iterator_types = ["reduction"]}
-      ins(%x : tensor<4xf32>) outs(%s : tensor<f32>) {
-  ^bb0(%a: f32, %out: f32):
-    %e = arith.addf %a, %a : f32
-    %r = arith.addf %out, %e : f32
-    linalg.yield %r : f32
-  } -> tensor<f32>
-  return
-}
-
-// -----
-
-func.func @f(%x: tensor<4xf32>, %s: tensor<f32>) {
-  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> ()>], iterator_types = ["reduction"]}
-      ins(%x : tensor<4xf32>) outs(%s : tensor<f32>) {
-  ^bb0(%a: f32, %out: f32):
-    // expected-error @+1 {{its body holds 'linalg.index'}}
-    %i = linalg.index 0 : index
-    %r = arith.addf %out, %a : f32
-    linalg.yield %r : f32
-  } -> tensor<f32>
   return
 }
 

@@ -29,6 +29,21 @@ func.func @reversed(%A: memref<16xi32>, %B: memref<16xi32>) {
 
 // -----
 
+// The lanes of a float sum may be added in any order.
+// CHECK-LABEL: @float_sum(
+// CHECK: vector.reduction <add>, {{.*}} fastmath<reassoc>
+func.func @float_sum(%A: memref<16xf32>, %s: memref<f32>) {
+  affine.for %i = 0 to 16 {
+    %v = affine.load %A[%i] : memref<16xf32>
+    %old = affine.load %s[] : memref<f32>
+    %new = arith.addf %old, %v : f32
+    affine.store %new, %s[] : memref<f32>
+  }
+  return
+}
+
+// -----
+
 // Each lane keeps a partial sum.
 // CHECK-LABEL: @sum(
 // CHECK: %s_lanes = memref.alloca()
