@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from convopt.dialects.conv import Conv, StageOp
-from convopt.passes.loops.step import Step
+from convopt.passes.step import Step
 from convopt.pipeline import OWN_PASSES, default_passes, find_pass, is_required, options_of
 from convopt.pipeline.syntax import describe_type
 

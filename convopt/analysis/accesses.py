@@ -77,14 +77,14 @@ _WITHOUT_ACCESS = {
     *(f"affine.{op}" for op in ("for", "if", "prefetch", "yield")),
     *(f"memref.{op}" for op in ("alloc", "alloca")),
 }
-_TRANSFERS = {
+_LOADS_AND_STORES = {
     prefix + op
     for prefix in ("affine.", "affine.vector_", "memref.", "vector.")
     for op in ("load", "store")
 }
 
 
-class Transfer(NamedTuple):
+class LoadOrStore(NamedTuple):
     """A load or a store of any dialect."""
 
     view: SSAValue
@@ -93,24 +93,24 @@ class Transfer(NamedTuple):
     is_write: bool
 
 
-def transfer_of(op: Operation) -> Transfer | None:
-    if op.name not in _TRANSFERS:
+def as_load_or_store(op: Operation) -> LoadOrStore | None:
+    if op.name not in _LOADS_AND_STORES:
         return None
     value, view, *others = *op.results, *op._operands
     subscripts = op.get_indices() if isinstance(op, affine.AccessOp) else map(Index.of, others)
-    return Transfer(view, tuple(subscripts), value, not op.results)
+    return LoadOrStore(view, tuple(subscripts), value, not op.results)
 
 
 def accesses_of(op: Operation) -> list[Access]:
     """Those of `op` itself. Raises an `Error` for an op whose effects are not known."""
-    if transfer := transfer_of(op):
-        subscripts, spans = [resolve(index) for index in transfer.subscripts], {}
-        if is_vector(transfer.value):
-            if len(shape_of(transfer.value)) != 1 or not subscripts:
+    if access := as_load_or_store(op):
+        subscripts, spans = [resolve(index) for index in access.subscripts], {}
+        if is_vector(access.value):
+            if len(shape_of(access.value)) != 1 or not subscripts:
                 raise Error("only vectors of one dimension can be loaded and stored", op)
-            spans = {"lane": lanes_of(transfer.value)}
+            spans = {"lane": lanes_of(access.value)}
             subscripts[-1] += Index.of("lane")
-        return list(_trace(op, transfer.is_write, transfer.view, subscripts, spans))
+        return list(_trace(op, access.is_write, access.view, subscripts, spans))
     if is_bulk(op):
         found: list[Access] = []
         for position, view in enumerate(op.operands):
@@ -140,7 +140,7 @@ def _buffers_accessed(roots: Sequence[Operation], is_write: bool) -> set[Buffer]
     """Without the subscripts, which take most of the time of `accesses_in`."""
     views: dict[SSAValue, None] = {}
     for op in (op for root in roots for op in walk(root)):
-        for access in [transfer] if (transfer := transfer_of(op)) else accesses_of(op):
+        for access in [single] if (single := as_load_or_store(op)) else accesses_of(op):
             if access.is_write == is_write:
                 views[access.view] = None
     return {buffer for view in views for buffer in buffers_of(view)}

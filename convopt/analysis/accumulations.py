@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_of, buffers_of, is_pure, transfer_of
+from convopt.analysis.accesses import accesses_of, as_load_or_store, buffers_of, is_pure
 from convopt.analysis.ranges import resolve
 
 # Each operator: its kind (as in `vector.reduction`) and the operands that may be the total.
@@ -37,7 +37,7 @@ class Accumulation:
 
 def accumulation_of(store: Operation) -> Accumulation | None:
     """The update that `store` finishes, if nothing else sees the running total."""
-    written = transfer_of(store)
+    written = as_load_or_store(store)
     if not written or not written.is_write or not written.value.has_one_use():
         return None
     update = written.value.owner
@@ -48,7 +48,7 @@ def accumulation_of(store: Operation) -> Accumulation | None:
         load = update.operands[position].owner
         if (
             isinstance(load, Operation)
-            and (read := transfer_of(load))
+            and (read := as_load_or_store(load))
             and read.value.has_one_use()
             and read.view is written.view
             and list(map(resolve, read.subscripts)) == list(map(resolve, written.subscripts))
@@ -63,7 +63,7 @@ def _is_undisturbed(load: Operation, store: Operation, view: SSAValue) -> bool:
     buffers = buffers_of(view)
     op = load.next_op
     while op is not None and op is not store:
-        if op.regions or not (is_pure(op) or transfer_of(op)):
+        if op.regions or not (is_pure(op) or as_load_or_store(op)):
             return False
         if any(access.buffer in buffers for access in accesses_of(op)):
             return False

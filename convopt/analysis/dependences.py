@@ -64,7 +64,7 @@ class Dependence:
         return Error(message, at, [f"{self}; it would {first}"])
 
 
-class Scope:
+class Dependences:
     """Ops of one block, in order, whose insides a step wants to run in another order."""
 
     def __init__(self, *roots: Operation) -> None:

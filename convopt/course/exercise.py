@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 from xdsl.dialects.builtin import ModuleOp
+
+from convopt.errors import Error
 
 
 class Mistake(Exception):
@@ -45,3 +48,10 @@ class Exercise:
     parts: Callable[[Random], Sequence[Part]]
     forbidden: Sequence[str] = ("convopt.lowering",)
     """The modules and packages of convopt that would do the student's job."""
+
+    def __post_init__(self) -> None:
+        # A name that is misspelt, or whose module has moved, would forbid nothing.
+        for module in self.forbidden:
+            path = Path(__file__).parents[2].joinpath(*module.split("."))
+            if not path.is_dir() and not path.with_suffix(".py").is_file():
+                raise Error(f"the exercise forbids '{module}', which is no module of convopt")

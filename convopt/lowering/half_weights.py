@@ -21,8 +21,8 @@ from convopt.dialects.constants import constant_elements, from_array, to_array
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.types import element_of
 from convopt.errors import Error
+from convopt.ir.editing import emit, erase
 from convopt.lowering.select import given_name, layer_names
-from convopt.passes.loops.editing import emit, erase
 
 _LIMITS = np.finfo(np.float16)
 

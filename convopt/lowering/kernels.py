@@ -16,9 +16,9 @@ from convopt.dialects.conv import ContractOp, ElementwiseOp, ReduceOp, StageOp
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
+from convopt.ir.editing import emit
 from convopt.lowering.coverage import unwritten_boxes
 from convopt.lowering.nests import NestWriter
-from convopt.passes.loops.editing import emit
 
 
 @dataclass(frozen=True)

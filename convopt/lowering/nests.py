@@ -30,9 +30,9 @@ from convopt.dialects.index import Division, Index, Interval, linearize
 from convopt.dialects.memref import CastOp, allocate, collapsed
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_of, is_float, is_memref, shape_of
+from convopt.ir.editing import clone, emit, insert_before
 from convopt.lowering.coverage import unwritten_boxes
 from convopt.lowering.transform_code import multiply
-from convopt.passes.loops.editing import clone, emit, insert_before
 
 
 class Nest:

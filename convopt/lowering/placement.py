@@ -10,7 +10,7 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.memref import allocate
 from convopt.dialects.types import element_of, shape_of
-from convopt.passes.loops.editing import emit
+from convopt.ir.editing import emit
 
 
 def _reads_any_strides(op: Operation) -> bool:

@@ -18,12 +18,12 @@ from convopt.dialects.memref import CopyOp, GlobalOp, allocate
 from convopt.dialects.names import fresh_name, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
+from convopt.ir.editing import emit, erase, insert_before, replace
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.kernels import Kernel, find_kernels
 from convopt.lowering.placement import Placement
 from convopt.lowering.select import ConvSelectAlgorithm
-from convopt.passes.loops.editing import emit, erase, insert_before, replace
 
 
 def _is_tensor(value: SSAValue) -> bool:

@@ -26,8 +26,8 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.types import element_of, is_memref, signless
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
+from convopt.ir.editing import emit, insert_before
 from convopt.model.signature import Port, Signature
-from convopt.passes.loops.editing import emit, insert_before
 
 Shapes = Mapping[str, tuple[int, ...]]
 

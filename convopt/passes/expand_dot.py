@@ -11,8 +11,8 @@ from xdsl.passes import ModulePass
 from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_vector, lanes_of
-from convopt.passes.loops.editing import emit, replace
-from convopt.passes.loops.transfers import shuffled
+from convopt.ir.editing import emit, replace
+from convopt.ir.loads_and_stores import shuffled
 
 
 def _member(op: DotOp, factor: SSAValue, is_unsigned: bool, position: int) -> SSAValue:

@@ -16,7 +16,7 @@ from xdsl.passes import ModulePass
 from convopt.dialects.constants import number_op
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_vector, shape_of
-from convopt.passes.loops.editing import emit, replace
+from convopt.ir.editing import emit, replace
 
 _LOG2_HEAD = 0.693359375  # So few bits that its product with any exponent is exact.
 _DEGREE = 7

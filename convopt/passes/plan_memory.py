@@ -19,8 +19,8 @@ from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of, set_name, settle_names
 from convopt.dialects.types import bytes_of
 from convopt.dialects.views import is_static
+from convopt.ir.editing import drop_deallocation, emit, insert_before, replace
 from convopt.multiples import round_up
-from convopt.passes.loops.editing import drop_deallocation, emit, insert_before, replace
 
 _ALIGNMENT = 64
 

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 from random_programs import random_program
 
-from convopt.analysis.accesses import allocation_of, direct_users, transfer_of
+from convopt.analysis.accesses import allocation_of, as_load_or_store, direct_users
 from convopt.analysis.calls import SCHEDULE, entry_function
 from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in
@@ -18,9 +18,9 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.types import shape_of
 from convopt.dialects.verifier import verify
 from convopt.errors import Error, handling_remarks
+from convopt.ir.lookup import Names
 from convopt.lowering.auto_schedule import AutoSchedule
 from convopt.passes.loops.merge_loads import find_runs
-from convopt.passes.loops.step import Names
 from convopt.passes.loops.transpose import copy_in
 from convopt.pipeline import parse_pipeline
 from convopt.runtime.interpreter import interpret
@@ -99,7 +99,7 @@ class Requests:
 
     def loop_fission(self):
         def stores(op):
-            return any((transfer := transfer_of(o)) and transfer.is_write for o in walk(op))
+            return any((access := as_load_or_store(o)) and access.is_write for o in walk(op))
 
         if loop := self.one_of([i for i in self.loops if sum(map(stores, i.statements)) > 1]):
             return f"loop={name_of(loop)}"

@@ -231,7 +231,7 @@ def test_the_teachers_own_exercise_from_the_docs(course):
         (folder / name).touch()
     (folder / "solution.py").write_text(
         "from xdsl.passes import ModulePass\n"
-        "from convopt.passes.loops.editing import replace\n"
+        "from convopt.ir import replace\n"
         "class Square(ModulePass):\n"
         "    name = 'my-square'\n"
         "    def apply(self, ctx, op):\n"
@@ -241,3 +241,7 @@ def test_the_teachers_own_exercise_from_the_docs(course):
     assert course("start", "square", "work", "--solution", "--exercises", "ours")[0] == 0
     code, output = course("grade", "work", "--exercises", "ours")
     assert code == 0 and "square: 10/10" in output
+    exercise = folder / "exercise.py"
+    exercise.write_text(exercise.read_text().replace("ir.simplification", "ir.nothing"))
+    code, output = course("grade", "work", "--exercises", "ours")
+    assert code != 0 and "'convopt.ir.nothing', which is no module" in output

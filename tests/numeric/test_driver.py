@@ -15,7 +15,7 @@ from convopt.dialects.context import new_context
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
-from convopt.passes.loops.step import Step
+from convopt.passes.step import Step
 from convopt.pipeline import (
     OWN_PASSES,
     ConvoptPipeline,

@@ -7,10 +7,10 @@ from contextlib import suppress
 import pytest
 from random_schedules import WEIGHTS, Miscompile, Tally, check_auto_schedule, check_program
 
-from convopt.analysis.dependences import Scope
+from convopt.analysis.dependences import Dependences
 from convopt.dialects.printer import print_ir
 from convopt.errors import Error
-from convopt.passes.loops.step import Step
+from convopt.passes.step import Step
 from convopt.pipeline import OWN_PASSES, find_pass
 
 SEEDS = range(120)
@@ -37,7 +37,7 @@ def test_auto_schedule_never_fails_and_keeps_the_result():
 
 
 def test_miscompiles_are_found_without_the_dependence_check(monkeypatch):
-    monkeypatch.setattr(Scope, "find_reversed", lambda *args, **options: None)
+    monkeypatch.setattr(Dependences, "find_reversed", lambda *args, **options: None)
     with pytest.raises(Miscompile):
         for seed in SEEDS:
             with suppress(Error):  # The interpreter reports races and uninitialised reads itself.

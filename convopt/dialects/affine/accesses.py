@@ -65,7 +65,7 @@ class AccessOp(SingleMapOp):
         print_ssa_indices(printer, self.get_indices())
 
 
-class _TransferOp(AccessOp):
+class _LoadOrStoreOp(AccessOp):
     """The syntax that the four loads and stores share."""
 
     @classmethod
@@ -101,20 +101,20 @@ class _TransferOp(AccessOp):
             printer.print_attribute((self.results or self.operands)[0].type)
 
 
-class LoadOp(_TransferOp, affine.LoadOp):  # pyright: ignore[reportIncompatibleMethodOverride]
+class LoadOp(_LoadOrStoreOp, affine.LoadOp):  # pyright: ignore[reportIncompatibleMethodOverride]
     traits = traits_def(MemoryReadEffect())
 
 
-class VectorLoadOp(_TransferOp, affine.VectorLoadOp):  # pyright: ignore[reportIncompatibleMethodOverride]
+class VectorLoadOp(_LoadOrStoreOp, affine.VectorLoadOp):  # pyright: ignore[reportIncompatibleMethodOverride]
     traits = traits_def(MemoryReadEffect())
 
 
-class StoreOp(_TransferOp, affine.StoreOp):  # pyright: ignore[reportIncompatibleMethodOverride]
+class StoreOp(_LoadOrStoreOp, affine.StoreOp):  # pyright: ignore[reportIncompatibleMethodOverride]
     PLAIN_OPERANDS: ClassVar[int] = 2
     traits = traits_def(MemoryWriteEffect())
 
 
-class VectorStoreOp(_TransferOp, affine.VectorStoreOp):  # pyright: ignore[reportIncompatibleMethodOverride]
+class VectorStoreOp(_LoadOrStoreOp, affine.VectorStoreOp):  # pyright: ignore[reportIncompatibleMethodOverride]
     PLAIN_OPERANDS: ClassVar[int] = 2
     traits = traits_def(MemoryWriteEffect())
 

@@ -144,8 +144,8 @@ class StageOp(IRDLOperation):
     def _verify_in_bounds(self, read: Read, guards: Sequence[Index] = ()) -> None:
         self._verify_rank(read)
         for index, extent in zip(read.subscripts, shape_of(read.tensor)):
-            for slack in (index, extent - 1 - index):
-                if all(self.interval(slack - guard).low < 0 for guard in (0, *guards)):
+            for constraint in (index, extent - 1 - index):
+                if all(self.interval(constraint - guard).low < 0 for guard in (0, *guards)):
                     span = self.interval(index)
                     raise Error(
                         f"the subscript {index} runs from {span.low} to {span.high}, "

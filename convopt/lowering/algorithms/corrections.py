@@ -11,7 +11,7 @@ from xdsl.ir import Operation, Region, SSAValue
 from convopt.dialects.constants import constant_elements, from_array, number_op, to_array
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.passes.loops.editing import emit
+from convopt.ir.editing import emit
 
 
 @dataclass

@@ -15,12 +15,12 @@ from xdsl.passes import ModulePass
 from convopt.dialects import conv
 from convopt.dialects.names import walk
 from convopt.frontend.signless import make_signless
+from convopt.ir.editing import block_of, replace
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients.epilogue import activation_gradient, bias_gradient
 from convopt.lowering.gradients.expansion import Expansion
 from convopt.lowering.gradients.filter import filter_gradient
 from convopt.lowering.gradients.input import input_gradient
-from convopt.passes.loops.editing import block_of, replace
 
 _RULES: dict[type, Callable[[Any, Expansion], SSAValue]] = {
     conv.InputGradientOp: input_gradient,

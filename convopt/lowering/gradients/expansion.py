@@ -11,8 +11,8 @@ from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.types import element_of
+from convopt.ir.editing import emit
 from convopt.lowering.relayout import converted, relayout
-from convopt.passes.loops.editing import emit
 
 
 class Expansion:

@@ -2,7 +2,7 @@
 
 from math import inf, prod
 
-from convopt.analysis.accesses import transfer_of
+from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
@@ -23,7 +23,7 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
         found = {
             loop: element_bytes(transfer.value)
             for op in walk(nest)
-            if (transfer := transfer_of(op)) and transfer.is_write == is_write
+            if (transfer := as_load_or_store(op)) and transfer.is_write == is_write
             if not is_vector(transfer.value)
             for loop in enclosing_loops(op)
             if contains(nest, loop) and loop.trip_count != 1 and is_adjacent(transfer, loop)
@@ -67,7 +67,7 @@ def _totals(loop: ForOp) -> list[str]:
             name_of(transfer.view)
             for op in walk(loop)
             if accumulation_of(op)
-            and (transfer := transfer_of(op))
+            and (transfer := as_load_or_store(op))
             and enclosing_loops(op)[-1] is not loop
             and axis_along(transfer, loop) is not None
             and not any(

@@ -24,7 +24,7 @@ from convopt.dialects.views import strides_of
 from convopt.lowering import cost
 from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.layer_nests import LayerNests
-from convopt.lowering.recipes.patterns import chain_before, transfers_in
+from convopt.lowering.recipes.patterns import chain_before, loads_and_stores_in
 from convopt.lowering.recipes.register_tile import hold_in_registers
 from convopt.lowering.recipes.schedule import Halves, Schedule, Version, extent_of
 from convopt.lowering.recipes.streaming import (
@@ -177,7 +177,7 @@ def _weights_by_panel(layer: LayerNests, s: Schedule) -> Feeding | None:
     if not links or not layer.is_packed or layer.leading or not product.gemm.shares_rows:
         return None
     packing = links[-1].producer
-    is_along_lanes = is_adjacent(transfers_in(packing)[0], loops_in(packing)[-1])
+    is_along_lanes = is_adjacent(loads_and_stores_in(packing)[0], loops_in(packing)[-1])
     is_large = bytes_of(product.rhs.view) > max(s.target.l2_bytes, bytes_of(product.lhs.view))
     has_panels = extent_of(product.columns) > layer.tile.columns
     return Feeding.of(links) if is_along_lanes and is_large and has_panels else None
@@ -187,7 +187,7 @@ def _finishes_along_lanes(layer: LayerNests) -> bool:
     """Whether the epilogue reads and writes whole vectors."""
     nest = layer.finishing[-1].consumer
     lane = loops_in(nest)[-1]
-    moving = [t for t in transfers_in(nest) if any(i.uses(lane.iv) for i in t.subscripts)]
+    moving = [t for t in loads_and_stores_in(nest) if any(i.uses(lane.iv) for i in t.subscripts)]
     return all(is_adjacent(t, lane) for t in moving)
 
 
@@ -196,7 +196,7 @@ def _streams(layer: LayerNests) -> list[Stream]:
     has_tiles = bool(layer.positions)
     if not _finishes_along_lanes(layer) and not has_tiles:
         return []
-    final = [t.view for t in transfers_in(layer.finishing[-1].consumer)]
+    final = [t.view for t in loads_and_stores_in(layer.finishing[-1].consumer)]
     # A tile reaches several lines down. No tile or kernel is much over this.
     lines = 8 if has_tiles else 2 if layer.feeding else 0
     return [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from convopt.analysis.accesses import Transfer
+from convopt.analysis.accesses import LoadOrStore
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.affine import ForOp
@@ -17,10 +17,10 @@ from convopt.lowering.recipes.patterns import (
     chain_after,
     chain_before,
     find_contraction,
+    loads_and_stores_in,
     loops_by_axis,
     mixed_axes,
     plain_loop,
-    transfers_in,
 )
 from convopt.lowering.recipes.register_tile import Product
 from convopt.target import Target
@@ -67,9 +67,11 @@ class LayerNests:
         return self.leading[-1] if len(self.leading) > 1 and self.is_packed else self.rows
 
     @property
-    def source(self) -> Transfer:
+    def source(self) -> LoadOrStore:
         """The read of the layer's input."""
-        return transfers_in(self.feeding[-1].producer)[0] if self.feeding else self.product.lhs
+        return (
+            loads_and_stores_in(self.feeding[-1].producer)[0] if self.feeding else self.product.lhs
+        )
 
 
 def _is_in_panels(product: Product) -> bool:

@@ -18,13 +18,13 @@ from convopt.lowering import cost
 from convopt.lowering.recipes.elementwise import vectorize_nest
 from convopt.lowering.recipes.layer import LayerRecipe
 from convopt.lowering.recipes.layer_nests import LayerNests
-from convopt.lowering.recipes.patterns import scalar_nests, transfers_in
+from convopt.lowering.recipes.patterns import loads_and_stores_in, scalar_nests
 from convopt.lowering.recipes.schedule import Schedule, extent_of
 from convopt.multiples import ceil_div
 
 
 def _results(layer: LayerNests) -> list[SSAValue]:
-    return [t.view for t in transfers_in(layer.finishing[-1].consumer) if t.is_write]
+    return [t.view for t in loads_and_stores_in(layer.finishing[-1].consumer) if t.is_write]
 
 
 def is_pair(layers: Sequence[LayerNests]) -> bool:

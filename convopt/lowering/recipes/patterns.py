@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Transfer, allocation_of, buffers_of, direct_users, transfer_of
+from convopt.analysis.accesses import (
+    LoadOrStore,
+    allocation_of,
+    as_load_or_store,
+    buffers_of,
+    direct_users,
+)
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, free_values, users
 from convopt.analysis.ranges import loop_of, resolve
@@ -43,8 +49,8 @@ def plain_loop(index: Index) -> ForOp | None:
 class Contraction:
     """`total += factors[0] * factors[1]`, with the loops around it from the outside in."""
 
-    factors: tuple[Transfer, Transfer]
-    total: Transfer | None
+    factors: tuple[LoadOrStore, LoadOrStore]
+    total: LoadOrStore | None
     """None while the sum is carried in `iter_args`."""
     parallel: Sequence[ForOp]
     reductions: Sequence[ForOp]
@@ -65,7 +71,7 @@ def find_contraction(root: Operation) -> Contraction | None:
         user, factors = op.results[0].get_user_of_unique_use(), _factors(op)
         if user is None or factors is None or is_vector(op.results[0]):
             continue
-        loops, total = enclosing_loops(op), transfer_of(user)
+        loops, total = enclosing_loops(op), as_load_or_store(user)
         if accumulation_of(user) and total:
             if any(buffers_of(factor.view) & buffers_of(total.view) for factor in factors):
                 continue  # A factor may be an earlier total, as in a triangular solve.
@@ -82,7 +88,7 @@ def find_contraction(root: Operation) -> Contraction | None:
     return None
 
 
-def _factors(update: Operation) -> tuple[Transfer, Transfer] | None:
+def _factors(update: Operation) -> tuple[LoadOrStore, LoadOrStore] | None:
     products = [update] if update.name in _FUSED else [v.owner for v in update.operands]
     for product in products:
         if product is update or isinstance(product, arith.MulfOp | arith.MuliOp):
@@ -93,14 +99,14 @@ def _factors(update: Operation) -> tuple[Transfer, Transfer] | None:
     return None
 
 
-def _load_behind(value: SSAValue) -> Transfer | None:
+def _load_behind(value: SSAValue) -> LoadOrStore | None:
     if isinstance(owner := value.owner, _CONVERSIONS):
         return _load_behind(owner.operands[0])
-    return transfer_of(owner) if isinstance(owner, Operation) else None
+    return as_load_or_store(owner) if isinstance(owner, Operation) else None
 
 
-def transfers_in(root: Operation) -> list[Transfer]:
-    return [transfer for op in walk(root) if (transfer := transfer_of(op))]
+def loads_and_stores_in(root: Operation) -> list[LoadOrStore]:
+    return [transfer for op in walk(root) if (transfer := as_load_or_store(op))]
 
 
 @dataclass(frozen=True)
@@ -127,12 +133,12 @@ def link_of(buffer: SSAValue) -> Link | None:
 
 
 def links_into(nest: ForOp) -> list[Link]:
-    views = dict.fromkeys(transfer.view for transfer in transfers_in(nest))
+    views = dict.fromkeys(transfer.view for transfer in loads_and_stores_in(nest))
     return [link for view in views if (link := link_of(view)) and link.consumer is nest]
 
 
 def links_out_of(nest: ForOp) -> list[Link]:
-    views = dict.fromkeys(transfer.view for transfer in transfers_in(nest))
+    views = dict.fromkeys(transfer.view for transfer in loads_and_stores_in(nest))
     return [link for view in views if (link := link_of(view)) and link.producer is nest]
 
 
@@ -160,12 +166,12 @@ def chain_after(nest: ForOp) -> list[Link]:
 
 def _is_transform(nest: ForOp) -> bool:
     """Whether each iteration computes a whole line."""
-    return sum(transfer.is_write for transfer in transfers_in(nest)) > 1
+    return sum(transfer.is_write for transfer in loads_and_stores_in(nest)) > 1
 
 
 def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:
     """For each axis of `buffer`, the loop of `nest` that runs along it."""
-    transfer = next(t for t in transfers_in(nest) if t.view is buffer)
+    transfer = next(t for t in loads_and_stores_in(nest) if t.view is buffer)
     return [plain_loop(index) for index in transfer.subscripts]
 
 

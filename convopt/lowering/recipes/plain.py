@@ -16,10 +16,10 @@ from convopt.lowering.recipes.feeding import Feeding, feed
 from convopt.lowering.recipes.patterns import (
     Contraction,
     chain_before,
+    loads_and_stores_in,
     loops_behind,
     loops_by_axis,
     plain_loop,
-    transfers_in,
 )
 from convopt.lowering.recipes.register_tile import Product, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule, extent_of
@@ -35,7 +35,7 @@ def _others(product: Product) -> list[ForOp]:
 def _cycles(product: Product, target: Target) -> float:
     gemm, columns = product.gemm, product.columns
     cycles = cost.register_tile(gemm, target).cycles
-    written = [transfer for transfer in transfers_in(columns) if transfer.is_write]
+    written = [transfer for transfer in loads_and_stores_in(columns) if transfer.is_write]
     if not all(is_adjacent(transfer, columns) for transfer in written):
         cycles += 2 * gemm.rows * gemm.columns  # Transposed in, and out again.
     if not gemm.shares_rows and not is_adjacent(product.lhs, columns):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from convopt.analysis.accesses import Transfer
+from convopt.analysis.accesses import LoadOrStore
 from convopt.analysis.directions import axis_along, is_adjacent, runs_along
 from convopt.analysis.nesting import enclosing_loops, is_defined_in
 from convopt.analysis.ranges import loop_of, simplified
@@ -17,8 +17,8 @@ from convopt.lowering import cost
 from convopt.lowering.recipes.patterns import (
     Contraction,
     find_contraction,
+    loads_and_stores_in,
     loops_behind,
-    transfers_in,
 )
 from convopt.lowering.recipes.schedule import Schedule, extent_of
 from convopt.passes.loops.merge_loads import MergeLoads, find_runs
@@ -33,8 +33,8 @@ class Product:
     contraction: Contraction
     rows: ForOp | None
     columns: ForOp
-    lhs: Transfer
-    rhs: Transfer
+    lhs: LoadOrStore
+    rhs: LoadOrStore
 
     @staticmethod
     def along(contraction: Contraction, columns: ForOp) -> "Product | None":
@@ -171,7 +171,7 @@ def _tile_loops(s: Schedule, at: str, tile: str) -> tuple[list[str], list[str]]:
     """The loops along the tile's last axis, and those along its others."""
     across: dict[str, None] = {}
     down: dict[str, None] = {}
-    for transfer in transfers_in(s.loop(at)):
+    for transfer in loads_and_stores_in(s.loop(at)):
         for axis, index in enumerate(
             transfer.subscripts if transfer.view is s.buffer(tile) else ()
         ):

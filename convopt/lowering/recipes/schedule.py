@@ -16,18 +16,19 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_vector
 from convopt.errors import Error
+from convopt.ir.editing import undone_if_refused
+from convopt.ir.lookup import Names
 from convopt.lowering import cost
-from convopt.lowering.recipes.patterns import transfers_in
+from convopt.lowering.recipes.patterns import loads_and_stores_in
 from convopt.multiples import ceil_div
-from convopt.passes.loops.editing import undone_if_refused
 from convopt.passes.loops.fuse_at import LoopFuseAt
 from convopt.passes.loops.peel import LoopPeel, Peeled, end_of_full_tiles
 from convopt.passes.loops.reorder import LoopReorder
 from convopt.passes.loops.split import LoopSplit
 from convopt.passes.loops.stage import StageBuffer
-from convopt.passes.loops.step import Names, Step
 from convopt.passes.loops.unroll import LoopUnroll
 from convopt.passes.loops.vectorize import LoopVectorize
+from convopt.passes.step import Step
 from convopt.target import Target
 
 Version = Callable[[str], str]
@@ -143,7 +144,7 @@ class Schedule:
     def _short_stride(self, loop: ForOp, width: int) -> int | None:
         """The longest stride of the loads from arguments that are best made with their gaps."""
         strides: list[int] = []
-        for load in transfers_in(loop):
+        for load in loads_and_stores_in(loop):
             if load.is_write or not load.subscripts or is_vector(load.value):
                 continue
             stride = resolve(load.subscripts[-1]).slope(loop.iv) or 0

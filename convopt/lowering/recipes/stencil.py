@@ -21,8 +21,8 @@ from convopt.lowering.recipes.patterns import (
     chain_after,
     chain_before,
     find_contraction,
+    loads_and_stores_in,
     loops_behind,
-    transfers_in,
 )
 from convopt.lowering.recipes.register_tile import Product, hold_in_registers
 from convopt.lowering.recipes.schedule import Schedule, extent_of
@@ -96,7 +96,7 @@ def schedule_stencil(s: Schedule, nests: StencilNests) -> None:
     own = [name_of(loop) for loop in (lines, filters, columns) if loop]
     reductions = list(map(name_of, nests.product.contraction.reductions))
     feeding, sums = Feeding.of([nests.gathered]), name_of(nests.sums.buffer)
-    source = name_of(transfers_in(nests.gathered.producer)[0].view)
+    source = name_of(loads_and_stores_in(nests.gathered.producer)[0].view)
     is_copied_whole = nests.slices and cost.stays_in_l2(nests.plane_bytes, s.target)
     lanes = s.target.lanes(element_bytes(nests.sums.buffer))
 

@@ -8,7 +8,7 @@ from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.ranges import resolve
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes, shape_of
-from convopt.lowering.recipes.patterns import transfers_in
+from convopt.lowering.recipes.patterns import loads_and_stores_in
 from convopt.lowering.recipes.schedule import Schedule
 from convopt.multiples import ceil_div
 from convopt.passes.loops.pad_buffer import PadBuffer
@@ -58,7 +58,7 @@ def stream_planes(s: Schedule, columns: str) -> None:
     loop = s.loop(columns)
     moving = [
         t.view
-        for t in transfers_in(loop)
+        for t in loads_and_stores_in(loop)
         if any(resolve(i).uses(loop.iv) for i in t.subscripts[-1:])
     ]
     large = [view for view in dict.fromkeys(moving) if bytes_of(view) > s.target.l2_bytes]

@@ -33,7 +33,7 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_float, shape_of
-from convopt.passes.loops.editing import emit, erase, replace
+from convopt.ir.editing import emit, erase, replace
 from convopt.runtime.interpreter.scalars import semantics
 
 Array = NDArray[Any]

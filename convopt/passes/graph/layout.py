@@ -31,8 +31,8 @@ from convopt.dialects.index import Index, Interval
 from convopt.dialects.names import fresh_name
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
+from convopt.ir.editing import emit, erase, insert_before
 from convopt.multiples import ceil_div
-from convopt.passes.loops.editing import emit, erase, insert_before
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from xdsl.passes import ModulePass
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.names import walk
-from convopt.passes.loops import editing
+from convopt.ir import editing
 
 
 def _rebuilt(op: ConvolutionOp, image: SSAValue, settings: Settings) -> SSAValue:

@@ -9,18 +9,19 @@ from convopt.dialects.affine import Condition, ForOp
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
+from convopt.ir.editing import (
     Namer,
+    bound_constraints,
     erase,
     guard,
     insert_before,
     normalize,
-    slacks,
     substitute,
 )
-from convopt.passes.loops.perfect import make_perfect, nested_order
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import tidy
+from convopt.ir.lookup import Names
+from convopt.ir.perfect_nests import make_perfect, nested_order
+from convopt.ir.simplification import simplify
+from convopt.passes.step import Step
 
 
 def coalesce(loops: Sequence[ForOp]) -> ForOp:
@@ -50,14 +51,16 @@ def coalesce(loops: Sequence[ForOp]) -> ForOp:
     lower, upper = ([b * prod(extents) for b in side] for side in (band[0].lower, band[0].upper))
     merged = ForOp.get(Namer(band[0])("_".join(names)), lower, upper)
     insert_before(band[0], merged)
-    inside = [s for loop in band[1:] for s in slacks(Index.of(loop.iv), loop.lower, loop.upper)]
+    inside = [
+        s for loop in band[1:] for s in bound_constraints(Index.of(loop.iv), loop.lower, loop.upper)
+    ]
     guard(list(map(Condition, inside)), band[-1].statements, merged.terminator)
     flat = Index.of(merged.iv)
     positions = [flat // prod(extents), *delinearize(flat, [2, *extents])[1:]]
     for loop, position in zip(band, positions):
         substitute(loop.iv, position)
     erase(band[0])
-    tidy(merged)
+    simplify(merged)
     return merged
 
 

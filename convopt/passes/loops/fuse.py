@@ -5,26 +5,27 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation
 
-from convopt.analysis.dependences import Event, Scope, Time
+from convopt.analysis.dependences import Dependences, Event, Time
 from convopt.analysis.nesting import contains, free_values
 from convopt.analysis.ranges import interval, is_symbol
 from convopt.dialects.affine import Condition, ForOp, MaxOp, MinOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
+from convopt.ir.editing import (
     block_of,
+    bound_constraints,
     emit,
     erase,
     guard,
     insert_after,
     insert_before,
     normalize,
-    slacks,
 )
-from convopt.passes.loops.scalars import untie
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import tidy
+from convopt.ir.lookup import Names
+from convopt.ir.privatization import privatize
+from convopt.ir.simplification import simplify
+from convopt.passes.step import Step
 
 
 def fuse(first: ForOp, second: ForOp) -> ForOp:
@@ -44,9 +45,9 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
         )
     if second.is_before_in_block(first):
         first, second = second, first
-    untie(first)
-    untie(second)
-    tidy(first, second)
+    privatize(first)
+    privatize(second)
+    simplify(first, second)
     _make_adjacent(first, second, refusal)
     if not _are_in_step(first, second):
         normalize(first)
@@ -55,7 +56,7 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
     def new_time(event: Event) -> Time:
         return [event.time[1], event.time[0]]
 
-    if dependence := Scope(first, second).find_reversed(new_time):
+    if dependence := Dependences(first, second).find_reversed(new_time):
         shift = f"loop-shift{{loop={name_of(second)} offset=N}}"
         hint = f"{shift} makes %{name_of(second)} lag behind %{name_of(first)}"
         raise Error(refusal, first, [*dependence.refusal(refusal, first).notes, hint])
@@ -64,13 +65,13 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
     for loop in (first, second):
         own_lower = [bound for bound in loop.lower if bound not in lower]
         own_upper = [bound for bound in loop.upper if bound not in upper]
-        if inside := slacks(Index.of(loop.iv), own_lower, own_upper):
+        if inside := bound_constraints(Index.of(loop.iv), own_lower, own_upper):
             guard(list(map(Condition, inside)), loop.statements, loop.terminator)
     insert_before(first.terminator, *second.statements)
     second.iv.replace_all_uses_with(first.iv)
     erase(second)
     first.set_bounds(lower, upper)
-    tidy(first)
+    simplify(first)
     return first
 
 
@@ -125,7 +126,7 @@ def _obstacle(passed: Sequence[Operation], op: Operation, refusal: str) -> Error
     message = f"{refusal}: the code between them has to stay there"
     if any(value.owner in passed for value in free_values(op)):
         return Error(message, passed[0])
-    dependence = Scope(*passed, op).find_reversed(
+    dependence = Dependences(*passed, op).find_reversed(
         lambda event: [Index(0 if contains(op, event.access.op) else 1)], reassociate=False
     )
     return dependence.refusal(message, passed[0]) if dependence else None

@@ -21,17 +21,18 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
+from convopt.ir.editing import (
     block_of,
     erase,
     inline_single_iteration,
     insert_before,
     substitute,
 )
-from convopt.passes.loops.scalars import privatize
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import prune, tighten_bounds
-from convopt.passes.loops.transfers import element_users, reallocate
+from convopt.ir.loads_and_stores import element_users, reallocate
+from convopt.ir.lookup import Names
+from convopt.ir.privatization import privatize_scratch
+from convopt.ir.simplification import prune, tighten_bounds
+from convopt.passes.step import Step
 
 
 def fuse_at(buffer: SSAValue, loop: ForOp, width: int = 1) -> SSAValue:
@@ -121,7 +122,7 @@ def _producers(
         raise Error(f"{refusal}: it is also used outside the loop, at {late.describe()}", loop)
     for producer in producers:
         if isinstance(producer, ForOp):
-            privatize(producer, keep=buffer)
+            privatize_scratch(producer, keep=buffer)
         if producer.results:
             raise Error(f"{refusal}: it is also read here, outside the loop", producer)
     own = [

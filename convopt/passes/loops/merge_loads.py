@@ -9,7 +9,7 @@ from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import buffers_of, buffers_written, transfer_of
+from convopt.analysis.accesses import as_load_or_store, buffers_of, buffers_written
 from convopt.analysis.ranges import resolve
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
@@ -17,10 +17,11 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_memref, lanes_of
 from convopt.dialects.views import ViewOp, has_dense_rows
 from convopt.errors import Error
-from convopt.passes.loops.editing import emit, replace
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import tidy
-from convopt.passes.loops.transfers import load_at, shuffled
+from convopt.ir.editing import emit, replace
+from convopt.ir.loads_and_stores import load_at, shuffled
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import simplify
+from convopt.passes.step import Step, require_at_least
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def find_runs(loop: ForOp, size: int) -> list[Run]:
     lines: dict[tuple[Any, ...], dict[int, list[Operation]]] = defaultdict(dict)
     views: dict[Hashable, SSAValue] = {}
     for op in loop.statements:
-        if not (load := transfer_of(op)) or buffers_of(load.view) & written:
+        if not (load := as_load_or_store(op)) or buffers_of(load.view) & written:
             continue
         if has_dense_rows(load.view):
             *leading, last = map(resolve, load.subscripts)
@@ -100,7 +101,7 @@ def merge_loads(loop: ForOp, size: int) -> None:
             else:
                 part = emit(load, vector.ExtractOp(whole, [number], type_))
             replace(load, [part])
-    tidy(loop)
+    simplify(loop)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from convopt.analysis.accesses import allocation_of
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.transfers import reallocate
+from convopt.ir.loads_and_stores import reallocate
+from convopt.ir.lookup import Names
+from convopt.passes.step import Step
 
 
 def pad_buffer(buffer: SSAValue, axis: int, by: int) -> SSAValue:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from convopt.analysis.dependences import Scope
+from convopt.analysis.dependences import Dependences
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.scalars import untie
-from convopt.passes.loops.step import Names, Step
+from convopt.ir.lookup import Names
+from convopt.ir.privatization import privatize
+from convopt.passes.step import Step
 
 
 def parallelize(loop: ForOp) -> None:
@@ -18,8 +19,8 @@ def parallelize(loop: ForOp) -> None:
     the mark again, and removes it with a remark if it no longer holds. A loop that a step merges
     into another loses its mark.
     """
-    untie(loop)
-    if dependence := Scope(loop).find_carried():
+    privatize(loop)
+    if dependence := Dependences(loop).find_carried():
         raise Error(f"cannot run %{name_of(loop)} in parallel", loop, [str(dependence)])
     if loop.is_parallel:
         raise Error(f"%{name_of(loop)} is parallel already", loop)
@@ -31,7 +32,7 @@ class LoopParallelize(Step):
     """Prove the iterations of `loop` independent, and mark it parallel."""
 
     name = "loop-parallelize"
-    may_tie_iterations = False
+    may_add_dependences = False
 
     loop: str
 

@@ -10,7 +10,7 @@ from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
+from convopt.ir.editing import (
     Namer,
     clone,
     insert_after,
@@ -18,8 +18,9 @@ from convopt.passes.loops.editing import (
     normalize,
     replace,
 )
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import prune, tidy, tighten_bounds
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import prune, simplify, tighten_bounds
+from convopt.passes.step import Step, require_at_least
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
     if factor is None:
         if loop.stride > 1:
             normalize(loop)
-        tidy(loop)
+        simplify(loop)
         if (end := end_of_full_tiles(loop, [inner] if inner else loops_in(loop))) is None:
             raise Error(
                 f"no loop in %{name_of(loop)} is cut short in its last iterations; "
@@ -63,7 +64,7 @@ def peel(loop: ForOp, factor: int | None = None, inner: ForOp | None = None) -> 
     require_at_least(1, "factor", factor, loop)
     if inner is not None:
         raise Error("give a factor or an inner loop to peel by, not both", loop)
-    tidy(loop)
+    simplify(loop)
     if tails := [p for part in with_one_start(loop) if (p := peel_remainder(part, factor))]:
         return tails[0]
     raise Error(f"%{name_of(loop)} runs a multiple of {factor} times: there is no remainder", loop)
@@ -76,7 +77,7 @@ def peel_at(loop: ForOp, position: int) -> Peeled:
 
         for i in 0..10: if i >= 2: body(i)  ->  for i in 0..2: nothing;  for i_t in 2..10: body(i_t)
     """
-    tidy(loop)
+    simplify(loop)
     span = interval(Index.of(loop.iv))
     if loop.stride != 1 or not span.low < position <= span.high:
         raise Error(
@@ -135,11 +136,11 @@ def end_of_full_tiles(loop: ForOp, candidates: Sequence[ForOp]) -> Index | None:
     """The first iteration in which one of the candidates inside `loop` is cut short, if any is."""
     for inner in (inner for inner in candidates if is_defined_in(inner.iv, loop)):
         for full in inner.upper:
-            for slack in (bound - full for bound in inner.upper):
-                slope = slack.slope(loop.iv)
-                rest = slack - Index.of(loop.iv) * (slope or 0)
+            for constraint in (bound - full for bound in inner.upper):
+                slope = constraint.slope(loop.iv)
+                rest = constraint - Index.of(loop.iv) * (slope or 0)
                 is_outer = not any(is_defined_in(variable, loop) for variable in rest.variables())
-                if slope and slope < 0 and is_outer and interval(slack).low < 0:
+                if slope and slope < 0 and is_outer and interval(constraint).low < 0:
                     return rest // -slope + 1
     return None
 
@@ -178,7 +179,7 @@ def _cut_range_by_condition(loop: ForOp, ends: list[Index]) -> Peeled:
     insert_before(list(guard.else_region.ops)[-1], *statements)
     tail.terminator.operands = guard.results
     loop.set_bounds(loop.lower, ends)
-    tidy(loop, tail)
+    simplify(loop, tail)
     return peeled
 
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from convopt.analysis.accesses import transfer_of
+from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.ranges import is_affine
 from convopt.dialects import affine
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
-from convopt.passes.loops.editing import insert_before
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.transfers import subscripts_of
+from convopt.ir.editing import insert_before
+from convopt.ir.loads_and_stores import subscripts_of
+from convopt.ir.lookup import Names
+from convopt.passes.step import Step, require_at_least
 from convopt.target import LINE_BYTES
 
 
@@ -31,7 +32,7 @@ def prefetch(buffer: SSAValue, loop: affine.ForOp, distance: int, locality: int 
     later = {loop.iv: Index.of(loop.iv) + distance * loop.stride}
     lines: set[object] = set()
     for op in list(walk(loop)):
-        if not (transfer := transfer_of(op)) or transfer.view is not buffer:
+        if not (access := as_load_or_store(op)) or access.view is not buffer:
             continue
         subscripts = subscripts_of(op)
         if not is_affine(*subscripts) or not any(index.uses(loop.iv) for index in subscripts):
@@ -40,7 +41,7 @@ def prefetch(buffer: SSAValue, loop: affine.ForOp, distance: int, locality: int 
         offset = last.constant * element_bytes(buffer) // LINE_BYTES
         if (line := (op.parent, *leading, last - last.constant, offset)) not in lines:
             lines.add(line)
-            insert_before(op, affine.PrefetchOp.get(buffer, ahead, transfer.is_write, locality))
+            insert_before(op, affine.PrefetchOp.get(buffer, ahead, access.is_write, locality))
     if not lines:
         raise Error(f"no affine access to %{name_of(buffer)} moves with %{name_of(loop)}", loop)
 

@@ -22,9 +22,10 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, shape_of
 from convopt.dialects.views import has_dense_rows, span_of
 from convopt.errors import Error
+from convopt.ir.editing import block_of, insert_before, iteration_number
+from convopt.ir.lookup import Names
 from convopt.multiples import ceil_div
-from convopt.passes.loops.editing import block_of, insert_before, iteration_number
-from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.passes.step import Step, require_at_least
 from convopt.target import LINE_BYTES
 
 MAX_LINES_PER_STEP = 32

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from convopt.analysis.dependences import Event, Scope, Time
+from convopt.analysis.dependences import Dependences, Event, Time
 from convopt.analysis.ranges import range_of
 from convopt.dialects.affine import Condition, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
-from convopt.passes.loops.editing import erase, guard, insert_before, nest, normalize, slacks
-from convopt.passes.loops.perfect import make_perfect, nested_order
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import tidy
+from convopt.ir.editing import bound_constraints, erase, guard, insert_before, nest, normalize
+from convopt.ir.lookup import Names
+from convopt.ir.perfect_nests import make_perfect, nested_order
+from convopt.ir.simplification import simplify
+from convopt.passes.step import Step
 
 
 def reorder(order: Sequence[ForOp]) -> list[ForOp]:
@@ -44,7 +45,7 @@ def reorder(order: Sequence[ForOp]) -> list[ForOp]:
     def new_time(event: Event) -> Time:
         return [event.time[2 * depth + 1] for depth in permutation]
 
-    if dependence := Scope(perfect[0]).find_reversed(new_time):
+    if dependence := Dependences(perfect[0]).find_reversed(new_time):
         raise dependence.refusal(_refusal(perfect, permutation, dependence.distance), perfect[0])
     new = [*band[:first], *_permute(perfect, permutation), *band[last:]]
     return [new[wanted.index(band.index(loop))] for loop in order]
@@ -67,7 +68,9 @@ def _permute(band: Sequence[ForOp], permutation: Sequence[int]) -> list[ForOp]:
         )
         if loop.stride > 1 and is_tied:
             normalize(loop)
-    constraints = [s for loop in band for s in slacks(Index.of(loop.iv), loop.lower, loop.upper)]
+    constraints = [
+        s for loop in band for s in bound_constraints(Index.of(loop.iv), loop.lower, loop.upper)
+    ]
     guards: list[Index] = []
     loops: list[ForOp] = []
     for old in (band[depth] for depth in reversed(permutation)):
@@ -82,7 +85,7 @@ def _permute(band: Sequence[ForOp], permutation: Sequence[int]) -> list[ForOp]:
     for depth, loop in zip(permutation, loops):
         ivs[depth].replace_all_uses_with(loop.iv)
     erase(band[0])
-    tidy(loops[0])
+    simplify(loops[0])
     return loops
 
 

@@ -6,9 +6,10 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import substitute
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import tidy
+from convopt.ir.editing import substitute
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import simplify
+from convopt.passes.step import Step
 
 
 def shift(loop: ForOp, offset: int) -> None:
@@ -24,7 +25,7 @@ def shift(loop: ForOp, offset: int) -> None:
         raise Error(f"an offset of 0 leaves %{name_of(loop)} as it is", loop)
     substitute(loop.iv, Index.of(loop.iv) - offset)
     loop.update_indices(lambda bound: bound + offset)
-    tidy(loop)
+    simplify(loop)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, set_name
-from convopt.passes.loops.editing import Namer, insert_before, normalize, substitute
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import tidy
+from convopt.ir.editing import Namer, insert_before, normalize, substitute
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import simplify
+from convopt.passes.step import Step, require_at_least
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def split(loop: ForOp, factor: int) -> SplitLoops:
         old.replace_uses_with_if(new, lambda use: use.operation is not inner)
     substitute(inner.iv, start + Index.of(inner.iv))
     loop.set_bounds([b // factor for b in loop.lower], [b.ceildiv(factor) for b in loop.upper])
-    tidy(loop)
+    simplify(loop)
     return SplitLoops(loop, inner)
 
 

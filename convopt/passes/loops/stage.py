@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_in, buffers_of, is_bulk, transfer_of
+from convopt.analysis.accesses import accesses_in, as_load_or_store, buffers_of, is_bulk
 from convopt.analysis.footprints import Elements, Extent, footprint, reads_old_contents
 from convopt.analysis.initialization import is_initialized
 from convopt.analysis.nesting import enclosing_loops, is_defined_in
@@ -16,10 +16,11 @@ from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, emit, guard, insert_before, nest
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import tidy, tighten_bounds
-from convopt.passes.loops.transfers import element_users, retarget, subscripts_of
+from convopt.ir.editing import Namer, emit, guard, insert_before, nest
+from convopt.ir.loads_and_stores import element_users, retarget, subscripts_of
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import simplify, tighten_bounds
+from convopt.passes.step import Step
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
         raise Error(f"{refusal}: {buffer.type} has no axis {innermost}", loop)
     if is_defined_in(buffer, loop) or any(extent < 0 for extent in shape):
         raise Error(f"{refusal}: it must be defined outside the loop, with a static shape", loop)
-    ops = [op for op in element_users(buffer, loop, "stage") if transfer_of(op)]
+    ops = [op for op in element_users(buffer, loop, "stage") if as_load_or_store(op)]
     related = [access for access in accesses_in(loop) if access.buffer in buffers_of(buffer)]
     accesses = [access for access in related if access.view is buffer]
     if not accesses:
@@ -90,7 +91,7 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
     copy = _Copier(buffer, tile, box, ends, axes, fresh)
     copies = [copy.emit("in", loop.statements[1])] if copies_in else []
     copies += [copy.emit("out", loop.terminator)] if writes else []
-    tidy(loop)
+    simplify(loop)
     tighten_bounds(loop)
     return Staged(tile, copies)
 
@@ -107,10 +108,10 @@ class _Copier:
     def emit(self, direction: str, before: Operation) -> list[ForOp]:
         place = [extent.origin for extent in self.box]
         inside = [
-            affine.Condition(slack)
+            affine.Condition(constraint)
             for axis, origin in enumerate(place)
             if axis not in self.axes
-            for slack in (origin, *(end - 1 - origin for end in self.ends[axis]))
+            for constraint in (origin, *(end - 1 - origin for end in self.ends[axis]))
         ]
         loops: list[ForOp] = []
         for axis in self.axes:

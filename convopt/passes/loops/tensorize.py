@@ -6,7 +6,13 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i8, i16, i32
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import Transfer, buffers_of, is_division, is_pure, transfer_of
+from convopt.analysis.accesses import (
+    LoadOrStore,
+    as_load_or_store,
+    buffers_of,
+    is_division,
+    is_pure,
+)
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import runs_along
 from convopt.analysis.ranges import resolve
@@ -17,15 +23,16 @@ from convopt.dialects.conv.dot import GROUP_BYTES
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
-from convopt.passes.loops.editing import block_of, emit, inline_iteration, replace
-from convopt.passes.loops.step import Names, Step
-from convopt.passes.loops.tidy import prune_ops, tidy
-from convopt.passes.loops.transfers import load_at
+from convopt.ir.editing import block_of, emit, inline_iteration, replace
+from convopt.ir.loads_and_stores import load_at
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import prune_ops, simplify
+from convopt.passes.step import Step
 
 
 @dataclass(frozen=True)
 class _Factor:
-    load: Transfer
+    load: LoadOrStore
     is_unsigned: bool
 
 
@@ -60,7 +67,7 @@ def match_dot(loop: ForOp) -> DotNest | str:
     group = GROUP_BYTES // element_bytes(lhs.load.value)
     if loop.trip_count != group or loop.stride != 1 or len(loop.lower) != 1:
         return f"for {lhs.load.value.type} it must run exactly {group} times, with a step of 1"
-    written = [transfer.view for op in effects if (transfer := transfer_of(op))]
+    written = [access.view for op in effects if (access := as_load_or_store(op))]
     for load in (lhs.load, rhs.load):
         if not _moves_along_last_axis(load, loop):
             return f"it must read adjacent elements of %{name_of(load.view)}"
@@ -72,18 +79,18 @@ def match_dot(loop: ForOp) -> DotNest | str:
 
 
 def _is_load(op: Operation) -> bool:
-    return (transfer := transfer_of(op)) is not None and not transfer.is_write
+    return (access := as_load_or_store(op)) is not None and not access.is_write
 
 
 def _factor(value: SSAValue) -> _Factor | None:
     if not isinstance(extension := value.owner, arith.ExtSIOp | arith.ExtUIOp):
         return None
     source = extension.operands[0].owner
-    load = transfer_of(source) if isinstance(source, Operation) else None
+    load = as_load_or_store(source) if isinstance(source, Operation) else None
     return load and _Factor(load, isinstance(extension, arith.ExtUIOp))
 
 
-def _moves_along_last_axis(load: Transfer, loop: ForOp) -> bool:
+def _moves_along_last_axis(load: LoadOrStore, loop: ForOp) -> bool:
     subscripts, varying = list(map(resolve, load.subscripts)), Variance(loop).varying - {loop.iv}
     if load.view in varying or any(v in varying for i in subscripts for v in i.variables()):
         return False
@@ -101,12 +108,12 @@ def tensorize(loop: ForOp) -> None:
     instruction for a whole vector of `C`. For that, the groups of each factor must follow each
     other, or be the same for all lanes.
     """
-    tidy(loop)
+    simplify(loop)
     if isinstance(nest := match_dot(loop), str):
         raise Error(f"cannot tensorize %{name_of(loop)}: {nest}", loop)
     update, group = nest.update, loop.trip_count
 
-    def whole_group(load: Transfer) -> SSAValue:
+    def whole_group(load: LoadOrStore) -> SSAValue:
         return load_at(update, load.view, list(map(resolve, load.subscripts)), group)
 
     lhs, rhs = nest.factors

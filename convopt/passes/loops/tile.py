@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from convopt.analysis.dependences import Dependence, Scope, Time
+from convopt.analysis.dependences import Dependence, Dependences, Time
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import iteration_number
-from convopt.passes.loops.perfect import nested_order
+from convopt.ir.editing import iteration_number
+from convopt.ir.lookup import Names
+from convopt.ir.perfect_nests import nested_order
+from convopt.ir.privatization import privatize
 from convopt.passes.loops.reorder import reorder
-from convopt.passes.loops.scalars import untie
 from convopt.passes.loops.split import split
-from convopt.passes.loops.step import Names, Step, require_at_least
+from convopt.passes.step import Step, require_at_least
 
 
 def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
@@ -45,13 +46,13 @@ def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
 def _reversed_by_tiles(loops: Sequence[ForOp], sizes: Sequence[int]) -> Dependence | None:
     """A dependence within the innermost of the loops that tiling would reverse."""
     band = nested_order(loops)
-    untie(*band)
+    privatize(*band)
     tiles = [iteration_number(loop) // size for loop, size in zip(loops, sizes)]
     halves = iter([*tiles, *(Index.of(loop.iv) for loop in loops)])
     time: Time = []
     for loop in band:
         time += [next(halves), next(halves)] if loop in loops else [Index.of(loop.iv)]
-    return Scope(band[0]).find_reversed(lambda event: time if band[-1] in event.path else [])
+    return Dependences(band[0]).find_reversed(lambda event: time if band[-1] in event.path else [])
 
 
 @dataclass(frozen=True)

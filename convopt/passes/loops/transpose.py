@@ -7,7 +7,7 @@ from itertools import product
 
 from xdsl.ir import SSAValue
 
-from convopt.analysis.accesses import Transfer, buffers_of, transfer_of
+from convopt.analysis.accesses import LoadOrStore, as_load_or_store, buffers_of
 from convopt.analysis.directions import runs_along
 from convopt.analysis.ranges import is_affine, resolve, simplified
 from convopt.dialects import affine
@@ -17,19 +17,20 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import is_vector, lanes_of
 from convopt.dialects.views import offset_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import block_of, emit, erase, insert_before
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import remove_dead
-from convopt.passes.loops.transfers import shuffled
+from convopt.ir.editing import block_of, emit, erase, insert_before
+from convopt.ir.loads_and_stores import shuffled
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import remove_dead
+from convopt.passes.step import Step, require_at_least
 
 _MAX_SIDE = 64
 
 
-def copy_in(loop: ForOp) -> tuple[Transfer, Transfer] | None:
+def copy_in(loop: ForOp) -> tuple[LoadOrStore, LoadOrStore] | None:
     """The load and the store, if the body is nothing but a copy between two buffers."""
     if len(loop.statements) != 2 or loop.results:
         return None
-    read, write = map(transfer_of, loop.statements)
+    read, write = map(as_load_or_store, loop.statements)
     if not read or not write or read.is_write or read.value is not write.value:
         return None
     is_apart = not buffers_of(read.view) & buffers_of(write.view)
@@ -63,9 +64,9 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     if not is_rectangle or not 0 < min(width, height) <= max(width, height) <= _MAX_SIDE:
         raise Error(f"{refusal}: each needs a constant length of at most {_MAX_SIDE}", outer)
 
-    def place(transfer: Transfer, row: int, column: int) -> list[Index]:
+    def place(access: LoadOrStore, row: int, column: int) -> list[Index]:
         at = {down.iv: down.lower[0] + row, across.iv: across.lower[0] + column}
-        return [resolve(index).substitute(at) for index in transfer.subscripts]
+        return [resolve(index).substitute(at) for index in access.subscripts]
 
     for top, left in product(range(0, height, lanes), range(0, width, lanes)):
         count, rows = min(lanes, width - left), range(top, min(top + lanes, height))

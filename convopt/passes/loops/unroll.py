@@ -9,11 +9,12 @@ from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.errors import Error
+from convopt.ir.editing import Namer, block_of, inline_iteration, insert_before, replace
+from convopt.ir.lookup import Names
+from convopt.ir.simplification import prune_ops, share_repeated_values, simplify
 from convopt.limits import MAX_UNROLLED_OPS
-from convopt.passes.loops.editing import Namer, block_of, inline_iteration, insert_before, replace
 from convopt.passes.loops.peel import peel_remainder, with_one_start
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import prune_ops, share_repeated_values, tidy
+from convopt.passes.step import Step, require_at_least
 
 
 def unroll(loop: ForOp, factor: int | None = None) -> None:
@@ -55,7 +56,7 @@ def _unroll_by(loop: ForOp, factor: int) -> None:
             fresh.rename_copy(op, str(copy))
     unrolled.terminator.operands = carried
     replace(loop, unrolled.results)
-    tidy(unrolled)
+    simplify(unrolled)
     share_repeated_values(unrolled.block)
 
 

@@ -6,15 +6,16 @@ from math import inf
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.dependences import Event, Scope, Time
+from convopt.analysis.dependences import Dependences, Event, Time
 from convopt.analysis.nesting import is_defined_in, loops_in
 from convopt.analysis.ranges import loop_of, range_of
 from convopt.dialects.affine import ApplyOp, Condition, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
+from convopt.ir.editing import (
     Namer,
+    bound_constraints,
     clone,
     emit,
     erase,
@@ -22,13 +23,13 @@ from convopt.passes.loops.editing import (
     insert_before,
     iteration_number,
     normalize,
-    slacks,
 )
+from convopt.ir.lookup import Names
+from convopt.ir.privatization import privatize
+from convopt.ir.simplification import share_repeated_values, simplify
 from convopt.passes.loops.peel import peel_remainder, useful_factor, with_one_start
-from convopt.passes.loops.scalars import untie
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import share_repeated_values, tidy
 from convopt.passes.loops.unroll import require_modest_growth
+from convopt.passes.step import Step, require_at_least
 
 Values = dict[SSAValue, SSAValue]
 
@@ -46,8 +47,8 @@ def unroll_jam(loop: ForOp, factor: int) -> None:
     copied, not jammed.
     """
     require_at_least(2, "factor", factor, loop)
-    untie(loop)
-    tidy(loop)
+    privatize(loop)
+    simplify(loop)
     factor = useful_factor(loop, factor)
     require_modest_growth(loop, factor)
     inner_loops = [op for op in loop.statements if isinstance(op, ForOp)]
@@ -61,7 +62,7 @@ def unroll_jam(loop: ForOp, factor: int) -> None:
 def _unroll_jam_from_start(loop: ForOp, factor: int) -> None:
     # Peeling simplifies inner bounds, so it comes before the test that depends on them.
     peel_remainder(loop, factor)
-    name, scope, number = name_of(loop), Scope(loop), iteration_number(loop)
+    name, dependences, number = name_of(loop), Dependences(loop), iteration_number(loop)
 
     def new_time(event: Event) -> Time:
         depth = 1
@@ -70,9 +71,14 @@ def _unroll_jam_from_start(loop: ForOp, factor: int) -> None:
         first = [*event.path, event.access.op][depth]
         while first.prev_op is not None and not _is_shared(first.prev_op, loop):
             first = first.prev_op
-        return [number // factor, *event.time[2 : 2 * depth], Index(scope.place[first]), number]
+        return [
+            number // factor,
+            *event.time[2 : 2 * depth],
+            Index(dependences.place[first]),
+            number,
+        ]
 
-    if dependence := scope.find_reversed(new_time):
+    if dependence := dependences.find_reversed(new_time):
         raise dependence.refusal(f"cannot unroll and jam %{name}", loop)
     jammed = ForOp.get(name, loop.lower, loop.upper, loop.stride * factor)
     jammed.attributes.update(loop.attributes)
@@ -84,7 +90,7 @@ def _unroll_jam_from_start(loop: ForOp, factor: int) -> None:
     ]
     _jam(loop.block, jammed.terminator, copies, loop, fresh)
     erase(loop)
-    tidy(jammed)
+    simplify(jammed)
     for inner in loops_in(jammed):
         share_repeated_values(inner.block)
 
@@ -103,7 +109,7 @@ def _is_fixed(bound: Index, loop: ForOp) -> bool:
 
 def _make_shared(inner: ForOp, loop: ForOp) -> None:
     """Let `inner` run over all that its range can be, with a condition in place of its bounds."""
-    untie(inner)
+    privatize(inner)
     normalize(inner)
     span = range_of(inner.iv)
     sides = [[b for b in side if _is_fixed(b, loop)] for side in (inner.lower, inner.upper)]
@@ -115,10 +121,10 @@ def _make_shared(inner: ForOp, loop: ForOp) -> None:
             f"the bounds of %{name_of(inner)} depend on it, and have no limit",
             inner,
         )
-    inside = slacks(Index.of(inner.iv), inner.lower, inner.upper)
+    inside = bound_constraints(Index.of(inner.iv), inner.lower, inner.upper)
     guard(list(map(Condition, inside)), inner.statements, inner.terminator)
     inner.set_bounds(sides[0], sides[1])
-    tidy(inner)
+    simplify(inner)
 
 
 def _jam(block: Block, end: Operation, copies: Sequence[Values], loop: ForOp, fresh: Namer) -> None:

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 
-from convopt.analysis.dependences import Dependence, Event, Scope, Time
+from convopt.analysis.dependences import Dependence, Dependences, Event, Time
 from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
+from convopt.ir.editing import inline_single_iteration, iteration_number, normalize
+from convopt.ir.lookup import Names
+from convopt.ir.privatization import privatize
+from convopt.ir.simplification import simplify
+from convopt.ir.widening import expose_scratch, widen
 from convopt.limits import MAX_LANES
-from convopt.passes.loops.editing import inline_single_iteration, iteration_number, normalize
 from convopt.passes.loops.peel import peel_remainder, useful_factor, with_one_start
-from convopt.passes.loops.scalars import untie
-from convopt.passes.loops.step import Names, Step, require_at_least
-from convopt.passes.loops.tidy import tidy
-from convopt.passes.loops.widening import expose_scratch, widen
+from convopt.passes.step import Step, require_at_least
 from convopt.target import find_target
 
 
@@ -39,9 +40,9 @@ def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
         raise Error(f"the width {width} is over the limit of {MAX_LANES}", loop)
     if stride > width:
         raise Error(f"the stride {stride} is more than the width {width}", loop)
-    untie(loop)
+    privatize(loop)
     expose_scratch(loop)
-    tidy(loop)
+    simplify(loop)
     width = useful_factor(loop, width)
     for version in with_one_start(loop):
         _vectorize_from_start(version, width, stride)
@@ -50,7 +51,7 @@ def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
 def _vectorize_from_start(loop: ForOp, width: int, stride: int) -> None:
     if loop.stride > 1:
         normalize(loop)
-        tidy(loop)
+        simplify(loop)
     # Peeling decides some conditions and bounds, and so which ops run lane by lane. Test after it.
     peeled = peel_remainder(loop, width)
     if dependence := _reversed_by_lanes(loop, width):
@@ -69,7 +70,7 @@ def _reversed_by_lanes(loop: ForOp, width: int) -> Dependence | None:
         depth = next((d for d, op in enumerate(ops) if variance.diverges(op)), len(ops) - 1)
         return [number // width, *event.time[2 : 2 * depth + 3], number]
 
-    return Scope(loop).find_reversed(new_time)
+    return Dependences(loop).find_reversed(new_time)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import transfer_of
+from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.nesting import enclosing_loops, is_defined_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.types import is_vector, lanes_of, shape_of
@@ -46,9 +46,9 @@ def registers_of(buffer: SSAValue) -> dict[Operation, Register]:
     places: dict[tuple[int, int, bool], Register] = {}
     registers: dict[Operation, Register] = {}
     for op in users(buffer):
-        if (transfer := transfer_of(op)) is None:
+        if (access := as_load_or_store(op)) is None:
             return {}
-        indices, lanes = transfer.subscripts, lanes_of(transfer.value)
+        indices, lanes = access.subscripts, lanes_of(access.value)
         corner, box = [index.constant for index in indices], [*[1] * (len(shape) - 1), lanes]
         if any(index.terms for index in indices) or not all(
             0 <= first <= extent - count for first, count, extent in zip(corner, box, shape)
@@ -58,7 +58,7 @@ def registers_of(buffer: SSAValue) -> dict[Operation, Register]:
         if any(loop.is_parallel for loop in loops_between(buffer, op)):
             return {}
         start = sum(first * stride for first, stride in zip(corner, strides))
-        place = start, start + lanes, is_vector(transfer.value)
+        place = start, start + lanes, is_vector(access.value)
         registers[op] = places.setdefault(place, Register(corner, box))
     return {} if any(a[1] > b[0] for a, b in pairwise(sorted(places))) else registers
 

@@ -13,7 +13,7 @@ from llvmlite import ir
 from xdsl.dialects import func, memref, vector
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Transfer, allocation_of, transfer_of
+from convopt.analysis.accesses import LoadOrStore, allocation_of, as_load_or_store
 from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
 from convopt.analysis.nesting import free_values
@@ -139,8 +139,8 @@ class FunctionEmitter:
         return [self.values[value] for value in terminator.operands]
 
     def _emit(self, op: Operation) -> Sequence[Value]:
-        if transfer := transfer_of(op):
-            return self._transfer(op, transfer)
+        if access := as_load_or_store(op):
+            return self._load_or_store(op, access)
         if op.name.startswith(("arith.", "math.", "vector.")):
             return [self._arithmetic(op)]
         if isinstance(op, affine.ForOp):
@@ -202,18 +202,18 @@ class FunctionEmitter:
                 message = f"'{op.name}' goes out of bounds along axis {axis} of %{name_of(view)}"
                 self._require(inside, f"{message}, a {view.type}", op)
 
-    def _transfer(self, op: Operation, transfer: Transfer) -> list[Value]:
-        view, value, type_ = transfer.view, transfer.value, llvm_type(transfer.value.type)
+    def _load_or_store(self, op: Operation, access: LoadOrStore) -> list[Value]:
+        view, value, type_ = access.view, access.value, llvm_type(access.value.type)
         if is_vector(value) and strides_of(view)[-1:] != (1,):
             raise Error(f"vectors can be moved only along a last axis of stride 1, not {view.type}")
-        self._require_inside(op, view, transfer.subscripts, lanes_of(value))
-        address = self.indices.address(view, transfer.subscripts)
+        self._require_inside(op, view, access.subscripts, lanes_of(value))
+        address = self.indices.address(view, access.subscripts)
         # A mask would keep a small buffer out of registers.
         is_small = allocation_of(view) is not None and _bytes_of(view) <= _MAX_REGISTER_BUFFER
         is_masked = not is_small and wants_mask(type_, self.module.target)
-        if transfer.is_write and is_masked:
+        if access.is_write and is_masked:
             masked_store(self.builder, self.values[value], address)
-        elif transfer.is_write:
+        elif access.is_write:
             store(self.builder, self.values[value], address, element_bytes(view))
         elif is_masked:
             return [self._settled(value, masked_load(self.builder, address, type_))]

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
 from xdsl.dialects.utils import get_dynamic_index_list
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Buffer, transfer_of
+from convopt.analysis.accesses import Buffer, as_load_or_store
 from convopt.analysis.calls import entry_function, functions_of
 from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
@@ -71,12 +71,12 @@ class _Tracer:
         """Each an address, and enough offsets from it to reach all the lines that it touches."""
         if isinstance(op, memref.CopyOp):
             return [(self._address(view, visits), _element_offsets(view)) for view in op.operands]
-        if not (transfer := transfer_of(op)) or self._in_registers(transfer.view):
+        if not (access := as_load_or_store(op)) or self._in_registers(access.view):
             return []
-        size, element = bytes_of(transfer.value), element_bytes(transfer.view)
-        offset = offset_of(transfer.view, transfer.subscripts) * element
+        size, element = bytes_of(access.value), element_bytes(access.view)
+        offset = offset_of(access.view, access.subscripts) * element
         offsets = np.unique([*range(0, size, LINE_BYTES), size - element])
-        return [(self._address(transfer.view, visits) + offset, offsets)]
+        return [(self._address(access.view, visits) + offset, offsets)]
 
     def _address(self, view: SSAValue, visits: Visits) -> Index:
         """Of the first element, in bytes."""

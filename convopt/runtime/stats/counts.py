@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import transfer_of
+from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.calls import entry_function, functions_of
 from convopt.analysis.nesting import users
 from convopt.dialects import affine
@@ -39,7 +39,7 @@ class Counts:
 def is_in_registers(buffer: SSAValue) -> bool:
     """LLVM keeps a stack buffer in registers if all its subscripts are constants."""
     return isinstance(buffer.owner, memref.AllocaOp) and all(
-        (transfer := transfer_of(op)) and all(index.is_constant for index in transfer.subscripts)
+        (access := as_load_or_store(op)) and all(index.is_constant for index in access.subscripts)
         for op in users(buffer)
     )
 
@@ -52,9 +52,9 @@ def count_operations(module: ModuleOp) -> Counts:
         runs = int(visits.weights.sum())
         counts.loop_iterations += runs if isinstance(block.parent_op(), affine.ForOp) else 0
         for op in block.ops:
-            if transfer := transfer_of(op):
-                if not in_registers(transfer.view):
-                    _add_traffic(counts, transfer.is_write, runs, bytes_of(transfer.value))
+            if access := as_load_or_store(op):
+                if not in_registers(access.view):
+                    _add_traffic(counts, access.is_write, runs, bytes_of(access.value))
             elif isinstance(op, memref.CopyOp):
                 elements = runs * prod(shape_of(op.source))
                 for is_write in (False, True):

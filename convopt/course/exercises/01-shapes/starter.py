@@ -12,8 +12,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from convopt.dialects.types import shape_of
-from convopt.errors import Error
+from convopt.ir import Error, shape_of
 
 
 def integers(op: Operation, name: str) -> tuple[int, ...]:

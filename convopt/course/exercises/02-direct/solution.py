@@ -9,16 +9,23 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from convopt.analysis.calls import entry_function
-from convopt.dialects import affine
-from convopt.dialects.affine import Condition, ForOp
-from convopt.dialects.constants import number_op
-from convopt.dialects.conv import ConvolutionOp
-from convopt.dialects.conv.geometry import Geometry
-from convopt.dialects.index import Index
-from convopt.dialects.memref import allocate
-from convopt.dialects.types import shape_of
-from convopt.passes.loops.editing import emit, guard, insert_before, nest, replace
+from convopt.ir import (
+    Condition,
+    ConvolutionOp,
+    ForOp,
+    Geometry,
+    Index,
+    affine,
+    allocate,
+    emit,
+    entry_function,
+    guard,
+    insert_before,
+    nest,
+    number_op,
+    replace,
+    shape_of,
+)
 
 
 def write_loops(op: ConvolutionOp, geometry: Geometry, out: SSAValue) -> None:
@@ -43,7 +50,7 @@ def write_loops(op: ConvolutionOp, geometry: Geometry, out: SSAValue) -> None:
     x = ow * columns.stride + kw * columns.dilation - columns.before
     if any(axis.before or axis.after for axis in geometry.axes):
         inside = [y, rows.size - 1 - y, x, columns.size - 1 - x]
-        end = guard([Condition(slack) for slack in inside], [], end)
+        end = guard([Condition(constraint) for constraint in inside], [], end)
     pixel = emit(end, affine.load(op.image, [n, y, x, c]))
     weight = emit(end, affine.load(op.filter, [kh, kw, c, f]))
     total = emit(end, affine.load(out, [n, oh, ow, f]))

@@ -11,16 +11,23 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from convopt.analysis.calls import entry_function
-from convopt.dialects import affine
-from convopt.dialects.affine import Condition, ForOp
-from convopt.dialects.constants import number_op
-from convopt.dialects.conv import ConvolutionOp
-from convopt.dialects.conv.geometry import Geometry
-from convopt.dialects.index import Index
-from convopt.dialects.memref import allocate
-from convopt.dialects.types import shape_of
-from convopt.passes.loops.editing import emit, guard, insert_before, nest, replace
+from convopt.ir import (
+    Condition,
+    ConvolutionOp,
+    ForOp,
+    Geometry,
+    Index,
+    affine,
+    allocate,
+    emit,
+    entry_function,
+    guard,
+    insert_before,
+    nest,
+    number_op,
+    replace,
+    shape_of,
+)
 
 
 def write_loops(op: ConvolutionOp, geometry: Geometry, out: SSAValue) -> None:

@@ -7,12 +7,20 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.dialects.conv import ConcatOp, ContractOp, ConvolutionOp, WindowOp
-from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index, delinearize, linearize
-from convopt.dialects.types import shape_of
-from convopt.errors import Error
-from convopt.passes.loops.editing import emit, replace
+from convopt.ir import (
+    ConcatOp,
+    ContractOp,
+    ConvolutionOp,
+    Error,
+    Index,
+    Read,
+    WindowOp,
+    delinearize,
+    emit,
+    linearize,
+    replace,
+    shape_of,
+)
 
 
 def im2col(op: ConvolutionOp, limit: int | None) -> SSAValue:

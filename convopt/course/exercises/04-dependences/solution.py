@@ -7,11 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from convopt.analysis.nesting import loops_in
-from convopt.dialects.affine import ForOp, LoadOp, StoreOp
-from convopt.dialects.names import name_of
-from convopt.errors import Error
-from convopt.passes.loops.editing import erase, insert_before, nest
+from convopt.ir import Error, ForOp, LoadOp, StoreOp, erase, insert_before, loops_in, name_of, nest
 
 Distance = tuple[int, ...]
 

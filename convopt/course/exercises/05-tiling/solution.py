@@ -8,8 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import entry_function
-from convopt.dialects.types import shape_of
+from convopt.ir import entry_function, shape_of
 from convopt.pipeline import parse_pipeline, run_passes
 
 CACHE_FLOATS = 32 * 1024 // 4

@@ -6,12 +6,17 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from convopt.analysis.accesses import accesses_in
-from convopt.analysis.calls import entry_function
-from convopt.analysis.ranges import interval
-from convopt.dialects.affine import Condition, ForOp
-from convopt.dialects.index import Index
-from convopt.passes.loops.editing import erase, guard, substitute
+from convopt.ir import (
+    Condition,
+    ForOp,
+    Index,
+    accesses_in,
+    entry_function,
+    erase,
+    guard,
+    interval,
+    substitute,
+)
 
 
 def least_lag(producer: ForOp, consumer: ForOp) -> int:

@@ -64,10 +64,10 @@ def parts(random: Random) -> list[Part]:
     ]
 
 
-_STEPS = ("unroll", "unroll_jam", "peel", "tidy")
+_STEPS = [f"convopt.passes.loops.{step}" for step in ("unroll", "unroll_jam", "peel")]
 
 EXERCISE = Exercise(
     "Unroll and jam a loop, remainder included",
     parts,
-    forbidden=("convopt.lowering", *(f"convopt.passes.loops.{step}" for step in _STEPS)),
+    forbidden=("convopt.lowering", "convopt.ir.simplification", *_STEPS),
 )

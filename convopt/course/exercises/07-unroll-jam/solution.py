@@ -7,12 +7,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import entry_function
-from convopt.analysis.nesting import loops_in
-from convopt.dialects.affine import ApplyOp, ForOp
-from convopt.dialects.index import Index
-from convopt.passes.loops.editing import clone, emit, insert_after, insert_before
-from convopt.passes.loops.step import Names
+from convopt.ir import (
+    ApplyOp,
+    ForOp,
+    Index,
+    Names,
+    clone,
+    emit,
+    entry_function,
+    insert_after,
+    insert_before,
+    loops_in,
+)
 
 
 def unroll_and_jam(loop: ForOp, factor: int) -> None:

@@ -47,10 +47,10 @@ def parts(random: Random) -> list[Part]:
     ]
 
 
-_STEPS = ("vectorize", "widening", "peel")
+_STEPS = ("convopt.passes.loops.vectorize", "convopt.passes.loops.peel")
 
 EXERCISE = Exercise(
     "Vectorize a loop with a strided access",
     parts,
-    forbidden=("convopt.lowering", *(f"convopt.passes.loops.{step}" for step in _STEPS)),
+    forbidden=("convopt.lowering", "convopt.ir.widening", *_STEPS),
 )

@@ -9,12 +9,7 @@ from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, VectorType, f32, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.analysis.nesting import loops_in
-from convopt.dialects import affine
-from convopt.dialects.affine import ForOp, LoadOp, StoreOp
-from convopt.dialects.index import Index
-from convopt.dialects.names import name_of
-from convopt.passes.loops.editing import emit, insert_before
+from convopt.ir import ForOp, Index, LoadOp, StoreOp, affine, emit, insert_before, loops_in, name_of
 
 
 def broadcast(scalar: SSAValue, width: int) -> Operation:

@@ -12,11 +12,17 @@ from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.dialects.conv import ContractOp, ConvolutionOp, TransformOp, WindowOp
-from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index
-from convopt.dialects.types import shape_of
-from convopt.passes.loops.editing import emit, replace
+from convopt.ir import (
+    ContractOp,
+    ConvolutionOp,
+    Index,
+    Read,
+    TransformOp,
+    WindowOp,
+    emit,
+    replace,
+    shape_of,
+)
 
 Matrix = Sequence[Sequence[float]]
 

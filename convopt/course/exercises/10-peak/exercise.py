@@ -29,14 +29,14 @@ def _cycles(module: ModuleOp) -> tuple[float, str]:
             f"a tile of {value.type} does not fit in {TILE_REGISTERS} registers",
         )
     counts = count_operations(module)
-    multiplies, transfers = counts.multiply_instructions, counts.loads + counts.stores
+    multiplies, accesses = counts.multiply_instructions, counts.loads + counts.stores
     issuing = max(
-        multiplies / MULTIPLIES_PER_CYCLE, (multiplies + transfers) / INSTRUCTIONS_PER_CYCLE
+        multiplies / MULTIPLIES_PER_CYCLE, (multiplies + accesses) / INSTRUCTIONS_PER_CYCLE
     )
     found = (
         f"{multiplies:,} multiply instructions, {counts.loads:,} loads, {counts.stores:,} stores"
     )
-    if transfers > MOST_ACCESSES // 4:  # Slow to simulate, and short of every goal anyway.
+    if accesses > MOST_ACCESSES // 4:  # Slow to simulate, and short of every goal anyway.
         return issuing, found
     misses = count_misses(module)
     return issuing + CYCLES_PER_MISS * misses, f"{found}, {misses:,} misses"

@@ -1,62 +1,25 @@
-"""What all steps share: being a pass, and finding loops and buffers by name."""
+"""The base class of the loop steps, which makes each of them a pass."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import SCHEDULE, functions_of, require_distinct_arguments
-from convopt.analysis.dependences import Scope
+from convopt.analysis.dependences import Dependences
 from convopt.analysis.nesting import loops_in
-from convopt.analysis.ranges import loop_of
 from convopt.dialects.affine import PARALLEL, ForOp
 from convopt.dialects.names import name_of, settle_names
-from convopt.dialects.types import is_memref
 from convopt.errors import Error, remark
-from convopt.passes.loops.editing import undone_if_refused
-
-
-class Names:
-    """The loops and buffers of one function."""
-
-    def __init__(self, function: FuncOp) -> None:
-        self.function = function
-        values = settle_names(function)
-        self.loops = {name: loop for name, value in values.items() if (loop := loop_of(value))}
-        self.buffers = {name: value for name, value in values.items() if is_memref(value)}
-
-    def loop(self, name: str) -> ForOp:
-        if name not in self.loops:
-            raise _unknown("loop", name, {self.function: self.loops})
-        return self.loops[name]
-
-    def distinct_loops(self, names: Sequence[str]) -> list[ForOp]:
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise Error(f"the loop %{repeated[0]} is named twice", self.loop(repeated[0]))
-        return [self.loop(name) for name in names]
-
-    def buffer(self, name: str) -> SSAValue:
-        if name not in self.buffers:
-            raise _unknown("buffer", name, {self.function: self.buffers})
-        return self.buffers[name]
-
-
-def _unknown(what: str, name: str, known: Mapping[FuncOp, Mapping[str, object]]) -> Error:
-    notes = [
-        f"the {what}s of @{function.sym_name.data} are {', '.join(names)}"
-        for function, names in known.items()
-        if names
-    ]
-    hint = "; convert-conv-to-affine makes loops from conv ops" if not notes else ""
-    return Error(f"there is no {what} named '{name}'{hint}", next(iter(known), None), notes)
+from convopt.ir.editing import undone_if_refused
+from convopt.ir.lookup import Names, unknown_name
 
 
 @dataclass(frozen=True)
@@ -65,7 +28,7 @@ class Step(ModulePass):
 
     func: str | None = field(default=None, kw_only=True)
 
-    may_tie_iterations: ClassVar[bool] = True
+    may_add_dependences: ClassVar[bool] = True
     """Whether loops that were parallel have to be proved so again after the step."""
 
     @abstractmethod
@@ -80,7 +43,7 @@ class Step(ModulePass):
     def run(self, names: Names) -> object:
         has_parallel_loops = any(loop.is_parallel for loop in names.loops.values())
         outcome = self.rewrite(names)
-        if has_parallel_loops and self.may_tie_iterations:
+        if has_parallel_loops and self.may_add_dependences:
             _recheck_parallel_loops(names.function)
         if isinstance(earlier := names.function.attributes.get(SCHEDULE), StringAttr):
             steps = [earlier.data, self._as_text(names.function)]
@@ -132,14 +95,14 @@ class Step(ModulePass):
         }
         found = [function for function in known if wanted[0] in known[function]]
         if not found:
-            raise _unknown(what, wanted[0], known)
+            raise unknown_name(what, wanted[0], known)
         found = [function for function in found if set(wanted) <= set(known[function])] or found[:1]
         if len(found) > 1:
             raise Error(
                 f"the name '{wanted[0]}' is ambiguous: several functions have such a {what}; "
                 "choose one with func=NAME",
                 found[0],
-                _unknown(what, "", {function: known[function] for function in found}).notes,
+                unknown_name(what, "", {function: known[function] for function in found}).notes,
             )
         return candidates[found[0]]
 
@@ -154,7 +117,7 @@ def _recheck_parallel_loops(function: FuncOp) -> None:
 
 def _reason_for_order(loop: ForOp) -> str:
     try:
-        return str(Scope(loop).find_carried() or "")
+        return str(Dependences(loop).find_carried() or "")
     except Error as error:
         return error.message
 

@@ -6,7 +6,7 @@ from xdsl.dialects import arith, memref, vector
 from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import direct_users, transfer_of
+from convopt.analysis.accesses import as_load_or_store, direct_users
 from convopt.analysis.nesting import users
 from convopt.analysis.ranges import is_affine, resolve, simplified
 from convopt.dialects import affine
@@ -18,7 +18,7 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, is_vector, lanes_of, shape_of
 from convopt.dialects.views import ViewOp, source_subscripts
 from convopt.errors import Error
-from convopt.passes.loops.editing import (
+from convopt.ir.editing import (
     Namer,
     drop_deallocation,
     emit,
@@ -107,8 +107,8 @@ def retarget(op: Operation, view: SSAValue, subscripts: Sequence[Index]) -> None
     if op.results:
         lanes = lanes_of(op.results[0]) if is_vector(op.results[0]) else None
         return replace(op, [load_at(op, view, subscripts, lanes)])
-    if transfer := transfer_of(op):
-        store_at(op, transfer.value, view, subscripts)
+    if access := as_load_or_store(op):
+        store_at(op, access.value, view, subscripts)
     erase(op)
 
 
@@ -128,8 +128,8 @@ def element_users(buffer: SSAValue, within: Operation | None, purpose: str) -> l
 
 
 def _names_element(op: Operation, buffer: SSAValue) -> bool:
-    transfer = transfer_of(op)
-    return transfer.view is buffer if transfer else isinstance(op, affine.PrefetchOp)
+    access = as_load_or_store(op)
+    return access.view is buffer if access else isinstance(op, affine.PrefetchOp)
 
 
 def _use_directly(buffer: SSAValue, within: Operation | None) -> None:
@@ -149,7 +149,7 @@ def _use_directly(buffer: SSAValue, within: Operation | None) -> None:
 def _in_source(op: Operation, view: Operation) -> list[Index] | None:
     """The subscripts of `op` in the source of `view`. A vector must stay along the last axis."""
     subscripts = subscripts_of(op)
-    if (transfer := transfer_of(op)) and is_vector(transfer.value):
+    if (access := as_load_or_store(op)) and is_vector(access.value):
         lanes = source_subscripts(view, [*subscripts[:-1], subscripts[-1] + Index.of("lane")])
         slopes = [index.slope("lane") for index in lanes or ()]
         if slopes != [0] * (len(slopes) - 1) + [1]:

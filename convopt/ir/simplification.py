@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Buffer, buffers_of, buffers_written, is_pure, transfer_of
+from convopt.analysis.accesses import Buffer, as_load_or_store, buffers_of, buffers_written, is_pure
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.polyhedra import exact_intervals
 from convopt.analysis.ranges import interval, max_trip_count, range_of, simplified
@@ -13,18 +13,18 @@ from convopt.dialects.index import Index, Interval, variables_of
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
-from convopt.passes.loops.editing import erase, insert_before, plain_positions, replace
+from convopt.ir.editing import erase, insert_before, plain_positions, replace
 
 
-def tidy(*roots: Operation) -> None:
+def simplify(*roots: Operation) -> None:
     """Simplify inside the roots. Every loop stays, since a caller or a later pass may name it."""
     for root in roots:
-        _simplify(root, drops_loops=False)
+        _simplify_op(root, drops_loops=False)
 
 
 def prune(root: Operation) -> None:
     """Tidy, and remove the loops inside `root` that never run, now that it has a narrower range."""
-    _simplify(root, drops_loops=True)
+    _simplify_op(root, drops_loops=True)
 
 
 def prune_ops(block: Block, ops: Iterable[Operation], drops_loops: bool = True) -> None:
@@ -33,7 +33,7 @@ def prune_ops(block: Block, ops: Iterable[Operation], drops_loops: bool = True) 
         if drops_loops and op.regions and isinstance(op, affine.ForOp) and _never_runs(op):
             replace(op, op.inits)
             continue
-        _simplify(op, drops_loops)
+        _simplify_op(op, drops_loops)
         if op.name == affine.IfOp.name and isinstance(op, affine.IfOp):
             _fold_conditions(op, drops_loops)
     remove_dead(block)
@@ -44,7 +44,7 @@ def _never_runs(loop: affine.ForOp) -> bool:
     return max_trip_count(loop) == 0
 
 
-def _simplify(op: Operation, drops_loops: bool) -> None:
+def _simplify_op(op: Operation, drops_loops: bool) -> None:
     # Here and below, cheap tests come first: `isinstance` is slow on xDSL's classes.
     if op.name.startswith("affine.") and op.properties and isinstance(op, affine.IndexedOp):
         _simplify_indices(op)
@@ -142,7 +142,7 @@ def remove_dead(block: Block) -> None:
         op, candidate = op._prev_op, op
         is_unused = candidate.results and not any([r.first_use for r in candidate.results])
         if is_unused and (
-            is_pure(candidate) or transfer_of(candidate) or isinstance(candidate, AnyAlloc)
+            is_pure(candidate) or as_load_or_store(candidate) or isinstance(candidate, AnyAlloc)
         ):
             erase(candidate)
 
@@ -152,15 +152,15 @@ def share_repeated_values(block: Block) -> None:
     known: dict[Hashable, SSAValue] = {}
     loaded: dict[Buffer, list[Hashable]] = {}
     for op in list(block.ops):
-        transfer, key = transfer_of(op), None
-        if len(op.results) == 1 and (transfer or (is_pure(op) and not is_memref(op.results[0]))):
+        access, key = as_load_or_store(op), None
+        if len(op.results) == 1 and (access or (is_pure(op) and not is_memref(op.results[0]))):
             (result,) = op.results
             if (first := known.setdefault(key := _key(op), result)) is not result:
                 replace(op, [first])
                 continue
         try:
-            if transfer and not transfer.is_write:
-                for buffer in buffers_of(transfer.view):
+            if access and not access.is_write:
+                for buffer in buffers_of(access.view):
                     loaded.setdefault(buffer, []).append(key)
             elif not is_pure(op):
                 for key in (

@@ -7,7 +7,13 @@ from xdsl.dialects.builtin import VectorType
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from convopt.analysis.accesses import Transfer, accesses_in, buffers_of, is_pure, transfer_of
+from convopt.analysis.accesses import (
+    LoadOrStore,
+    accesses_in,
+    as_load_or_store,
+    buffers_of,
+    is_pure,
+)
 from convopt.analysis.accumulations import Accumulation, accumulation_of
 from convopt.analysis.initialization import is_initialized
 from convopt.analysis.nesting import free_values, is_defined_in, users
@@ -32,9 +38,8 @@ from convopt.dialects.types import (
 )
 from convopt.dialects.views import has_dense_rows, is_static
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, clone, emit, erase, insert_before
-from convopt.passes.loops.tidy import tidy
-from convopt.passes.loops.transfers import (
+from convopt.ir.editing import Namer, clone, emit, erase, insert_before
+from convopt.ir.loads_and_stores import (
     load_at,
     load_strided,
     reallocate,
@@ -42,6 +47,7 @@ from convopt.passes.loops.transfers import (
     store_at,
     subscripts_of,
 )
+from convopt.ir.simplification import simplify
 
 _REDUCTIONS = {"add": ("add", "add"), "mul": ("mul", "mul")}
 _REDUCTIONS |= {"max": ("maximumf", "maxsi"), "min": ("minimumf", "minsi")}
@@ -70,7 +76,7 @@ def widen(loop: ForOp, width: int, stride: int) -> ForOp:
 
 def _is_group(value: SSAValue) -> bool:
     """Whether `value` is loaded only to be a factor of scalar dot products."""
-    is_loaded = isinstance(value.owner, Operation) and transfer_of(value.owner) is not None
+    is_loaded = isinstance(value.owner, Operation) and as_load_or_store(value.owner) is not None
     return (
         is_loaded
         and is_vector(value)
@@ -102,7 +108,7 @@ class _Widener:
         insert_before(self.loop, self.wide)
         self._block(self.loop.block, self.wide.terminator)
         erase(self.loop)
-        tidy(self.wide)
+        simplify(self.wide)
         return self.wide
 
     def _type(self, value: SSAValue) -> VectorType:
@@ -165,13 +171,13 @@ class _Widener:
             self._load_groups(op)
         elif isinstance(op, DotOp):
             self.vectors[op.result] = self._arithmetic(op)
-        elif (transfer := transfer_of(op)) and (place := self._contiguous(transfer)):
-            if transfer.is_write:
-                store_at(self.end, self._vector(transfer.value), *place)
+        elif (access := as_load_or_store(op)) and (place := self._contiguous(access)):
+            if access.is_write:
+                store_at(self.end, self._vector(access.value), *place)
             else:
-                self.vectors[transfer.value] = load_at(self.end, *place, self.width)
-        elif transfer and (picked := self._load_with_gaps(op, transfer)):
-            self.vectors[transfer.value] = picked
+                self.vectors[access.value] = load_at(self.end, *place, self.width)
+        elif access and (picked := self._load_with_gaps(op, access)):
+            self.vectors[access.value] = picked
         elif op.dialect_name() in ("arith", "math") and len(op.results) == 1:
             self.vectors[op.results[0]] = self._arithmetic(op)
         elif isinstance(op, affine.PrefetchOp) and not self._varies(op.buffer):
@@ -180,17 +186,17 @@ class _Widener:
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
 
-    def _load_with_gaps(self, op: Operation, transfer: Transfer) -> SSAValue | None:
-        if transfer.is_write or is_vector(transfer.value) or transfer.view in self.own_buffers:
+    def _load_with_gaps(self, op: Operation, access: LoadOrStore) -> SSAValue | None:
+        if access.is_write or is_vector(access.value) or access.view in self.own_buffers:
             return None
-        stride = (self._lane_slopes(transfer) or [0])[-1] or 0
-        if not 1 < stride <= self.stride or not (place := self._contiguous(transfer, stride)):
+        stride = (self._lane_slopes(access) or [0])[-1] or 0
+        if not 1 < stride <= self.stride or not (place := self._contiguous(access, stride)):
             return None
-        if not self._has_initialized_gaps(op, transfer, stride):
+        if not self._has_initialized_gaps(op, access, stride):
             return None
         return load_strided(self.end, *place, self.width, stride)
 
-    def _has_initialized_gaps(self, op: Operation, load: Transfer, stride: int) -> bool:
+    def _has_initialized_gaps(self, op: Operation, load: LoadOrStore, stride: int) -> bool:
         """Whether the elements between those of one lane and the next may be read as well."""
         *leading, last = origins = [resolve(index) for index in load.subscripts]
         extent = shape_of(load.view)[-1]
@@ -198,16 +204,16 @@ class _Widener:
         return extent >= 0 and is_initialized(load.view, (origins, ends), op, before=self.loop)
 
     def _load_groups(self, load: Operation) -> None:
-        transfer = transfer_of(load)
-        assert transfer is not None
-        group = lanes_of(transfer.value)
-        if (place := self._contiguous(transfer, group)) is None:
+        access = as_load_or_store(load)
+        assert access is not None
+        group = lanes_of(access.value)
+        if (place := self._contiguous(access, group)) is None:
             raise Error(
                 f"cannot vectorize %{name_of(self.loop)}: the lanes' groups of {group} elements "
-                f"do not follow each other in %{name_of(transfer.view)}",
+                f"do not follow each other in %{name_of(access.view)}",
                 load,
             )
-        self.vectors[transfer.value] = load_at(self.end, *place, group * self.width)
+        self.vectors[access.value] = load_at(self.end, *place, group * self.width)
 
     def _arithmetic(self, op: Operation) -> SSAValue:
         if isinstance(op, DotOp):
@@ -260,9 +266,9 @@ class _Widener:
                 self._block(region.block, list(wide_region.ops)[-1])
         self.vectors.update(zip(op.results, wide.results))
 
-    def _lane_slopes(self, transfer: Transfer) -> list[int | None] | None:
+    def _lane_slopes(self, access: LoadOrStore) -> list[int | None] | None:
         """How each subscript grows from one lane to the next. None if other things vary."""
-        subscripts = [resolve(index) for index in transfer.subscripts]
+        subscripts = [resolve(index) for index in access.subscripts]
         variables = {variable for index in subscripts for variable in index.variables()}
         if any(self._varies(variable) for variable in variables - {self.loop.iv}):
             return None
@@ -276,16 +282,16 @@ class _Widener:
         ]
 
     def _contiguous(
-        self, transfer: Transfer, group: int | None = None
+        self, access: LoadOrStore, group: int | None = None
     ) -> tuple[SSAValue, list[Index]] | None:
         """The buffer and first subscripts of an access whose lanes are adjacent in memory.
 
         Each lane takes one element, or a `group` of them.
         """
-        slopes, view = self._lane_slopes(transfer), transfer.view
-        if slopes is None or (is_vector(transfer.value) and not group):
+        slopes, view = self._lane_slopes(access), access.view
+        if slopes is None or (is_vector(access.value) and not group):
             return None
-        first = [self._first_lane(index) for index in transfer.subscripts]
+        first = [self._first_lane(index) for index in access.subscripts]
         if view in self.own_buffers:
             is_own_lane = set(slopes) <= {0} and not group
             return (self.own_buffers[view], [*first, Index()]) if is_own_lane else None
@@ -296,15 +302,15 @@ class _Widener:
 
     def _collides(self, update: Accumulation) -> bool:
         """Whether several lanes of an update might meet in one element."""
-        transfer = transfer_of(update.store)
-        assert transfer is not None
-        return self._contiguous(transfer) is None
+        access = as_load_or_store(update.store)
+        assert access is not None
+        return self._contiguous(access) is None
 
     def _accumulate(self, update: Accumulation) -> None:
-        transfer = transfer_of(update.store)
-        assert transfer is not None
-        slopes, view = self._lane_slopes(transfer), transfer.view
-        if slopes is None or set(slopes) - {0} or self._varies(view) or is_vector(transfer.value):
+        access = as_load_or_store(update.store)
+        assert access is not None
+        slopes, view = self._lane_slopes(access), access.view
+        if slopes is None or set(slopes) - {0} or self._varies(view) or is_vector(access.value):
             if isinstance(update.update, DotOp):
                 raise Error(
                     f"cannot vectorize %{name_of(self.loop)}: the totals of the dot products do "
@@ -314,8 +320,8 @@ class _Widener:
             self._by_lane([update.load, update.update, update.store], [])
             return
         # All lanes update one element: each keeps a partial result, and these are reduced.
-        element, total = transfer.value.type, update.load.results[0]
-        place = (self.scalars.get(view, view), [self._first_lane(i) for i in transfer.subscripts])
+        element, total = access.value.type, update.load.results[0]
+        place = (self.scalars.get(view, view), [self._first_lane(i) for i in access.subscripts])
 
         def neutral(before: Operation) -> SSAValue:
             number = emit(before, number_op(identity_of(update.kind, element), element))
@@ -333,7 +339,7 @@ class _Widener:
             reduced, old = emit(before, reduction), load_at(before, *place)
             store_at(before, emit(before, combine(update.kind, old, reduced)), *place)
 
-        if not self._can_finish_late(update, transfer):
+        if not self._can_finish_late(update, access):
             self.vectors[total] = neutral(self.end)
             return finish(self._arithmetic(update.update), self.end)
         name = self.fresh(f"{name_of(view)}_lanes")
@@ -343,14 +349,14 @@ class _Widener:
         insert_before(self.end, affine.store(self._arithmetic(update.update), partials, [0]))
         finish(emit(self.loop, affine.load(partials, [0], self.width)), self.loop)
 
-    def _can_finish_late(self, update: Accumulation, transfer: Transfer) -> bool:
+    def _can_finish_late(self, update: Accumulation, access: LoadOrStore) -> bool:
         """Whether the update surely runs, and is all that the loop does with that buffer."""
-        variables = [v for index in transfer.subscripts for v in resolve(index).variables()]
-        if any(is_defined_in(value, self.loop) for value in (transfer.view, *variables)):
+        variables = [v for index in access.subscripts for v in resolve(index).variables()]
+        if any(is_defined_in(value, self.loop) for value in (access.view, *variables)):
             return False
         if update.store.parent_op() is not self.loop or not self.loop.trip_count:
             return False
-        buffers = buffers_of(transfer.view)
+        buffers = buffers_of(access.view)
         return sum(access.buffer in buffers for access in accesses_in(self.loop)) == 2
 
     def _by_lane(self, ops: Sequence[Operation], wanted: Sequence[SSAValue]) -> list[SSAValue]:

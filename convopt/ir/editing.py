@@ -208,7 +208,7 @@ def guard(
     return end
 
 
-def slacks(iv: Index, lower: Sequence[Index], upper: Sequence[Index]) -> list[Index]:
+def bound_constraints(iv: Index, lower: Sequence[Index], upper: Sequence[Index]) -> list[Index]:
     """What is at least zero when `iv` is within these bounds."""
     return [*(iv - bound for bound in lower), *(bound - 1 - iv for bound in upper)]
 

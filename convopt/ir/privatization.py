@@ -9,7 +9,13 @@ from collections.abc import Sequence
 from xdsl.dialects import memref
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.analysis.accesses import Access, accesses_in, allocation_of, direct_users, transfer_of
+from convopt.analysis.accesses import (
+    Access,
+    accesses_in,
+    allocation_of,
+    as_load_or_store,
+    direct_users,
+)
 from convopt.analysis.footprints import reads_old_contents
 from convopt.analysis.nesting import ancestor_in, contains, enclosing_loops, free_values
 from convopt.dialects import affine
@@ -19,10 +25,10 @@ from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of, set_name
 from convopt.dialects.types import element_of, is_memref, is_vector, lanes_of, shape_of
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, drop_deallocation, emit, erase, insert_before, remap
+from convopt.ir.editing import Namer, drop_deallocation, emit, erase, insert_before, remap
 
 
-class Cell:
+class StackSlot:
     """Memory for one SSA value, or for an array of them."""
 
     def __init__(
@@ -48,21 +54,21 @@ def _carry_in_memory(loop: ForOp) -> None:
     """Replace the loop's `iter_args` by scratch memory."""
     while loop.results:
         init, argument = loop.inits[-1], loop.block.args[-1]
-        cell = Cell(Namer(loop)(argument.name_hint or "carried"), argument, loop)
-        cell.store(init, loop)
+        slot = StackSlot(Namer(loop)(argument.name_hint or "carried"), argument, loop)
+        slot.store(init, loop)
         assert loop.next_op is not None
-        loop.results[-1].replace_all_uses_with(cell.load(loop.next_op))
-        _carry_through(loop, len(loop.results) - 1, cell)
+        loop.results[-1].replace_all_uses_with(slot.load(loop.next_op))
+        _carry_through(loop, len(loop.results) - 1, slot)
 
 
-def _carry_through(loop: ForOp, position: int, cell: Cell) -> None:
-    """Let `cell` carry one of the loop's values, whose result must be unused by now."""
-    _update_in_place(loop.block, loop.block.args[1 + position], position, cell)
+def _carry_through(loop: ForOp, position: int, slot: StackSlot) -> None:
+    """Let `slot` carry one of the loop's values, whose result must be unused by now."""
+    _update_in_place(loop.block, loop.block.args[1 + position], position, slot)
     loop.drop_carried(position)
 
 
-def _update_in_place(block: Block, incoming: SSAValue, position: int, cell: Cell) -> None:
-    """Make `block` find `incoming` in the cell, and leave there what it yields at `position`."""
+def _update_in_place(block: Block, incoming: SSAValue, position: int, slot: StackSlot) -> None:
+    """Make `block` find `incoming` in the slot, and leave there what it yields at `position`."""
     *_, terminator = block.ops
     yielded = terminator.operands[position]
     terminator.operands = [value for p, value in enumerate(terminator.operands) if p != position]
@@ -72,20 +78,20 @@ def _update_in_place(block: Block, incoming: SSAValue, position: int, cell: Cell
     if isinstance(inner, ForOp | IfOp) and readers == {inner} and yielded.first_use is None:
         position = inner.results.index(yielded)
         if isinstance(inner, IfOp):
-            return _update_in_branches(inner, incoming, position, cell)
+            return _update_in_branches(inner, incoming, position, slot)
         if len(uses) == 1 and inner.inits[position] is incoming:
-            return _carry_through(inner, position, cell)
+            return _carry_through(inner, position, slot)
     if first := next((op for op in block.ops if op in readers), None):
-        loaded = cell.load(first)
+        loaded = slot.load(first)
         for use in uses:
             use.operation.operands[use.index] = loaded
     if yielded is not incoming:
-        cell.store(yielded, terminator)
+        slot.store(yielded, terminator)
 
 
-def _update_in_branches(branch: IfOp, incoming: SSAValue, position: int, cell: Cell) -> None:
+def _update_in_branches(branch: IfOp, incoming: SSAValue, position: int, slot: StackSlot) -> None:
     for region in branch.regions:
-        _update_in_place(region.block, incoming, position, cell)
+        _update_in_place(region.block, incoming, position, slot)
     kept = [result for result in branch.results if result.index != position]
     regions = [branch.detach_region(region) for region in branch.regions]
     rebuilt = IfOp.create(result_types=[result.type for result in kept], regions=regions)
@@ -96,7 +102,7 @@ def _update_in_branches(branch: IfOp, incoming: SSAValue, position: int, cell: C
     erase(branch)
 
 
-def privatize(root: ForOp, keep: SSAValue | None = None) -> None:
+def privatize_scratch(root: ForOp, keep: SSAValue | None = None) -> None:
     """Move scratch into the innermost loop of `root` whose iterations each overwrite it first."""
     for buffer in free_values(root):
         allocation = allocation_of(buffer)
@@ -122,11 +128,11 @@ def _accesses_to(buffer: SSAValue, loop: ForOp) -> list[Access]:
 
 def _may_be_read_later(buffer: SSAValue, root: ForOp, outside: Sequence[Operation]) -> bool:
     """Whether the ops outside `root` that use the buffer may see what `root` leaves in it."""
-    stores = [op for op in outside if (transfer := transfer_of(op)) and transfer.is_write]
+    stores = [op for op in outside if (access := as_load_or_store(op)) and access.is_write]
     nests: dict[ForOp, None] = {}
     for op in (op for op in outside if op not in stores):
         nest = next((loop for loop in enclosing_loops(op) if not contains(loop, root)), None)
-        if nest is None or not transfer_of(op) or not any(contains(nest, s) for s in stores):
+        if nest is None or not as_load_or_store(op) or not any(contains(nest, s) for s in stores):
             return True
         nests[nest] = None
     return any(reads_old_contents(_accesses_to(buffer, nest), nest) for nest in nests)
@@ -146,8 +152,8 @@ def reallocate_for(using: Sequence[Operation], allocation: Operation, before: Op
         erase(allocation)
 
 
-def untie(*band: ForOp) -> None:
+def privatize(*band: ForOp) -> None:
     """Prepare some loops of a nest, outermost first, for a change to the order of iterations."""
     for loop in band:
         _carry_in_memory(loop)
-    privatize(band[0])
+    privatize_scratch(band[0])

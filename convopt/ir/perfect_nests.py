@@ -17,10 +17,10 @@ from convopt.dialects.affine import ForOp, IfOp, YieldOp
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, set_name
 from convopt.errors import Error
-from convopt.passes.loops.editing import Namer, block_of, clone, erase, insert_before, remap
-from convopt.passes.loops.fission import cut, find_obstacle
-from convopt.passes.loops.scalars import reallocate_for, untie
-from convopt.passes.loops.tidy import tidy
+from convopt.ir.distribution import cut, find_obstacle
+from convopt.ir.editing import Namer, block_of, clone, erase, insert_before, remap
+from convopt.ir.privatization import privatize, reallocate_for
+from convopt.ir.simplification import simplify
 
 
 def nested_order(loops: Sequence[ForOp]) -> list[ForOp]:
@@ -39,8 +39,8 @@ def make_perfect(band: Sequence[ForOp], refusal: str) -> list[ForOp]:
     The loops keep their names, but may be new ops; these are returned.
     """
     band = list(band)
-    untie(*band)
-    tidy(band[0])
+    privatize(*band)
+    simplify(band[0])
     for depth in reversed(range(len(band) - 1)):
         while (parent := band[depth + 1].parent_op()) is not band[depth]:
             _sink_condition(parent, band[depth + 1], band[-1], refusal)
