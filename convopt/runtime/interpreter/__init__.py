@@ -18,11 +18,11 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import is_memref, row_major_strides, shape_of
 from convopt.dialects.views import is_static, strides_of
 from convopt.errors import Error
+from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.machine import Machine
 from convopt.runtime.interpreter.memory import Buffer, View
 from convopt.runtime.interpreter.memrefs import whole
 from convopt.runtime.interpreter.scalars import storage_type
-from convopt.runtime.interpreter.scope import Scope
 from convopt.runtime.interpreter.tensors import evaluate
 from convopt.runtime.interpreter.translation import Function
 
@@ -40,7 +40,7 @@ def interpret(
         returned = translated(values)
     *_, terminator = block.ops
     return [
-        _copied(translated.scope, terminator, *pair) for pair in zip(terminator.operands, returned)
+        _copied(translated.frame, terminator, *pair) for pair in zip(terminator.operands, returned)
     ]
 
 
@@ -52,10 +52,10 @@ def _passed(function: FuncOp, parameter: SSAValue, array: NDArray[Any]) -> Any:
     return View(Buffer(f"%{name_of(parameter)}", array.reshape(-1), array.shape))
 
 
-def _copied(scope: Scope, terminator: Operation, result: SSAValue, value: Any) -> NDArray[Any]:
+def _copied(frame: Frame, terminator: Operation, result: SSAValue, value: Any) -> NDArray[Any]:
     copy = np.empty(shape := shape_of(result), storage_type(result))
     if not is_memref(result):
         copy[...] = value
     elif prod(shape):
-        copy[...] = whole(scope, terminator, result).load(value, scope.machine.batch).reshape(shape)
+        copy[...] = whole(frame, terminator, result).load(value, frame.machine.batch).reshape(shape)
     return copy

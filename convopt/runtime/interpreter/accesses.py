@@ -107,7 +107,7 @@ def _split(index: Index) -> tuple[Index, Index]:
     return Index(0, counting), Index(0, others)
 
 
-class Access:
+class Accessor:
     """The place in a memref that one op reads or writes."""
 
     def __init__(

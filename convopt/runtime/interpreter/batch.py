@@ -34,7 +34,7 @@ class Retry(Exception):
     """Something went wrong in a batch. Only running in order can show whether it is an error."""
 
 
-class Dependence(Exception):
+class CarriedDependence(Exception):
     """Two iterations of a batched loop touch one element, and one of them writes it."""
 
     def __init__(self, depth: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from convopt.runtime.interpreter.batch import Batch, Dependence
+from convopt.runtime.interpreter.batch import Batch, CarriedDependence
 from convopt.runtime.interpreter.memory import Buffer
 
 
@@ -63,5 +63,5 @@ class Footprint:
         varying = np.broadcast_shapes(self.offsets.shape, () if mask is None else mask.shape)[:-1]
         for depth, count in enumerate(reversed(self.batch.shape)):
             if depth >= len(varying) or varying[-1 - depth] != count:
-                raise Dependence(depth)
+                raise CarriedDependence(depth)
         return self.active(self.spread(self.offsets))

@@ -25,12 +25,12 @@ from convopt.dialects.types import is_memref
 from convopt.dialects.views import ViewOp
 from convopt.errors import Error, locate
 from convopt.multiples import ceil_div
-from convopt.runtime.interpreter.batch import Batch, Cell, Dependence, Retry, value_in
+from convopt.runtime.interpreter.batch import Batch, CarriedDependence, Cell, Retry, value_in
+from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.journal import Conflict, Journal, find_conflict
 from convopt.runtime.interpreter.machine import Code
 from convopt.runtime.interpreter.memory import buffers_in, choose
 from convopt.runtime.interpreter.memrefs import LOADS
-from convopt.runtime.interpreter.scope import Scope
 
 # A batch costs about as much to set up and to check as this many ops do in order.
 LEAST_WORK = 200
@@ -50,16 +50,16 @@ def extreme(indices: Sequence[Index], pick: Callable[[Any, Any], Any]) -> Any:
 
 
 class Loop:
-    def __init__(self, scope: Scope, op: affine.ForOp, counter: Cell, body: Code) -> None:
-        self.scope, self.machine, self.op = scope, scope.machine, op
+    def __init__(self, frame: Frame, op: affine.ForOp, counter: Cell, body: Code) -> None:
+        self.frame, self.machine, self.op = frame, frame.machine, op
         self.counter, self.body, self.stride = counter, body, op.stride
-        self.lower, self.upper = ([scope.index(i) for i in side] for side in (op.lower, op.upper))
+        self.lower, self.upper = ([frame.index(i) for i in side] for side in (op.lower, op.upper))
         self.inits, self.carried, self.results = (
-            [scope.cell(value) for value in values]
+            [frame.cell(value) for value in values]
             for values in (op.inits, op.block.args[1:], op.results)
         )
         self.is_parallel = op.is_parallel
-        self.widest = 1 if self.carried or op in scope.storing_registers else MOST_ELEMENTS
+        self.widest = 1 if self.carried or op in frame.storing_registers else MOST_ELEMENTS
         """The most iterations to try at once. It shrinks when a bet is lost, and stays so."""
         self.first: Any = 0
         self.limit: Any = 0
@@ -93,7 +93,7 @@ class Loop:
             return 1
         # Inner loops have the first claim, because their elements lie close together.
         around = self.machine.batch.size
-        elements = around * self.body.breadth * self.scope.lanes
+        elements = around * self.body.breadth * self.frame.lanes
         if elements >= ENOUGH_ELEMENTS and not self.is_parallel:
             return 1
         room = min(MOST_ELEMENTS // elements, MOST_BYTES // (self.body.memory + 1) // around)
@@ -128,7 +128,7 @@ class Loop:
             else:
                 self._run_at_once(numbers, run)
             return run
-        except Dependence as dependence:
+        except CarriedDependence as dependence:
             if len(numbers) == 1 or dependence.depth != len(outer.shape):
                 raise
             self.widest = 1
@@ -150,7 +150,7 @@ class Loop:
         batch = outer.widened(len(numbers))
         self.machine.run_in(batch.where(self.counter.value < self.limit) or batch, self.body)
         if conflict := find_conflict([run]):
-            raise Dependence(_depth_of(conflict, outer))
+            raise CarriedDependence(_depth_of(conflict, outer))
 
     @cached_property
     def _written(self) -> list[Cell]:
@@ -158,7 +158,7 @@ class Loop:
         inside = set(walk(self.op))
         used = {value for op in inside for value in op.operands if is_memref(value)}
         return [
-            self.scope.cell(value)
+            self.frame.cell(value)
             for value in used
             if _definer(value) not in inside and _may_write(value, inside)
         ]

@@ -16,38 +16,38 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
 from convopt.dialects.views import offset_of, span_of, strides_of
 from convopt.errors import Error
-from convopt.runtime.interpreter.accesses import Access, format_element
+from convopt.runtime.interpreter.accesses import Accessor, format_element
 from convopt.runtime.interpreter.batch import Retry, value_in
+from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.machine import Step
 from convopt.runtime.interpreter.memory import Either, View, allocate, map_views
 from convopt.runtime.interpreter.registers import Register, loops_between, registers_of
 from convopt.runtime.interpreter.scalars import storage_type
-from convopt.runtime.interpreter.scope import Scope
 
 
-def _access(scope: Scope, op: Operation, position: int, moved: SSAValue) -> Access:
+def _access(frame: Frame, op: Operation, position: int, moved: SSAValue) -> Accessor:
     """The memref is the operand at `position`, and the subscripts follow it."""
     buffer = op.operands[position]
     subscripts: Sequence[affine.IndexLike] = (
         op.get_indices() if isinstance(op, affine.AccessOp) else op.operands[position + 1 :]
     )
     if not is_vector(moved):
-        return scope.access(op, buffer, subscripts)
+        return frame.access(op, buffer, subscripts)
     if not subscripts:
         raise Error(f"{buffer.type} has no dimension for the lanes of {moved.type}")
-    return scope.access(op, buffer, subscripts, (1,) * (len(subscripts) - 1) + (lanes_of(moved),))
+    return frame.access(op, buffer, subscripts, (1,) * (len(subscripts) - 1) + (lanes_of(moved),))
 
 
-def whole(scope: Scope, op: Operation, buffer: SSAValue) -> Access:
+def whole(frame: Frame, op: Operation, buffer: SSAValue) -> Accessor:
     """All elements of a memref, as if they were the lanes of one vector."""
-    return scope.access(op, buffer, [0] * len(shape_of(buffer)), shape_of(buffer))
+    return frame.access(op, buffer, [0] * len(shape_of(buffer)), shape_of(buffer))
 
 
-def _load(scope: Scope, op: Operation) -> Step:
-    if register := scope.registers.get(op):
-        return _load_register(scope, op, register)
-    load, machine = _access(scope, op, 0, op.results[0]).load, scope.machine
-    source, result = scope.cell(op.operands[0]), scope.cell(op.results[0])
+def _load(frame: Frame, op: Operation) -> Step:
+    if register := frame.registers.get(op):
+        return _load_register(frame, op, register)
+    load, machine = _access(frame, op, 0, op.results[0]).load, frame.machine
+    source, result = frame.cell(op.operands[0]), frame.cell(op.results[0])
 
     def step() -> None:
         result.value = load(source.value, machine.batch)
@@ -55,8 +55,8 @@ def _load(scope: Scope, op: Operation) -> Step:
     return step
 
 
-def _load_register(scope: Scope, op: Operation, register: Register) -> Step:
-    result, machine = scope.cell(op.results[0]), scope.machine
+def _load_register(frame: Frame, op: Operation, register: Register) -> Step:
+    result, machine = frame.cell(op.results[0]), frame.machine
 
     def step() -> None:
         if register.unwritten is not False and machine.batch.where(register.unwritten):
@@ -68,36 +68,36 @@ def _load_register(scope: Scope, op: Operation, register: Register) -> Step:
     return step
 
 
-def _store(scope: Scope, op: Operation) -> Step:
-    stored, machine = scope.cell(op.operands[0]), scope.machine
-    if register := scope.registers.get(op):
-        scope.storing_registers.update(loops_between(op.operands[1], op))
+def _store(frame: Frame, op: Operation) -> Step:
+    stored, machine = frame.cell(op.operands[0]), frame.machine
+    if register := frame.registers.get(op):
+        frame.storing_registers.update(loops_between(op.operands[1], op))
         return lambda: register.store(machine.batch, stored.value)
-    access, target = _access(scope, op, 1, op.operands[0]), scope.cell(op.operands[1])
+    access, target = _access(frame, op, 1, op.operands[0]), frame.cell(op.operands[1])
     counters = set(variables_of(access.addressing.terms))
     for loop in loops_between(op.operands[1], op):
-        if counters.isdisjoint(scope.indices[loop.iv].terms):
-            scope.overwriting.add(loop)
+        if counters.isdisjoint(frame.indices[loop.iv].terms):
+            frame.overwriting.add(loop)
     return lambda: access.store(target.value, machine.batch, stored.value)
 
 
-def _copy(scope: Scope, op: memref.CopyOp) -> Step | None:
+def _copy(frame: Frame, op: memref.CopyOp) -> Step | None:
     if not (count := prod(shape_of(op.source))):
         return None
-    scope.memory += 24 * count  # The values, and the addresses on both sides.
-    load, store = whole(scope, op, op.source).load, whole(scope, op, op.destination).store
-    source, target, machine = scope.cell(op.source), scope.cell(op.destination), scope.machine
+    frame.memory += 24 * count  # The values, and the addresses on both sides.
+    load, store = whole(frame, op, op.source).load, whole(frame, op, op.destination).store
+    source, target, machine = frame.cell(op.source), frame.cell(op.destination), frame.machine
     return lambda: store(target.value, machine.batch, load(source.value, machine.batch))
 
 
-def _allocate(scope: Scope, op: Operation) -> Step:
-    result, machine = op.results[0], scope.machine
+def _allocate(frame: Frame, op: Operation) -> Step:
+    result, machine = op.results[0], frame.machine
     name, shape, dtype = f"%{name_of(result)}", shape_of(result), storage_type(result)
     length = span_of(result)
-    scope.memory += length * (element_bytes(result) + 1)
+    frame.memory += length * (element_bytes(result) + 1)
     if not (registers := registers_of(result)):
-        return scope.assign(result, lambda: allocate(name, shape, length, dtype, machine.batch), [])
-    scope.registers.update(registers)
+        return frame.assign(result, lambda: allocate(name, shape, length, dtype, machine.batch), [])
+    frame.registers.update(registers)
     distinct = set(registers.values())
 
     def step() -> None:
@@ -107,8 +107,8 @@ def _allocate(scope: Scope, op: Operation) -> Step:
     return step
 
 
-def _deallocate(scope: Scope, op: Operation) -> Step:
-    freed, machine = scope.cell(op.operands[0]), scope.machine
+def _deallocate(frame: Frame, op: Operation) -> Step:
+    freed, machine = frame.cell(op.operands[0]), frame.machine
 
     def step() -> None:
         view, batch = freed.value, machine.batch
@@ -122,19 +122,19 @@ def _deallocate(scope: Scope, op: Operation) -> Step:
     return step
 
 
-def _get_global(scope: Scope, op: memref.GetGlobalOp) -> None:
-    view = scope.machine.global_named(op.name_.string_value())
+def _get_global(frame: Frame, op: memref.GetGlobalOp) -> None:
+    view = frame.machine.global_named(op.name_.string_value())
     if view.buffer.shape != shape_of(op.memref) or view.buffer.data.dtype != storage_type(
         op.memref
     ):
         raise Error(f"{view.buffer.name} is not a {op.memref.type}")
-    scope.cell(op.memref).value = view
+    frame.cell(op.memref).value = view
 
 
-def _subview(scope: Scope, op: memref.SubviewOp) -> Step:
+def _subview(frame: Frame, op: memref.SubviewOp) -> Step:
     strides_of(op.result)  # Refuses sizes and steps that are not static.
     listed = get_dynamic_index_list(op.static_offsets.get_values(), op.offsets, DYNAMIC_INDEX)
-    corner, machine = [scope.index(offset) for offset in listed], scope.machine
+    corner, machine = [frame.index(offset) for offset in listed], frame.machine
     distance, shape = offset_of(op.source, corner), shape_of(op.source)
     sizes, steps = op.static_sizes.get_values(), op.static_strides.get_values()
     reaches = [(size - 1) * step for size, step in zip(sizes, steps)]
@@ -151,12 +151,12 @@ def _subview(scope: Scope, op: memref.SubviewOp) -> Step:
         moved = distance.evaluate(value_in)
         return map_views(source, lambda view: View(view.buffer, view.offset + moved))
 
-    return scope.assign(op.result, subview, [op.source])
+    return frame.assign(op.result, subview, [op.source])
 
 
-def _view(scope: Scope, op: memref.ViewOp) -> Step:
+def _view(frame: Frame, op: memref.ViewOp) -> Step:
     strides_of(op.result)  # Refuses a shape that is not static.
-    dtype, machine = storage_type(op.result), scope.machine
+    dtype, machine = storage_type(op.result), frame.machine
     end = shape_of(op.source)[0] - prod(shape_of(op.result)) * dtype.itemsize
 
     def view(source: View, shift: Any) -> View:
@@ -165,17 +165,17 @@ def _view(scope: Scope, op: memref.ViewOp) -> Step:
             raise Error(f"the view at byte {shift} is misaligned, or leaves {op.source.type}", op)
         return View(source.buffer.retyped(dtype), start // dtype.itemsize)
 
-    return scope.assign(op.result, view, [op.source, op.byte_shift])
+    return frame.assign(op.result, view, [op.source, op.byte_shift])
 
 
-def _reinterpret(scope: Scope, op: Operation) -> None:
+def _reinterpret(frame: Frame, op: Operation) -> None:
     """The first element stays where it is, and the result's type says the rest."""
-    scope.cells[op.results[0]] = scope.cell(op.operands[0])
+    frame.cells[op.results[0]] = frame.cell(op.operands[0])
 
 
-def _dim(scope: Scope, op: Operation) -> Step:
+def _dim(frame: Frame, op: Operation) -> Step:
     strides_of(op.operands[0])  # Refuses a shape that is not static.
-    extents, machine = np.array(shape_of(op.operands[0]), np.int64), scope.machine
+    extents, machine = np.array(shape_of(op.operands[0]), np.int64), frame.machine
 
     def dim(axis: Any) -> Any:
         least, greatest = machine.batch.span(axis)
@@ -183,18 +183,18 @@ def _dim(scope: Scope, op: Operation) -> Step:
             raise Error(f"{op.operands[0].type} has no dimension {axis}", op)
         return extents.take(axis, mode="clip")
 
-    return scope.assign(op.results[0], dim, [op.operands[1]])
+    return frame.assign(op.results[0], dim, [op.operands[1]])
 
 
 LOADS = (affine.LoadOp, affine.VectorLoadOp, memref.LoadOp, vector.LoadOp)
 _STORES = (affine.StoreOp, affine.VectorStoreOp, memref.StoreOp, vector.StoreOp)
 _REINTERPRETATIONS = (memref.CastOp, memref.CollapseShapeOp, memref.ExpandShapeOp)
 
-TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     **{kind.name: _load for kind in LOADS},
     **{kind.name: _store for kind in _STORES},
     **{kind.name: _reinterpret for kind in _REINTERPRETATIONS},
-    "affine.prefetch": lambda scope, op: None,
+    "affine.prefetch": lambda frame, op: None,
     "memref.alloc": _allocate,
     "memref.alloca": _allocate,
     "memref.copy": _copy,

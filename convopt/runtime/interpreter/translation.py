@@ -16,11 +16,11 @@ from convopt.dialects.types import is_vector, lanes_of, shape_of
 from convopt.errors import Error
 from convopt.runtime.interpreter import memrefs, vectors
 from convopt.runtime.interpreter.batch import Cell, value_in
+from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.loops import Loop, extreme
 from convopt.runtime.interpreter.machine import Code, Machine, Step
 from convopt.runtime.interpreter.memory import choose
 from convopt.runtime.interpreter.scalars import constant_value, semantics, storage_type
-from convopt.runtime.interpreter.scope import Scope
 from convopt.runtime.interpreter.tensors import EVALUATORS, evaluate
 
 _GUESSED_TRIP_COUNT = 8
@@ -28,9 +28,9 @@ _GUESSED_TRIP_COUNT = 8
 
 class Function:
     def __init__(self, machine: Machine, op: FuncOp, callers: tuple[FuncOp, ...] = ()) -> None:
-        self.scope = Scope(machine, (*callers, op))
-        self.parameters = [self.scope.cell(argument) for argument in op.body.blocks[0].args]
-        self.code = _block(self.scope, op.body.blocks[0])
+        self.frame = Frame(machine, (*callers, op))
+        self.parameters = [self.frame.cell(argument) for argument in op.body.blocks[0].args]
+        self.code = _block(self.frame, op.body.blocks[0])
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         for cell, value in zip(self.parameters, arguments, strict=True):
@@ -38,43 +38,43 @@ class Function:
         return self.code.run()
 
 
-def _block(scope: Scope, block: Block) -> Code:
-    work, memory, nests = scope.work, scope.memory, len(scope.nests)
+def _block(frame: Frame, block: Block) -> Code:
+    work, memory, nests = frame.work, frame.memory, len(frame.nests)
     *ops, terminator = block.ops
-    translated = [_translate(scope, op) for op in ops]
+    translated = [_translate(frame, op) for op in ops]
     if not isinstance(terminator, affine.YieldOp | ReturnOp):
         raise Error(f"the interpreter cannot execute '{terminator.name}'", terminator)
-    yielded = [scope.cell(value) for value in terminator.operands]
+    yielded = [frame.cell(value) for value in terminator.operands]
     # An index that only subscripts use has no cell, and is never computed on its own.
     defined = [*block.args, *(op.results[0] for op in ops if isinstance(op, affine.ApplyOp))]
-    computed = {v: _compute(scope, v) for v in defined if v in scope.indices and v in scope.cells}
+    computed = {v: _compute(frame, v) for v in defined if v in frame.indices and v in frame.cells}
     steps = [computed.get(argument) for argument in block.args]
     for op, step in zip(ops, translated):
         steps.append(computed.get(op.results[0]) if isinstance(op, affine.ApplyOp) else step)
-    _, breadth = max(scope.nests[nests:], default=(0, 1))
-    work, memory = scope.work - work, scope.memory - memory
+    _, breadth = max(frame.nests[nests:], default=(0, 1))
+    work, memory = frame.work - work, frame.memory - memory
     return Code(list(filter(None, steps)), yielded, work, memory, breadth)
 
 
-def _compute(scope: Scope, value: SSAValue) -> Step:
-    index = scope.indices[value]
-    return scope.assign(value, lambda: np.int64(index.evaluate(value_in)), [])
+def _compute(frame: Frame, value: SSAValue) -> Step:
+    index = frame.indices[value]
+    return frame.assign(value, lambda: np.int64(index.evaluate(value_in)), [])
 
 
-def _translate(scope: Scope, op: Operation) -> Step | None:
+def _translate(frame: Frame, op: Operation) -> Step | None:
     makes_tensor = False
     for result in op.results:
         if is_vector(result) and len(shape_of(result)) != 1:
             raise Error(f"'{op.name}' makes a {result.type}; vectors must have one dimension", op)
         makes_tensor |= isinstance(result.type, TensorType)
-        scope.memory += 8 * (lanes := lanes_of(result))
-        scope.lanes = max(scope.lanes, lanes)
-    scope.work += 1
+        frame.memory += 8 * (lanes := lanes_of(result))
+        frame.lanes = max(frame.lanes, lanes)
+    frame.work += 1
     try:
-        step = _TRANSLATIONS.get(op.name, _elementwise)(scope, op)
+        step = _TRANSLATIONS.get(op.name, _elementwise)(frame, op)
     except Error as error:
         raise Error(error.message, error.location or op, error.notes) from None
-    return _in_order(scope.machine, step) if step and makes_tensor else step
+    return _in_order(frame.machine, step) if step and makes_tensor else step
 
 
 def _in_order(machine: Machine, step: Step) -> Step:
@@ -87,56 +87,56 @@ def _in_order(machine: Machine, step: Step) -> Step:
     return guarded
 
 
-def _elementwise(scope: Scope, op: Operation) -> Step:
+def _elementwise(frame: Frame, op: Operation) -> Step:
     function = semantics(op)
-    return scope.assign(op.results[0], function, op.operands)
+    return frame.assign(op.results[0], function, op.operands)
 
 
-def _constant(scope: Scope, op: arith.ConstantOp) -> None:
-    scope.cell(op.result).value = constant_value(op)
+def _constant(frame: Frame, op: arith.ConstantOp) -> None:
+    frame.cell(op.result).value = constant_value(op)
 
 
-def _empty_tensor(scope: Scope, op: Operation) -> None:
+def _empty_tensor(frame: Frame, op: Operation) -> None:
     if op.operands:
         raise Error(f"{op.results[0].type} cannot be executed: it needs a static shape")
     zero = storage_type(op.results[0]).type(0)
-    scope.cell(op.results[0]).value = np.broadcast_to(zero, shape_of(op.results[0]))
+    frame.cell(op.results[0]).value = np.broadcast_to(zero, shape_of(op.results[0]))
 
 
-def _tensor_op(scope: Scope, op: Operation) -> Step:
-    return scope.assign(op.results[0], lambda *operands: evaluate(op, operands), op.operands)
+def _tensor_op(frame: Frame, op: Operation) -> Step:
+    return frame.assign(op.results[0], lambda *operands: evaluate(op, operands), op.operands)
 
 
-def _select(scope: Scope, op: arith.SelectOp) -> Step:
-    return scope.assign(op.result, choose, op.operands)
+def _select(frame: Frame, op: arith.SelectOp) -> Step:
+    return frame.assign(op.result, choose, op.operands)
 
 
-def _apply(scope: Scope, op: affine.ApplyOp) -> None:
-    scope.indices[op.result] = scope.index(op.get_indices()[0])
+def _apply(frame: Frame, op: affine.ApplyOp) -> None:
+    frame.indices[op.result] = frame.index(op.get_indices()[0])
 
 
-def _min_or_max(scope: Scope, op: affine.ComputeIndexOp) -> Step:
-    indices = [scope.index(index) for index in op.get_indices()]
+def _min_or_max(frame: Frame, op: affine.ComputeIndexOp) -> Step:
+    indices = [frame.index(index) for index in op.get_indices()]
     pick = np.minimum if isinstance(op, affine.MinOp) else np.maximum
-    return scope.assign(op.results[0], lambda: np.int64(extreme(indices, pick)), [])
+    return frame.assign(op.results[0], lambda: np.int64(extreme(indices, pick)), [])
 
 
-def _for(scope: Scope, op: affine.ForOp) -> Step:
+def _for(frame: Frame, op: affine.ForOp) -> Step:
     counter = Cell()
-    scope.indices[op.iv] = Index.of(counter)
-    body = _block(scope, op.block)
+    frame.indices[op.iv] = Index.of(counter)
+    body = _block(frame, op.block)
     trips = _GUESSED_TRIP_COUNT if op.trip_count is None else op.trip_count
-    scope.work += body.work * (trips - 1)
-    loop = Loop(scope, op, counter, body)
-    at_once = 1 if op in scope.overwriting else max(1, min(trips, loop.widest))
-    scope.nests.append((body.work * trips + 1, body.breadth * at_once))
+    frame.work += body.work * (trips - 1)
+    loop = Loop(frame, op, counter, body)
+    at_once = 1 if op in frame.overwriting else max(1, min(trips, loop.widest))
+    frame.nests.append((body.work * trips + 1, body.breadth * at_once))
     return loop
 
 
-def _if(scope: Scope, op: affine.IfOp) -> Step:
-    conditions = [(scope.index(c.index), c.equality) for c in op.conditions]
-    branches = [_block(scope, block) for region in op.regions for block in region.blocks]
-    results, machine = [scope.cell(result) for result in op.results], scope.machine
+def _if(frame: Frame, op: affine.IfOp) -> Step:
+    conditions = [(frame.index(c.index), c.equality) for c in op.conditions]
+    branches = [_block(frame, block) for region in op.regions for block in region.blocks]
+    results, machine = [frame.cell(result) for result in op.results], frame.machine
 
     def step() -> None:
         holds: Any = True
@@ -154,25 +154,25 @@ def _if(scope: Scope, op: affine.IfOp) -> Step:
     return step
 
 
-def _call(scope: Scope, op: CallOp) -> Step:
-    machine, callers = scope.machine, scope.callers
+def _call(frame: Frame, op: CallOp) -> Step:
+    machine, callers = frame.machine, frame.callers
     if (callee := callee_of(op, machine.functions)) in callers:
         raise Error(f"@{callee.sym_name.data} calls itself, which is not supported")
-    arguments, results = ([scope.cell(v) for v in values] for values in (op.operands, op.results))
+    arguments, results = ([frame.cell(v) for v in values] for values in (op.operands, op.results))
     kept = None
     if len(callers) > 1 or not isinstance(op.parent_op(), FuncOp):
         kept = Function(machine, callee, callers)
-        scope.work += kept.code.work
-        scope.memory += kept.code.memory
+        frame.work += kept.code.work
+        frame.memory += kept.code.memory
     else:
-        scope.calls_left[callee] += 1
+        frame.calls_left[callee] += 1
 
     def kernel() -> Callable[[Sequence[Any]], list[Any]]:
         """It lives from its first call to its last, so that its values are freed early."""
-        function = scope.callees.pop(callee, None) or Function(machine, callee, callers)
-        scope.calls_left[callee] -= 1
-        if scope.calls_left[callee]:
-            scope.callees[callee] = function
+        function = frame.callees.pop(callee, None) or Function(machine, callee, callers)
+        frame.calls_left[callee] -= 1
+        if frame.calls_left[callee]:
+            frame.callees[callee] = function
         return function
 
     def step() -> None:
@@ -183,7 +183,7 @@ def _call(scope: Scope, op: CallOp) -> Step:
     return step
 
 
-_TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+_TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     **memrefs.TRANSLATIONS,
     **vectors.TRANSLATIONS,
     **{kind.name: _tensor_op for kind in EVALUATORS},

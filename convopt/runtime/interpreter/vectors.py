@@ -12,9 +12,9 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.types import is_float, is_vector, lanes_of
 from convopt.errors import Error
 from convopt.runtime.interpreter.batch import value_in
+from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.machine import Step
 from convopt.runtime.interpreter.scalars import FUNCTIONS, as_unsigned, function_named, storage_type
-from convopt.runtime.interpreter.scope import Scope
 
 
 def _all_lanes(value: Any, lanes: int) -> Any:
@@ -27,17 +27,17 @@ def _lane(value: Any, position: int) -> Any:
     return value[position] if value.ndim == 1 else value[..., position, np.newaxis]
 
 
-def _broadcast(scope: Scope, op: vector.BroadcastOp) -> None:
+def _broadcast(frame: Frame, op: vector.BroadcastOp) -> None:
     """NumPy repeats the value when it meets a vector."""
-    scope.cells[op.results[0]] = scope.cell(op.operands[0])
+    frame.cells[op.results[0]] = frame.cell(op.operands[0])
 
 
 def _position(
-    scope: Scope, op: vector.ExtractOp | vector.InsertOp, of: SSAValue
+    frame: Frame, op: vector.ExtractOp | vector.InsertOp, of: SSAValue
 ) -> Callable[[], Any]:
     if len(listed := op.get_mixed_position()) != 1:
         raise Error(f"'{op.name}' needs the position of one lane, not {len(listed)} positions")
-    index, lanes, machine = scope.index(listed[0]), lanes_of(of), scope.machine
+    index, lanes, machine = frame.index(listed[0]), lanes_of(of), frame.machine
 
     def position() -> Any:
         least, greatest = machine.batch.span(lane := index.evaluate(value_in))
@@ -48,8 +48,8 @@ def _position(
     return position
 
 
-def _extract(scope: Scope, op: vector.ExtractOp) -> Step:
-    position, lanes = _position(scope, op, op.vector), lanes_of(op.vector)
+def _extract(frame: Frame, op: vector.ExtractOp) -> Step:
+    position, lanes = _position(frame, op, op.vector), lanes_of(op.vector)
 
     def extract(value: Any) -> Any:
         value, lane = _all_lanes(value, lanes), position()
@@ -58,19 +58,19 @@ def _extract(scope: Scope, op: vector.ExtractOp) -> Step:
         value, lane = np.broadcast_arrays(value, np.clip(lane, 0, lanes - 1))
         return np.take_along_axis(value, lane[..., :1], -1)
 
-    return scope.assign(op.result, extract, [op.vector])
+    return frame.assign(op.result, extract, [op.vector])
 
 
-def _insert(scope: Scope, op: vector.InsertOp) -> Step:
-    position, numbers = _position(scope, op, op.dest), np.arange(lanes_of(op.dest))
+def _insert(frame: Frame, op: vector.InsertOp) -> Step:
+    position, numbers = _position(frame, op, op.dest), np.arange(lanes_of(op.dest))
 
     def insert(element: Any, value: Any) -> Any:
         return np.where(numbers == position(), element, value)
 
-    return scope.assign(op.result, insert, [op.source, op.dest])
+    return frame.assign(op.result, insert, [op.source, op.dest])
 
 
-def _shuffle(scope: Scope, op: vector.ShuffleOp) -> Step:
+def _shuffle(frame: Frame, op: vector.ShuffleOp) -> Step:
     # A lane of -1 is poison, for which any lane will do.
     picked, counts = np.array(op.mask.get_values()), [lanes_of(side) for side in op.operands]
 
@@ -79,10 +79,10 @@ def _shuffle(scope: Scope, op: vector.ShuffleOp) -> Step:
         full = [np.broadcast_to(side, (*batch, count)) for side, count in zip(sides, counts)]
         return np.concatenate(full, axis=-1)[..., picked]
 
-    return scope.assign(op.results[0], shuffle, op.operands)
+    return frame.assign(op.results[0], shuffle, op.operands)
 
 
-def _reduction(scope: Scope, op: vector.ReductionOp) -> Step:
+def _reduction(frame: Frame, op: vector.ReductionOp) -> Step:
     kind, lanes = op.kind.data.value, lanes_of(op.vector)
     if kind in ("add", "mul", "and", "or", "xor"):
         kind += "f" if is_float(op.vector) else "i"
@@ -97,10 +97,10 @@ def _reduction(scope: Scope, op: vector.ReductionOp) -> Step:
             combine, [*(initial or start), *(_lane(value, lane) for lane in range(lanes))]
         )
 
-    return scope.assign(op.results[0], reduction, op.operands)
+    return frame.assign(op.results[0], reduction, op.operands)
 
 
-def _dot(scope: Scope, op: DotOp) -> Step:
+def _dot(frame: Frame, op: DotOp) -> Step:
     group, lengths = op.group, [lanes_of(op.lhs), lanes_of(op.rhs)]
     has_lanes, unsigned = is_vector(op.total), op.unsigned
 
@@ -112,10 +112,10 @@ def _dot(scope: Scope, op: DotOp) -> Step:
         sums = reduce(np.add, (lhs[..., q::group] * rhs[..., q::group] for q in range(group)))
         return values[2] + (sums if has_lanes else _lane(sums, 0))
 
-    return scope.assign(op.result, dot, op.operands)
+    return frame.assign(op.result, dot, op.operands)
 
 
-TRANSLATIONS: dict[str, Callable[[Scope, Any], Step | None]] = {
+TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     "conv.dot": _dot,
     "vector.broadcast": _broadcast,
     "vector.extract": _extract,

@@ -12,13 +12,13 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.index import Index
-from convopt.runtime.interpreter.accesses import Access, Addressing
+from convopt.runtime.interpreter.accesses import Accessor, Addressing
 from convopt.runtime.interpreter.batch import Cell
 from convopt.runtime.interpreter.machine import Machine, Step
 from convopt.runtime.interpreter.registers import Register
 
 
-class Scope:
+class Frame:
     def __init__(self, machine: Machine, callers: tuple[FuncOp, ...]) -> None:
         self.machine, self.callers = machine, callers
         self.cells: dict[SSAValue, Cell] = {}
@@ -60,12 +60,12 @@ class Scope:
         memref: SSAValue,
         subscripts: Sequence[affine.IndexLike],
         box: tuple[int, ...] | None = None,
-    ) -> Access:
+    ) -> Accessor:
         indices = [self.index(subscript) for subscript in subscripts]
         terms = tuple(Index(0, index.terms) for index in indices)
         if (addressing := self._addressings.get(key := (memref, terms, box))) is None:
             addressing = self._addressings[key] = Addressing(memref, terms, box)
-        return Access(self.machine, op, addressing, [index.constant for index in indices])
+        return Accessor(self.machine, op, addressing, [index.constant for index in indices])
 
     def assign(
         self, result: SSAValue, function: Callable[..., Any], operands: Sequence[SSAValue]
