@@ -208,6 +208,13 @@ def test_a_product_with_a_float_result(body, accumulator):
         "(x, s, z, t, z)",
         "y = com.microsoft.QLinearAdd(x, s, zero, row, t, z, t)",
         "y = com.microsoft.QLinearSoftmax <axis = 2, opset = 11> (x, s, z, unit, zero)",
+        "y = com.microsoft.QLinearSoftmax <opset = 11> (x, s, z, unit, zero)",
+        *(
+            "y = com.microsoft.QLinearAveragePool <kernel_shape = [2, 3], strides = [2, 2], "
+            f"ceil_mode = 1, count_include_pad = {counts}, {padding}> (x, s, z, s, z)"
+            for counts in (0, 1)
+            for padding in ("pads = [0, 1, 0, 1]", 'auto_pad = "VALID"')
+        ),
         "y = com.microsoft.QLinearWhere(mask, x, s, z, row, t, zero, t, z)",
         "f = Flatten <axis = 3> (x)"
         "y = com.microsoft.QGemm <alpha = 0.01> (f, s, z, m, s4, z4, bias, t, z)",

@@ -53,6 +53,10 @@ class Node:
             return read_tensor(value)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
+    def set_default(self, name: str, value: Any) -> None:
+        """For an op whose default differs from that of the op whose converter it borrows."""
+        self._attributes.setdefault(name, onnx.helper.make_attribute(name, value))
+
     def choice(self, name: str, supported: Collection[Any]) -> Any:
         """An attribute with a few supported values, of which the first is the default."""
         if (value := self.attribute(name, next(iter(supported)))) not in supported:
@@ -70,6 +74,10 @@ class Node:
     def without_effect(self, *names: str) -> None:
         """Accept attributes that cannot change the result in the modes that are supported."""
         self.unread.difference_update(names)
+
+    def require_all_read(self) -> None:
+        if self.unread:
+            raise Error(f"the attribute {min(self.unread)} is not supported")
 
     def require_floats(self) -> None:
         """For an op whose inputs are all of one float type."""

@@ -65,8 +65,7 @@ class Scope:
             results = CONVERTERS[kind](node, self.builder)
         else:
             raise Error("it is not supported" + " on run-time values" * (kind in FOLDABLE))
-        if node.unread:
-            raise Error(f"the attribute {min(node.unread)} is not supported")
+        node.require_all_read()
         return [results] if isinstance(results, Tensor) else results
 
     def _take_branch(self, node: Node) -> list[Tensor]:

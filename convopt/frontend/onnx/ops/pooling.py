@@ -29,8 +29,12 @@ def _with_overhang(axis: Axis) -> Axis:
 def _pool_axes(node: Node) -> tuple[list[Axis], list[Axis]]:
     """The axes with the node's own padding, and with the padding that its windows need."""
     stated = needed = sliding_axes(node, node.attribute("kernel_shape"))
-    if node.choice("ceil_mode", (0, 1)) and node.choice("auto_pad", AUTO_PADS) == "NOTSET":
+    is_ceiled, auto_pad = node.choice("ceil_mode", (0, 1)), node.choice("auto_pad", AUTO_PADS)
+    if is_ceiled and auto_pad == "NOTSET":
         needed = [_with_overhang(axis) for axis in stated]
+    if is_ceiled and node.proto.op_type == "QLinearAveragePool" and auto_pad in ("NOTSET", "VALID"):
+        # onnxruntime's own op takes the overhang for padding, and VALID for pads of zero.
+        stated = needed = [_with_overhang(axis) for axis in stated]
     for axis in needed:
         if axis.output < 1:
             raise Error(f"a window of {axis.span} cells does not fit in {axis.size} and the pads")
@@ -60,7 +64,7 @@ def _max_pool(node: Node, build: Builder) -> Tensor:
 
 
 def _cells_counted(axis: Axis, outputs: int, with_padding: bool) -> Array:
-    """The divisor of each window along one axis. An overhang never counts."""
+    """The divisor of each window along one axis. What overhangs `axis` never counts."""
     low, high = (-axis.before, axis.size + axis.after) if with_padding else (0, axis.size)
     require_storable([outputs, axis.kernel], np.dtype(np.int64))
     starts = np.arange(outputs)[:, np.newaxis] * axis.stride - axis.before

@@ -115,6 +115,7 @@ def _pool(op: _Operator) -> Tensor:
 
 def _softmax(op: _Operator) -> Tensor:
     op.node.opset = op.node.attribute("opset", op.node.opset)
+    op.node.set_default("axis", -1)  # In every opset, unlike Softmax.
     return _unary(op)
 
 
