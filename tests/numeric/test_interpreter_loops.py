@@ -307,9 +307,9 @@ ERRORS = {
     "the write of %g[2] would change the constant @sevens": f"""{ONE}
       %g = memref.get_global @sevens : {A}
       affine.store %one, %g[2] : {A}""",
-    "cannot execute 'math.ctpop'": f"""
-      {ONE}
-      %x = math.ctpop %one : i32""",
+    "cannot execute 'vector.create_mask'": """
+      %n = arith.constant 1 : index
+      %x = vector.create_mask %n : vector<4xi1>""",
     "has a race: %i = 1 writes %a[1], and %i = 0 reads it": f"""
 
       affine.for %i = 0 to 11 {{
