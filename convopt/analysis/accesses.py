@@ -27,6 +27,8 @@ Buffer = SSAValue | SymbolRefAttr
 
 @dataclass(eq=False)
 class Access:
+    """A read or a write, traced through any views to the buffer that it reaches."""
+
     op: Operation
     is_write: bool
     view: SSAValue
@@ -34,7 +36,7 @@ class Access:
     view_subscripts: Sequence[Index]
     buffer: Buffer
     subscripts: Sequence[Index] | None
-    """In `buffer`. None if they are not known."""
+    """The subscripts of the same element in `buffer`, or None if they are not known."""
     spans: Mapping[str, int] = field(default_factory=dict)
     """Further variables of the subscripts, such as a vector's lane, with their extents."""
 
@@ -47,6 +49,7 @@ class Access:
 
 
 def is_bulk(op: Operation) -> bool:
+    """Whether `op` touches all elements of its memrefs at once."""
     return op.name in ("memref.copy", "memref.dealloc")
 
 
@@ -56,7 +59,7 @@ def is_pure(op: Operation) -> bool:
 
 
 def is_division(op: Operation) -> bool:
-    """Of integers, which fails for a divisor of zero."""
+    """Whether `op` is an integer division or remainder, which fails for a divisor of zero."""
     return op.name.endswith(("divsi", "divui", "remsi", "remui"))
 
 
@@ -65,7 +68,7 @@ def is_harmless(op: Operation) -> bool:
     return is_pure(op) and not is_division(op) and not op.name.startswith(("memref.", "vector."))
 
 
-# By name, because `isinstance` is slow on xDSL's ops.
+# These ops are listed by name, because `isinstance` is slow on xDSL's ops.
 _PURE_OPS = {
     "conv.dot",
     *(f"affine.{op}" for op in ("apply", "max", "min")),
@@ -85,7 +88,7 @@ _LOADS_AND_STORES = {
 
 
 class LoadOrStore(NamedTuple):
-    """A load or a store of any dialect."""
+    """The operands of a load or a store of any dialect, just as the op names them."""
 
     view: SSAValue
     subscripts: Sequence[Index]
@@ -102,7 +105,10 @@ def as_load_or_store(op: Operation) -> LoadOrStore | None:
 
 
 def accesses_of(op: Operation) -> list[Access]:
-    """Those of `op` itself. Raises an `Error` for an op whose effects are not known."""
+    """The accesses of `op`, without those of the ops inside it.
+
+    Raises an `Error` for an op whose effects are not known.
+    """
     if access := as_load_or_store(op):
         subscripts, spans = [resolve(index) for index in access.subscripts], {}
         if is_vector(access.value):
@@ -124,7 +130,7 @@ def accesses_of(op: Operation) -> list[Access]:
 
 
 def accesses_in(*roots: Operation) -> list[Access]:
-    """In the order of the text."""
+    """The accesses of the roots and of all ops inside them, in the order of the text."""
     return [access for root in roots for op in walk(root) for access in accesses_of(op)]
 
 
@@ -137,7 +143,7 @@ def buffers_written(*roots: Operation) -> set[Buffer]:
 
 
 def _buffers_accessed(roots: Sequence[Operation], is_write: bool) -> set[Buffer]:
-    """Without the subscripts, which take most of the time of `accesses_in`."""
+    """The buffers that are read, or written. This is `accesses_in` without its slow subscripts."""
     views: dict[SSAValue, None] = {}
     for op in (op for root in roots for op in walk(root)):
         for access in [single] if (single := as_load_or_store(op)) else accesses_of(op):
@@ -185,7 +191,7 @@ def allocation_of(buffer: Buffer) -> Operation | None:
 
 
 def direct_users(buffer: SSAValue, within: Operation | None = None) -> list[Operation]:
-    """The ops that use `buffer`, but for its deallocation."""
+    """The ops that have `buffer` itself as an operand, except its deallocation."""
     return [
         op
         for op in users(buffer)

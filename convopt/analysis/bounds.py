@@ -9,7 +9,10 @@ from convopt.errors import Error
 
 
 class BoundsProver:
-    """Remembers its answers, since unrolled code asks the same thing with other constants."""
+    """Proves accesses in bounds, by intervals first and then by isl.
+
+    It remembers its answers, since unrolled code asks the same question with other constants.
+    """
 
     def __init__(self) -> None:
         self._quick: dict[Index, Interval] = {}

@@ -126,7 +126,10 @@ def _written_in(
 
 
 def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
-    """Steps take a function's memref arguments to be separate. Check that at its calls."""
+    """Refuse if a call passes `function` overlapping buffers, and it writes one of them.
+
+    The dependence analysis assumes that different arguments never share memory.
+    """
     functions = functions_of(module)
     calls = [
         (caller, op)
@@ -148,7 +151,10 @@ def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
 
 
 def _box_of(view: SSAValue) -> tuple[SSAValue, list[range]]:
-    """The memref that `view` is a fixed box of, and the box; at worst `view` and all of it."""
+    """The memref from which subviews cut `view`, and the range that it covers on each axis.
+
+    If the offsets are not constant, the answer is `view` itself and its whole shape.
+    """
     op, shape = view.owner, shape_of(view)
     if isinstance(op, memref.SubviewOp) and len(op.operands) == 1:
         whole, outer = _box_of(op.source)
@@ -159,7 +165,7 @@ def _box_of(view: SSAValue) -> tuple[SSAValue, list[range]]:
 
 
 def _are_apart(first: SSAValue | None, second: SSAValue | None) -> bool:
-    """Whether they are boxes of one buffer that do not meet, like the pieces of a concatenation."""
+    """Whether two views are disjoint parts of one allocation, as pieces of a concatenation are."""
     if first is None or second is None:
         return False
     (whole, box), (other, other_box) = _box_of(first), _box_of(second)

@@ -43,6 +43,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Dependence:
+    """Two accesses to one element, one of them a write. The source runs before the sink."""
+
     source: Access
     sink: Access
     distance: Sequence[int]
@@ -65,7 +67,10 @@ class Dependence:
 
 
 class Dependences:
-    """Ops of one block, in order, whose insides a step wants to run in another order."""
+    """Finds the dependences among the accesses in `roots`, which a step wants to reorder.
+
+    The roots are ops of one block, in the order in which they run.
+    """
 
     def __init__(self, *roots: Operation) -> None:
         self.place = {op: n for n, op in enumerate(op for root in roots for op in walk(root))}
@@ -78,7 +83,10 @@ class Dependences:
     def find_reversed(
         self, new_time: Callable[[Event], Time], reassociate: bool = True
     ) -> Dependence | None:
-        """A dependence whose sink would come before its source."""
+        """A dependence whose sink would come before its source, if each access ran at `new_time`.
+
+        With `reassociate`, the updates of one accumulator may change places.
+        """
         return self._find(self._accesses.values(), new_time, reassociate)
 
     def _find(
@@ -88,7 +96,10 @@ class Dependences:
         reassociate: bool,
         letters: int | None = None,
     ) -> Dependence | None:
-        """Times that agree in their first `letters` are taken to be equal."""
+        """Search each group of accesses to one buffer for a dependence that `new_time` reverses.
+
+        Only the first `letters` places of the old times are compared, if that number is given.
+        """
         for accesses in groups:
             if any(access.is_write for access in accesses):
                 events = [self._event(access, letters) for access in accesses]
@@ -97,15 +108,15 @@ class Dependences:
         return None
 
     def find_carried(self) -> Dependence | None:
-        """A dependence between two iterations of the loop that is the scope."""
+        """A dependence between two different iterations of the root, which must be one loop."""
 
         def backwards(event: Event) -> Time:
-            return [-event.time[1]]  # Running the loop backwards reverses just those.
+            return [-event.time[1]]  # Running backwards reverses exactly the carried dependences.
 
         def find(groups: Iterable[list[Access]]) -> Dependence | None:
             return self._find(groups, backwards, reassociate=False, letters=2)
 
-        # Boxes around the accesses of unrolled code mostly settle it, with far fewer pairs.
+        # Unrolled code has many accesses. Their bounding boxes are few, and mostly independent.
         written = (a for a in self._accesses.values() if any(access.is_write for access in a))
         return find(accesses for accesses in written if find([_boxed(accesses)]))
 
@@ -119,7 +130,7 @@ class Dependences:
     def _find_among(
         self, events: Sequence[Event], new_time: Callable[[Event], Time], reassociate: bool
     ) -> Dependence | None:
-        """The events are all those of one buffer."""
+        """Search the events of one buffer, pair by pair, for a reversed dependence."""
         new_times = {event: new_time(event) for event in events}
         # Each iteration of the loops around an allocation has a buffer of its own.
         allocation = allocation_of(events[0].access.buffer)
@@ -181,7 +192,10 @@ class Dependences:
 
 
 def _in_one_view(accesses: list[Access]) -> list[Access]:
-    """If all go through one flattened view, its subscripts say the same with no division."""
+    """The accesses to one buffer, with equivalent subscripts that are easier for isl.
+
+    If all go through one flattened view, that view's subscripts need no division.
+    """
     view = accesses[0].view
     op, buffer = view.owner, accesses[0].buffer
     is_flat = isinstance(op, memref.CollapseShapeOp) and op.operands[0] is buffer
@@ -195,9 +209,9 @@ def _divides(index: Index) -> bool:
 
 
 def _by_row_number(accesses: Sequence[Access]) -> list[Access] | None:
-    """`[m floordiv 7, m mod 7, c]` as `[m, c]`, if that rids them all of divisions.
+    """Rewrite `[m floordiv 7, m mod 7, c]` as `[m, c]`. Returns None if a division remains.
 
-    Accesses that meet in an element still do, so no dependence is lost.
+    Accesses that met in an element still do, so no dependence is lost.
     """
     shape, numbered = shape_of(accesses[0].view)[:-1], []
     is_cut = any(_divides(index) for access in accesses for index in access.view_subscripts[:-1])
@@ -214,7 +228,7 @@ def _by_row_number(accesses: Sequence[Access]) -> list[Access] | None:
 
 
 def _boxed(accesses: Sequence[Access]) -> list[Access]:
-    """One access, to all that lies between them, for those that differ only by constants."""
+    """Merge the accesses that differ only by constants into one access to their bounding box."""
     groups: dict[Hashable, list[Access]] = defaultdict(list)
     for access in accesses:
         shape = access.subscripts and tuple(index - index.constant for index in access.subscripts)
@@ -285,14 +299,14 @@ def _equal_variables(
 
 
 def _meeting(first: Access, second: Access) -> tuple[Hashable, ...]:
-    """All that decides in which iterations two accesses meet."""
+    """A key that is equal for pairs of accesses that touch one element in the same iterations."""
     same = zip(first.subscripts or (), second.subscripts or ())
     sides = [(access.op.parent, *access.spans.items()) for access in (first, second)]
     return *sides, *((a - a.constant, b - a.constant) for a, b in same)
 
 
 def _precedes(first: Instance, second: Instance, pairs: Iterable[tuple[Index, Index]]) -> str:
-    """The condition that `first` is before `second`. Empty if that cannot be."""
+    """The isl condition that `first` runs before `second`, or "" if it never can."""
     cases: list[str] = []
     equal_so_far = ["true"]
     for a, b in pairs:
@@ -312,7 +326,7 @@ def _matching_loops(source: Event, sink: Event) -> list[tuple[ForOp, ForOp]]:
 
 
 def _shortest(polyhedron: Polyhedron, steps: Sequence[str]) -> list[int]:
-    """One distance that occurs, as near to zero as each loop in turn allows."""
+    """A distance vector for the error message: the nearest to zero, loop by loop, that occurs."""
     distance: list[int] = []
     for step in steps:
         ends: list[float] = []

@@ -8,13 +8,17 @@ from convopt.dialects.views import has_dense_rows
 
 
 def axis_along(access: LoadOrStore, loop: ForOp) -> int | None:
-    """The only axis on which the access moves with `loop`, if it moves on without a gap."""
+    """The axis along which the access moves to the next element in each iteration of `loop`.
+
+    It is None if the access stays in place, skips elements, or moves along several axes.
+    """
     slopes = [resolve(index).slope(loop.iv) for index in access.subscripts]
     moving = [axis for axis, slope in enumerate(slopes) if slope != 0]
     return moving[0] if len(moving) == 1 and slopes[moving[0]] == lanes_of(access.value) else None
 
 
 def is_adjacent(access: LoadOrStore, loop: ForOp) -> bool:
+    """Whether `loop` moves the access along its last axis, without a gap."""
     return axis_along(access, loop) == len(access.subscripts) - 1
 
 

@@ -36,10 +36,11 @@ class Extent:
 
 
 def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list[Extent]:
-    """A box of constant size, placed by the loops around `loop` and by `loop` itself.
+    """The box of `buffer` that one iteration of `loop` touches, as an extent for each axis.
 
-    Its corner is guessed from the subscripts, and isl measures how far the accesses are from the
-    guess. So a poor guess makes the box too large, never wrong.
+    Its size is constant, and its corner moves with `loop` and the loops around it. The corner is
+    guessed from the subscripts, and isl measures how far the accesses are from the guess. So a poor
+    guess makes the box too large, never wrong.
     """
     shape = shape_of(buffer)
     subscripts = [access.view_subscripts for access in accesses]
@@ -62,7 +63,7 @@ def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list
                 options.append(Extent(guess + int(gap.low), int(size)))
         if not options:
             raise Error(f"the part of {buffer.type} that an iteration uses has no fixed size", loop)
-        # Of equal sizes the last is the one that follows the loops.
+        # Among equal sizes, prefer the last option: its corner moves with the loops.
         best = min(reversed(options), key=lambda extent: extent.size)
         found = [g + int(gaps[d, g].high) + 1 for g in ends[d] if gaps[d, g].high != inf]
         extents.append(Extent(best.origin, best.size, tuple(found)))
@@ -101,7 +102,7 @@ def _guesses(index: Index, loop: ForOp, highest: bool) -> list[Index]:
 
 
 def _measure(accesses: Sequence[Access], guesses: Sequence[tuple[int, Index]]) -> list[Interval]:
-    """For each dimension and guess, the range of the subscript less the guess."""
+    """For each pair of a dimension and a guess, the range of `subscript - guess`."""
     lows, highs = [inf] * len(guesses), [-inf] * len(guesses)
     by_block: dict[Any, list[Access]] = {}
     for access in accesses:
@@ -134,7 +135,7 @@ class Elements:
         return instance.polyhedron.image([instance.text(index) for index in coordinates])
 
     def touched(self, accesses: Sequence[Access]) -> Any:
-        """All that the accesses may touch. There must be at least one."""
+        """The set of elements that the accesses may touch. At least one access must be given."""
         sets = []
         for access in accesses:
             instance = Polyhedron().instance().reach(access.op)

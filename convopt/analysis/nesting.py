@@ -16,12 +16,12 @@ def ancestors(op: Operation) -> Iterator[Operation]:
 
 
 def enclosing_loops(op: Operation) -> list[ForOp]:
-    """Outermost first."""
+    """The loops around `op`, outermost first."""
     return [parent for parent in ancestors(op) if isinstance(parent, ForOp)][::-1]
 
 
 def loops_in(root: Operation) -> list[ForOp]:
-    """In the order of the text, `root` included."""
+    """The loops in `root`, itself included, in the order of the text."""
     return [op for op in walk(root) if op.regions and isinstance(op, ForOp)]
 
 

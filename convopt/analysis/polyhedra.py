@@ -33,7 +33,10 @@ def _context() -> Any:
 
 
 def _is_out_of_operations() -> bool:
-    """isl may report that as something else, such as a syntax error. Then nothing works."""
+    """Whether isl has used up its budget, after which even making a zero fails.
+
+    The error itself does not tell: isl may report it as something else, such as a syntax error.
+    """
     try:
         _isl().Val.zero(_context())
     except _isl().Error:
@@ -43,7 +46,7 @@ def _is_out_of_operations() -> bool:
 
 @contextmanager
 def asking_isl(budget: int = MAX_ISL_OPERATIONS) -> Iterator[None]:
-    """Around one question. Integer programming can take for ever, so each has a budget."""
+    """Limit the work of the isl calls in the block, since integer programming can take for ever."""
     _context().set_max_operations(budget)
     _context().reset_operations()
     try:
@@ -67,11 +70,19 @@ class Polyhedron:
         self._constraints: list[str] = []
 
     def instance(self, tag: str = "", is_own: Callable[[Variable], bool] = bool) -> Instance:
-        """One execution of some op. Instances share the variables that are not `is_own`."""
+        """Add the variables of one execution of an op.
+
+        It gets its own copy, marked by `tag`, of each variable for which `is_own` holds, and shares
+        the others with all instances.
+        """
         return Instance(self, lambda variable: tag if is_own(variable) else "")
 
     def name(self, variable: Variable, tag: str) -> str:
-        """A loop with constant bounds enters only now, so that questions are short and alike."""
+        """The name of a variable in isl's text.
+
+        Constant loop bounds are added only when their variable is first named. That keeps the
+        questions short, and more of them are found in the cache.
+        """
         if (variable, tag) not in self._names:
             values = (loop := loop_of(variable)) and constant_range(loop)
             if values and values[0] == values[-1]:
@@ -135,7 +146,11 @@ def _range_of_map(text: str) -> Any:
 
 
 def _budget_for(question: str) -> int:
-    """isl's numbers grow to the product of the factors, and an operation's time as its square."""
+    """How many operations isl may spend on `question`: fewer if its coefficients are large.
+
+    The numbers in isl grow to the product of the coefficients, and the time of an operation grows
+    as the square of their length.
+    """
     bits = sum(int(factor).bit_length() for factor in set(re.findall(r"(\d+)\*", question)))
     return 1 + MAX_ISL_OPERATIONS * _CHEAP_BITS**2 // max(bits, _CHEAP_BITS) ** 2
 

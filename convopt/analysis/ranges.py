@@ -45,7 +45,7 @@ def is_affine(*indices: Index) -> bool:
 
 
 def resolve(index: Index | SSAValue) -> Index:
-    """Look through the affine arithmetic that defines the variables."""
+    """`index`, with each variable that affine arithmetic computes replaced by its definition."""
     index = Index.of(index)
     if OpResult not in map(type, index.variables()):
         return index

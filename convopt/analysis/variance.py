@@ -8,10 +8,11 @@ from convopt.dialects.names import walk
 
 
 class Variance:
-    """Memory that the loop does not allocate counts as the same in all iterations.
+    """The values that may differ between the iterations of a loop, and so between its lanes.
 
-    That holds for a vectorized loop: where an iteration would read what the one before it wrote
-    at the same address, the dependence test refuses.
+    A load from a fixed address counts as the same in all iterations, unless the loop allocates that
+    memory. This holds for a loop that may be vectorized: if an iteration read what an earlier one
+    wrote there, the dependence test would refuse.
     """
 
     def __init__(self, loop: affine.ForOp) -> None:

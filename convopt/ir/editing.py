@@ -34,7 +34,7 @@ def block_of(op: Operation) -> Block:
 
 
 def insert_before(anchor: Operation, *ops: Operation) -> None:
-    """New ops take the source location of the op that they were made for."""
+    """Insert or move `ops` before `anchor`. A new op with no source location takes the anchor's."""
     for op in ops:
         if op.parent is not None:
             op.detach()
@@ -111,7 +111,10 @@ def clone(op: _Op, values: dict[SSAValue, SSAValue]) -> _Op:
 
 @contextmanager
 def undone_if_refused(function: FuncOp) -> Iterator[None]:
-    """A step may find its obstacle after it has begun to rewrite."""
+    """Restore the function if the block raises an `Error`.
+
+    A step may find out that it is illegal only after it has begun to rewrite.
+    """
     saved = clone(function, {})
     try:
         yield
@@ -136,7 +139,7 @@ def substitute(value: SSAValue, index: IndexLike) -> None:
 
 
 def plain_positions(op: Operation) -> range:
-    """The operands that feed no affine map."""
+    """The positions of the operands of `op` that are not arguments of an affine map."""
     if not isinstance(op, affine.IndexedOp):
         return range(len(op._operands))
     if op.name == ForOp.name:
@@ -178,7 +181,7 @@ def origin_of(loop: ForOp) -> Index:
 
 
 def iteration_number(loop: ForOp) -> Index:
-    """0 at the loop's origin, 1 a step later, and so on."""
+    """The number of the current iteration: 0 at the loop's origin, 1 a step later, and so on."""
     return (Index.of(loop.iv) - origin_of(loop)) // loop.stride
 
 
@@ -209,7 +212,7 @@ def guard(
 
 
 def bound_constraints(iv: Index, lower: Sequence[Index], upper: Sequence[Index]) -> list[Index]:
-    """What is at least zero when `iv` is within these bounds."""
+    """The bounds as constraints: `iv` is within them if each expression is at least zero."""
     return [*(iv - bound for bound in lower), *(bound - 1 - iv for bound in upper)]
 
 

@@ -94,7 +94,7 @@ def _compute(before: Operation, index: Index) -> SSAValue:
 
 
 def subscripts_of(op: Operation) -> list[Index]:
-    """Those of a load, a store or a prefetch."""
+    """The subscripts of a load, a store or a prefetch."""
     if isinstance(op, affine.AccessOp):
         return list(map(resolve, op.get_indices()))
     return [resolve(value) for value in op.operands[1 if op.results else 2 :]]

@@ -1,7 +1,7 @@
-"""Turning what ties iterations together for no good reason into memory of their own.
+"""Privatization: giving each iteration its own scratch, so that sharing it is no dependence.
 
-Dependence analysis sees memory only. So before a step moves iterations, values that a loop
-carries go to memory, and scratch that each iteration starts afresh moves into the loop.
+Dependence analysis sees memory only. So before a step moves iterations, values that a loop carries
+go to memory, and scratch that each iteration overwrites first moves into the loop.
 """
 
 from collections.abc import Sequence
@@ -153,7 +153,10 @@ def reallocate_for(using: Sequence[Operation], allocation: Operation, before: Op
 
 
 def privatize(*band: ForOp) -> None:
-    """Prepare some loops of a nest, outermost first, for a change to the order of iterations."""
+    """Move the `iter_args` of some nested loops to memory, and privatize their scratch.
+
+    The loops are given outermost first. A step calls this before it tests dependences.
+    """
     for loop in band:
         _carry_in_memory(loop)
     privatize_scratch(band[0])

@@ -23,7 +23,7 @@ def simplify(*roots: Operation) -> None:
 
 
 def prune(root: Operation) -> None:
-    """Tidy, and remove the loops inside `root` that never run, now that it has a narrower range."""
+    """Simplify, and also remove the loops inside `root` that never run."""
     _simplify_op(root, drops_loops=True)
 
 
@@ -65,7 +65,7 @@ def _simplify_indices(op: affine.IndexedOp) -> None:
 
 
 def _ignores_an_operand(op: affine.IndexedOp) -> bool:
-    """That would tie the op to a loop for no reason."""
+    """Whether `op` has an operand that its map does not use, and that would keep it in a loop."""
     used, plain = variables_of(op.get_indices()), plain_positions(op)
     if len(used) + len(plain) == len(op._operands):
         return False
@@ -73,7 +73,7 @@ def _ignores_an_operand(op: affine.IndexedOp) -> bool:
 
 
 def _without_fixed_variables(bound: Index) -> Index:
-    """The induction variable of a loop that runs once is a constant."""
+    """`bound` with a constant for each variable that has one value, as in a loop that runs once."""
     if bound.is_constant:
         return bound
     spans = {variable: range_of(variable) for variable in bound.variables()}
@@ -148,7 +148,7 @@ def remove_dead(block: Block) -> None:
 
 
 def share_repeated_values(block: Block) -> None:
-    """Compute or load each value once. Unrolling repeats many."""
+    """Eliminate the common subexpressions and repeated loads that unrolling leaves in `block`."""
     known: dict[Hashable, SSAValue] = {}
     loaded: dict[Buffer, list[Hashable]] = {}
     for op in list(block.ops):

@@ -54,7 +54,10 @@ _REDUCTIONS |= {"max": ("maximumf", "maxsi"), "min": ("minimumf", "minsi")}
 
 
 def expose_scratch(loop: ForOp) -> None:
-    """Each lane will get its own copy of scratch, so only loads and stores may use it."""
+    """Rewrite the views and copies of the loop's scratch as plain loads and stores.
+
+    Each lane will get its own copy of that scratch, and only loads and stores can be redirected.
+    """
     for allocation in [op for op in walk(loop) if isinstance(op, AnyAlloc)]:
         shape = shape_of(allocation.memref)
         reallocate(allocation.memref, shape, allocation, list, "give each lane its own")
@@ -233,7 +236,10 @@ class _Widener:
         return self._emit(wide)
 
     def _fusable_product(self, add: arith.AddfOp) -> Operation | None:
-        """The product that `add` adds to a running total. Few CPUs have an FMA for f16."""
+        """The product that `add` adds to an accumulator, if the two can become one FMA.
+
+        Those of f16 cannot, since few CPUs have such an instruction.
+        """
         user = add.result.get_user_of_unique_use() if element_bytes(add.result) > 2 else None
         if user is not None and (update := accumulation_of(user)):
             addend = update.addends[0].owner
@@ -267,7 +273,10 @@ class _Widener:
         self.vectors.update(zip(op.results, wide.results))
 
     def _lane_slopes(self, access: LoadOrStore) -> list[int | None] | None:
-        """How each subscript grows from one lane to the next. None if other things vary."""
+        """How much each subscript grows from one lane to the next.
+
+        It is None if a subscript uses a value that differs between lanes, besides the loop's own.
+        """
         subscripts = [resolve(index) for index in access.subscripts]
         variables = {variable for index in subscripts for variable in index.variables()}
         if any(self._varies(variable) for variable in variables - {self.loop.iv}):
@@ -319,7 +328,7 @@ class _Widener:
                 )
             self._by_lane([update.load, update.update, update.store], [])
             return
-        # All lanes update one element: each keeps a partial result, and these are reduced.
+        # All lanes update one element: each keeps an accumulator, and these are reduced.
         element, total = access.value.type, update.load.results[0]
         place = (self.scalars.get(view, view), [self._first_lane(i) for i in access.subscripts])
 
@@ -350,7 +359,10 @@ class _Widener:
         finish(emit(self.loop, affine.load(partials, [0], self.width)), self.loop)
 
     def _can_finish_late(self, update: Accumulation, access: LoadOrStore) -> bool:
-        """Whether the update surely runs, and is all that the loop does with that buffer."""
+        """Whether the lanes' accumulators may be reduced once, after the loop.
+
+        The update must surely run, and be all that the loop does with that buffer.
+        """
         variables = [v for index in access.subscripts for v in resolve(index).variables()]
         if any(is_defined_in(value, self.loop) for value in (access.view, *variables)):
             return False

@@ -28,7 +28,7 @@ Operand = SSAValue | float
 
 
 class _Code:
-    """Writes ops before `op`. Numbers become vectors like its result."""
+    """Inserts ops before `op`. A number among the operands becomes a vector of the same length."""
 
     def __init__(self, op: Operation) -> None:
         self._op = op
@@ -47,7 +47,7 @@ class _Code:
         return self(arith.MinimumfOp, self(arith.MaximumfOp, x, low), high)
 
     def reduced(self, x: SSAValue) -> tuple[SSAValue, SSAValue]:
-        """`n` and `p` such that exp(x) = 2^n (1 + p)."""
+        """Range reduction: an integer `n` and a small `p` such that exp(x) = 2^n (1 + p)."""
         n = self(arith.SubfOp, self(vector.FMAOp, x, 1 / log(2), _ROUNDER), _ROUNDER)
         r = self(vector.FMAOp, n, _LOG2_HEAD - log(2), self(vector.FMAOp, n, -_LOG2_HEAD, x))
         series: Operand = 1 / factorial(_DEGREE)
@@ -62,7 +62,7 @@ class _Code:
 
 def _exp(code: _Code, x: SSAValue) -> SSAValue:
     n, p = code.reduced(code.clamped(x, -104, 89))
-    # In two factors, so that the result can overflow and underflow where neither of them does.
+    # 2^n may be outside the range of f32, so it is applied as two factors that are inside it.
     half = code(arith.SubfOp, code(vector.FMAOp, n, 0.5, _ROUNDER), _ROUNDER)
     first, second = code.power_of_two(half), code.power_of_two(code(arith.SubfOp, n, half))
     return code(arith.MulfOp, code(vector.FMAOp, first, p, first), second)
@@ -81,7 +81,7 @@ _ARITHMETIC = arith.AddfOp | arith.SubfOp | arith.MulfOp | arith.DivfOp
 
 
 def _in_f32(op: Operation) -> Operation:
-    """Replace an op on vectors of f16 by the same on f32, and a rounding. Returns the former.
+    """Replace an op on vectors of f16 by one on f32, which is returned, and a rounding.
 
     Rounding keeps the order of numbers. So a maximum or a minimum may take its operands unrounded,
     and a ReLU costs no conversions.

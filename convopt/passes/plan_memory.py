@@ -50,7 +50,7 @@ def _final_users(buffer: SSAValue) -> Iterator[Operation]:
 
 
 def find_lifetimes(ops: Sequence[Operation]) -> dict[SSAValue, Lifetime]:
-    """Of the buffers that only calls use, in the order of their first calls."""
+    """The lifetimes of the buffers that only calls use, in the order of their first calls."""
     place: dict[Operation, int] = {
         op: n for n, op in enumerate(ops) if isinstance(op, CallOp) and not op.results
     }
@@ -87,7 +87,10 @@ def _work_in_place(
 
 
 def _place(lives: Iterable[Lifetime], ceiling: int = 0) -> dict[Lifetime, int]:
-    """Offsets, chosen in turn: at 0, or else up against `ceiling`, or else in the lowest gap."""
+    """Give each buffer in turn the first offset that is free for its whole lifetime.
+
+    It tries 0, then the place that ends at `ceiling`, and then the gaps from the lowest up.
+    """
     offsets: dict[Lifetime, int] = {}
     for life in lives:
         taken = [(at, at + other.size) for other, at in offsets.items() if life.meets(other)]
@@ -104,10 +107,11 @@ def _extent(offsets: Mapping[Lifetime, int]) -> int:
 
 
 def assign_offsets(lives: Sequence[Lifetime]) -> dict[Lifetime, int]:
-    """The best packing is NP-hard to find, so this takes the best of a few greedy ones.
+    """The offset of each buffer in an arena that is as small as a few greedy orders can make it.
 
-    Largest first suits branching networks. In order of time, a chain of layers takes turns at the
-    two ends of an arena that just holds the peak, which cannot be beaten.
+    The best packing is NP-hard to find. Placing the largest first suits branching networks. In
+    order of time, a chain of layers takes turns at the two ends of an arena that just holds the
+    peak, which cannot be beaten.
     """
     peak = max(sum(b.size for b in lives if b.first <= a.first <= b.last) for a in lives)
     by_size = sorted(lives, key=lambda life: -life.size)

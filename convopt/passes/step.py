@@ -72,7 +72,7 @@ class Step(ModulePass):
         settle_names(names.function)
 
     def _subjects(self) -> tuple[str, Sequence[str]]:
-        """Whether loops or a buffer tell which function is meant, and their names."""
+        """The kind ("loop" or "buffer") and the names of the options that identify the function."""
         options = self._options()
         if loops := options.get("loops") or options.get("order"):
             return "loop", loops
@@ -108,7 +108,10 @@ class Step(ModulePass):
 
 
 def _recheck_parallel_loops(function: FuncOp) -> None:
-    """A step keeps the result of running in order, but may tie a loop's iterations together."""
+    """Remove the parallel mark from each loop that now carries a dependence.
+
+    A step keeps the result of running in order, but may make iterations depend on each other.
+    """
     for loop in loops_in(function):
         if loop.is_parallel and (reason := _reason_for_order(loop)):
             del loop.attributes[PARALLEL]

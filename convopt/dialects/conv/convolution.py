@@ -69,7 +69,7 @@ class ConvolutionOp(SlidingOp):
     - `pad_value(-1.0 : f32)`: what the padding holds, by default 0.
     - `groups N`: by default 1. The filter's `c` is the channels of one group. Depthwise is one
       group per channel.
-    - `accumulator(f64)`: the type of the sums; by default the input's, widened to f32 or i32.
+    - `accumulator(f64)`: the accumulators' type; by default the input's, widened to f32 or i32.
     - `input_halo [...]`, `output_halo [...]`: extra cells stored at both ends of each spatial axis,
       by default 0.
     - `bias(%b : type)`: adds one value per filter.

@@ -34,8 +34,8 @@ class DotOp(IRDLOperation):
     CPU has one that fits, and narrower products elsewhere.
 
     ```mlir
-    func.func @dot(%a: vector<4xi8>, %b: vector<32xi8>, %sums: vector<8xi32>) -> vector<8xi32> {
-      %new = conv.dot %a unsigned, %b, %sums
+    func.func @dot(%a: vector<4xi8>, %b: vector<32xi8>, %acc: vector<8xi32>) -> vector<8xi32> {
+      %new = conv.dot %a unsigned, %b, %acc
           : vector<4xi8>, vector<32xi8>, vector<8xi32> -> vector<8xi32>
       return %new : vector<8xi32>
     }

@@ -40,58 +40,66 @@ Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class _Line:
-    """`scale * sum + shift`, with a number for each channel or one for all."""
+class _Linear:
+    """The linear function `scale * accumulator + shift` of a convolution's accumulator.
+
+    The scale and the shift each have a number for each channel, or one for all.
+    """
 
     scale: Any
     shift: Any
 
 
-_Known = _Line | Array
-"""What scalar code computes: a line in the convolution's sum, or a constant for each channel."""
+_Known = _Linear | Array
+"""What scalar code computes: a linear function, or a constant for each channel."""
 
 
-def _step(op: Operation, operands: Sequence[_Known]) -> _Known | None:
-    """The result of one scalar op; None if it is neither a constant nor a line."""
-    if not any(isinstance(operand, _Line) for operand in operands):
+def _evaluate(op: Operation, operands: Sequence[_Known]) -> _Known | None:
+    """The result of one scalar op; None if it is neither a constant nor a linear function."""
+    if not any(isinstance(operand, _Linear) for operand in operands):
         return semantics(op, wide=True)(*operands)
-    lines = [x if isinstance(x, _Line) else _Line(0.0, x) for x in operands]
+    linears = [x if isinstance(x, _Linear) else _Linear(0.0, x) for x in operands]
     if op.name == "math.fma":
         product = _product(*operands[:2])
-        return None if product is None else _sum(product, lines[2])
+        return None if product is None else _sum(product, linears[2])
     if op.name in ("arith.addf", "arith.subf", "arith.negf"):
         apply = semantics(op, wide=True)
-        return _Line(apply(*(x.scale for x in lines)), apply(*(x.shift for x in lines)))
-    if op.name == "arith.divf" and not isinstance(operands[1], _Line):
+        return _Linear(apply(*(x.scale for x in linears)), apply(*(x.shift for x in linears)))
+    if op.name == "arith.divf" and not isinstance(operands[1], _Linear):
         return _product(operands[0], 1 / operands[1])
     return _product(*operands) if op.name == "arith.mulf" else None
 
 
-def _product(lhs: _Known, rhs: _Known) -> _Line | None:
-    if isinstance(rhs, _Line):
-        return None if isinstance(lhs, _Line) else _product(rhs, lhs)
-    if isinstance(lhs, _Line):
-        return _Line(lhs.scale * rhs, lhs.shift * rhs)
-    return _Line(0.0, lhs * rhs)
+def _product(lhs: _Known, rhs: _Known) -> _Linear | None:
+    if isinstance(rhs, _Linear):
+        return None if isinstance(lhs, _Linear) else _product(rhs, lhs)
+    if isinstance(lhs, _Linear):
+        return _Linear(lhs.scale * rhs, lhs.shift * rhs)
+    return _Linear(0.0, lhs * rhs)
 
 
-def _sum(lhs: _Line, rhs: _Line) -> _Line:
-    return _Line(lhs.scale + rhs.scale, lhs.shift + rhs.shift)
+def _sum(lhs: _Linear, rhs: _Linear) -> _Linear:
+    return _Linear(lhs.scale + rhs.scale, lhs.shift + rhs.shift)
 
 
-def _last_line(code: Block, arguments: Sequence[_Known | None]) -> tuple[SSAValue, _Line] | None:
-    """The one line through which the rest of `code` sees the sum, if there is just one."""
+def _linear_start(
+    code: Block, arguments: Sequence[_Known | None]
+) -> tuple[SSAValue, _Linear] | None:
+    """The longest linear start of `code`: its last value, and the function that it computes.
+
+    It is None unless the rest of `code` reaches the accumulator through that one value.
+    """
     known: dict[SSAValue, _Known] = {
         value: given for value, given in zip(code.args, arguments) if given is not None
     }
-    exits: dict[SSAValue, _Line] = {}
+    exits: dict[SSAValue, _Linear] = {}
     for op in code.ops:
         if op.results and all(operand in known for operand in op.operands):
-            result = _step(op, [known[operand] for operand in op.operands])
+            result = _evaluate(op, [known[operand] for operand in op.operands])
             if result is not None:
                 known[op.results[0]] = result
                 continue
-        exits |= {v: line for v in op.operands if isinstance(line := known.get(v), _Line)}
+        exits |= {v: linear for v in op.operands if isinstance(linear := known.get(v), _Linear)}
     return exits.popitem() if len(exits) == 1 else None
 
 
@@ -108,10 +116,10 @@ def _per_channel(read: Read, channel: str, channels: int) -> Array | None:
     return to_array(elements)[places].astype(np.float64)
 
 
-def _bias_of(op: ConvolutionOp) -> _Line | None:
-    """The epilogue, if it is no more than a line."""
+def _bias_of(op: ConvolutionOp) -> _Linear | None:
+    """The convolution's epilogue as a linear function; None if it is not linear."""
     extras = [_per_channel(read, "c", op.geometry.filters) for read in op.extra_reads]
-    found = _last_line(op.epilogue.block, [_Line(1.0, 0.0), *extras])
+    found = _linear_start(op.epilogue.block, [_Linear(1.0, 0.0), *extras])
     return found[1] if found and _is_only_yielded(found[0]) else None
 
 
@@ -150,12 +158,12 @@ def fold_batch_norm(op: ConvolutionOp) -> ConvolutionOp | None:
         bias if read.tensor is op.result else _per_channel(read, channel, channels)
         for read in reader.reads
     ]
-    found = _last_line(reader.body.block, arguments)
+    found = _linear_start(reader.body.block, arguments)
     if found is None or found[0] in reader.body.block.args:
         return None
-    value, line = found
-    filter_ = _scaled(to_array(weights), line.scale, op.settings.filter_layout.order.index("f"))
-    shift = np.broadcast_to(line.shift, channels).astype(filter_.dtype)
+    value, linear = found
+    filter_ = _scaled(to_array(weights), linear.scale, op.settings.filter_layout.order.index("f"))
+    shift = np.broadcast_to(linear.shift, channels).astype(filter_.dtype)
     if not (np.isfinite(filter_).all() and np.isfinite(shift).all()):
         return None  # An infinite scale gives infinities, but in the filter it would give NaN.
     _skip_to(reader, value, op.result)
@@ -163,7 +171,7 @@ def fold_batch_norm(op: ConvolutionOp) -> ConvolutionOp | None:
 
 
 def _scaled(filter_: Array, scale: Any, axis: int) -> Array:
-    """Multiplies in float64, without holding the whole filter in float64."""
+    """`filter_ * scale` along `axis`, computed in float64 without a float64 copy of the filter."""
     column = np.reshape(scale, [-1, *[1] * (filter_.ndim - 1 - axis)])
     return np.multiply(filter_, column, out=np.empty_like(filter_), dtype=np.float64)
 
@@ -202,7 +210,7 @@ def _skip_to(reader: ElementwiseOp, value: SSAValue, source: SSAValue) -> None:
 
 
 def _replace(op: Operation, value: SSAValue) -> None:
-    """Also erases the constants that only `op` read, so that no filter is held twice."""
+    """Replace `op`, and erase the constants that only it read, so that no filter is held twice."""
     constants = {operand for operand in op.operands if constant_elements(operand) is not None}
     replace(op, [value])
     for constant in constants:

@@ -104,7 +104,10 @@ def _fuse_convolution(
 
 
 def _can_be_extra(read: Read, consumer: ElementwiseOp) -> bool:
-    """An extra is a tensor, and a subscript that is a bare letter covers its whole dimension."""
+    """Whether a convolution's epilogue can make this read.
+
+    It must read a tensor, and a subscript that is a bare loop must cover its whole dimension.
+    """
     loops = consumer.loops
     return isinstance(read.tensor.type, TensorType) and all(
         loops.get(index.single_term, extent) == extent
@@ -137,7 +140,7 @@ def _chain(producer: Operation, consumer: ElementwiseOp) -> Region:
 
 
 def _skip_narrowing(value: SSAValue) -> None:
-    """An integer that was narrowed only to be stored need not be widened again, if it fits."""
+    """Remove a truncation and the extension after it, if the integer is known to fit."""
     if not isinstance(narrowing := value.owner, arith.TruncIOp) or value.type == i1:
         return
     low, high = _bounds(wide := narrowing.input)
@@ -151,7 +154,7 @@ def _skip_narrowing(value: SSAValue) -> None:
 
 
 def _bounds(value: SSAValue) -> tuple[float, float]:
-    """What is known of a float that is clamped, below and then above, rounded and converted."""
+    """The range of a float that is clamped, below and then above, and perhaps made an integer."""
     for kind in (arith.FPToSIOp, math.RoundEvenOp):
         value = value.owner.operands[0] if isinstance(value.owner, kind) else value
     upper = value.owner

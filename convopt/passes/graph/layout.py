@@ -171,7 +171,10 @@ class _Propagator:
 
 
 def _concatenated_with(value: SSAValue) -> list[SSAValue]:
-    """All that concatenations tie to `value`. They need one layout, or pieces would be copied."""
+    """The values that share a concatenation with `value`, directly or through others.
+
+    They all need the same layout, or their pieces would have to be copied.
+    """
     found = [value]
     for member in found:
         for op in (member.owner, *users(member)):

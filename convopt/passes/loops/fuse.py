@@ -87,7 +87,7 @@ def _are_in_step(first: ForOp, second: ForOp) -> bool:
 def _outermost(
     first: Sequence[Index], second: Sequence[Index], sign: int, refusal: str, at: Operation
 ) -> list[Index]:
-    """Bounds that hold both ranges: upper ones for a `sign` of 1, lower ones for -1."""
+    """Bounds that cover the ranges of both loops: upper ones if `sign` is 1, lower ones if -1."""
 
     def holds(bound: Index, others: Sequence[Index]) -> bool:
         return any(interval((bound - other) * sign).low >= 0 for other in others)

@@ -31,11 +31,14 @@ class Run:
     view: SSAValue
     start: list[Index]
     parts: list[list[Operation]]
-    """For each place, all its loads."""
+    """The loads of each element or vector of the run, in the order of their addresses."""
 
 
 def find_runs(loop: ForOp, size: int) -> list[Run]:
-    """Among the loop's own statements. Each has a power of two of parts, and up to `size` bytes."""
+    """The runs among the loads directly in the body of `loop`.
+
+    Each run has a power of two of parts, and at most `size` bytes.
+    """
     written = buffers_written(loop)
     lines: dict[tuple[Any, ...], dict[int, list[Operation]]] = defaultdict(dict)
     views: dict[Hashable, SSAValue] = {}
@@ -66,7 +69,7 @@ def find_runs(loop: ForOp, size: int) -> list[Run]:
 
 
 def _definition(value: SSAValue) -> Hashable:
-    """Unrolling repeats the ops that make a view."""
+    """A key that is equal for views that are made alike, as unrolling leaves them."""
     if is_memref(value) and isinstance(op := value.owner, ViewOp | arith.SelectOp):
         return op.name, *map(_definition, op.operands), *op.properties.items(), value.type
     return value

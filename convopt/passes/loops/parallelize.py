@@ -15,9 +15,9 @@ def parallelize(loop: ForOp) -> None:
     """Mark the loop as parallel.
 
     The mark is the attribute `conv.parallel`. Legal if no iteration touches what another writes.
-    That excludes sums too: two threads that update one element would race. Each later step proves
-    the mark again, and removes it with a remark if it no longer holds. A loop that a step merges
-    into another loses its mark.
+    That excludes reductions too: two threads that update one accumulator would race. Each later
+    step proves the mark again, and removes it with a remark if it no longer holds. A loop that a
+    step merges into another loses its mark.
     """
     privatize(loop)
     if dependence := Dependences(loop).find_carried():

@@ -89,7 +89,7 @@ def peel_at(loop: ForOp, position: int) -> Peeled:
 
 
 def useful_factor(loop: ForOp, factor: int) -> int:
-    """A factor above the loop's length would leave every iteration to the remainder."""
+    """Cut `factor` to the loop's length: a larger one would leave all work to the remainder."""
     if (count := max_trip_count(loop)) == 0:
         raise Error(f"%{name_of(loop)} never runs, so it has no iterations to group", loop)
     return factor if count is None else min(factor, max(count, 2))

@@ -52,7 +52,7 @@ def reorder(order: Sequence[ForOp]) -> list[ForOp]:
 
 
 def _refusal(band: Sequence[ForOp], permutation: Sequence[int], distance: Sequence[int]) -> str:
-    """Name two loops that change places; given a distance, two that reverse it."""
+    """The message of a refusal. It names two loops whose swap reverses `distance`, if given."""
     swaps = [(inner, outer) for inner, outer in combinations(permutation, 2) if inner > outer]
     guilty = [(i, o) for i, o in swaps if distance and distance[i] < 0 < distance[o]]
     inner, outer = (guilty or swaps)[0]

@@ -108,7 +108,7 @@ def _is_fixed(bound: Index, loop: ForOp) -> bool:
 
 
 def _make_shared(inner: ForOp, loop: ForOp) -> None:
-    """Let `inner` run over all that its range can be, with a condition in place of its bounds."""
+    """Give `inner` bounds that do not depend on `loop`, and guard its body by the old ones."""
     privatize(inner)
     normalize(inner)
     span = range_of(inner.iv)

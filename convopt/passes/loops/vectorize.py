@@ -27,7 +27,7 @@ def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
     The loop need not be innermost, and a width is cut to its length. Each op in the loop runs, in
     turn, for all lanes, so this is legal if no dependence between the lanes leads to an earlier op.
 
-    A sum keeps a partial result in each lane. Strided, reversed and data-dependent accesses, and
+    A sum keeps an accumulator in each lane. Strided, reversed and data-dependent accesses, and
     conditions or loops that differ between lanes, run lane by lane. A remainder of known length
     becomes a shorter vector where that is legal, and any other a scalar loop.
 

@@ -226,18 +226,21 @@ def _convolution(
     )
 
     kept = {"n": geometry.batch, "g": geometry.groups, "f": geometry.group_filters, **outputs}
-    sums = np.empty(tuple(kept.values()), storage_type(op.accumulator, wide))
+    accumulators = np.empty(tuple(kept.values()), storage_type(op.accumulator, wide))
     under = [axis.padded_position(*place) for axis, *place in zip(geometry.axes, pixel, tap)]
     weight = settings.filter_layout.subscripts(group * geometry.group_filters + f, c, tap)
     _sum_products(
         _factor(filter_, weight),
         _factor(padded, [n, group * geometry.group_channels + c, *under]),
         {**kept, "c": geometry.group_channels, **kernel},
-        sums,
+        accumulators,
     )
 
     output = Slab.of({"n": geometry.batch, "c": geometry.filters, **outputs})
-    arguments = [sums.reshape(output.shape), *_arguments(output, op.extra_reads, extras, wide)]
+    arguments = [
+        accumulators.reshape(output.shape),
+        *_arguments(output, op.extra_reads, extras, wide),
+    ]
     places = tuple(map(output.evaluate, settings.output_layout.subscripts(n, c, pixel)))
     (result[places],) = run_scalar_code(op.epilogue, arguments, wide)
 

@@ -10,7 +10,7 @@ from convopt.runtime.native.executable import Executable
 from convopt.runtime.native.program import build_program
 from convopt.target import find_target
 
-_CHAINS = 12  # Independent sums: enough for two FMA units with a latency of six cycles.
+_CHAINS = 12  # This many accumulators keep two FMA units with a latency of six cycles busy.
 _STEPS = 400_000
 
 
