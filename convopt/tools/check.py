@@ -1,6 +1,7 @@
 """`convopt check`: execute the IR after every pass, and name the first that changes the result."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -14,9 +15,15 @@ from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compil
 from convopt.model.signature import Array
 from convopt.pipeline import run_passes
 from convopt.runtime.native.threads import choose_threads
+from convopt.tools.ties import inexact_roundings, push
 
 # Sums may be regrouped, so floats may differ by this share of the largest value.
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
+# Floats are pushed across their ties by these shares of that tolerance, in one run for each. The
+# largest is a layer's error: half the tolerance, of values that reach half the quantised range.
+_PUSHES = (1 / 4, -1 / 4, 1 / 8, -1 / 8, 1 / 32, -1 / 32)
+# A run moves the ties one way, and a pass may move them both ways.
+_MARGIN = 2
 
 
 def relative_errors(found: Array, expected: Array) -> Array:
@@ -37,20 +44,57 @@ def observe(runner: Runner, inputs: Sequence[Array]) -> dict[str, Array]:
     return {port.name: array for port, array in (*results, *updated)}
 
 
-def _compare(found: dict[str, Array], expected: dict[str, Array], least: float) -> float:
-    worst = 0.0
-    for name, reference in expected.items():
-        if name not in found or found[name].shape != reference.shape:
-            raise Error(f"{name} is no longer an array of shape {reference.shape}")
-        errors = relative_errors(found[name], reference)
-        if len(wrong := np.argwhere(errors > max(TOLERANCES.get(reference.dtype.name, 0), least))):
-            place = tuple(map(int, wrong[0]))
-            raise Error(
-                f"{name}{list(place)} is {found[name][place]}, not {reference[place]}; "
-                f"{len(wrong)} of {reference.size} elements differ"
-            )
-        worst = max(worst, errors.max(initial=0))
-    return worst
+class _Expectation:
+    """What the source gives, and how far from that a right result may be."""
+
+    def __init__(self, module: ModuleOp, inputs: Sequence[Array]) -> None:
+        self._source, self._inputs = InterpretedRunner(module.clone()), inputs
+        self._arrays = observe(self._source, inputs)
+        self._with_ties_moved = cache(self._run_with_ties_moved)
+        self.least_tolerance = 0.0
+
+    def compare(self, runner: Runner) -> float:
+        """The largest error of the results. Raises an `Error` if they are wrong."""
+        found, worst = observe(runner, self._inputs), 0.0
+        for name, reference in self._arrays.items():
+            if name not in found or found[name].shape != reference.shape:
+                raise Error(f"{name} is no longer an array of shape {reference.shape}")
+            errors = relative_errors(found[name], reference)
+            tolerance = max(TOLERANCES.get(reference.dtype.name, 0), self.least_tolerance)
+            if len(wrong := np.argwhere(errors > tolerance)):
+                errors = _distances(found[name], reference)
+                if not self._ties_explain(name, errors, tolerance * (reference.dtype.kind == "f")):
+                    place = tuple(map(int, wrong[errors[tuple(wrong.T)].argmax()]))
+                    raise Error(
+                        f"{name}{list(place)} is {found[name][place]}, not {reference[place]}; "
+                        f"{len(wrong)} of {reference.size} elements differ"
+                    )
+            worst = max(worst, errors.max(initial=0))
+        return worst
+
+    def _ties_explain(self, name: str, errors: Array, tolerance: float) -> bool:
+        """Whether moving the source's ties moves a result as far, and all of them as far in sum."""
+        excess = np.maximum(errors - tolerance, 0)
+        trials = self._with_ties_moved(self.least_tolerance)
+        moved = [_distances(trial[name], self._arrays[name]) for trial in trials]
+        moved = [distances[np.isfinite(distances)] for distances in moved]
+        farthest = max((distances.max(initial=0) for distances in moved), default=0)
+        total = max((distances.sum() for distances in moved), default=0)
+        return 0 < excess.max() <= _MARGIN * farthest and excess.sum() <= _MARGIN * total
+
+    def _run_with_ties_moved(self, least: float) -> list[dict[str, Array]]:
+        trials: list[dict[str, Array]] = []
+        for share in _PUSHES if inexact_roundings(self._source.module) else ():
+            module = self._source.module.clone()
+            for rounding, dtypes in inexact_roundings(module).items():
+                push(rounding, share * max(least, *(TOLERANCES[dtype] for dtype in dtypes)))
+            trials.append(observe(InterpretedRunner(module), self._inputs))
+        return trials
+
+
+def _distances(found: Array, expected: Array) -> Array:
+    """`relative_errors`, in which integers too can be near each other."""
+    return relative_errors(found.astype(np.float64), expected.astype(np.float64))
 
 
 def check(
@@ -60,13 +104,12 @@ def check(
     report: Callable[[str, float], None],
 ) -> None:
     """Reports each stage's error against the source. Raises an `Error` at the first wrong one."""
-    expected = observe(InterpretedRunner(module), inputs)
-    least = 0.0
+    expected = _Expectation(module, inputs)
     errors = {key_of(module, []): 0.0}  # Many passes find nothing to do; that IR has been executed.
 
     def compare(culprit: str, load: Callable[[ModuleOp], Runner]) -> float:
         try:
-            return _compare(observe(load(module), inputs), expected, least)
+            return expected.compare(load(module))
         except Error as error:
             message = f"{culprit} changed the result: {error.message}"
             raise Error(message, error.location, error.notes) from None
@@ -74,9 +117,8 @@ def check(
     numbers = iter(range(1, len(builder.passes) + 1))
 
     def after(current: ModulePass) -> None:
-        nonlocal least
         if isinstance(current, ConvHalfWeights):  # From here on, the model has f16's accuracy.
-            least = TOLERANCES["float16"]
+            expected.least_tolerance = TOLERANCES["float16"]
         culprit = f"pass {next(numbers)}, {current.name},"
         if (key := key_of(module, [])) not in errors:
             errors[key] = compare(culprit, InterpretedRunner)
