@@ -7,13 +7,20 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import SCHEDULE, THREADS, functions_of, require_distinct_arguments
+from convopt.analysis.calls import (
+    ALGORITHM,
+    SCHEDULE,
+    THREADS,
+    functions_of,
+    require_distinct_arguments,
+)
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
 from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
 from convopt.lowering.recipes.layer import schedule_layer
 from convopt.lowering.recipes.layer_nests import find_layer
 from convopt.lowering.recipes.layer_pair import is_pair, schedule_pair
+from convopt.lowering.recipes.partial_sums import shorten_long_sums
 from convopt.lowering.recipes.patterns import find_contraction, is_scalar, scalar_nests
 from convopt.lowering.recipes.plain import best_product, schedule_product
 from convopt.lowering.recipes.schedule import Schedule
@@ -82,6 +89,9 @@ def schedule_function(s: Schedule) -> None:
             ):
                 with s.attempt(refusals.setdefault(nest, [])):
                     recipe(s, nest)
+    if ALGORITHM in s.function.attributes:  # Loops that a user wrote keep their rounding errors.
+        with s.attempt(refusals.setdefault("", [])):
+            shorten_long_sums(s)
     share_among_threads(s, s.function)
     for refusal, *_ in filter(None, refusals.values()):
         reason = "; ".join([refusal.message, *refusal.notes[:1]])

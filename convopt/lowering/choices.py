@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from convopt.dialects.types import element_bytes
-from convopt.lowering.algorithms import ALGORITHMS
+from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
 from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.algorithms.plan import Plan, Unfit
 from convopt.lowering.algorithms.rounding import may_round
@@ -31,7 +31,8 @@ class Choice:
         defaults = {field.name: field.default for field in (*fields(self), *fields(self.plan))}
         values = {"algorithm": self.algorithm, **asdict(self.plan)}
         values["block_percent"] = self.block_percent
-        kept = {k: v for k, v in values.items() if k != "cycles" and v != defaults[k]}
+        del values["cycles"], values["longest_sum"]  # They follow from the layer.
+        kept = {k: v for k, v in values.items() if v != defaults[k]}
         return json.loads(json.dumps(kept, default=str))
 
     def with_panel(self, panel: int) -> "Choice":
@@ -60,6 +61,12 @@ def choices(layer: Layer, algorithms: Iterable[str]) -> tuple[list[Choice], dict
         except Unfit as reason:
             reasons[name] = str(reason)
     return sorted(found, key=lambda choice: choice.plan.cycles), reasons
+
+
+def ruled_out(why_plain: str) -> dict[str, str]:
+    """The algorithms that `auto` may not choose, each with the reason."""
+    reasons = dict.fromkeys(MIXING, why_plain) if why_plain else {}
+    return reasons | dict.fromkeys(BY_NAME_ONLY, "it mixes channels, so it runs only by name")
 
 
 def panel_widths(layer: Layer) -> list[int]:

@@ -10,7 +10,15 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, IN_PLACE, LAYER, SCHEDULE, THREADS
+from convopt.analysis.calls import (
+    ALGORITHM,
+    BLOCK_PERCENT,
+    IN_PLACE,
+    LAYER,
+    LONGEST_SUM,
+    SCHEDULE,
+    THREADS,
+)
 from convopt.analysis.nesting import users
 from convopt.dialects.conv import ContractOp, ElementwiseOp, ReduceOp, StageOp
 from convopt.dialects.memref import allocate
@@ -54,7 +62,7 @@ class Kernel:
     def _hints(self) -> dict[str, Attribute]:
         """What the choice of algorithm has to tell the recipes."""
         given = self.last.attributes
-        return {key: given[key] for key in (BLOCK_PERCENT, THREADS) if key in given}
+        return {key: given[key] for key in (BLOCK_PERCENT, LONGEST_SUM, THREADS) if key in given}
 
     def accepts(self, op: StageOp) -> bool:
         """A kernel is one layer, or else has at most one sum."""

@@ -1,19 +1,38 @@
 """`conv-select-algorithm`: from `conv.convolution` to stage ops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import ALGORITHM, BLOCK_PERCENT, FLOPS, LAYER, THREADS, functions_of
+from convopt.analysis.calls import (
+    ALGORITHM,
+    BLOCK_PERCENT,
+    FLOPS,
+    LAYER,
+    LONGEST_SUM,
+    THREADS,
+    functions_of,
+)
 from convopt.dialects.conv import ConvolutionOp, StageOp
 from convopt.dialects.names import fresh_name, walk
+from convopt.dialects.types import is_float
 from convopt.errors import Error, remark
+from convopt.ir.editing import block_of
+from convopt.lowering.accuracy.plain_sums import layers_needing_plain_sums
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.lowering.algorithms.layer import Layer
-from convopt.lowering.choices import Choice, Knobs, choice_with, choices, describe_knobs, layer_key
+from convopt.lowering.choices import (
+    Choice,
+    Knobs,
+    choice_with,
+    choices,
+    describe_knobs,
+    layer_key,
+    ruled_out,
+)
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.pairing import direct_across_channels, feeder_of, pays_off
@@ -30,6 +49,8 @@ class Decision:
     layer: Layer
     found: Sequence[Choice]
     """The plans that were considered, cheapest first."""
+    ruled_out: Mapping[str, str]
+    """The algorithms that `auto` may not choose, each with the reason."""
     choice: Choice
     is_recorded: bool
     """Whether a tuning record made the choice."""
@@ -89,13 +110,19 @@ def _rewrite(decision: Decision) -> None:
             layer.stages[-1].attributes[THREADS] = IntegerAttr(layer.target.threads, i64)
     if choice.block_percent != 100:
         layer.stages[-1].attributes[BLOCK_PERCENT] = IntegerAttr(choice.block_percent, i64)
+    if choice.plan.longest_sum:
+        layer.stages[-1].attributes[LONGEST_SUM] = IntegerAttr(choice.plan.longest_sum, i64)
     block.insert_ops_before(layer.stages, op)
     op.result.replace_all_uses_with(result)
     block.erase_op(op)
 
 
-def _recorded(layer: Layer, found: Sequence[Choice], records: Mapping[str, Knobs]) -> Choice | None:
-    if not records or (knobs := records.get(layer_key(layer))) is None:
+def _recorded(
+    layer: Layer, found: Sequence[Choice], records: Mapping[str, Knobs], excluded: Container[str]
+) -> Choice | None:
+    """A record holds for all layers of one shape, some of which may need plain sums."""
+    knobs = records.get(layer_key(layer)) if records else None
+    if knobs is None or str(knobs.get("algorithm")) in excluded:
         return None
     if (choice := choice_with(knobs, layer, found)) is None:
         remark(
@@ -111,7 +138,8 @@ class ConvSelectAlgorithm(ModulePass):
     """Rewrite each convolution into the stages of `algorithm`; `tile` is Winograd's tile size.
 
     The estimates are for one thread, or for `threads`. With `tuned`, follow the records that
-    `convopt tune` made; `threads` is then the number of CPUs unless it is given.
+    `convopt tune` made; `threads` is then the number of CPUs unless it is given. With
+    `plain`, `auto` chooses only among the algorithms that add the products as they are.
     """
 
     name = "conv-select-algorithm"
@@ -121,6 +149,7 @@ class ConvSelectAlgorithm(ModulePass):
     target: str = "host"
     tuned: bool = False
     threads: int | None = None
+    plain: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ConvExpandGradients().apply(ctx, op)
@@ -137,7 +166,8 @@ class ConvSelectAlgorithm(ModulePass):
         """With the records read now, so that the pass's fields tell all that it will do."""
         self._check_options()
         options = self.algorithm, self.tile, self.target
-        return PinnedSelection(*options, threads=self._thread_count(), choices=self.records())
+        threads, records = self._thread_count(), self.records()
+        return PinnedSelection(*options, threads=threads, plain=self.plain, choices=records)
 
     def _thread_count(self) -> int:
         return 1 if self.threads is None and not self.tuned else choose_threads(self.threads)
@@ -148,8 +178,11 @@ class ConvSelectAlgorithm(ModulePass):
         target = find_target(self.target)
         target = replace(target, threads=min(self._thread_count(), target.cores))
         layers = [Layer.of(o, target, self.tile) for o in walk(op) if isinstance(o, ConvolutionOp)]
-        wanted = ALGORITHMS if self.algorithm == "auto" else [self.algorithm]
-        options = [choices(layer, wanted) for layer in layers]
+        why_plain = self._reasons_for_plain_sums(layers)
+        excluded = {layer: ruled_out(why_plain.get(layer.op, "")) for layer in layers}
+        allowed = {layer: [a for a in ALGORITHMS if a not in excluded[layer]] for layer in layers}
+        named = [self.algorithm] * (self.algorithm != "auto")
+        options = [choices(layer, named or allowed[layer]) for layer in layers]
         if not layers and self.algorithm != "auto":
             raise Error(f"there is no conv.convolution for {self.algorithm} to compute", op)
         if layers and not any(found for found, _ in options):
@@ -163,15 +196,22 @@ class ConvSelectAlgorithm(ModulePass):
         records, names, decisions = self.records(), layer_names(op), []
         for layer, (found, reasons) in zip(layers, options):
             if not found:
-                found, _ = choices(layer, ALGORITHMS)
+                found, _ = choices(layer, allowed[layer])
                 reason = (
                     f"{self.algorithm} cannot compute this convolution: {reasons[self.algorithm]}"
                 )
                 remark(f"{reason}; using {found[0].algorithm}", layer.op)
-            recorded = _recorded(layer, found, records)
-            choice = recorded or found[0]
-            decisions.append(Decision(names[layer.op], layer, found, choice, recorded is not None))
+            recorded = _recorded(layer, found, records, excluded[layer])
+            name, choice = names[layer.op], recorded or found[0]
+            decisions.append(Decision(name, layer, found, excluded[layer], choice, bool(recorded)))
         return _pair_up(decisions) if self.algorithm == "auto" else decisions
+
+    def _reasons_for_plain_sums(self, layers: Sequence[Layer]) -> dict[ConvolutionOp, str]:
+        if self.plain:
+            floats = (layer.op for layer in layers if is_float(layer.op.accumulator))
+            return dict.fromkeys(floats, "plain sums were asked for")
+        blocks = dict.fromkeys(block_of(layer.op) for layer in layers)
+        return {op: why for b in blocks for op, why in layers_needing_plain_sums(b).items()}
 
     def _check_options(self) -> None:
         if self.algorithm not in ("auto", *ALGORITHMS):

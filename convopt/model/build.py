@@ -6,14 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from convopt.analysis.polyhedra import forget_answers
+from convopt.dialects.conv import TransformOp
+from convopt.dialects.names import walk
+from convopt.dialects.types import is_float
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
 from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, as_loops, compile_natively
+from convopt.model.scan import Scanned, inputs_to_scan
 from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline, run_passes
 from convopt.runtime.native.threads import choose_threads
 from convopt.target import find_target, runnable_target
@@ -81,18 +86,26 @@ class Builder:
             p.pinned() if isinstance(p, ConvSelectAlgorithm) and p.tuned else p for p in self.passes
         ]
 
-    def lower(self, module: ModuleOp) -> ModuleOp:
-        """The loops that `build` would turn into machine code. This uses `module` up."""
+    def with_plain_sums(self) -> "Builder":
+        passes = [
+            replace(p, plain=True) if isinstance(p, ConvSelectAlgorithm) else p for p in self.passes
+        ]
+        return replace(self, passes=passes)
+
+    def lower(self, module: ModuleOp) -> tuple[ModuleOp, tuple[Scanned, ...]]:
+        """The loops that `build` would turn into machine code, and the arguments to scan first.
+
+        This uses `module` up.
+        """
         with collecting_rarely():
-            _transform(module, self.pinned_passes())
-            return as_loops(module)
+            scanned = _transform(module, self.pinned_passes())
+            return as_loops(module), scanned
 
     def build(self, module: ModuleOp) -> Runner:
         """This uses `module` up."""
         if self.backend == "native":
             return self.build_natively(module)
-        _transform(module, self.pinned_passes())
-        return InterpretedRunner(module)
+        return InterpretedRunner(module, _transform(module, self.pinned_passes()))
 
     def build_natively(self, module: ModuleOp) -> NativeRunner:
         passes = self.pinned_passes()
@@ -103,8 +116,9 @@ class Builder:
         if (entry := cache.load(key) if key else None) is None:
             remarks: list[Diagnostic] = []
             with handling_remarks(remarks.append), collecting_rarely():
-                _transform(module, passes)
-                entry = cache.Entry(*compile_natively(module, self.target), tuple(remarks))
+                scanned = _transform(module, passes)
+                interface, program = compile_natively(module, self.target)
+                entry = cache.Entry(replace(interface, scanned=scanned), program, tuple(remarks))
             if key:
                 cache.store(key, entry)
         for diagnostic in entry.remarks:
@@ -132,5 +146,17 @@ def needs_verifying(passes: Sequence[ModulePass]) -> bool:
     return names != [p.name for p in default_passes()]
 
 
-def _transform(module: ModuleOp, passes: Sequence[ModulePass]) -> None:
-    run_passes(module, passes, verify_each=needs_verifying(passes))
+def _transform(module: ModuleOp, passes: Sequence[ModulePass]) -> tuple[Scanned, ...]:
+    """Returns the arguments to scan. An algorithm that was asked for by name takes any input."""
+    verify_each, scanned = needs_verifying(passes), ()
+    for current in passes:
+        chooses = isinstance(current, ConvSelectAlgorithm) and current.algorithm == "auto"
+        reaching = inputs_to_scan(module) if chooses else ()
+        run_passes(module, [current], verify_each=verify_each)
+        if reaching and any(map(_mixes_floats, walk(module))):
+            scanned = reaching
+    return scanned
+
+
+def _mixes_floats(op: Operation) -> bool:
+    return isinstance(op, TransformOp) and is_float(op.result)

@@ -25,6 +25,7 @@ from convopt.dialects.names import walk
 from convopt.dialects.printer import print_ir
 from convopt.errors import Diagnostic, Error, Location
 from convopt.model.runner import Interface, Layer
+from convopt.model.scan import Scanned
 from convopt.model.signature import Port, Signature
 from convopt.runtime.native import Program
 from convopt.runtime.native.codegen import fingerprint
@@ -143,6 +144,7 @@ def _decode(fields: Any, code: bytes, weights: Any) -> Entry:
             Signature(*map(ports, interface["signature"].values())),
             tuple(interface["written"]),
             tuple(Layer(**layer) for layer in interface["layers"]),
+            tuple(Scanned(**scanned) for scanned in interface["scanned"]),
         ),
         Program(**program | parts),
         diagnostics(fields["remarks"]),

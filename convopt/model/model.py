@@ -3,14 +3,17 @@
 import gc
 import operator
 from collections.abc import Mapping, Sequence
+from functools import partial
 from threading import Lock
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
 from convopt.errors import Error
 from convopt.limits import refusing_excess
 from convopt.model.build import Builder, choose_passes, collecting_rarely
+from convopt.model.guard import build_guarded
 from convopt.model.opening import open_source
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf
@@ -79,7 +82,8 @@ class Model:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
                 }
-                runner = self._builder.build(self._shelf.fetch().module({**self._shapes, **named}))
+                module = partial(_module, self._shelf, {**self._shapes, **named})
+                runner = build_guarded(self._builder, module)
                 self._variants[shapes] = runner
                 self._release_memory(runner)
                 if len(self._variants) > _MAX_VARIANTS:
@@ -125,6 +129,10 @@ def compile(
     shelf.fetch().bind(constants or {})
     fixed = {shelf.fetch().require_input(n): _as_shape(n, s) for n, s in (shapes or {}).items()}
     return Model(shelf, builder, fixed)
+
+
+def _module(shelf: Shelf, shapes: Shapes) -> ModuleOp:
+    return shelf.fetch().module(shapes)
 
 
 def _as_shape(name: str, given: Any) -> tuple[int, ...]:

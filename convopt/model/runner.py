@@ -28,6 +28,7 @@ from convopt.dialects.types import is_memref
 from convopt.errors import Error
 from convopt.frontend.signless import uses_signedness
 from convopt.limits import MAX_MEMORY_BYTES, refusing_excess, require_bytes
+from convopt.model.scan import Scanned
 from convopt.model.signature import Array, Port, Signature
 from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.interpreter import interpret
@@ -72,9 +73,11 @@ class Interface:
     written: tuple[int, ...]
     """The positions of the arguments that are updated in place."""
     layers: tuple[Layer, ...]
+    scanned: tuple[Scanned, ...] = ()
+    """The arguments that must have no extreme values, or the algorithms would spread them."""
 
     @staticmethod
-    def of(module: ModuleOp) -> Interface:
+    def of(module: ModuleOp, scanned: tuple[Scanned, ...] = ()) -> Interface:
         entry, functions = entry_function(module), functions_of(module)
         written = written_buffers(entry, functions) if any(map(is_memref, entry.args)) else ()
         calls = [op for op in entry.body.blocks[0].ops if isinstance(op, CallOp)]
@@ -83,21 +86,25 @@ class Interface:
             Signature.of(entry),
             tuple(position for position, argument in enumerate(entry.args) if argument in written),
             tuple(layers or [_layer(entry, entry)]),
+            scanned,
         )
 
 
 class Runner(ABC):
     def __init__(self, interface: Interface) -> None:
         self.interface = interface
+        self.guard: Callable[[Sequence[Array]], Runner | None] | None = None
+        """Gives the runner that must take a call in place of this one, if any."""
 
     @abstractmethod
-    def _execute(self, arguments: Sequence[Array]) -> list[Array]: ...
+    def execute(self, arguments: Sequence[Array]) -> list[Array]:
+        """The arguments are contiguous arrays of the right types."""
 
     def run(self, given: Sequence[Any]) -> list[Array]:
         arguments = list(map(Port.accept, self.interface.signature.inputs, given))
         for position in self.interface.written:
             self._require_writable(position, given)
-        results = self._execute(arguments)
+        results = ((self.guard and self.guard(arguments)) or self).execute(arguments)
         for position in self.interface.written:
             if not np.may_share_memory(arguments[position], given[position]):
                 given[position][...] = arguments[position]
@@ -123,12 +130,12 @@ def _overlaps_itself(array: Array) -> bool:
 
 
 class InterpretedRunner(Runner):
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, scanned: tuple[Scanned, ...] = ()) -> None:
         self.module = _lowered_from(module, ("linalg", "tensor"), "convert-linalg-to-conv")
-        super().__init__(Interface.of(self.module))
+        super().__init__(Interface.of(self.module, scanned))
 
     @refusing_excess()
-    def _execute(self, arguments: Sequence[Array]) -> list[Array]:
+    def execute(self, arguments: Sequence[Array]) -> list[Array]:
         signature = self.interface.signature
         bits = [array.view(port.signless) for array, port in zip(arguments, signature.inputs)]
         results = interpret(self.module, entry_function(self.module), bits)
@@ -159,14 +166,14 @@ class NativeRunner(Runner):
     def new_outputs(self) -> list[Array]:
         return [allocate(shape, dtype) for allocate, shape, dtype in self._outputs]
 
-    def _execute(self, arguments: Sequence[Array]) -> list[Array]:
+    def execute(self, arguments: Sequence[Array]) -> list[Array]:
         outputs = self.new_outputs()
         self.executable.run([*arguments, *outputs])
         return outputs
 
 
 def as_loops(module: ModuleOp) -> ModuleOp:
-    passes = "convert-linalg-to-conv,convert-conv-to-affine"
+    passes = "convert-linalg-to-conv,convert-conv-to-affine,shorten-sums"
     return _lowered_from(module, ("linalg", "tensor", "conv"), passes)
 
 

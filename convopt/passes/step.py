@@ -58,9 +58,9 @@ class Step(ModulePass):
         options = self._options()
         options["func"] = options.pop("func") or function.sym_name.data
         words = [
-            f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+            key if value is True else f"{key}={_spelt(value)}"
             for key, value in options.items()
-            if value is not None
+            if value is not None and value is not False
         ]
         return f"{self.name}{{{' '.join(words)}}}"
 
@@ -105,6 +105,10 @@ class Step(ModulePass):
                 unknown_name(what, "", {function: known[function] for function in found}).notes,
             )
         return candidates[found[0]]
+
+
+def _spelt(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def _recheck_parallel_loops(function: FuncOp) -> None:

@@ -31,6 +31,7 @@ OWN_PASSES = {
     "conv-select-algorithm": "lowering.select:ConvSelectAlgorithm",
     "convert-conv-to-affine": "lowering.to_affine:ConvertConvToAffine",
     "auto-schedule": "lowering.auto_schedule:AutoSchedule",
+    "shorten-sums": "lowering.shorten_sums:ShortenSums",
     "expand-dot": "passes.expand_dot:ExpandDot",
     "expand-math": "passes.expand_math:ExpandMath",
     "plan-memory": "passes.plan_memory:PlanMemory",

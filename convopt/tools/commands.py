@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from convopt.dialects.printer import print_ir
-from convopt.errors import Error
+from convopt.errors import Error, ignoring_remarks
 from convopt.model.build import Builder, choose_passes, collecting_rarely
+from convopt.model.guard import build_guarded, builder_for
 from convopt.model.opening import open_source
 from convopt.model.signature import Array
 from convopt.model.source import Shapes, Source
@@ -82,11 +83,11 @@ def _prepare(options: Namespace) -> _Job:
 
 def run(options: Namespace) -> None:
     job = _prepare(options)
-    builder, stats = job.builder, ""
+    runner, stats = build_guarded(job.builder, job.module.clone), ""
     if options.stats:  # The counts need the IR, which the code cache does not keep.
-        run_passes(job.module, builder.passes)
-        builder, stats = replace(builder, passes=[]), describe_stats(job.module)
-    runner = builder.build(job.module)
+        with ignoring_remarks():
+            run_passes(job.module, job.builder.passes)
+        stats = describe_stats(job.module)
     signature = runner.interface.signature
     with ended_by_interrupt():
         results = dict(zip((port.name for port in signature.outputs), runner.run(job.inputs)))
@@ -108,7 +109,7 @@ def check(options: Namespace) -> None:
     job = _prepare(options)
     checking.check(
         job.module,
-        job.builder,
+        builder_for(job.builder, job.module, job.inputs),
         job.inputs,
         lambda stage, error: print(f"ok  {stage:<24} error {error:.1e}", flush=True),
     )

@@ -16,3 +16,8 @@ ALGORITHMS: dict[str, ModuleType] = {
     "spatial-pack": spatial_pack,
     "strassen": strassen,
 }
+
+BY_NAME_ONLY: tuple[str, ...] = ("strassen",)
+"""These mix filters, so a small channel would get the rounding errors of a large one."""
+MIXING: tuple[str, ...] = ("winograd", "strassen")
+"""In floats, these give a result the rounding errors of inputs outside its receptive field."""

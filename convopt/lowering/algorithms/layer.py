@@ -18,6 +18,7 @@ from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval, delinearize
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.lowering import cost
+from convopt.lowering.accuracy.rounding import repeated_kernels
 from convopt.lowering.algorithms.corrections import Epilogue
 from convopt.lowering.algorithms.factors import Factors, choose_factors, for_single_products
 from convopt.lowering.algorithms.plan import Unfit
@@ -166,6 +167,13 @@ class Layer:
             to_array(elements), self.op.settings.filter_layout.order.index("f"), 0
         )
         return weights.reshape(len(weights), -1)
+
+    @cached_property
+    def equal_channels(self) -> int:
+        """How many channels may have the same weights in one filter. At run time, all may."""
+        if not self.has_constant_filter:
+            return self.geometry.group_channels
+        return 1 + repeated_kernels(self.op)
 
     # Conditions
 

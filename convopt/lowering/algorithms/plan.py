@@ -24,3 +24,5 @@ class Plan:
     """The taps in each segment of a long kernel, if it is cut."""
     rounded: bool = False
     """Whether transformed weights are stored as f16."""
+    longest_sum: int | None = None
+    """How many terms may be added in a row, if fewer than in a plain sum."""

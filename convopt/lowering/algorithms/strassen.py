@@ -68,8 +68,32 @@ def _half(layer: Layer) -> Layer:
 
 
 def _pairs(layer: Layer) -> list[int]:
-    """A pair never spans two images, so that nothing of one can leak into another."""
-    return [layer.geometry.batch, ceil_div(prod(layer.geometry.outputs), 2)]
+    """How many samples there are, and how many pairs of pixels in each.
+
+    A pair never spans two samples, so that nothing of one can leak into another. A matrix product
+    is a pointwise layer along one axis, and each of its rows is a sample.
+    """
+    geometry = layer.geometry
+    if _is_matrix_product(layer):
+        return [geometry.pixels, 1]
+    return [geometry.batch, ceil_div(prod(geometry.outputs), 2)]
+
+
+def _is_matrix_product(layer: Layer) -> bool:
+    return len(layer.axes) == layer.geometry.taps == 1 and layer.is_channels_last
+
+
+def _pixel(layer: Layer, number: Index, member: Index) -> list[Index]:
+    """The place in the batch and the position of that `member` of a pair, 0 or 1.
+
+    A pixel with no partner is paired with one past the end.
+    """
+    first, *others = layer.geometry.outputs
+    if _is_matrix_product(layer):
+        batch, row = layer.pixel(number)
+        return [batch, row + member * (first + layer.axes[0].size + layer.axes[0].before)]
+    batch, pair = delinearize(number, _pairs(layer))
+    return [batch, *delinearize(pair * 2 + member, [first + 1, *others])]
 
 
 def plans(layer: Layer) -> list[Plan]:
@@ -96,11 +120,7 @@ def rewrite(layer: Layer, plan: Plan) -> SSAValue:
     half, rows = _half(layer), {"t": prod(_pairs(layer))}
     q, c, f = variables(["q", "c", "f"])
     channels, filters = half.geometry.channels, half.geometry.filters
-    batch, pair = delinearize(Index.of("t"), _pairs(layer))
-    # One more line leaves room for the odd pixel's partner, which is past the end.
-    outputs = delinearize(
-        pair * 2 + q // 2, [layer.axes[0].output + 1, *layer.geometry.outputs[1:]]
-    )
+    batch, *outputs = _pixel(layer, Index.of("t"), q // 2)
 
     loops = {"q": 4, **rows, **layer.taps, "c": channels}
     positions = list(map(Axis.padded_position, layer.axes, outputs, variables(layer.taps)))

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from math import prod, sqrt
+from math import prod
 
 from xdsl.dialects.builtin import f16, i8, i16, i32
 from xdsl.ir import SSAValue
@@ -23,6 +23,7 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
+from convopt.lowering.accuracy.rounding import equal_terms_within, random_error
 from convopt.lowering.algorithms import estimate, packing, rounding
 from convopt.lowering.algorithms.corrections import trailing_zeros
 from convopt.lowering.algorithms.factors import Factors, for_dot_products
@@ -42,7 +43,7 @@ from convopt.multiples import ceil_div
 
 # A layer must stay within 5e-5 of float64. The estimate is typical, not a bound, so leave room.
 _MAX_ERROR, _MAX_ERROR_IF_ASKED = 2.6e-5, 3.9e-5
-_ERROR_PER_ROOT_OF_DEPTH = 3e-8  # Measured with normally distributed data.
+_PARTIAL_SUM_STEPS = 3  # Adding a partial sum to its total costs about so many steps of the sum.
 _MAX_STRIDE = 2
 _LARGEST_BYTE = 128
 
@@ -83,7 +84,17 @@ def _error(layer: Layer, tiles: Sequence[int]) -> float:
     """Rounding errors add up like a random walk, and the output transforms magnify them."""
     growth = prod(t.error_growth for t in _transforms(layer, tiles).values())
     depth = layer.geometry.group_channels * _untransformed_taps(layer, tiles)
-    return _ERROR_PER_ROOT_OF_DEPTH * growth * sqrt(depth + 32)  # 32 for the transforms' own.
+    return growth * random_error(depth + 32)  # 32 for the transforms' own.
+
+
+def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int | None:
+    """Where the terms of a sum may be equal, its errors add up faster than `_error` says."""
+    if _is_integer(layer):
+        return None
+    growth = prod(t.error_growth for t in _transforms(layer, tiles).values())
+    longest = equal_terms_within(_MAX_ERROR / growth)
+    taps = _untransformed_taps(layer, tiles)
+    return longest if (layer.equal_channels * taps) > longest else None
 
 
 def _accuracy_test(layer: Layer) -> Callable[[Sequence[int]], bool]:
@@ -173,9 +184,10 @@ def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
     cycles = estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
     cycles += estimate.transform_cycles(layer, data, filter_, output, count, taps)
     gemm = estimate.gemm(layer, count, taps, taps * layer.geometry.channels)
-    return replace(
-        estimate.plan(layer, gemm, 1, cycles, prod(t.products for t in along)), tiles=tiles
-    )
+    longest = _longest_sum(layer, tiles)
+    share = 1 + _PARTIAL_SUM_STEPS / longest if longest else 1
+    plan = estimate.plan(layer, gemm, 1, cycles, prod(t.products for t in along), share=share)
+    return replace(plan, tiles=tiles, longest_sum=longest)
 
 
 def rewrite(layer: Layer, plan: Plan) -> SSAValue:

@@ -88,7 +88,8 @@ def schedule_product(s: Schedule, product: Product) -> None:
     panel = [*batches, columns.outer]
     # A panel that would fall out of L2 is summed in several parts.
     parts = gemm.depth * tile.columns * gemm.element_bytes // (s.target.l2_bytes // 2) + 1
-    if parts > 1 and not is_in_order and s.extent(reductions[0]) >= parts:
+    is_in_parts = parts > 1 and not is_in_order and s.extent(reductions[0]) >= parts
+    if is_in_parts:
         depth = s.split(reductions[0], ceil_div(s.extent(reductions[0]), parts))
         panel, reductions = [*panel, depth.outer], [depth.inner, *reductions[1:]]
     outer = [*panel, *repeats, *([rows.outer] if rows else [])]
@@ -103,4 +104,4 @@ def schedule_product(s: Schedule, product: Product) -> None:
             transpose_in_tiles(s, copying[0])
         for loop in s.existing(copying[-1]):
             s.vectorize(loop, lanes)
-    hold_in_registers(s, outer[-1], inner, columns.inner, reductions)
+    hold_in_registers(s, outer[-1], inner, columns.inner, reductions, is_partial=is_in_parts)

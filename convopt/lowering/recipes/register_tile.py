@@ -89,6 +89,7 @@ def hold_in_registers(
     reductions: Sequence[str],
     epilogue: Sequence[str] = (),
     slides: bool = False,
+    is_partial: bool = False,
 ) -> None:
     """Keep the sums of the `inner` loops in registers for the whole reduction.
 
@@ -107,7 +108,7 @@ def hold_in_registers(
     total, axis = found.total, axis_along(found.total, s.loop(columns)) if columns else None
     tile = name_of(total.view)
     if not is_defined_in(total.view, s.loop(at)):
-        tile = s.stage(tile, at, axis)
+        tile = s.stage(tile, at, axis, is_partial)
     across, down = _tile_loops(s, at, tile)
     if axis is None:
         across, down = [], across + down

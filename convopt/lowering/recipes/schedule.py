@@ -120,8 +120,10 @@ class Schedule:
     def fuse_at(self, buffer: str, loop: str, width: int | None = None) -> None:
         self.apply(LoopFuseAt(buffer, loop, width))
 
-    def stage(self, buffer: str, at: str, innermost: int | None = None) -> str:
-        return name_of(self.apply(StageBuffer(buffer, at, innermost)).tile)
+    def stage(
+        self, buffer: str, at: str, innermost: int | None = None, partial: bool = False
+    ) -> str:
+        return name_of(self.apply(StageBuffer(buffer, at, innermost, partial)).tile)
 
     def pack(self, buffer: str, at: str, innermost: int | None) -> list[str]:
         """Stage what is only read. Returns the loops of the copy."""

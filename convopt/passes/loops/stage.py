@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import accesses_in, as_load_or_store, buffers_of, is_bulk
+from convopt.analysis.accesses import Access, accesses_in, as_load_or_store, buffers_of, is_bulk
+from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.footprints import Elements, Extent, footprint, reads_old_contents
 from convopt.analysis.initialization import is_initialized
 from convopt.analysis.nesting import enclosing_loops, is_defined_in
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
+from convopt.dialects.constants import number_op
+from convopt.dialects.conv.scalar import combine
 from convopt.dialects.index import Index
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of
@@ -30,7 +33,9 @@ class Staged:
     """The nests that copy in and out, each outermost first."""
 
 
-def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged:
+def stage(
+    buffer: SSAValue, loop: ForOp, innermost: int | None = None, partial: bool = False
+) -> Staged:
     """In each iteration of `loop`, keep the part of `buffer` that it uses in BUFFER_tile.
 
         for i:                         for i:
@@ -42,6 +47,14 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
     subscripts are constants, it lives in registers. Legal if the loop does not also write the
     memory under another name, and what is copied in is known to be initialised. Views of `buffer`
     are not another name.
+
+    With `partial`, the loop must only add to the buffer. The tile then holds a partial sum, which
+    starts from zero and is added to the buffer afterwards. Short sums lose fewer digits:
+
+        for o:                         for o:
+            for k:              ->         tile[] = 0
+                C[] += f(o, k)             for k: tile[] += f(o, k)
+                                           C[] += tile[]
     """
     name, shape = name_of(buffer), shape_of(buffer)
     refusal = f"cannot stage %{name} in %{name_of(loop)}"
@@ -59,6 +72,8 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
         raise Error(f"{refusal}: {aliases[0].describe()} reaches the same memory", loop)
     box = footprint(buffer, accesses, loop)
     writes = [access for access in accesses if access.is_write]
+    if partial and (other := _first_besides_additions(accesses)):
+        raise Error(f"{refusal} as a partial sum: {other.describe()} does not just add", loop)
     elements = Elements([*enclosing_loops(loop), loop])
     ends = [[e.origin + e.size, *e.ends, Index(whole)] for e, whole in zip(box, shape)]
     origins = [extent.origin for extent in box]
@@ -88,12 +103,18 @@ def stage(buffer: SSAValue, loop: ForOp, innermost: int | None = None) -> Staged
     for op in ops:
         subscripts = subscripts_of(op)
         retarget(op, tile, [subscripts[axis] - box[axis].origin for axis in axes])
-    copy = _Copier(buffer, tile, box, ends, axes, fresh)
+    copy = _Copier(buffer, tile, box, ends, axes, fresh, partial)
     copies = [copy.emit("in", loop.statements[1])] if copies_in else []
     copies += [copy.emit("out", loop.terminator)] if writes else []
     simplify(loop)
     tighten_bounds(loop)
     return Staged(tile, copies)
+
+
+def _first_besides_additions(accesses: Sequence[Access]) -> Access | None:
+    updates = (accumulation_of(access.op) for access in accesses)
+    adding = {op for u in updates if u and u.kind == "add" for op in (u.load, u.store)}
+    return next((access for access in accesses if access.op not in adding), None)
 
 
 @dataclass(frozen=True)
@@ -104,6 +125,7 @@ class _Copier:
     ends: Sequence[Sequence[Index]]
     axes: Sequence[int]
     fresh: Namer
+    is_partial: bool
 
     def emit(self, direction: str, before: Operation) -> list[ForOp]:
         place = [extent.origin for extent in self.box]
@@ -123,7 +145,13 @@ class _Copier:
         end = nest(loops, guard(inside, [], before))
         sides = [(self.buffer, place), (self.tile, [loop.iv for loop in loops])]
         source, target = sides if direction == "in" else reversed(sides)
-        insert_before(end, affine.store(emit(end, affine.load(*source)), *target))
+        if self.is_partial and direction == "in":
+            value = emit(end, number_op(0, element_of(self.tile)))
+        else:
+            value = emit(end, affine.load(*source))
+        if self.is_partial and direction == "out":
+            value = emit(end, combine("add", emit(end, affine.load(*target)), value))
+        insert_before(end, affine.store(value, *target))
         return loops
 
 
@@ -136,6 +164,7 @@ class StageBuffer(Step):
     buffer: str
     loop: str
     innermost: int | None = None
+    partial: bool = False
 
     def rewrite(self, names: Names) -> Staged:
-        return stage(names.buffer(self.buffer), names.loop(self.loop), self.innermost)
+        return stage(names.buffer(self.buffer), names.loop(self.loop), self.innermost, self.partial)

@@ -26,6 +26,7 @@ from convopt.runtime.interpreter.slabs import Slab
 
 Array = NDArray[Any]
 
+_LONGEST_F32_SUM = 2048  # BLAS may add a sum in one row, which on flat data loses digits.
 _REDUCERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 # An i1 wraps around like any integer, and true is -1.
 _BIT_REDUCERS = {"add": np.logical_xor, "mul": np.minimum, "max": np.minimum, "min": np.maximum}
@@ -56,10 +57,11 @@ def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: b
     loops, kept, subscripts = op.loops, op.result_loops, op.reads[0].subscripts
     axes = tuple(range(len(kept), len(loops)))
     reducer = (_BIT_REDUCERS if result.dtype == np.bool_ else _REDUCERS)[op.kind.data]
+    total = np.float64 if result.dtype == np.float32 and reducer is np.add else result.dtype
     for slab in Slab.of(loops).split(kept, [loops]):
         elements = convert(slab.gather(operands[0], subscripts), result.dtype)
         result[slab.slices(kept)] = reducer.reduce(
-            np.broadcast_to(elements, slab.shape), axes, result.dtype
+            np.broadcast_to(elements, slab.shape), axes, total
         )
 
 
@@ -155,6 +157,8 @@ def _as_matrix_product(lhs: Array, rhs: Array, kept: int) -> Array:
 
 
 def _matmul(lhs: Array, rhs: Array) -> Array:
+    if lhs.dtype == np.float32 and lhs.shape[-1] > _LONGEST_F32_SUM:
+        return lhs.astype(np.float64) @ rhs.astype(np.float64)
     if lhs.dtype.kind == "f":
         return lhs @ rhs
     # Only floats go through BLAS. They are exact while every sum fits in 53 bits.

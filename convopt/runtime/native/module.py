@@ -38,17 +38,21 @@ class Callee:
 
 
 class ModuleEmitter:
-    def __init__(self, module: ModuleOp, entry: FuncOp, target: Target) -> None:
+    def __init__(self, target: Target) -> None:
         self.target = target
         """What the machine code is for, whichever target the loops were scheduled for."""
         self.llvm: Any = ir.Module("convopt")
         self.llvm.triple = target.triple
-        self.functions = functions_of(module)
         self.failures: list[Diagnostic] = []
-        self.weights: dict[str, tuple[int, bytes]] = {}
-        """The offset and the contents of each global."""
+        self._weights: dict[int, bytes] = {}
+        """The contents of each global, by its offset."""
         self.weight_bytes = self.workspace_bytes = self.private_bytes = 0
         self.is_parallel = False
+
+    def take_up(self, module: ModuleOp, entry: FuncOp) -> None:
+        """Emit from this module now. It shares the weights that earlier ones have as well."""
+        self.functions = functions_of(module)
+        self._earlier, self._offsets = dict(self._weights), {}
         self._globals = {
             op.sym_name.data: op for op in module.ops if isinstance(op, memref.GlobalOp)
         }
@@ -67,17 +71,23 @@ class ModuleEmitter:
         definition = self._globals.get(name)
         if definition is None or definition.type != op.memref.type:
             raise Error(f"there is no global @{name} of type {op.memref.type}")
-        if name not in self.weights:
+        if name not in self._offsets:
             if not isinstance(elements := definition.initial_value, DenseIntOrFPElementsAttr):
                 raise Error(f"the global @{name} needs an initial value to run natively")
-            self.weights[name] = self.weight_bytes, elements.data.data
-            self.weight_bytes += round_up(len(elements.data.data), LINE_BYTES)
-            require_bytes("with this global, the model", self.weight_bytes, MAX_MEMORY_BYTES)
+            self._offsets[name] = self._place(elements.data.data)
         weights = table_entry(builder, table, Slot.WEIGHTS)
-        return advance(builder, weights, INDEX(self.weights[name][0]), BYTE)
+        return advance(builder, weights, INDEX(self._offsets[name]), BYTE)
+
+    def _place(self, data: bytes) -> int:
+        offset = next((at for at, other in self._earlier.items() if other == data), None)
+        if offset is None:
+            self._weights[offset := self.weight_bytes] = data
+            self.weight_bytes += round_up(len(data), LINE_BYTES)
+            require_bytes("with this global, the model", self.weight_bytes, MAX_MEMORY_BYTES)
+        return offset
 
     def copy_weights(self, memory: memoryview) -> None:
-        for start, data in self.weights.values():
+        for start, data in self._weights.items():
             memory[start : start + len(data)] = data
 
     def after_call(self, builder: Any, table: Value, call: CallOp) -> None:

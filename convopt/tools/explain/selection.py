@@ -9,7 +9,9 @@ from convopt.tools.explain.explanation import Option, Selection
 
 def explain_decision(decision: Decision, wanted: str) -> Selection:
     """`wanted` is the algorithm that was asked for, or auto."""
+    excluded = {name: why for name, why in decision.ruled_out.items() if name != wanted}
     found, reasons = choices(decision.layer, ALGORITHMS)
+    found, reasons = [c for c in found if c.algorithm not in excluded], excluded | reasons
     options: list[Option] = []
     for name in dict.fromkeys(choice.algorithm for choice in found):
         own = [choice for choice in found if choice.algorithm == name]

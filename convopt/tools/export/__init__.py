@@ -5,9 +5,11 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.analysis.calls import entry_function
+from convopt.errors import ignoring_remarks
 from convopt.model.build import Builder
 from convopt.model.runner import Interface
-from convopt.runtime.native.entry import emit_module
+from convopt.model.scan import scan_module
+from convopt.runtime.native.entry import Fallback, emit_module
 from convopt.runtime.native.export.c_interface import Span, to_library
 from convopt.runtime.native.export.cpu_check import checkable
 from convopt.runtime.native.export.weight_file import WeightFile
@@ -22,9 +24,14 @@ def export_model(
     """With no `name`, C code calls the model by `stem`, and the linker by its identity too."""
     if name is not None:
         require_c_name(name)
-    module, target = builder.lower(module), checkable(find_target(builder.target))
-    arrays = c_arrays(Interface.of(module))
-    emitted = emit_module(module, entry_function(module), target)
+    target = checkable(find_target(builder.target))
+    (loops, scanned), fallback = builder.lower(module.clone()), None
+    if scanned:
+        with ignoring_remarks():  # They would repeat those of the usual version.
+            plain, _ = builder.with_plain_sums().lower(module)
+        fallback = Fallback({s.position: scan_module(s, target) for s in scanned}, plain)
+    arrays = c_arrays(Interface.of(loops))
+    emitted = emit_module(loops, entry_function(loops), target, fallback)
     weights = WeightFile(emitted)
     name, prefix = name or c_name(stem), name or f"{c_name(stem)}_{weights.identity:016x}"
     facts = {"name": name, "prefix": prefix, "target": target, "arrays": arrays}

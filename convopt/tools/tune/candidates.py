@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import log2
 
-from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.layer import Layer
-from convopt.lowering.choices import BLOCK_PERCENTS, Choice, choices, panel_widths
+from convopt.lowering.choices import BLOCK_PERCENTS, Choice, panel_widths
+from convopt.lowering.select import Decision
 
 _HOPELESS = 3.0  # Times the lowest estimate.
 _PER_DOUBLING = 1.04  # The cost model has no estimate for a turned knob, so this stands in for one.
@@ -26,9 +25,9 @@ class Candidate:
 class Candidates:
     """The cost model's plans, and the best choice so far with one knob turned."""
 
-    def __init__(self, layer: Layer) -> None:
-        self._plans, _ = choices(layer, ALGORITHMS)
-        self._panels = panel_widths(layer)
+    def __init__(self, decision: Decision) -> None:
+        self._plans = decision.found
+        self._panels = panel_widths(decision.layer)
         self._tried: set[Choice] = set()
         self._repeats: Counter[str] = Counter()
         self.default = self._plans[0]

@@ -33,7 +33,7 @@ class Contest:
     ) -> None:
         self._layer, self._lowering, self._threads = decisions[0].layer, lowering, threads
         self.key, self.names = layer_key(self._layer), [decision.name for decision in decisions]
-        self.candidates = Candidates(self._layer)
+        self.candidates = Candidates(decisions[0])
         self.best = decisions[0].choice
         self.verdicts: Counter[Verdict] = Counter()
         self.default_seconds = 0.0

@@ -17,6 +17,7 @@ from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder, filled, require_storable
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.slicing import take
+from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.tensors import Tensor, indices_over
 
 _HALF = Fraction(1, 2)
@@ -140,7 +141,15 @@ def _linear(build: Builder, tensor: Tensor, axis: int, samples: _Samples) -> Ten
     lower = samples.floor(indices[axis]) + before
     elements = [padded[[*indices[:axis], i, *indices[axis + 1 :]]] for i in (lower, lower + 1)]
     elements += [weight[[indices[axis]]] for weight in weights]
+    cells = np.array([floor(point) for point in points])
+    if ((upper == 0) & (cells < size - 1) | (upper == 1) & (cells >= 0)).any():
+        return build.elementwise(lambda a, b, u, v: _share(a, u) + _share(b, v), elements, shape)
     return build.elementwise(lambda a, b, u, v: a * u + b * v, elements, shape)
+
+
+def _share(neighbour: Scalar, weight: Scalar) -> Scalar:
+    """A neighbour that has no weight must not pass on a NaN or an infinity."""
+    return weight.compare("eq", 0).select(weight, neighbour * weight)
 
 
 def _resize(node: Node, build: Builder) -> Tensor:

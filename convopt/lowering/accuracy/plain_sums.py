@@ -1,0 +1,178 @@
+"""Which convolutions must add their products as the definition does.
+
+Winograd's transforms mix a tile's inputs and separate them again. So where the definition gives
+exactly zero, or exactly an integer, Winograd leaves a little noise. Most layers can bear that.
+These cannot:
+
+- A filter of one sign makes masks, averages and energies, which must not come out negative.
+- A comparison, a logarithm, a root or a division turns the noise into a large error.
+
+The second kind is found in two sweeps. The first computes what each value is where all sums are
+zero, which tells `1 / x` from the harmless `1 / (1 + exp(x))`. The second goes back from each steep
+op to the sums that it would magnify.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Flag, auto
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.ir import Block, Operation, SSAValue
+
+from convopt.dialects.constants import constant_elements, constant_number, to_array
+from convopt.dialects.conv import ConcatOp, ContractOp, ConvolutionOp, ReduceOp, WindowOp
+from convopt.dialects.types import dtype_of, is_float
+from convopt.errors import Error
+from convopt.runtime.interpreter.scalars import semantics
+
+_SMALL = 0.01  # From here on, a logarithm or a root magnifies an error at most a hundredfold.
+_LOGARITHMS = ("math.log", "math.log2", "math.log10")
+_ROOTS = ("math.sqrt", "math.rsqrt", "math.cbrt", "math.powf")
+_JUMPS = ("math.floor", "math.ceil", "math.trunc", "math.copysign", "arith.fptosi", "arith.fptoui")
+_ROUNDINGS = ("math.round", "math.roundeven")
+_FIRST_ADDEND = {"arith.addf": 0, "arith.subf": 0, "math.fma": 2}
+
+
+class Need(Flag):
+    NOTHING = 0
+    NO_NOISE = auto()
+    """Passes back through element-wise code and copies."""
+    ZEROS = auto()
+    """Passes back through sums as well, for as long as a zero stays a zero."""
+
+
+def layers_needing_plain_sums(block: Block) -> dict[ConvolutionOp, str]:
+    """Each with the reason. Sums of integers are exact under every algorithm."""
+    needs, reasons = _needs(block, _values_at_zero(block)), {}
+    for op in block.ops:
+        if isinstance(op, ConvolutionOp) and is_float(op.accumulator):
+            if reason := _reason_in_filter(op):
+                reasons[op] = reason
+            elif needs[op.epilogue.block.args[0]]:
+                reasons[op] = "a later op would magnify the noise that it leaves in zeros"
+    return reasons
+
+
+def _reason_in_filter(op: ConvolutionOp) -> str:
+    if (elements := constant_elements(op.filter)) is None:
+        return ""
+    weights = to_array(elements)
+    least, greatest = weights.min(), weights.max()
+    if not np.isfinite([least, greatest]).all():
+        return "it would turn the filter's infinities into NaN"
+    return "" if least < 0 < greatest else "the filter has one sign, which the results would lose"
+
+
+def _scalar_arguments(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
+    """Each argument of the op's scalar code, with the tensor that it is an element of."""
+    arguments = op.regions[0].block.args
+    if isinstance(op, ConvolutionOp):
+        return zip(arguments[1:], op.extras)
+    return zip(arguments, op.operands)
+
+
+def _has_scalar_code(op: Operation) -> bool:
+    return op.dialect_name() == "conv" and bool(op.regions)
+
+
+def _values_at_zero(block: Block) -> dict[SSAValue, float]:
+    """What each value is where all sums, arguments and constant tensors are zero."""
+    values: dict[SSAValue, float] = defaultdict(float)
+    for op in block.ops:
+        if _has_scalar_code(op):
+            values.update({argument: values[tensor] for argument, tensor in _scalar_arguments(op)})
+            *statements, end = op.regions[0].block.ops
+            for statement in statements:
+                values[statement.results[0]] = _evaluate(statement, values)
+            values[op.results[0]] = values[end.operands[0]]
+        elif isinstance(op, WindowOp | ReduceOp | ConcatOp):
+            values[op.results[0]] = min((values[operand] for operand in op.operands), key=abs)
+    return values
+
+
+def _evaluate(op: Operation, values: dict[SSAValue, float]) -> float:
+    """An op with no result here, such as 0 / 0, counts as giving zero."""
+    try:
+        with np.errstate(all="ignore"):
+            operands: list[Any] = [np.array(values[v]).astype(dtype_of(v))[()] for v in op.operands]
+            result = float(semantics(op)(*operands))
+    except Error:
+        return 0
+    return result if np.isfinite(result) else 0
+
+
+def _needs(block: Block, at_zero: dict[SSAValue, float]) -> dict[SSAValue, Need]:
+    needs: dict[SSAValue, Need] = defaultdict(lambda: Need.NOTHING)
+    for op in reversed(block.ops):
+        if op.dialect_name() != "conv":
+            continue
+        need = needs[op.results[0]]
+        if _has_scalar_code(op):
+            tensors = dict(_scalar_arguments(op))
+            *statements, end = op.regions[0].block.ops
+            needs[end.operands[0]] |= need
+            for statement in reversed(statements):
+                passed = needs[statement.results[0]]
+                if abs(at_zero[statement.results[0]]) >= _SMALL or _adds_bias(statement, tensors):
+                    passed &= ~Need.ZEROS
+                for position, operand in enumerate(statement.operands):
+                    needs[operand] |= passed | _own_need(statement, position, at_zero[operand])
+            for argument, tensor in tensors.items():
+                needs[tensor] |= needs[argument]
+            if isinstance(op, ConvolutionOp):
+                needs[op.image] |= needs[op.epilogue.block.args[0]] & Need.ZEROS
+        else:
+            is_sum = isinstance(op, ReduceOp | ContractOp)
+            for operand in op.operands:
+                needs[operand] |= need & Need.ZEROS if is_sum else need
+    return needs
+
+
+def _adds_bias(op: Operation, tensors: dict[SSAValue, SSAValue]) -> bool:
+    addends = op.operands[_FIRST_ADDEND[op.name] :] if op.name in _FIRST_ADDEND else ()
+    constants = (constant_elements(tensors[value]) for value in addends if value in tensors)
+    return any(elements is not None and to_array(elements).any() for elements in constants)
+
+
+def _own_need(op: Operation, position: int, at_zero: float) -> Need:
+    """What `op` itself asks of one operand."""
+    everything, is_near_zero = Need.NO_NOISE | Need.ZEROS, abs(at_zero) < _SMALL
+    if isinstance(op, arith.CmpfOp):
+        return Need.NOTHING if _joins_two_pieces(op) else everything
+    if op.name in _JUMPS:
+        return Need.NOTHING if _is_rounded(op.operands[position]) else everything
+    if op.name in _LOGARITHMS and is_near_zero:
+        return everything
+    is_root = op.name in _ROOTS and position == 0 and not _is_polynomial(op)
+    if (is_root or (op.name == "arith.divf" and position == 1)) and is_near_zero:
+        # A norm adds an epsilon to its sum, and must not keep the layer before it from Winograd.
+        return Need.NO_NOISE if at_zero else everything
+    return Need.NOTHING
+
+
+def _is_polynomial(op: Operation) -> bool:
+    exponent = constant_number(op.operands[1]) if op.name == "math.powf" else None
+    return exponent is not None and exponent >= 1 and exponent % 1 == 0
+
+
+def _joins_two_pieces(comparison: arith.CmpfOp) -> bool:
+    """Whether it only chooses between `x` and something else, as in LeakyRelu and Elu."""
+    compared = set(comparison.operands)
+    return all(
+        isinstance(select := use.operation, arith.SelectOp)
+        and any(v in compared and constant_number(v) is None for v in (select.lhs, select.rhs))
+        for use in comparison.result.uses
+    )
+
+
+def _is_rounded(value: SSAValue) -> bool:
+    """Quantisation rounds to the nearest integer, and may then shift and clamp."""
+    while isinstance(op := value.owner, Operation) and op.operands:
+        if op.name in _ROUNDINGS:
+            return True
+        if op.name not in ("arith.addf", "arith.maxnumf", "arith.minnumf"):
+            break
+        value = op.operands[0]
+    return False

@@ -1,0 +1,86 @@
+"""Cutting long sums of floats into partial sums, so that their length costs no digits.
+
+for k in 0..6000: C += f(k)    ->    for k_o in 0..3:
+                                         tile = 0
+                                         for k_i in 0..2000: tile += f(2000 * k_o + k_i)
+                                         C += tile
+
+If the partial sums are too many in their turn, they are cut up in the same way.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import IntegerAttr, f32
+from xdsl.ir import SSAValue
+
+from convopt.analysis.accesses import as_load_or_store
+from convopt.analysis.accumulations import accumulation_of
+from convopt.analysis.calls import LONGEST_SUM
+from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
+from convopt.analysis.ranges import max_trip_count
+from convopt.dialects.affine import ForOp
+from convopt.dialects.names import name_of, walk
+from convopt.dialects.types import element_of, lanes_of
+from convopt.lowering.accuracy.rounding import LONGEST_PRODUCT_SUM, LONGEST_REDUCTION
+from convopt.lowering.recipes.schedule import Schedule
+from convopt.multiples import ceil_div
+from convopt.passes.loops.stage import StageBuffer
+
+
+@dataclass(frozen=True)
+class LongSum:
+    accumulator: SSAValue
+    lanes: int
+    loop: ForOp
+    """The innermost loop that makes the sum too long."""
+    iterations: int
+    """So many of them would not."""
+
+
+def shorten_long_sums(s: Schedule) -> None:
+    while long := _find_long_sum(s):
+        accumulator, loop = name_of(long.accumulator), name_of(long.loop)
+        if long.iterations > 1:
+            count = s.extent(loop)
+            loop = s.split(loop, ceil_div(count, ceil_div(count, long.iterations))).outer
+        staged = s.apply(StageBuffer(accumulator, loop, partial=True))
+        # With constant subscripts, the partial sums stay in registers.
+        for nest in [list(map(name_of, loops)) for loops in staged.copies]:
+            for along in nest[-1:]:
+                s.vectorize(along, long.lanes)
+            for copying in reversed(s.existing(*nest)):
+                s.unroll(copying)
+
+
+def longest_sum(s: Schedule, of_products: bool) -> int:
+    usual = LONGEST_PRODUCT_SUM if of_products else LONGEST_REDUCTION
+    given = s.function.attributes.get(LONGEST_SUM)
+    return max(min(given.value.data, usual), 2) if isinstance(given, IntegerAttr) else usual
+
+
+def _find_long_sum(s: Schedule) -> LongSum | None:
+    updates = [
+        (update, store)
+        for op in walk(s.function)
+        if (update := accumulation_of(op)) and (store := as_load_or_store(op))
+        if update.kind == "add" and element_of(store.value) == f32
+    ]
+    adding = {op for update, _ in updates for op in (update.load, update.store)}
+    # Unrolling leaves several updates of one element side by side.
+    copies = Counter((u.store.parent, store.view, store.subscripts) for u, store in updates)
+    for update, store in {(u.store.parent, t.view): (u, t) for u, t in updates}.values():
+        owners = (update.update, *(value.owner for value in update.addends))
+        is_product = any(getattr(op, "name", "").endswith(("fma", "mulf")) for op in owners)
+        side_by_side = copies[update.store.parent, store.view, store.subscripts]
+        room = longest_sum(s, is_product) // side_by_side
+        others = [op for op in users(store.view) if op not in adding]
+        for loop in reversed(enclosing_loops(update.store)):
+            if is_defined_in(store.view, loop) or any(contains(loop, op) for op in others):
+                break
+            if any(index.uses(loop.iv) for index in store.subscripts):
+                continue
+            if (count := max_trip_count(loop) or 1) > max(room, 1):
+                return LongSum(store.view, lanes_of(store.value), loop, room)
+            room //= count
+    return None
