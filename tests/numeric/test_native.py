@@ -115,7 +115,10 @@ def test_a_large_alloca_a_strided_copy_and_a_call():
         ("func.func @main(%x: memref<4xbf16>) { return }", "bf16 is not a supported element type"),
         ("func.func @a() { return } func.func @b() { return }", "found @a, @b"),
         ("func.func @main() { func.call @main() : () -> () return }", "calls itself"),
-        ("func.func @main(%x: f32) { %y = math.atan %x : f32 return }", "'math.atan' cannot be"),
+        (
+            "func.func @main(%x: i32) { %y = math.ipowi %x, %x : i32 return }",
+            "'math.ipowi' cannot be",
+        ),
     ],
 )
 def test_refusals(text, message):

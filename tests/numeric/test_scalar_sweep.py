@@ -174,7 +174,12 @@ def program(cases, source, lanes=1):
         rows, result = range(read, read := read + len(case.operands)), case.result
         lines += [f"%x{row} = {prefix}load {access('%x', row, source)}" for row in rows]
         signature = case.types.format(source=of(source), result=of(result))
-        lines.append(f"%y{n} = {case.op} {', '.join(f'%x{row}' for row in rows)} : {signature}")
+        names = ", ".join(f"%x{row}" for row in rows)
+        if case.op == "arith.select":
+            less = "arith.cmpf olt" if source in FLOATS else "arith.cmpi slt"
+            lines.append(f"%less{n} = {less}, {names} : {signature}")
+            names, signature = f"%less{n}, {names}", f"{of('i1')}, {signature}"
+        lines.append(f"%y{n} = {case.op} {names} : {signature}")
         lines.append(f"{prefix}store %y{n}, {access(f'%{result}', written[result], result)}")
         written[result] += 1
     return "\n".join([*lines, "}", "return }"]), list(arrays.values()), elements
@@ -190,6 +195,7 @@ def expectations(source):
     """Each case, and what upstream computes. Its own expansions of log1p and expm1 lose digits."""
     with np.errstate(all="ignore"):
         groups = {"": list((float_cases if source in FLOATS else integer_cases)(source))}
+    groups[""].append(Case("arith.select", pairs(source), source))
     if source in FLOATS:
         groups["--convert-math-to-libm"] = list(approximate_cases(source))
     expected = []
@@ -232,7 +238,7 @@ def test_ops_agree_with_upstream(source, form, backend):
 
 def test_the_sweep_has_every_op_that_runs():
     swept = {case.op.split()[0] for source in ("i8", "f32") for case in expectations(source)[0]}
-    assert set(FUNCTIONS) - swept == {"arith.select", "vector.fma"}
+    assert set(FUNCTIONS) - swept == {"vector.fma"}  # The vectorizer makes it of math.fma.
 
 
 def reductions(element):
