@@ -1,4 +1,4 @@
-"""ResNet-18, ResNet-50, VGG-16 and MobileNetV2 as ONNX models with seeded weights.
+"""ResNets, VGG-16, MobileNetV2, EfficientNet-B0 and a U-Net as ONNX models with seeded weights.
 
 They are written as an exporter writes them, with batch normalisation as nodes of its own. VGG-16
 has its 13 convolutions and a pooled head.
@@ -54,6 +54,14 @@ class Builder:
     def relu6(self, x: str) -> str:
         return self.node("Clip", x, self.constant(0), self.constant(6))
 
+    def silu(self, x: str) -> str:
+        return self.node("Mul", x, self.node("Sigmoid", x))
+
+    def squeeze_excite(self, x: str, width: int) -> str:
+        squeezed = self.silu(self.conv(self.node("GlobalAveragePool", x), width, 1, norm=False))
+        gate = self.node("Sigmoid", self.conv(squeezed, self.channels[x], 1, norm=False))
+        return self.node("Mul", gate, x)
+
     def classifier(self, x: str, shape: Sequence[int]) -> onnx.ModelProto:
         x = self.node("Flatten", self.node("GlobalAveragePool", x))
         bias = self.constant(self.random.normal(0, 0.1, 1000))
@@ -108,6 +116,20 @@ def mobilenet_v2(shape: Sequence[int]) -> onnx.ModelProto:
     return b.classifier(b.relu6(b.conv(x, 1280, 1)), shape)
 
 
+def efficientnet_b0(shape: Sequence[int]) -> onnx.ModelProto:
+    b = Builder()
+    x = b.silu(b.conv("image", 32, 3, 2))
+    widths, depths = (16, 24, 40, 80, 112, 192, 320), (1, 2, 2, 3, 3, 4, 1)
+    sizes, strides = (3, 3, 5, 3, 5, 5, 3), (1, 2, 2, 2, 1, 2, 1)
+    for stage, (width, depth, size, stride) in enumerate(zip(widths, depths, sizes, strides)):
+        for block in range(depth):
+            y = b.silu(b.conv(x, 6 * b.channels[x], 1)) if stage else x
+            y = b.silu(b.conv(y, b.channels[y], size, 1 if block else stride, groups=b.channels[y]))
+            y = b.conv(b.squeeze_excite(y, b.channels[x] // 4), width, 1)
+            x = b.node("Add", y, x) if block else y
+    return b.classifier(b.silu(b.conv(x, 1280, 1)), shape)
+
+
 def unet(shape: Sequence[int]) -> onnx.ModelProto:
     b, x, skips = Builder(), "image", []
     for width in (32, 64, 128, 256):
@@ -126,6 +148,7 @@ NETWORKS: dict[str, Callable[[Sequence[int]], onnx.ModelProto]] = {
     "resnet50": lambda shape: resnet((3, 4, 6, 3), True, shape),
     "vgg16": vgg16,
     "mobilenetv2": mobilenet_v2,
+    "efficientnetb0": efficientnet_b0,
     "unet": unet,
 }
 """Each takes the shape of the input."""
