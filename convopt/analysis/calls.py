@@ -147,7 +147,7 @@ def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
                 continue
             if caller is function:
                 raise Error(f"@{caller.sym_name.data} calls itself, which is not supported", call)
-            _require_distinct(call, callee, functions)
+            require_distinct_operands(call, callee, functions)
             if caller not in reaching:
                 reaching.append(caller)
 
@@ -175,7 +175,10 @@ def _are_apart(first: SSAValue | None, second: SSAValue | None) -> bool:
     return whole is other and allocation_of(whole) is not None and any(gaps)
 
 
-def _require_distinct(call: Operation, function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
+def require_distinct_operands(
+    call: Operation, function: FuncOp, functions: Mapping[str, FuncOp]
+) -> None:
+    """`require_distinct_arguments` for one call, whose caller has distinct arguments."""
     passed = [(p, buffers_of(a)) for p, a in zip(function.args, call.operands) if is_memref(a)]
     own = {op.name_ for op in walk(function) if isinstance(op, memref.GetGlobalOp)}
     holders: list[tuple[Buffer, set[Buffer]]] = [*passed, *((name, {name}) for name in own)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from math import prod
 from typing import TYPE_CHECKING, Any, cast
 
 from xdsl.dialects import arith
@@ -20,12 +22,59 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
+class PendingBytes:
+    """Stands for the bytes of a constant until they are needed.
+
+    Packed weights are then computed while the kernels compile, straight into the model's memory.
+    """
+
+    def __init__(self, size: int, compute: Callable[[NDArray[Any]], None]) -> None:
+        """`compute` fills an array of `size` bytes."""
+        self._size = size
+        self._source: Callable[[NDArray[Any]], None] | bytes = compute
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __bytes__(self) -> bytes:
+        import numpy as np
+
+        if not isinstance(self._source, bytes):
+            self.write_to(array := np.empty(self._size, np.uint8))
+            self._source = array.tobytes()
+        return self._source
+
+    def write_to(self, memory: NDArray[Any]) -> None:
+        if isinstance(source := self._source, bytes):
+            memory.data[:] = source
+        else:
+            source(memory)
+
+
+def bytes_in(attribute: DenseIntOrFPElementsAttr[Any]) -> bytes:
+    return bytes(attribute.data.data)
+
+
+def pending_elements(
+    type_: TensorType[Any], compute: Callable[[NDArray[Any]], None]
+) -> DenseIntOrFPElementsAttr[Any]:
+    """A constant that only `bytes_in` and `to_array` can read. `compute` fills an array."""
+    shape, dtype = shape_of(type_), dtype_of(type_)
+    size = prod(shape) * type_.element_type.compile_time_size
+    data = PendingBytes(size, lambda memory: compute(memory.view(dtype).reshape(shape)))
+    return DenseIntOrFPElementsAttr(type_, BytesAttr(cast(bytes, data)))
+
+
+def settled(attribute: DenseIntOrFPElementsAttr[Any]) -> DenseIntOrFPElementsAttr[Any]:
+    return DenseIntOrFPElementsAttr(attribute.type, BytesAttr(bytes_in(attribute)))
+
+
 def to_array(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[Any]:
     """A read-only view of the attribute's bytes."""
     import numpy as np
 
     dtype = dtype_of(attribute.type)
-    flat = np.frombuffer(attribute.data.data, "int8" if dtype == "bool" else dtype)
+    flat = np.frombuffer(bytes_in(attribute), "int8" if dtype == "bool" else dtype)
     return flat.astype(dtype, copy=False).reshape(shape_of(attribute.type))
 
 
@@ -86,6 +135,6 @@ def constant_elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any] | None:
 
 def splat_number(elements: DenseIntOrFPElementsAttr[Any]) -> float | None:
     """The number that every element is, bit for bit, if there is one."""
-    data, size = elements.data.data, elements.get_element_type().compile_time_size
+    data, size = bytes_in(elements), elements.get_element_type().compile_time_size
     is_splat = data and data.startswith(memoryview(data)[size:])  # Shifted, it is the same.
     return cast(float, next(elements.iter_values())) if is_splat else None

@@ -79,8 +79,9 @@ def parse_module(
     context: Context | None = None,
     first_line: int = 1,
     weights: WeightsReader | None = None,
+    is_verified: bool = False,
 ) -> ModuleOp:
-    """Parse and verify `text`, which starts at line `first_line` of its file."""
+    """Parse `text`, which starts at line `first_line` of its file, and verify it if it is not."""
     source = _Source(text, filename, first_line)
     parser = None
     try:
@@ -99,7 +100,8 @@ def parse_module(
         place = source.location(parser.op_start if parser else 0)
         subject = f"'{parser.op_name}'" if parser and parser.op_name else "attribute or type"
         raise Error(f"malformed {subject}: {reason_for(error)}", place) from None
-    verify(module)
+    if not is_verified:
+        verify(module)
     return module
 
 

@@ -1,27 +1,35 @@
 """From a module to a runner: the passes, the back end, and the cache."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from convopt.analysis.calls import entry_function
 from convopt.analysis.polyhedra import forget_answers
-from convopt.dialects.conv import TransformOp
-from convopt.dialects.names import walk
-from convopt.dialects.types import is_float
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
 from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
-from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, as_loops, compile_natively
-from convopt.model.scan import Scanned, inputs_to_scan
-from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline, run_passes
+from convopt.model.kernels import KernelCompiler
+from convopt.model.lowering import lower, needs_verifying, transform
+from convopt.model.runner import (
+    Interface,
+    InterpretedRunner,
+    NativeRunner,
+    Runner,
+)
+from convopt.model.workers import Workers
+from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline
+from convopt.runtime.native import Program
+from convopt.runtime.native.codegen import fingerprint, to_object
+from convopt.runtime.native.entry import emit_module
 from convopt.runtime.native.threads import choose_threads
-from convopt.target import find_target, runnable_target
+from convopt.runtime.native.weights import WeightLayout
+from convopt.target import Target, find_target, runnable_target
 
 _BACKENDS = ("native", "numpy")
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -65,6 +73,28 @@ def _halving(layers: object) -> list[ModulePass]:
 
 
 @dataclass(frozen=True)
+class Graph:
+    """A module that is not made if the cache has what it compiles to."""
+
+    module: Callable[[], ModuleOp]
+    digest: str | None = None
+    """Tells it from every other module, if that can be done without making it."""
+
+    def with_digest(self) -> "Graph":
+        if self.digest:
+            return self
+        made = self.module()
+        return Graph(lambda: made, cache.digest_of(made))
+
+
+@dataclass(frozen=True)
+class _Built:
+    interface: Interface
+    program: Program
+    remarks: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True)
 class Builder:
     passes: Sequence[ModulePass]
     backend: str = "native"
@@ -92,38 +122,46 @@ class Builder:
         ]
         return replace(self, passes=passes)
 
-    def lower(self, module: ModuleOp) -> tuple[ModuleOp, tuple[Scanned, ...]]:
-        """The loops that `build` would turn into machine code, and the arguments to scan first.
-
-        This uses `module` up.
-        """
-        with collecting_rarely():
-            scanned = _transform(module, self.pinned_passes())
-            return as_loops(module), scanned
-
-    def build(self, module: ModuleOp) -> Runner:
-        """This uses `module` up."""
+    def build(self, graph: ModuleOp | Graph) -> Runner:
+        """This uses a module up."""
         if self.backend == "native":
-            return self.build_natively(module)
-        return InterpretedRunner(module, _transform(module, self.pinned_passes()))
-
-    def build_natively(self, module: ModuleOp) -> NativeRunner:
+            return self.build_natively(graph)
+        module = graph.module() if isinstance(graph, Graph) else graph
         passes = self.pinned_passes()
-        runnable_target(self.target)
+        return InterpretedRunner(module, transform(module, passes, needs_verifying(passes)))
+
+    def build_natively(self, graph: ModuleOp | Graph) -> NativeRunner:
+        """This uses a module up."""
+        passes, target = self.pinned_passes(), runnable_target(self.target)
+        graph = graph if isinstance(graph, Graph) else Graph(lambda module=graph: module)
+        key = None
         # The key cannot tell what a plug-in does.
         is_known = all(type(p).__module__.startswith(("convopt.", "xdsl.")) for p in passes)
-        key = cache.key_of(module, passes, self.target) if self.use_cache and is_known else None
-        if (entry := cache.load(key) if key else None) is None:
-            remarks: list[Diagnostic] = []
-            with handling_remarks(remarks.append), collecting_rarely():
-                scanned = _transform(module, passes)
-                interface, program = compile_natively(module, self.target)
-                entry = cache.Entry(replace(interface, scanned=scanned), program, tuple(remarks))
-            if key:
-                cache.store(key, entry)
-        for diagnostic in entry.remarks:
+        if self.use_cache and is_known:
+            graph = graph.with_digest()
+            key = cache.key_of(graph.digest, passes, fingerprint(target))
+        if (built := cache.load(key) if key else None) is None:
+            built, entries = self._compile(graph, passes, target)
+            if self.use_cache:
+                cache.store(entries | ({key: built} if key else {}))
+        for diagnostic in built.remarks:
             remark(diagnostic.message, diagnostic.location)
-        return NativeRunner(entry.interface, entry.program, choose_threads(self.threads))
+        return NativeRunner(built.interface, built.program, choose_threads(self.threads))
+
+    def _compile(
+        self, graph: Graph, passes: Sequence[ModulePass], target: Target
+    ) -> tuple[_Built, dict[str, object]]:
+        """Also gives the cache's entries for the parts that were compiled."""
+        remarks: list[Diagnostic] = []
+        with handling_remarks(remarks.append), collecting_rarely(), Workers() as workers:
+            compiler = KernelCompiler(workers, target, to_object, self.use_cache)
+            lowered = lower(graph.module(), passes, compiler)
+            (layout := WeightLayout()).add(lowered.module, entry_function(lowered.module))
+            weights = layout.packed()  # Meanwhile the workers compile.
+            emitted = emit_module(lowered.finish(compiler), layout, target)
+            program = Program.of(emitted, weights, compiler.generate)
+        interface = Interface.of(lowered.module, lowered.scanned)
+        return _Built(interface, program, tuple(remarks)), compiler.new_entries
 
 
 @contextmanager
@@ -138,25 +176,3 @@ def collecting_rarely() -> Iterator[None]:
         if usual[0] != _OBJECTS_BETWEEN_COLLECTIONS:
             gc.set_threshold(*usual)
         forget_answers()  # Scattered through the heap, they would keep its pages in use.
-
-
-def needs_verifying(passes: Sequence[ModulePass]) -> bool:
-    """Verifying takes about as long as scheduling. The tests verify the default passes."""
-    names = [p.name for p in passes if not isinstance(p, ConvHalfWeights)]
-    return names != [p.name for p in default_passes()]
-
-
-def _transform(module: ModuleOp, passes: Sequence[ModulePass]) -> tuple[Scanned, ...]:
-    """Returns the arguments to scan. An algorithm that was asked for by name takes any input."""
-    verify_each, scanned = needs_verifying(passes), ()
-    for current in passes:
-        chooses = isinstance(current, ConvSelectAlgorithm) and current.algorithm == "auto"
-        reaching = inputs_to_scan(module) if chooses else ()
-        run_passes(module, [current], verify_each=verify_each)
-        if reaching and any(map(_mixes_floats, walk(module))):
-            scanned = reaching
-    return scanned
-
-
-def _mixes_floats(op: Operation) -> bool:
-    return isinstance(op, TransformOp) and is_float(op.result)

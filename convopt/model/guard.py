@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from threading import Lock
 
 from xdsl.dialects.builtin import ModuleOp
@@ -9,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from convopt.errors import ignoring_remarks, remark
 from convopt.limits import refusing_excess
 from convopt.lowering.select import ConvSelectAlgorithm
-from convopt.model.build import Builder, collecting_rarely
+from convopt.model.build import Builder, Graph, collecting_rarely
 from convopt.model.runner import Interface, Runner
 from convopt.model.scan import Scanned, scan_module
 from convopt.model.signature import Array
@@ -23,8 +24,8 @@ class Scanner:
         as_they_are, target = replace(builder, passes=[]), find_target(builder.target)
         self._ports = interface.signature.inputs
         self._scans: list[tuple[Scanned, Runner]] = [
-            (scanned, as_they_are.build(scan_module(scanned, target)))
-            for scanned in interface.scanned
+            (s, as_they_are.build(Graph(partial(scan_module, s, target), repr(s))))
+            for s in interface.scanned
         ]
 
     def extreme_input(self, arguments: Sequence[Array]) -> str | None:
@@ -39,8 +40,8 @@ class Scanner:
 class Guard:
     """Builds the version with plain sums when a call first needs it."""
 
-    def __init__(self, scanner: Scanner, builder: Builder, module: Callable[[], ModuleOp]) -> None:
-        self._scanner, self._builder, self._module = scanner, builder, module
+    def __init__(self, scanner: Scanner, builder: Builder, graph: Graph) -> None:
+        self._scanner, self._builder, self._graph = scanner, builder, graph
         self._lock = Lock()
         self.plain: Runner | None = None
 
@@ -52,15 +53,17 @@ class Guard:
                 _remark_on(name)
                 # The remarks would repeat those of the usual version.
                 with ignoring_remarks(), refusing_excess(), collecting_rarely():
-                    self.plain = self._builder.with_plain_sums().build(self._module())
+                    self.plain = self._builder.with_plain_sums().build(self._graph)
             return self.plain
 
 
-def build_guarded(builder: Builder, module: Callable[[], ModuleOp]) -> Runner:
-    """`module` gives a new copy of the source each time."""
-    runner = builder.build(module())
+def build_guarded(
+    builder: Builder, module: Callable[[], ModuleOp], digest: str | None = None
+) -> Runner:
+    """`module` gives a new copy of the source each time. `digest` is as in `Graph`."""
+    runner = builder.build(graph := Graph(module, digest))
     if runner.interface.scanned:
-        runner.guard = Guard(Scanner(builder, runner.interface), builder, module)
+        runner.guard = Guard(Scanner(builder, runner.interface), builder, graph)
     return runner
 
 

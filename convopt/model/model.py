@@ -82,8 +82,9 @@ class Model:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
                 }
-                module = partial(_module, self._shelf, {**self._shapes, **named})
-                runner = build_guarded(self._builder, module)
+                known = {**self._shapes, **named}
+                module = partial(_module, self._shelf, known)
+                runner = build_guarded(self._builder, module, self._shelf.fetch().digest(known))
                 self._variants[shapes] = runner
                 self._release_memory(runner)
                 if len(self._variants) > _MAX_VARIANTS:
@@ -125,7 +126,7 @@ def compile(
         algorithm, pipeline, threads=threads, target=target, half_weights=half_weights
     )
     builder = Builder(passes, backend, threads, cache, target)
-    shelf = Shelf(open_source(source))  # Held nowhere else, so that putting it away frees it.
+    shelf = Shelf(open_source(source, cache))  # Held nowhere else, so putting it away frees it.
     shelf.fetch().bind(constants or {})
     fixed = {shelf.fetch().require_input(n): _as_shape(n, s) for n, s in (shapes or {}).items()}
     return Model(shelf, builder, fixed)

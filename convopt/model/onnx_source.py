@@ -1,22 +1,48 @@
-"""An ONNX model as a source, whose inputs may have symbolic dimensions."""
+"""An ONNX model as a source, whose inputs may have symbolic dimensions.
 
+onnx takes longer to import than a cached model takes to load, so it is imported only when needed.
+Stored pickles name the classes of this module by its path, so they must stay here.
+"""
+
+import hashlib
+import os
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.errors import Error
-from convopt.frontend.onnx import check_supported, import_onnx, input_ports
-from convopt.frontend.onnx.ports import bound_arrays
+from convopt.files import read_file
+from convopt.model import cache
 from convopt.model.signature import Port
 from convopt.model.source import Shapes, Source
+
+# A tensor whose data is in another file has this key, here as protobuf encodes it.
+_EXTERNAL_DATA = b"\x0a\x08location"
+
+
+class _Input(NamedTuple):
+    """An `OnnxInput` that can be unpickled without onnx."""
+
+    name: str
+    shape: tuple[int | str | None, ...] | None
+    dtype: Any
+
+
+def _inputs_of(model: Any) -> dict[str, _Input]:
+    from convopt.frontend.onnx import input_ports
+
+    return {port.name: _Input(port.name, port.shape, port.dtype) for port in input_ports(model)}
 
 
 class OnnxSource(Source):
     def __init__(self, model: Any) -> None:
-        self._model = model
-        self._ports = {port.name: port for port in input_ports(model)}
+        self._model, self._ports = model, _inputs_of(model)
         self._constants: dict[str, Any] = {}
+
+    def _proto(self) -> Any:
+        return self._model
 
     @property
     def names(self) -> list[str]:
@@ -40,7 +66,9 @@ class OnnxSource(Source):
             return shape is not None and all(isinstance(n, int) or n in symbols for n in shape)
 
         if unknown := [name for name in self.names if name not in shapes and not is_known(name)]:
-            check_supported(self._model, self._constants)  # Now, not at the first call.
+            from convopt.frontend.onnx import check_supported
+
+            check_supported(self._proto(), self._constants)  # Now, not at the first call.
         return unknown
 
     def example_port(self, name: str, shapes: Shapes) -> Port:
@@ -52,8 +80,57 @@ class OnnxSource(Source):
         return Port(name, tuple(sizes), port.dtype)
 
     def bind(self, constants: Mapping[str, Any]) -> None:
-        checked = bound_arrays(self._model, constants)
-        self._constants |= {name: array.copy() for name, array in checked.items()}
+        if constants:
+            from convopt.frontend.onnx.ports import bound_arrays
+
+            checked = bound_arrays(self._proto(), constants)
+            self._constants |= {name: array.copy() for name, array in checked.items()}
 
     def module(self, shapes: Shapes) -> ModuleOp:
-        return import_onnx(self._model, shapes, self._constants)
+        from convopt.frontend.onnx import import_onnx
+
+        return import_onnx(self._proto(), shapes, self._constants)
+
+
+class OnnxFile(OnnxSource):
+    """The bytes of a file that holds a whole model. They tell the cache which model it is."""
+
+    def __init__(self, data: bytes, digest: str, ports: dict[str, _Input], model: Any) -> None:
+        """`model` is None unless the bytes have been parsed already."""
+        self._data, self._digest, self._ports, self._model = data, digest, ports, model
+        self._constants = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
+
+    def _proto(self) -> Any:
+        import onnx
+
+        if self._model is None:
+            self._model = onnx.load_model_from_string(self._data)
+        return self._model
+
+    def digest(self, shapes: Shapes) -> str | None:
+        return None if self._constants else f"{self._digest} {sorted(shapes.items())}"
+
+    def module(self, shapes: Shapes) -> ModuleOp:
+        module, self._model = super().module(shapes), None  # That frees a copy of the weights.
+        return module
+
+
+def open_onnx_file(path: str | os.PathLike[str], use_cache: bool) -> OnnxSource:
+    """The cache remembers the inputs of each file that it has seen."""
+    data, digest = None, ""
+    with suppress(OSError, ValueError, Error):  # `load_onnx` tries again, and says what is wrong.
+        data = read_file(path)
+    if data is not None and use_cache:
+        digest = hashlib.sha256(data).hexdigest()
+        if (ports := cache.load(cache.key_of(digest))) is not None:
+            return OnnxFile(data, digest, ports, None)
+    from convopt.frontend.onnx import load_onnx
+
+    model = load_onnx(path, data)
+    if data is None or not digest or _EXTERNAL_DATA in data:
+        return OnnxSource(model)
+    cache.store({cache.key_of(digest): (ports := _inputs_of(model))})
+    return OnnxFile(data, digest, ports, model)

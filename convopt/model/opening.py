@@ -12,10 +12,11 @@ from convopt.dialects.names import settle_names
 from convopt.dialects.parser import parse_module, read_source, weights_beside
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
+from convopt.model.onnx_source import OnnxSource, open_onnx_file
 from convopt.model.source import MlirSource, Source
 
 
-def open_source(given: Any) -> Source:
+def open_source(given: Any, use_cache: bool = False) -> Source:
     """A snapshot: nothing that happens to `given` afterwards changes it."""
     if isinstance(given, ModuleOp):
         adopt(module := given.clone(), new_context())
@@ -34,8 +35,4 @@ def open_source(given: Any) -> Source:
             f"cannot compile a {type(given).__name__}; "
             "give a path, MLIR text, an xDSL module or an onnx.ModelProto"
         )
-    # ONNX is slow to import.
-    from convopt.frontend.onnx import load_onnx
-    from convopt.model.onnx_source import OnnxSource
-
-    return OnnxSource(load_onnx(given) if is_path else copy.deepcopy(given))
+    return open_onnx_file(given, use_cache) if is_path else OnnxSource(copy.deepcopy(given))

@@ -36,6 +36,7 @@ from convopt.runtime.native import Executable, Program, build_program
 from convopt.runtime.native.memory import aligned_array
 from convopt.runtime.native.recycling import WORTH_RECYCLING, Recycler
 
+_ABOVE_LOOPS = ("linalg", "tensor", "conv")
 _SMALL_RESULT_BYTES = 16 << 10  # Aligning one this small takes longer than it saves.
 
 
@@ -172,9 +173,13 @@ class NativeRunner(Runner):
         return outputs
 
 
+def is_loops(module: ModuleOp) -> bool:
+    return not _needs_lowering(module, _ABOVE_LOOPS)
+
+
 def as_loops(module: ModuleOp) -> ModuleOp:
     passes = "convert-linalg-to-conv,convert-conv-to-affine,shorten-sums"
-    return _lowered_from(module, ("linalg", "tensor", "conv"), passes)
+    return _lowered_from(module, _ABOVE_LOOPS, passes)
 
 
 def compile_natively(module: ModuleOp, target: str = "host") -> tuple[Interface, Program]:
@@ -184,8 +189,12 @@ def compile_natively(module: ModuleOp, target: str = "host") -> tuple[Interface,
 
 def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> ModuleOp:
     """What a back end cannot execute as it stands is lowered in the plainest way, in a copy."""
-    prefixes = tuple(f"{dialect}." for dialect in dialects)
-    is_high = any(op.name.startswith(prefixes) and op.name != DotOp.name for op in walk(module))
-    if is_high or uses_signedness(module):
+    if _needs_lowering(module, dialects):
         run_passes(module := module.clone(), parse_pipeline(pipeline))
     return module
+
+
+def _needs_lowering(module: ModuleOp, dialects: Sequence[str]) -> bool:
+    prefixes = tuple(f"{dialect}." for dialect in dialects)
+    is_high = any(op.name.startswith(prefixes) and op.name != DotOp.name for op in walk(module))
+    return is_high or uses_signedness(module)

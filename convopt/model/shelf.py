@@ -1,5 +1,6 @@
 """Keeping a model's source out of memory. Only a pickle or a new shape needs it again."""
 
+import gc
 import os
 import pickle
 import weakref
@@ -10,7 +11,7 @@ from typing import Any
 
 from google.protobuf.message import EncodeError
 
-from convopt.model.source import Source
+from convopt.model.source import MlirSource, Source
 
 
 class Shelf:
@@ -34,8 +35,11 @@ class Shelf:
         """
         if not isinstance(self._kept, Source):
             return
+        has_cycles = isinstance(self._kept, MlirSource)
         with suppress(OSError, EncodeError), TemporaryFile() as file:
             pickle.dump(self._kept, file)
             file.flush()
             self._kept = os.dup(file.fileno())
             weakref.finalize(self, os.close, self._kept)
+        if has_cycles:
+            gc.collect()

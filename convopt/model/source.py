@@ -49,6 +49,10 @@ class Source(ABC):
     def module(self, shapes: Shapes) -> ModuleOp:
         """A new module, for inputs of these shapes."""
 
+    def digest(self, shapes: Shapes) -> str | None:
+        """What tells `module(shapes)` from every other module, if that is quicker to find."""
+        return None
+
     def unknown_shapes(self, shapes: Shapes) -> list[str]:
         """The inputs that have a symbolic dimension that `shapes` does not fix."""
         return []

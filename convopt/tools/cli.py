@@ -47,6 +47,7 @@ def _add_compiling_options(parser: ArgumentParser) -> None:
     add("--load-pass-plugin", action="append", default=[], metavar="FILE.py", help="more passes")
     add("--threads", type=int, help="by default, as many as the process has CPUs")
     add("--target", default="host", help=f"host, {', '.join(NAMED_TARGETS)}")
+    add("--no-cache", action="store_true", help="neither read nor write the code cache")
 
 
 def _add_model_options(parser: ArgumentParser) -> None:
@@ -62,7 +63,6 @@ def _add_model_options(parser: ArgumentParser) -> None:
         help="inputs, in order or by name; an .npz file gives several; the others are random",
     )
     add("--seed", type=int, default=0, help="for the random inputs")
-    add("--no-cache", action="store_true", help="neither read nor write the code cache")
 
 
 def _parser() -> ArgumentParser:

@@ -172,7 +172,9 @@ def import_(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     from convopt.tools.export import export_model  # jinja2 is slow to import.
 
-    builder = Builder(_passes(options), threads=options.threads, target=options.target)
+    builder = Builder(
+        _passes(options), "native", options.threads, not options.no_cache, options.target
+    )
     source = open_source(file := Path(options.file))
     for constant in options.constant:
         if split_name(constant, source.names)[1] is None:

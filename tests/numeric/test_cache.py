@@ -1,14 +1,19 @@
 """The disk cache of compiled code."""
 
+import copy
 import os
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
+from small_networks import assert_right, one_layer
 
 import convopt
-from convopt.model import build, cache
+from convopt.model import cache, lowering
 from convopt.target import find_target
 
 SIZE = 75_000  # Three sets of weights fit in a megabyte, and four do not.
@@ -32,8 +37,8 @@ TWO_LAYERS = """func.func @main(%x: tensor<1x1x4xf32>, %a: tensor<1x1x3xf32>, %b
 @pytest.fixture
 def compiles(monkeypatch):
     """Compiles and checks a model that has `changed` as one weight; tells if any pass ran."""
-    runs, run_passes = [], build.run_passes
-    monkeypatch.setattr(build, "run_passes", lambda *a, **k: runs.append(run_passes(*a, **k)))
+    runs, run_passes = [], lowering.run_passes
+    monkeypatch.setattr(lowering, "run_passes", lambda *a, **k: runs.append(run_passes(*a, **k)))
 
     def compiles(changed=0, **options):
         weights = np.arange(SIZE, dtype="f")
@@ -51,9 +56,13 @@ def files_in(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def test_a_hit_runs_no_pass_and_leaves_one_file(compiles, cache_folder):
+def model_entry(folder):
+    return max(files_in(folder), key=lambda path: path.stat().st_size)
+
+
+def test_a_hit_runs_no_pass(compiles, cache_folder):
     assert [compiles(), compiles(), compiles(threads=2)] == [True, False, False]
-    assert [path.suffix for path in files_in(cache_folder)] == [".entry"]
+    assert {path.suffix for path in files_in(cache_folder)} == {".entry"}
 
 
 def test_a_hit_has_the_same_layers_and_remarks(remarks):
@@ -64,8 +73,10 @@ def test_a_hit_has_the_same_layers_and_remarks(remarks):
 
 
 def test_a_pickle_finds_the_entry(cache_folder):
-    pickle.loads(pickle.dumps(convopt.compile(TWO_LAYERS, pipeline="")))
-    assert len(files_in(cache_folder)) == 1
+    model = convopt.compile(TWO_LAYERS, pipeline="")
+    before = files_in(cache_folder)
+    pickle.loads(pickle.dumps(model))
+    assert before and files_in(cache_folder) == before
 
 
 def test_one_changed_weight_misses(compiles):
@@ -108,10 +119,10 @@ def flip(position):
 )
 def test_a_damaged_entry_is_rebuilt(compiles, cache_folder, damage):
     compiles()
-    (entry,) = files_in(cache_folder)
+    before, entry = files_in(cache_folder), model_entry(cache_folder)
     entry.write_bytes(damage(entry.read_bytes()))
     assert [compiles(), compiles()] == [True, False]
-    assert files_in(cache_folder) == [entry]
+    assert files_in(cache_folder) == before
 
 
 def test_the_least_recently_used_entry_goes(compiles, cache_folder, monkeypatch):
@@ -161,7 +172,7 @@ def test_a_read_only_folder_is_still_read(compiles, cache_folder, monkeypatch):
     compiles(0)
     before = files_in(cache_folder)
     # Permission bits would not stop root.
-    for function in ("os.open", "os.utime", "os.replace"):
+    for function in ("convopt.model.cache.NamedTemporaryFile", "os.utime", "os.replace"):
         monkeypatch.setattr(function, refuse)
     assert [compiles(0), compiles(1), compiles(1)] == [False, True, True]
     assert files_in(cache_folder) == before
@@ -178,3 +189,70 @@ def test_a_failed_write_leaves_no_file(compiles, cache_folder, monkeypatch):
 def test_without_the_cache_nothing_is_read_or_written(compiles, cache_folder):
     assert compiles(cache=False) and not list(cache_folder.iterdir())
     assert [compiles(), compiles(cache=False)] == [True, True]
+
+
+def test_what_is_written_is_private_whatever_the_umask(compiles, tmp_path, monkeypatch):
+    monkeypatch.setenv("CONVOPT_CACHE_DIR", str(tmp_path / "not" / "yet"))
+    usual = os.umask(0)
+    try:
+        assert [compiles(), compiles()] == [True, False]
+    finally:
+        os.umask(usual)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o600, 0o700}
+
+
+@pytest.mark.parametrize("bit", (0o020, 0o002))
+@pytest.mark.parametrize("is_folder", (False, True))
+def test_an_entry_that_others_may_write_is_rebuilt(compiles, cache_folder, bit, is_folder):
+    compiles()
+    path = cache_folder / "code" if is_folder else model_entry(cache_folder)
+    path.chmod(path.stat().st_mode | bit)
+    assert [compiles(), compiles()] == [True, False]
+    assert not path.stat().st_mode & 0o077
+
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+OTHER_USER = 4321
+
+
+@as_root
+def test_another_users_entry_or_folder_is_not_read(compiles, cache_folder):
+    compiles()
+    os.chown(model_entry(cache_folder), OTHER_USER, -1)
+    assert [compiles(), compiles()] == [True, False]
+    os.chown(cache_folder / "code", OTHER_USER, -1)
+    before = files_in(cache_folder)
+    assert [compiles(), compiles(1), compiles(1)] == [True, True, True]
+    assert files_in(cache_folder) == before
+
+
+@as_root
+def test_only_our_own_links_are_followed(compiles, cache_folder, tmp_path, monkeypatch):
+    compiles()
+    (link := tmp_path / "link").symlink_to(cache_folder)
+    monkeypatch.setenv("CONVOPT_CACHE_DIR", str(link))
+    assert not compiles()
+    os.lchown(link, OTHER_USER, -1)
+    assert [compiles(), compiles()] == [True, True]
+
+
+def test_a_cached_file_loads_without_onnx_and_can_be_pickled(tmp_path):
+    onnx.save(model := one_layer(1, 3, 8, 8), path := tmp_path / "model.onnx")
+    assert_right(model, path)
+    script = """if True:
+        import pickle, sys, numpy, convopt
+        model, x = convopt.compile(sys.argv[1]), numpy.ones((1, 3, 8, 8), "f")
+        assert "onnx" not in sys.modules
+        assert numpy.array_equal(pickle.loads(pickle.dumps(model))(x), model(x))"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
+
+
+@pytest.mark.parametrize("is_external", (False, True))
+def test_a_file_whose_weights_changed_misses(tmp_path, is_external):
+    path, sizes = tmp_path / "model.onnx", {"location": "data", "size_threshold": 0}
+    for factor in (1, 2):
+        weights = (model := one_layer(1, 3, 8, 8)).graph.initializer[0]
+        weights.raw_data = (np.frombuffer(weights.raw_data, "f") * factor).tobytes()
+        (tmp_path / "data").unlink(missing_ok=True)
+        onnx.save(copy.deepcopy(model), path, save_as_external_data=is_external, **sizes)
+        assert_right(model, path)

@@ -18,7 +18,7 @@ from onnx_models import model_of, normal
 import convopt
 from convopt.frontend.onnx import import_onnx
 from convopt.lowering.records import Machine, read_records
-from convopt.model import build
+from convopt.model import lowering
 from convopt.model import model as models
 from convopt.model.onnx_source import OnnxSource
 from convopt.model.shelf import Shelf
@@ -50,6 +50,11 @@ def assert_right(model, rows=64):
     np.testing.assert_array_equal(model(np.full((rows, 5000), 2, "f")), [2 * WEIGHTS] * rows)
 
 
+def large_entries(folder):
+    """Those of whole models, which hold the weights."""
+    return [path for path in folder.glob("code/*.entry") if path.stat().st_size >= 10_000]
+
+
 def limit_files(size, is_fatal):
     """A write past `size` bytes fails, or kills the process halfway."""
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL if is_fatal else signal.SIG_IGN)
@@ -72,9 +77,9 @@ def always_shelved(monkeypatch):
 def test_a_process_killed_while_it_writes_the_cache(cache_folder):
     child = start(lambda: (limit_files(10_000, is_fatal=True), compile_and_check()))
     assert exit_code(child) == -signal.SIGXFSZ
-    assert [path.suffix for path in cache_folder.glob("code/*")] == [".partial"]
+    assert len(list(cache_folder.glob("code/*.partial"))) == 1 and not large_entries(cache_folder)
     compile_and_check()
-    assert len(list(cache_folder.glob("code/*.entry"))) == 1
+    assert len(large_entries(cache_folder)) == 1
 
 
 def test_a_full_disk_does_not_stop_a_model(cache_folder, always_shelved):
@@ -83,7 +88,7 @@ def test_a_full_disk_does_not_stop_a_model(cache_folder, always_shelved):
         assert_right(compile_and_check(), rows=1)
 
     assert exit_code(start(on_a_full_disk)) == 0
-    assert list(cache_folder.glob("code/*")) == []
+    assert not list(cache_folder.glob("code/*.partial")) and not large_entries(cache_folder)
 
 
 @pytest.mark.parametrize("is_fatal", (True, False))
@@ -102,8 +107,8 @@ def test_a_record_that_cannot_be_written_leaves_the_others(is_fatal):
 def test_processes_that_compile_at_once_share_one_entry(cache_folder, monkeypatch):
     children = [start(compile_and_check) for _ in range(3)]
     assert list(map(exit_code, children)) == [0, 0, 0]
-    assert [path.suffix for path in cache_folder.glob("code/*")] == [".entry"]
-    monkeypatch.delattr(build, "run_passes")
+    assert not list(cache_folder.glob("code/*.partial")) and len(large_entries(cache_folder)) == 1
+    monkeypatch.delattr(lowering, "run_passes")
     compile_and_check()
 
 

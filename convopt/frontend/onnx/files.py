@@ -15,10 +15,13 @@ from convopt.frontend.onnx.refusals import blaming
 Array = NDArray[Any]
 
 
-def load_onnx(path: str | os.PathLike[str]) -> onnx.ModelProto:
-    """onnx itself refuses external data that lies outside the model's folder."""
+def load_onnx(path: str | os.PathLike[str], data: bytes | None = None) -> onnx.ModelProto:
+    """`data` is the file's contents, if they have been read.
+
+    onnx itself refuses external data that lies outside the model's folder.
+    """
     with blaming(f"cannot read {path} as an ONNX model"):
-        model = onnx.load_model_from_string(read_file(path))
+        model = onnx.load_model_from_string(read_file(path) if data is None else data)
         if not model.HasField("graph"):
             raise Error("it has no graph")
         onnx.load_external_data_for_model(model, os.path.dirname(os.path.abspath(path)))

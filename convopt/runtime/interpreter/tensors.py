@@ -32,11 +32,16 @@ _REDUCERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.min
 _BIT_REDUCERS = {"add": np.logical_xor, "mul": np.minimum, "max": np.minimum, "min": np.maximum}
 
 
-def evaluate(op: Operation, operands: Sequence[Array], wide: bool = False) -> Array:
+def evaluate(
+    op: Operation, operands: Sequence[Array], wide: bool = False, out: Array | None = None
+) -> Array:
     """The result of a convolution or a stage. With `wide`, floats are computed in float64."""
     if type(op) not in EVALUATORS:
         raise Error(f"the interpreter cannot evaluate '{op.name}' on tensors", op)
-    result = np.zeros(shape_of(op.results[0]), storage_type(op.results[0], wide))
+    if (result := out) is None:
+        result = np.zeros(shape_of(op.results[0]), storage_type(op.results[0], wide))
+    elif not isinstance(op, conv.WindowOp):  # A window writes every element.
+        result[...] = 0
     with np.errstate(all="ignore"):
         EVALUATORS[type(op)](op, [np.asarray(operand) for operand in operands], result, wide)
     return result

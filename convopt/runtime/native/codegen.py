@@ -1,5 +1,6 @@
 """LLVM IR to machine code for a target, and machine code into this process."""
 
+from collections.abc import Collection, Iterable
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -50,15 +51,36 @@ def to_object(llvm_text: str, target: Target) -> bytes:
         return machine.emit_object(_optimized(llvm_text, machine))
 
 
+def to_bitcode(llvm_text: str, target: Target) -> bytes:
+    """Optimized, for `to_one_object`."""
+    with _machine_lock:
+        return _optimized(llvm_text, _machine(target)).as_bitcode()
+
+
+def to_one_object(parts: Iterable[bytes], target: Target, hidden: Collection[str]) -> bytes:
+    """Link modules of bitcode. The functions named in `hidden` are not seen from outside."""
+    context = binding.create_context()
+    whole, *others = (binding.parse_bitcode(part, context) for part in parts)
+    for other in others:
+        whole.link_in(other)
+    for function in whole.functions:
+        if function.name in hidden:
+            function.linkage = "internal"
+    with _machine_lock:
+        return _machine(target).emit_object(whole)
+
+
 def to_assembly(llvm_text: str, target: Target) -> str:
     with _machine_lock:
         machine = _machine(target)
         return machine.emit_assembly(_optimized(llvm_text, machine))
 
 
-def link(code: bytes, *symbols: str) -> Any:
+def link(objects: Iterable[bytes], *symbols: str) -> Any:
     """Load object code. The result gives each symbol's address, and unloads it when dropped."""
-    library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+    library = binding.JITLibraryBuilder().add_current_process()
+    for code in objects:
+        library.add_object_img(code)
     for symbol in symbols:
         library.export_symbol(symbol)
     _machine(find_target("host"))

@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from xdsl.dialects import func, memref, vector
+from xdsl.dialects.builtin import Float16Type
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.accesses import LoadOrStore, allocation_of, as_load_or_store
@@ -71,11 +72,19 @@ def emit_callee(module: ModuleEmitter, function: func.FuncOp, is_task: bool = Fa
             parameters = [*map(llvm_type, signature.inputs), *[POINTER] * len(signature.outputs)]
         except Error as error:
             raise Error(error.message, function) from None
-        # The prefix keeps a function from hiding one of the C library.
-        emitter = FunctionEmitter(module, f"fn.{function.sym_name.data}", parameters, is_task)
-        emitter.emit_function(function, function is module.entry)
-        module.callees[function, is_task] = Callee(emitter.function, emitter.workspace_bytes)
+        if function in module.compiled:
+            callee = module.declare(module.compiled[function], _signature(parameters))
+        else:
+            # The prefix keeps a function from hiding one of the C library.
+            emitter = FunctionEmitter(module, f"fn.{function.sym_name.data}", parameters, is_task)
+            emitter.emit_function(function, function is module.entry)
+            callee = Callee(emitter.function, emitter.workspace_bytes)
+        module.callees[function, is_task] = callee
     return module.callees[function, is_task]
+
+
+def _signature(parameters: Sequence[Any]) -> Any:
+    return ir.FunctionType(INT32, [*parameters, POINTER, POINTER])
 
 
 class FunctionEmitter:
@@ -84,8 +93,8 @@ class FunctionEmitter:
     ) -> None:
         """A function that `is_task` runs inside a parallel loop, so its own loops run in order."""
         self.module, self._is_task = module, is_task
-        signature = ir.FunctionType(INT32, [*parameters, POINTER, POINTER])
-        self.function = ir.Function(module.llvm, signature, module.llvm.get_unique_name(name))
+        name = module.llvm.get_unique_name(name)
+        self.function = ir.Function(module.llvm, _signature(parameters), name)
         self.function.linkage = "internal"
         self.function.attributes.add("noinline")
         *self.parameters, self.table, self.workspace = self.function.args
@@ -104,6 +113,8 @@ class FunctionEmitter:
             raise Error("a function with several blocks cannot be executed", function)
         if not is_entry and any(isinstance(op, func.CallOp) for op in walk(function)):
             self._stack_bytes = _MAX_STACK_FRAME  # So the stack does not grow with each call.
+        elements = (element_of(value) for op in walk(function) for value in op.results)
+        self.module.uses_halves |= Float16Type in map(type, elements)
         block = function.body.block
         assert block.last_op is not None
         self.values.update(zip(block.args, self.parameters))
@@ -185,9 +196,9 @@ class FunctionEmitter:
         with self.builder.if_then(self.builder.not_(condition), likely=False):
             self.builder.ret(INT32(self.module.add_failure(message, op)))
 
-    def leave_on_failure(self, status: Value) -> None:
+    def leave_on_failure(self, status: Value, failures_before: int = 0) -> None:
         with self.builder.if_then(self.builder.icmp_signed("!=", status, INT32(0)), likely=False):
-            self.builder.ret(status)
+            self.builder.ret(self.builder.add(status, INT32(failures_before)))
 
     def _require_inside(
         self, op: Operation, view: SSAValue, subscripts: Sequence[Index], lanes: int = 1
@@ -280,7 +291,7 @@ class FunctionEmitter:
         workspace = self.reserve(callee.workspace_bytes)
         self._workspace_top = top
         status = self.builder.call(callee.function, [*arguments, self.table, workspace])
-        self.leave_on_failure(status)
+        self.leave_on_failure(status, callee.failures_before)
         self.module.after_call(self.builder, self.table, op)
         return [
             place if is_memref(result) else load(self.builder, place, llvm_type(result.type), 1)

@@ -1,7 +1,6 @@
 """Memory that native code works in."""
 
 import ctypes
-import gc
 import mmap
 from contextlib import suppress
 from math import prod
@@ -36,8 +35,7 @@ def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 
 
 def return_free_memory() -> None:
-    """Compiling leaves copies of the weights in dead IR, and glibc keeps what is freed."""
-    gc.collect()
+    """Compiling makes copies of the weights, and glibc keeps what is freed."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(ctypes.c_size_t(0))
 

@@ -1,18 +1,17 @@
 """An LLVM module in the making: the weights, checks and sizes that its functions share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from convopt.analysis.calls import functions_of
-from convopt.errors import Diagnostic, Error, locate
-from convopt.limits import MAX_MEMORY_BYTES, require_bytes
-from convopt.multiples import round_up
+from convopt.errors import Diagnostic, locate
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.table import Slot, table_entry
 from convopt.runtime.native.types import (
@@ -23,10 +22,11 @@ from convopt.runtime.native.types import (
     Value,
     call_external,
 )
-from convopt.target import LINE_BYTES, Target
+from convopt.runtime.native.weights import WeightLayout
+from convopt.target import Target
 
 ENTRY = "convopt_run"
-"""The one function that the module exports."""
+"""The function through which a model is run."""
 
 
 @dataclass(frozen=True)
@@ -35,60 +35,66 @@ class Callee:
 
     function: Any
     workspace_bytes: int
+    failures_before: int = 0
+    """A kernel that was compiled alone numbers its checks from 1. Its caller adds this."""
+
+
+@dataclass(frozen=True)
+class KernelCode:
+    """A function that was compiled alone, and what its caller needs to know of it."""
+
+    symbol: str
+    code: bytes
+    """An object file, or for an export, LLVM's optimized bitcode."""
+    workspace_bytes: int
+    private_bytes: int
+    is_parallel: bool
+    uses_halves: bool
+    failures: tuple[Diagnostic, ...]
 
 
 class ModuleEmitter:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, weights: WeightLayout) -> None:
         self.target = target
         """What the machine code is for, whichever target the loops were scheduled for."""
         self.llvm: Any = ir.Module("convopt")
         self.llvm.triple = target.triple
+        self.weights = weights
         self.failures: list[Diagnostic] = []
-        self._weights: dict[int, bytes] = {}
-        """The contents of each global, by its offset."""
-        self.weight_bytes = self.workspace_bytes = self.private_bytes = 0
-        self.is_parallel = False
+        self.linked: dict[str, bytes] = {}
+        """The code of the kernels that this module calls but does not define, by symbol."""
+        self.workspace_bytes = self.private_bytes = 0
+        self.is_parallel = self.uses_halves = False
 
-    def take_up(self, module: ModuleOp, entry: FuncOp) -> None:
-        """Emit from this module now. It shares the weights that earlier ones have as well."""
-        self.functions = functions_of(module)
-        self._earlier, self._offsets = dict(self._weights), {}
-        self._globals = {
-            op.sym_name.data: op for op in module.ops if isinstance(op, memref.GlobalOp)
-        }
-        self.entry = entry
+    def take_up(
+        self, module: ModuleOp, entry: FuncOp | None, compiled: Mapping[FuncOp, KernelCode]
+    ) -> None:
+        """Emit from this module now."""
+        self.functions, self.entry, self.compiled = functions_of(module), entry, compiled
         self.callees: dict[tuple[FuncOp, bool], Callee] = {}
         """By function, and by whether it is called from inside a parallel loop."""
-        calls = (op for op in entry.body.blocks[0].ops if isinstance(op, CallOp))
+        calls = [op for op in entry.body.blocks[0].ops if isinstance(op, CallOp)] if entry else []
         self.timed_calls = {call: number for number, call in enumerate(calls, 1)}
+
+    def declare(self, kernel: KernelCode, signature: Any) -> Callee:
+        if kernel.symbol not in self.linked:
+            self.linked[kernel.symbol] = kernel.code
+            ir.Function(self.llvm, signature, kernel.symbol)
+        function = self.llvm.get_global(kernel.symbol)
+        callee = Callee(function, kernel.workspace_bytes, len(self.failures))
+        self.failures += kernel.failures
+        self.private_bytes = max(self.private_bytes, kernel.private_bytes)
+        self.is_parallel |= kernel.is_parallel
+        self.uses_halves |= kernel.uses_halves
+        return callee
 
     def add_failure(self, message: str, op: Operation) -> int:
         self.failures.append(Diagnostic("error", message, locate(op)))
         return len(self.failures)
 
     def address_of_global(self, builder: Any, table: Value, op: memref.GetGlobalOp) -> Value:
-        name = op.name_.string_value()
-        definition = self._globals.get(name)
-        if definition is None or definition.type != op.memref.type:
-            raise Error(f"there is no global @{name} of type {op.memref.type}")
-        if name not in self._offsets:
-            if not isinstance(elements := definition.initial_value, DenseIntOrFPElementsAttr):
-                raise Error(f"the global @{name} needs an initial value to run natively")
-            self._offsets[name] = self._place(elements.data.data)
         weights = table_entry(builder, table, Slot.WEIGHTS)
-        return advance(builder, weights, INDEX(self._offsets[name]), BYTE)
-
-    def _place(self, data: bytes) -> int:
-        offset = next((at for at, other in self._earlier.items() if other == data), None)
-        if offset is None:
-            self._weights[offset := self.weight_bytes] = data
-            self.weight_bytes += round_up(len(data), LINE_BYTES)
-            require_bytes("with this global, the model", self.weight_bytes, MAX_MEMORY_BYTES)
-        return offset
-
-    def copy_weights(self, memory: memoryview) -> None:
-        for start, data in self._weights.items():
-            memory[start : start + len(data)] = data
+        return advance(builder, weights, INDEX(self.weights.offsets[op]), BYTE)
 
     def after_call(self, builder: Any, table: Value, call: CallOp) -> None:
         if call in self.timed_calls:

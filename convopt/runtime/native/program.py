@@ -9,14 +9,16 @@ from xdsl.dialects.func import FuncOp
 
 from convopt.errors import Diagnostic
 from convopt.runtime.native.codegen import to_assembly, to_object
-from convopt.runtime.native.entry import emit_module
-from convopt.runtime.native.memory import lasting_bytes
-from convopt.target import find_target, runnable_target
+from convopt.runtime.native.entry import Generate, Loops, emit_module
+from convopt.runtime.native.module import ModuleEmitter
+from convopt.runtime.native.weights import WeightLayout
+from convopt.target import Target, find_target, runnable_target
 
 
 @dataclass(frozen=True)
 class Program:
-    code: bytes
+    code: tuple[bytes, ...]
+    """Object files: the entry function's, and one for each kernel that was compiled alone."""
     weights: NDArray[np.uint8]
     """All globals, each starting on a cache line."""
     workspace_bytes: int
@@ -27,26 +29,35 @@ class Program:
     failures: tuple[Diagnostic, ...]
     """What each status other than 0 means, from 1 on."""
 
+    @staticmethod
+    def of(
+        emitted: ModuleEmitter, weights: NDArray[np.uint8], generate: Generate = to_object
+    ) -> "Program":
+        return Program(
+            (generate(str(emitted.llvm), emitted.target), *emitted.linked.values()),
+            weights,
+            emitted.workspace_bytes,
+            emitted.private_bytes,
+            emitted.is_parallel,
+            len(emitted.timed_calls),
+            tuple(emitted.failures),
+        )
+
+
+def _emit_whole(module: ModuleOp, entry: FuncOp, target: Target) -> ModuleEmitter:
+    (weights := WeightLayout()).add(module, entry)
+    return emit_module(Loops(module, entry), weights, target)
+
 
 def build_program(module: ModuleOp, entry: FuncOp, target: str = "host") -> Program:
     """To be run in this process."""
-    emitted = emit_module(module, entry, runnable_target(target))
-    weights = lasting_bytes(emitted.weight_bytes)
-    emitted.copy_weights(weights.data)
-    return Program(
-        to_object(str(emitted.llvm), emitted.target),
-        weights,
-        emitted.workspace_bytes,
-        emitted.private_bytes,
-        emitted.is_parallel,
-        len(emitted.timed_calls),
-        tuple(emitted.failures),
-    )
+    emitted = _emit_whole(module, entry, runnable_target(target))
+    return Program.of(emitted, emitted.weights.packed())
 
 
 def llvm_of(module: ModuleOp, entry: FuncOp, target: str = "host") -> str:
     """Before LLVM has optimized it."""
-    return str(emit_module(module, entry, find_target(target)).llvm)
+    return str(_emit_whole(module, entry, find_target(target)).llvm)
 
 
 def assembly_of(module: ModuleOp, entry: FuncOp, target: str = "host") -> str:

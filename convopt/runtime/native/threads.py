@@ -38,7 +38,7 @@ def choose_threads(wanted: Any) -> int:
 def _library() -> Any:
     emit_pool(module := ir.Module("pool"), host := find_target("host"))
     code = to_object(str(module), host)
-    return _keep_forever(link(code, "convopt_pool_run", "convopt_pool_start"))
+    return _keep_forever(link([code], "convopt_pool_run", "convopt_pool_start"))
 
 
 def _keep_forever(thing: Any) -> Any:

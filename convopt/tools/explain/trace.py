@@ -21,7 +21,7 @@ from convopt.frontend.linalg import ConvertLinalgToConv
 from convopt.lowering.kernels import find_kernels
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.lowering.to_affine import ConvertConvToAffine
-from convopt.model.build import needs_verifying
+from convopt.model.lowering import needs_verifying
 from convopt.model.runner import Interface, as_loops
 from convopt.model.signature import Signature
 from convopt.pipeline import run_passes

@@ -6,14 +6,21 @@ from xdsl.dialects.builtin import ModuleOp
 
 from convopt.analysis.calls import entry_function
 from convopt.errors import ignoring_remarks
+from convopt.model import cache
 from convopt.model.build import Builder
+from convopt.model.kernels import KernelCompiler
+from convopt.model.lowering import lower
 from convopt.model.runner import Interface
 from convopt.model.scan import scan_module
-from convopt.runtime.native.entry import Fallback, emit_module
+from convopt.model.workers import Workers
+from convopt.runtime.native.codegen import to_bitcode
+from convopt.runtime.native.entry import Fallback, Loops, emit_module
 from convopt.runtime.native.export.c_interface import Span, to_library
 from convopt.runtime.native.export.cpu_check import checkable
 from convopt.runtime.native.export.weight_file import WeightFile
-from convopt.target import find_target
+from convopt.runtime.native.module import ModuleEmitter
+from convopt.runtime.native.weights import WeightLayout
+from convopt.target import Target, find_target
 from convopt.tools.export.c_sources import c_arrays, c_name, render, require_c_name
 from convopt.tools.export.folder import stamped, write_folder
 
@@ -25,13 +32,8 @@ def export_model(
     if name is not None:
         require_c_name(name)
     target = checkable(find_target(builder.target))
-    (loops, scanned), fallback = builder.lower(module.clone()), None
-    if scanned:
-        with ignoring_remarks():  # They would repeat those of the usual version.
-            plain, _ = builder.with_plain_sums().lower(module)
-        fallback = Fallback({s.position: scan_module(s, target) for s in scanned}, plain)
-    arrays = c_arrays(Interface.of(loops))
-    emitted = emit_module(loops, entry_function(loops), target, fallback)
+    loops, emitted = _emit(module, builder, target)
+    arrays = c_arrays(Interface.of(loops.module))
     weights = WeightFile(emitted)
     name, prefix = name or c_name(stem), name or f"{c_name(stem)}_{weights.identity:016x}"
     facts = {"name": name, "prefix": prefix, "target": target, "arrays": arrays}
@@ -43,3 +45,23 @@ def export_model(
         "main.c": stamped(render("main.c", facts)),
     }
     write_folder(folder, files, editable="main.c")
+
+
+def _emit(module: ModuleOp, builder: Builder, target: Target) -> tuple[Loops, ModuleEmitter]:
+    """A model that scans its inputs also gets its version with plain sums."""
+    with Workers() as workers:
+        compiler = KernelCompiler(workers, target, to_bitcode, builder.use_cache)
+        usual, fallback = lower(module.clone(), builder.pinned_passes(), compiler), None
+        if usual.scanned:
+            with ignoring_remarks():  # They would repeat those of the usual version.
+                plain = lower(module, builder.with_plain_sums().pinned_passes(), compiler)
+                scans = {s.position: scan_module(s, target) for s in usual.scanned}
+                tests = {at: Loops(scan, entry_function(scan)) for at, scan in scans.items()}
+                fallback = Fallback(tests, plain.finish(compiler))
+        loops = usual.finish(compiler)
+    if builder.use_cache:
+        cache.store(compiler.new_entries)
+    weights = WeightLayout()
+    for version in [loops, fallback.loops] if fallback else [loops]:
+        weights.add(version.module, version.entry)
+    return loops, emit_module(loops, weights, target, fallback)

@@ -6,18 +6,18 @@ They do in C's terms what `Executable` and `POOL` do for Python.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
 
 from convopt.errors import Diagnostic, Error
-from convopt.runtime.native.codegen import to_object
+from convopt.runtime.native.codegen import to_bitcode, to_one_object
 from convopt.runtime.native.control import emit_loop
 from convopt.runtime.native.export.cpu_check import emit_cpu_check, run_on_any_cpu
 from convopt.runtime.native.export.status import MESSAGES, Status
 from convopt.runtime.native.export.weight_file import WeightFile
+from convopt.runtime.native.indices import advance
 from convopt.runtime.native.memory import HUGE_PAGE, WORTH_HUGE_PAGES
 from convopt.runtime.native.module import ENTRY, ModuleEmitter
 from convopt.runtime.native.plain_builder import PlainBuilder
@@ -64,7 +64,8 @@ def to_library(
     for function in module.functions:
         if function.blocks and function not in public:
             function.linkage = "internal"
-    return to_object(str(module), target)
+    parts = [to_bitcode(str(module), target), *emitted.linked.values()]
+    return to_one_object(parts, target, hidden=emitted.linked)
 
 
 class _Interface:
@@ -221,11 +222,31 @@ def _is_no_count(b: Any, threads: Value) -> Value:
 
 def _refuse_overlaps(b: Any, ranges: Sequence[tuple[Value, Value, bool]]) -> None:
     """Each range is a pointer, a size, and whether it is written."""
-    for first, second in combinations(ranges, 2):
-        if first[2] or second[2]:
-            gap = b.sub(b.ptrtoint(second[0], INDEX), b.ptrtoint(first[0], INDEX))
-            for distance, size in ((gap, first[1]), (b.neg(gap), second[1])):
-                b.return_if(b.icmp_unsigned("<", distance, size), Status.OVERLAP)
+    # The pairs are compared by loops, since their number grows with the square.
+    written_first = sorted(ranges, key=lambda range_: not range_[2])
+    with b.goto_entry_block():
+        words = b.alloca(INDEX, 2 * len(ranges))
+    words.type = POINTER
+    for position, (pointer, size, _) in enumerate(written_first):
+        b.store(pointer, b.at(words, 16 * position))
+        b.store(size, b.at(words, 16 * position + 8))
+
+    def range_at(position: Value) -> list[Value]:
+        place = advance(b, words, b.mul(position, INDEX(2)), INDEX)
+        return [b.load(b.at(place, offset), typ=INDEX) for offset in (0, 8)]
+
+    def against_later(first: Value, _: Any) -> list[Value]:
+        def compare(second: Value, _: Any) -> list[Value]:
+            (start, size), (other_start, other_size) = range_at(first), range_at(second)
+            gap = b.sub(other_start, start)
+            for distance, extent in ((gap, size), (b.neg(gap), other_size)):
+                b.return_if(b.icmp_unsigned("<", distance, extent), Status.OVERLAP)
+            return []
+
+        return emit_loop(b, (b.add(first, INDEX(1)), INDEX(len(ranges)), 1), [], compare)
+
+    written = sum(is_written for *_, is_written in ranges)
+    emit_loop(b, (INDEX(0), INDEX(written), 1), [], against_later)
 
 
 def _describe(failure: Diagnostic) -> str:

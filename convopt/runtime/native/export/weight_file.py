@@ -26,11 +26,12 @@ _WORDS_AT_A_TIME = 1 << 16
 
 class WeightFile:
     def __init__(self, emitted: ModuleEmitter) -> None:
-        self.data = bytearray(_HEADER_BYTES + emitted.weight_bytes)
-        self.weight_bytes = emitted.weight_bytes
-        emitted.copy_weights(memoryview(self.data)[_HEADER_BYTES:])
+        self.weight_bytes = emitted.weights.size
+        self.data = bytearray(_HEADER_BYTES + self.weight_bytes)
+        emitted.weights.write_to(np.frombuffer(self.data, np.uint8)[_HEADER_BYTES:])
         digest = xxh3_64(f"{emitted.target.name} {emitted.llvm}".encode(errors="surrogatepass"))
-        digest.update(self.data)
+        for part in (*emitted.linked.values(), self.data):
+            digest.update(part)
         self.identity = digest.intdigest()
         words = np.frombuffer(self.data, "<u8")
         words[:3] = _MARK, _VERSION, self.identity
