@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from convopt.errors import Error
 from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.model.build import Builder
-from convopt.model.cache import key_of
+from convopt.model.cache import digest_of
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.model.signature import Array
 from convopt.pipeline import run_passes
@@ -105,7 +105,7 @@ def check(
 ) -> None:
     """Reports each stage's error against the source. Raises an `Error` at the first wrong one."""
     expected = _Expectation(module, inputs)
-    errors = {key_of(module, []): 0.0}  # Many passes find nothing to do; that IR has been executed.
+    errors = {digest_of(module): 0.0}  # Many passes find nothing to do; that IR has been executed.
 
     def compare(culprit: str, load: Callable[[ModuleOp], Runner]) -> float:
         try:
@@ -120,7 +120,7 @@ def check(
         if isinstance(current, ConvHalfWeights):  # From here on, the model has f16's accuracy.
             expected.least_tolerance = TOLERANCES["float16"]
         culprit = f"pass {next(numbers)}, {current.name},"
-        if (key := key_of(module, [])) not in errors:
+        if (key := digest_of(module)) not in errors:
             errors[key] = compare(culprit, InterpretedRunner)
         report(current.name, errors[key])
 

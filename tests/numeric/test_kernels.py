@@ -73,6 +73,7 @@ def with_a_scan():
 
 
 def test_other_weights_and_names_make_no_code(compiled, monkeypatch):
+    assert_right(with_a_scan())
     assert convopt.compile(with_a_scan()).runner.interface.scanned and len(compiled) >= 2
     monkeypatch.delattr(codegen, "_optimized")
     assert_right(changed(with_a_scan()))

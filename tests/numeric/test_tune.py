@@ -153,7 +153,7 @@ def test_records_miss_the_code_cache_and_hold_for_their_threads_only(cache_folde
     default, rival = algorithm_of(model()), rival_of(model())
     record(model(), rival.knobs)
     assert algorithm_of(model()) == rival.algorithm != default
-    assert len(list(cache_folder.glob("code/*.entry"))) == 2
+    assert sum(b"_Built" in path.read_bytes() for path in cache_folder.glob("code/*")) == 2
     assert algorithm_of(model(), threads=2) == default
 
 
