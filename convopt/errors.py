@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from xdsl.ir import Operation
@@ -81,6 +81,11 @@ def reason_for(error: Exception) -> str:
         case AttributeError() | TypeError() | AssertionError():
             return "an operand or an attribute is of the wrong kind"
     return " ".join(str(error).split()) or "this form of it is not supported"
+
+
+def failed_assertion(op: Operation) -> str:
+    """What either back end says when the condition of a `cf.assert` is false."""
+    return f"assertion failed: {cast(Any, op.properties['msg']).data}"
 
 
 def with_escapes(text: str) -> str:

@@ -15,6 +15,7 @@ _OWN_DIALECTS = {
     "conv": "Conv",
     "linalg": "Linalg",
     "memref": "MemRef",
+    "tensor": "Tensor",
 }
 
 

@@ -113,7 +113,7 @@ _UNARY: dict[str, Any] = {
     "sqrt": math.SqrtOp,
     "tanh": math.TanhOp,
 }
-_ELEMENTWISE_INPUTS = {
+ELEMENTWISE_INPUTS = {
     **dict.fromkeys([*_UNARY, "copy", "fill", "reciprocal", "square"], 1),
     **dict.fromkeys(_BINARY, 2),
     "select": 3,
@@ -233,7 +233,7 @@ class NamedOp(NamedOperation):
         cls._verify_counts(inputs, outputs)
         block = Block(arg_types=map(element_of, (*inputs, *outputs)))
         is_unsigned = is_unsigned or cls.FUNCTION.endswith("unsigned")
-        block.add_op(ops.YieldOp(_compute(cls.FUNCTION, block, is_unsigned)))
+        block.add_op(ops.YieldOp(compute(cls.FUNCTION, block, is_unsigned)))
         return Region(block)
 
     @classmethod
@@ -273,7 +273,7 @@ class NamedOp(NamedOperation):
         super().print(printer)
 
 
-def _compute(function: str, block: Block, is_unsigned: bool) -> SSAValue:
+def compute(function: str, block: Block, is_unsigned: bool) -> SSAValue:
     """Append the body of a named op to `block`, and return the value to yield."""
     *inputs, out = block.args
 
@@ -319,7 +319,7 @@ _PRODUCTS = _CONVOLUTIONS | _CONTRACTIONS
 NAMED_OPS = [
     *(_define(name, "multiply_add", 2, formula) for name, formula in _PRODUCTS.items()),
     *(_define(name, "multiply_add", 4, _PRODUCTS[plain]) for name, plain in QUANTIZED.items()),
-    *(_define(name, name, inputs) for name, inputs in _ELEMENTWISE_INPUTS.items()),
+    *(_define(name, name, inputs) for name, inputs in ELEMENTWISE_INPUTS.items()),
     *(
         _define(f"pooling_{x}_{kind}", f"pool_{kind}", 2, f"{x},{x.strip('nc')}->{x}")
         for x, kinds in _POOLS.items()

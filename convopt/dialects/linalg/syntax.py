@@ -1,21 +1,20 @@
-"""Forms of `linalg.generic` and `linalg.reduce` that MLIR prints and xDSL does not read."""
+"""`ins` and `outs`, and the forms of `linalg.generic` that MLIR prints and xDSL does not read."""
 
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, StringAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.linalg import ops
 from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.parser import Parser
+from xdsl.printer import Printer
 
-from convopt.dialects.conv.scalar import append
 from convopt.dialects.conv.syntax import parse_types
-from convopt.dialects.types import element_of
 from convopt.errors import Error
 
 
-def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
+def parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
     if not parser.parse_optional_keyword(keyword):
         return []
     with parser.in_parens():
@@ -24,6 +23,18 @@ def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
         )
         parser.parse_punctuation(":")
         return parser.resolve_operands(names, parse_types(parser), parser.pos)
+
+
+def print_operands(
+    printer: Printer, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]
+) -> None:
+    for keyword, values in (("ins", inputs), ("outs", outputs)):
+        if values:
+            printer.print_string(f" {keyword}")
+            with printer.in_parens():
+                printer.print_list(values, printer.print_ssa_value)
+                printer.print_string(" : ")
+                printer.print_list((value.type for value in values), printer.print_attribute)
 
 
 def _iterator(kind: Any) -> Any:
@@ -45,7 +56,7 @@ class GenericOp(ops.GenericOp):
         if not isinstance(maps, ArrayAttr) or not isinstance(kinds, ArrayAttr):
             parser.raise_error("expected {indexing_maps = [...], iterator_types = [...]}", start)
         iterators = [_iterator(kind) for kind in kinds]
-        inputs, outputs = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
+        inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
         if parser.parse_optional_keyword("attrs"):
             parser.parse_punctuation("=")
             given |= parser.parse_optional_attr_dict()
@@ -59,32 +70,3 @@ class GenericOp(ops.GenericOp):
         op = cls(inputs, outputs, body, cast(Any, maps), iterators, results, doc, call)
         op.attributes.update(given)
         return op
-
-
-def _is_binary(kind: Any) -> bool:
-    is_scalar = kind.dialect_name() in ("arith", "math")
-    return is_scalar and len(kind.get_irdl_definition().operands) == 2
-
-
-class ReduceOp(ops.ReduceOp):
-    """A body of one op may be written `linalg.reduce { arith.addf } ins(...)`."""
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        if not parser.parse_optional_punctuation("{"):
-            return super().parse(parser)
-        kind: Any = parser.ctx.get_optional_op(name := parser.parse_identifier())
-        if kind is None or not _is_binary(kind):
-            raise Error(f"'{cls.name}' needs an op of two scalars such as arith.addf, not '{name}'")
-        parser.parse_optional_attr_dict()  # Only flags, which permit less exact arithmetic.
-        parser.parse_punctuation("}")
-        inputs, outputs = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
-        if (len(inputs), len(outputs)) != (1, 1):
-            raise Error(f"this form of '{cls.name}' takes one operand in ins, and one in outs")
-        (source,), (init,) = inputs, outputs
-        parser.parse_keyword("dimensions")
-        parser.parse_punctuation("=")
-        axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
-        block = Block(arg_types=[element_of(source), element_of(init)])
-        block.add_op(ops.YieldOp(append(block, kind(*reversed(block.args)))))
-        return cls(source, init, DenseArrayBase.from_list(i64, axes), Region(block))

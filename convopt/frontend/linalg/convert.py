@@ -13,13 +13,13 @@ from convopt.dialects.conv import ConcatOp, WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.conv.syntax import verify_static
 from convopt.dialects.index import Index, Interval, delinearize, linearize
-from convopt.dialects.linalg import QUANTIZED
+from convopt.dialects.linalg import QUANTIZED, numbered_loops
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_memref, shape_of
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
 from convopt.frontend.linalg.elementwise import compute, convert_elementwise
-from convopt.frontend.linalg.nest import Nest, nests_of, numbered_loops
+from convopt.frontend.linalg.nest import Nest, nests_of
 from convopt.frontend.linalg.recurrences import convert_recurrence
 from convopt.frontend.linalg.reductions import convert_reduction
 

@@ -1,16 +1,14 @@
 """What a linalg op means: a loop nest with subscripts and a scalar body, whatever its name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index, from_map
 from convopt.dialects.index_syntax import format_named_indices
-from convopt.dialects.linalg import NamedOp
+from convopt.dialects.linalg import indexing_of
 from convopt.dialects.names import fresh_name
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
@@ -57,7 +55,8 @@ class Nest:
 
 
 def nests_of(op: Operation) -> list[Nest]:
-    names, subscripts = _indexing(op)
+    indexing = indexing_of(op)
+    names, subscripts = indexing.loops, indexing.subscripts
     body = op.regions[0].block
     if not isinstance(end := body.last_op, linalg.YieldOp):
         raise Error("its body must end in linalg.yield")
@@ -80,24 +79,6 @@ def nests_of(op: Operation) -> list[Nest]:
             updates[initial] = yielded
         nests.append(Nest(loops, reduced, declared, reads, body, initial, yielded, updates))
     return nests
-
-
-def numbered_loops(rank: int) -> list[str]:
-    return [f"d{axis}" for axis in range(rank)]
-
-
-def _indexing(op: Operation) -> tuple[list[str], Sequence[Sequence[Index]]]:
-    """The names of the loops, and each operand's subscripts."""
-    if isinstance(op, LinalgStructuredOperation):
-        names = numbered_loops(op.get_num_loops())
-        if isinstance(op, NamedOp) and len(op.loop_names) == len(names):
-            names = op.loop_names
-        return names, [from_map(attribute.data, names) for attribute in op.get_indexing_maps()]
-    assert isinstance(op, linalg.BroadcastOp | linalg.ReduceOp)
-    names = numbered_loops(max(len(shape_of(operand)) for operand in op.operands))
-    every = [Index.of(name) for name in names]
-    some = [index for axis, index in enumerate(every) if axis not in op.dimensions.get_values()]
-    return names, [some, every] if isinstance(op, linalg.BroadcastOp) else [every, some]
 
 
 def _result_loops(output: Read) -> dict[str, int]:

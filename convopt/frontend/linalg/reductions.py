@@ -11,10 +11,11 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects.conv import ContractOp, ReduceOp
 from convopt.dialects.conv.scalar import COMBINERS, combine, identity_of
 from convopt.dialects.conv.stages import Read
+from convopt.dialects.linalg import numbered_loops
 from convopt.dialects.types import element_of, shape_of
 from convopt.frontend.linalg.convolutions import convert_convolution
 from convopt.frontend.linalg.elementwise import compute, whole
-from convopt.frontend.linalg.nest import Nest, numbered_loops
+from convopt.frontend.linalg.nest import Nest
 from convopt.frontend.linalg.producers import uniform_value
 
 

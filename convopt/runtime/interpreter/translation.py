@@ -13,7 +13,7 @@ from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
 from convopt.dialects.index import Index
 from convopt.dialects.types import is_vector, lanes_of, shape_of
-from convopt.errors import Error
+from convopt.errors import Error, failed_assertion
 from convopt.runtime.interpreter import memrefs, vectors
 from convopt.runtime.interpreter.batch import Cell, value_in
 from convopt.runtime.interpreter.frame import Frame
@@ -154,6 +154,17 @@ def _if(frame: Frame, op: affine.IfOp) -> Step:
     return step
 
 
+def _assert(frame: Frame, op: Operation) -> Step:
+    condition, machine = frame.cell(op.operands[0]), frame.machine
+
+    def step() -> None:
+        if machine.batch.where(np.logical_not(condition.value)):
+            machine.batch.require_order()
+            raise Error(failed_assertion(op), op)
+
+    return step
+
+
 def _call(frame: Frame, op: CallOp) -> Step:
     machine, callers = frame.machine, frame.callers
     if (callee := callee_of(op, machine.functions)) in callers:
@@ -194,6 +205,7 @@ _TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     "affine.min": _min_or_max,
     "arith.constant": _constant,
     "arith.select": _select,
+    "cf.assert": _assert,
     "func.call": _call,
     "tensor.empty": _empty_tensor,
 }

@@ -34,7 +34,7 @@ from convopt.dialects.types import (
     shape_of,
 )
 from convopt.dialects.views import ViewOp, source_subscripts, span_of, strides_of
-from convopt.errors import Error
+from convopt.errors import Error, failed_assertion
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.multiples import round_up
 from convopt.runtime.native.arithmetic import emit_arithmetic
@@ -169,6 +169,9 @@ class FunctionEmitter:
             return []
         if isinstance(op, func.CallOp):
             return self._call(op)
+        if op.name == "cf.assert":
+            self._require(self.values[op.operands[0]], failed_assertion(op), op)
+            return []
         if isinstance(op, DotOp):
             operands = [self.values[value] for value in op.operands]
             return [emit_dot(self.builder, op, operands, self.module.target)]

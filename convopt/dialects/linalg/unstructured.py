@@ -1,0 +1,111 @@
+"""The linalg ops that have no body: `softmax`, `pack` and `unpack`."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, TensorType, i64
+from xdsl.dialects.utils import DynamicIndexList
+from xdsl.ir import SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    VarConstraint,
+    base,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    var_operand_def,
+)
+
+from convopt.dialects.types import element_of, is_float, shape_of
+from convopt.errors import Error
+
+_DEST = VarConstraint("DEST", base(TensorType))
+
+
+@irdl_op_definition
+class SoftmaxOp(IRDLOperation):
+    name = "linalg.softmax"
+
+    source = operand_def(TensorType)
+    dest = operand_def(TensorType)
+    result = result_def(TensorType)
+    dimension = prop_def(IntegerAttr.constr(i64))
+
+    assembly_format = (
+        "attr-dict `dimension` `(` $dimension `)` `ins` `(` $source `:` type($source) `)` "
+        "`outs` `(` $dest `:` type($dest) `)` `->` type($result)"
+    )
+
+    def verify_(self) -> None:
+        if not is_float(self.source) or element_of(self.source) != element_of(self.result):
+            raise Error(f"'{self.name}' needs floats of one type")
+        if not 0 <= self.dimension.value.data < len(shape_of(self.source)):
+            raise Error(f"{self.source.type} has no dimension {self.dimension.value.data}")
+
+
+class PackingOp(IRDLOperation):
+    """Between a plain tensor and its tiles. The packed one has a last dimension for each tile's."""
+
+    result = result_def(_DEST)
+    outer_dims_perm = opt_prop_def(DenseArrayBase.constr(i64))
+    inner_dims_pos = prop_def(DenseArrayBase.constr(i64))
+    static_inner_tiles = prop_def(DenseArrayBase.constr(i64))
+
+    custom_directives = (DynamicIndexList,)
+    FORMAT: ClassVar[str] = (
+        "(`outer_dims_perm` `=` $outer_dims_perm^)? `inner_dims_pos` `=` $inner_dims_pos "
+        "`inner_tiles` `=` custom<DynamicIndexList>($inner_tiles, $static_inner_tiles) "
+        "`into` $dest attr-dict `:` type($source) `->` type($result)"
+    )
+
+    @property
+    def plain_and_packed(self) -> tuple[SSAValue, SSAValue]:
+        source, dest = self.operands[:2]
+        return (source, dest) if isinstance(self, PackOp) else (dest, source)
+
+    @property
+    def outer_order(self) -> Sequence[int]:
+        """The plain dimension that each of the first packed ones counts the tiles of."""
+        given = self.outer_dims_perm.get_values() if self.outer_dims_perm else ()
+        return given or range(len(shape_of(self.plain_and_packed[0])))
+
+    def verify_(self) -> None:
+        plain, packed = self.plain_and_packed
+        axes, tiled = range(len(shape_of(plain))), self.inner_dims_pos.get_values()
+        if sorted(self.outer_order) != list(axes):
+            raise Error(f"outer_dims_perm must order the dimensions of {plain.type}")
+        if not len(set(tiled) & set(axes)) == len(tiled) == len(self.static_inner_tiles):
+            raise Error(f"inner_dims_pos must name a dimension of {plain.type} for each tile size")
+        if len(shape_of(packed)) != len(axes) + len(tiled):
+            raise Error(f"{packed.type} must have {len(axes) + len(tiled)} dimensions")
+
+
+@irdl_op_definition
+class PackOp(PackingOp):
+    name = "linalg.pack"
+
+    source = operand_def(TensorType)
+    dest = operand_def(_DEST)
+    padding_value = opt_operand_def()
+    inner_tiles = var_operand_def(IndexType)
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    assembly_format = (
+        "$source (`padding_value` `(` $padding_value^ `:` type($padding_value) `)`)? "
+        + PackingOp.FORMAT
+    )
+
+
+@irdl_op_definition
+class UnpackOp(PackingOp):
+    name = "linalg.unpack"
+
+    source = operand_def(TensorType)
+    dest = operand_def(_DEST)
+    inner_tiles = var_operand_def(IndexType)
+
+    assembly_format = "$source " + PackingOp.FORMAT

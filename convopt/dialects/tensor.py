@@ -1,0 +1,79 @@
+"""The `tensor` dialect, with what xDSL lacks: two ops, and static results of dynamic pads."""
+
+from typing import Any
+
+from xdsl.dialects import tensor
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, TensorType, i64
+from xdsl.dialects.utils import DynamicIndexList
+from xdsl.ir import Dialect
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import Pure, SingleBlockImplicitTerminator
+
+from convopt.dialects.types import shape_of
+from convopt.errors import Error
+
+
+class PadOp(tensor.PadOp):
+    def verify_(self) -> None:
+        rank = len(shape_of(self.source))
+        if {len(self.static_low), len(self.static_high), len(shape_of(self.result))} != {rank}:
+            raise Error(f"the pads and the result need the {rank} dimensions of {self.source.type}")
+        _verify_generator(self)
+
+
+@irdl_op_definition
+class GenerateOp(IRDLOperation):
+    name = "tensor.generate"
+
+    sizes = var_operand_def(IndexType)
+    result = result_def(TensorType)
+    body = region_def("single_block")
+
+    traits = traits_def(Pure(), SingleBlockImplicitTerminator(tensor.YieldOp))
+    assembly_format = "$sizes $body attr-dict `:` type($result)"
+
+    def verify_(self) -> None:
+        _verify_generator(self)
+
+
+def _verify_generator(op: Any) -> None:
+    block, element = op.regions[0].block, op.result.type.element_type
+    if block.arg_types != (IndexType(),) * len(shape_of(op.result)):
+        raise Error(f"the body must take an index for each dimension of {op.result.type}")
+    if block.last_op.operand_types != (element,):
+        raise Error(f"the body must yield one {element}")
+
+
+@irdl_op_definition
+class ParallelInsertSliceOp(IRDLOperation):
+    """An `insert_slice` at the end of an `scf.forall`, into one of its shared outputs."""
+
+    name = "tensor.parallel_insert_slice"
+
+    source = operand_def(TensorType)
+    dest = operand_def(TensorType)
+    offsets = var_operand_def(IndexType)
+    sizes = var_operand_def(IndexType)
+    strides = var_operand_def(IndexType)
+    static_offsets = prop_def(DenseArrayBase.constr(i64))
+    static_sizes = prop_def(DenseArrayBase.constr(i64))
+    static_strides = prop_def(DenseArrayBase.constr(i64))
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    custom_directives = (DynamicIndexList,)
+    assembly_format = tensor.InsertSliceOp.assembly_format
+
+
+_OWN = (PadOp, GenerateOp, ParallelInsertSliceOp)
+_BY_NAME = {op.name: op for op in (*tensor.Tensor.operations, *_OWN)}
+Tensor = Dialect("tensor", list(_BY_NAME.values()), list(tensor.Tensor.attributes))
