@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from convopt.dialects.affine import ForOp
+from convopt.dialects.affine import UNROLL, ForOp
 from convopt.dialects.names import walk
+from convopt.limits import MAX_UNROLLED_OPS
 
 
 def ancestors(op: Operation) -> Iterator[Operation]:
@@ -23,6 +24,25 @@ def enclosing_loops(op: Operation) -> list[ForOp]:
 def loops_in(root: Operation) -> list[ForOp]:
     """The loops in `root`, itself included, in the order of the text."""
     return [op for op in walk(root) if op.regions and isinstance(op, ForOp)]
+
+
+def is_unrolled(loop: ForOp) -> bool:
+    """Whether the loop is marked `conv.unroll`, and its bounds and size let a back end obey."""
+    return _marked_copies(loop) > 0 and unrolled_size(loop) <= MAX_UNROLLED_OPS
+
+
+def unrolled_size(op: Operation) -> int:
+    """How many ops `op` stands for, once the marked loops in it are unrolled."""
+    if not op.regions:
+        return 1
+    inside = sum(unrolled_size(child) for r in op.regions for b in r.blocks for child in b.ops)
+    return 1 + inside * (_marked_copies(op) or 1)
+
+
+def _marked_copies(op: Operation) -> int:
+    if UNROLL not in op.attributes or not isinstance(op, ForOp) or op.is_parallel:
+        return 0
+    return (op.trip_count or 0) if len(op.lower) == 1 and op.lower[0].is_constant else 0
 
 
 def contains(outer: Operation, op: Operation) -> bool:

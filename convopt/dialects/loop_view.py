@@ -171,7 +171,8 @@ class _View:
             self._known[result] = self._known[carried]
         bounds = f"{self._extreme('max', loop.lower)}..{self._extreme('min', loop.upper)}"
         step = f" step {loop.stride}" if loop.stride != 1 else ""
-        keyword = "parallel for" if loop.is_parallel else "for"
+        keyword = "unrolled for" if affine.UNROLL in loop.attributes else "for"
+        keyword = "parallel for" if loop.is_parallel else keyword
         self._nested(f"{keyword} {self._text(loop.iv)} in {bounds}{step}:", [loop.block])
 
     def _assign(self, targets: Sequence[SSAValue], values: Sequence[SSAValue]) -> None:

@@ -27,6 +27,7 @@ from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
 from convopt.frontend.signless import uses_signedness
+from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.limits import MAX_MEMORY_BYTES, refusing_excess, require_bytes
 from convopt.model.scan import Scanned
 from convopt.model.signature import Array, Port, Signature
@@ -132,7 +133,9 @@ def _overlaps_itself(array: Array) -> bool:
 
 class InterpretedRunner(Runner):
     def __init__(self, module: ModuleOp, scanned: tuple[Scanned, ...] = ()) -> None:
-        self.module = _lowered_from(module, ("linalg", "tensor"), "convert-linalg-to-conv")
+        module = _lowered_from(module, ("linalg", "tensor"), "convert-linalg-to-conv")
+        # The interpreter is quick on a register tile only if its subscripts are constants.
+        self.module = with_marked_loops_unrolled(module)
         super().__init__(Interface.of(self.module, scanned))
 
     @refusing_excess()

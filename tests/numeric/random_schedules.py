@@ -12,6 +12,7 @@ from convopt.analysis.calls import SCHEDULE, entry_function
 from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in
 from convopt.analysis.ranges import range_of
+from convopt.dialects.affine import UNROLL
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
@@ -125,6 +126,9 @@ class Requests:
         return f"{self.loop()} offset={self.one_of([-3, -1, 1, 2, 5])}"
 
     def loop_unroll(self):
+        unmarked = [loop for loop in self.loops if UNROLL not in loop.attributes]
+        if unmarked and self.random.random() < 0.3:
+            return f"loop={name_of(self.one_of(unmarked))} late"
         return self.loop() + self.factor(optional=0.3)
 
     def loop_unroll_jam(self):

@@ -15,7 +15,7 @@ from convopt.dialects.affine.accesses import (
     load,
     store,
 )
-from convopt.dialects.affine.control import PARALLEL, Condition, ForOp, IfOp, conditions_of
+from convopt.dialects.affine.control import PARALLEL, UNROLL, Condition, ForOp, IfOp, conditions_of
 from convopt.dialects.affine.indexed import (
     INDEX,
     ApplyOp,
@@ -45,6 +45,7 @@ __all__ = [
     "PARALLEL",
     "PrefetchOp",
     "StoreOp",
+    "UNROLL",
     "VectorLoadOp",
     "VectorStoreOp",
     "YieldOp",

@@ -40,6 +40,7 @@ from convopt.dialects.index import Index, from_expr, from_map
 from convopt.dialects.names import NAME, name_attr
 
 PARALLEL = "conv.parallel"
+UNROLL = "conv.unroll"
 
 
 @cache
@@ -161,6 +162,9 @@ class ForOp(IndexedOp, affine.ForOp):
 
     def mark_parallel(self) -> None:
         self.attributes[PARALLEL] = UnitAttr()
+
+    def mark_unrolled(self) -> None:
+        self.attributes[UNROLL] = UnitAttr()
 
 
 def _verify_yield(op: Operation, region: Region) -> None:

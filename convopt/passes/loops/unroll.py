@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.ranges import max_trip_count
-from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
+from convopt.analysis.nesting import unrolled_size, users
+from convopt.analysis.ranges import constant_range, max_trip_count
+from convopt.dialects.affine import PARALLEL, AccessOp, ForOp
 from convopt.dialects.index import Index
-from convopt.dialects.names import name_of, walk
+from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.ir.editing import Namer, block_of, inline_iteration, insert_before, replace
+from convopt.ir.editing import Namer, inline_iteration, insert_before, replace
 from convopt.ir.lookup import Names
-from convopt.ir.simplification import prune_ops, share_repeated_values, simplify
+from convopt.ir.simplification import share_repeated_values, simplify
+from convopt.ir.unrolling import unroll_fully
 from convopt.limits import MAX_UNROLLED_OPS
 from convopt.passes.loops.peel import peel_remainder, with_one_start
 from convopt.passes.step import Step, require_at_least
@@ -29,17 +31,18 @@ def unroll(loop: ForOp, factor: int | None = None) -> None:
     """
     count = max_trip_count(loop)
     if count is not None and (factor is None or factor >= max(count, 1)):
-        copies, unroll_version = count, _unroll_fully
+        require_modest_growth(loop, count)
+        for version in with_one_start(loop):
+            unroll_fully(version, count, Namer(version))
     elif factor is not None:
         require_at_least(2, "factor", factor, loop)
-        copies, unroll_version = factor, _unroll_by
+        require_modest_growth(loop, factor)
+        for version in with_one_start(loop):
+            _unroll_by(version, factor)
     else:
         raise Error(
             f"the length of %{name_of(loop)} has no limit; give a factor to unroll by", loop
         )
-    require_modest_growth(loop, copies)
-    for version in with_one_start(loop):
-        unroll_version(version, copies)
 
 
 def _unroll_by(loop: ForOp, factor: int) -> None:
@@ -60,8 +63,28 @@ def _unroll_by(loop: ForOp, factor: int) -> None:
     share_repeated_values(unrolled.block)
 
 
+def unroll_late(loop: ForOp) -> None:
+    """Mark the loop `conv.unroll`, and leave the copying to the back end.
+
+    With `late`, the loop stays, with its name, so later steps and the back end have one copy of its
+    body to work on. A loop is still copied at once if its bounds are not constants, or if its
+    variable decides a bound, a condition or a division, since such copies become simpler.
+    """
+    has_constant_bounds = bool(constant_range(loop))
+    if not has_constant_bounds or not all(_moves_evenly(op, loop) for op in users(loop.iv)):
+        return unroll(loop)
+    require_modest_growth(loop, loop.trip_count or 0)
+    loop.attributes.pop(PARALLEL, None)
+    loop.mark_unrolled()
+
+
+def _moves_evenly(op: Operation, loop: ForOp) -> bool:
+    """Whether `op` is an access whose subscripts grow by constants with each iteration."""
+    return isinstance(op, AccessOp) and all(i.slope(loop.iv) is not None for i in op.get_indices())
+
+
 def require_modest_growth(loop: ForOp, copies: int) -> None:
-    if (size := copies * sum(1 for _ in walk(loop))) > MAX_UNROLLED_OPS:
+    if (size := copies * (1 + sum(map(unrolled_size, loop.block.ops)))) > MAX_UNROLLED_OPS:
         raise Error(
             f"{copies} copies of %{name_of(loop)} would be {size} ops; "
             f"the limit is {MAX_UNROLLED_OPS}",
@@ -69,38 +92,18 @@ def require_modest_growth(loop: ForOp, copies: int) -> None:
         )
 
 
-def _unroll_fully(loop: ForOp, count: int) -> None:
-    fresh, block = Namer(loop), block_of(loop)
-    (start,), previous = loop.lower, loop.prev_op
-    carried: list[SSAValue] = list(loop.inits)
-    for copy in range(count if loop.trip_count is None else loop.trip_count):
-        position = start + copy * loop.stride
-        if loop.trip_count is None:
-            # The loop may end before this iteration.
-            runs = [Condition(end - 1 - position) for end in loop.upper]
-            skipped = [YieldOp.get(*carried)] if carried else []
-            insert_before(loop, guard := IfOp.get(runs, [end := YieldOp.get(*carried)], skipped))
-            ops, end.operands = inline_iteration(loop, position, carried, end)
-            carried = list(guard.results)
-        else:
-            ops, carried = inline_iteration(loop, position, carried, loop)
-        for op in ops if copy else ():
-            fresh.rename_copy(op, str(copy))
-    ops = list(block.ops)
-    copies = ops[ops.index(previous) + 1 if previous else 0 : ops.index(loop)]
-    replace(loop, carried)
-    prune_ops(block, copies)
-    share_repeated_values(block)
-
-
 @dataclass(frozen=True)
 class LoopUnroll(Step):
-    """Unroll `loop` by `factor`, or fully."""
+    """Unroll `loop` by `factor`, or fully. With `late`, only mark it for the back end to unroll."""
 
     name = "loop-unroll"
 
     loop: str
     factor: int | None = None
+    late: bool = False
 
     def rewrite(self, names: Names) -> None:
-        unroll(names.loop(self.loop), self.factor)
+        loop = names.loop(self.loop)
+        if self.late and self.factor is not None:
+            raise Error("with `late`, the whole loop is unrolled, so give no factor", loop)
+        return unroll_late(loop) if self.late else unroll(loop, self.factor)

@@ -3,9 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from llvmlite import ir
+
+from convopt.multiples import ceil_div
 from convopt.runtime.native.types import INDEX, Value
 
 Body = Callable[[Value, Sequence[Value]], Sequence[Value]]
+
+_MAX_WEIGHT = 1 << 20  # A branch weight has 32 bits.
 
 
 def emit_loop(
@@ -17,6 +22,8 @@ def emit_loop(
 ) -> list[Value]:
     """`body` takes the induction variable and the carried values, and gives their next values."""
     lower, upper, step = bounds
+    if (count := _trip_count(*bounds)) == 1:
+        return list(body(lower, inits))
     before, inside = builder.block, builder.append_basic_block("loop")
     builder.position_at_end(inside)
     iv, *carried = phis = [builder.phi(value.type) for value in (lower, *inits)]
@@ -30,9 +37,22 @@ def emit_loop(
         phi.add_incoming(first, before)
         phi.add_incoming(later, latch)
     builder.position_at_end(before)
+    if count:
+        # LLVM would guess 32 iterations for every loop, and so spill registers in a long sum to
+        # spare a short nest that is deeper.
+        back_edge.set_weights([min(count - 1, _MAX_WEIGHT), 1])
+        builder.branch(inside)
+        builder.position_at_end(after)
+        return list(yielded)
     builder.cbranch(builder.icmp_signed("<", lower, upper), inside, after)
     builder.position_at_end(after)
     return _merge(builder, [(before, inits), (latch, yielded)])
+
+
+def _trip_count(lower: Value, upper: Value, step: int) -> int | None:
+    if isinstance(lower, ir.Constant) and isinstance(upper, ir.Constant):
+        return max(0, ceil_div(upper.constant - lower.constant, step))
+    return None
 
 
 def emit_branch(

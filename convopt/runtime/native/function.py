@@ -17,7 +17,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from convopt.analysis.accesses import LoadOrStore, allocation_of, as_load_or_store
 from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
-from convopt.analysis.nesting import free_values
+from convopt.analysis.nesting import free_values, is_unrolled
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import DotOp
@@ -124,18 +124,21 @@ class FunctionEmitter:
                 self.values[value] = place
             elif is_memref(value) and not is_entry:
                 raise Error("a called function can return only memrefs that it allocates", function)
-        for (value, place), computed in zip(places, self.emit_block(block)):
+        for (value, place), computed in zip(places, self.emit_block(block, self._frame.block)):
             if not is_memref(value):
                 store(self.builder, computed, place, element_bytes(value))
             elif computed is not place:
                 self._copy(value, place, row_major_strides(shape_of(value)))
         self.builder.ret(INT32(0))
 
-    def emit_block(self, block: Block) -> list[Value]:
-        """Returns what the block yields. Its buffers end with it."""
+    def emit_block(self, block: Block, entered_from: Any) -> list[Value]:
+        """Returns what the block yields. Its buffers end with it.
+
+        Indices that do not vary in it are computed in the LLVM block `entered_from`.
+        """
         top = self._workspace_top
         *statements, terminator = block.ops
-        with self.indices.nested():
+        with self.indices.nested(block, entered_from):
             for op in statements:
                 try:
                     self._current = op
@@ -262,14 +265,16 @@ class FunctionEmitter:
         self.leave_on_failure(status)
 
     def emit_iterations(self, loop: affine.ForOp, lower: Value, upper: Value) -> list[Value]:
+        before = self.builder.block
+
         def body(iv: Value, carried: Sequence[Value]) -> list[Value]:
             self.values.update(zip(loop.block.args, (iv, *carried)))
-            return self.emit_block(loop.block)
+            return self.emit_block(loop.block, before)
 
         # A lane has to be a constant to be picked from a register.
         lane_ops = vector.ExtractOp | vector.InsertOp
-        unroll = any(isinstance(use.operation, lane_ops) for use in loop.iv.uses)
-        unroll = unroll and loop.trip_count is not None and loop.trip_count <= 64
+        picks_lanes = any(isinstance(use.operation, lane_ops) for use in loop.iv.uses)
+        unroll = is_unrolled(loop) or (picks_lanes and 0 < (loop.trip_count or 0) <= 64)
         inits = [self.values[value] for value in loop.inits]
         return emit_loop(self.builder, (lower, upper, loop.stride), inits, body, unroll)
 
@@ -280,8 +285,9 @@ class FunctionEmitter:
             )
             for c in op.conditions
         ]
+        before = self.builder.block
         branches = [
-            lambda region=region: self.emit_block(region.block) if region.blocks else []
+            lambda region=region: self.emit_block(region.block, before) if region.blocks else []
             for region in op.regions
         ]
         return emit_branch(self.builder, reduce(self.builder.and_, tests, BIT(1)), branches)

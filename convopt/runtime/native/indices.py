@@ -1,14 +1,18 @@
-"""Affine expressions and addresses as LLVM instructions, each computed once."""
+"""Affine expressions and addresses as LLVM instructions.
 
-from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+Each is computed once, and outside as many loops as its variables allow.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Block, SSAValue
 
-from convopt.analysis.ranges import interval, simplified
+from convopt.analysis.ranges import interval, loop_of, simplified
+from convopt.dialects.affine import UNROLL
 from convopt.dialects.index import Division, Index
 from convopt.dialects.types import element_of
 from convopt.dialects.views import offset_of
@@ -22,6 +26,16 @@ _OVERFLOW = "an index overflows"
 _MAX_BOUND = MAX_INDEX // 2
 
 
+@dataclass
+class _Level:
+    """A block of the loop IR that is being emitted."""
+
+    block: Block | None
+    entered_from: Any
+    """The LLVM block, one level further out, that leads into it."""
+    known: dict[Hashable, Value] = field(default_factory=dict)
+
+
 class IndexEmitter:
     """Proofs take indices for whole numbers. So wherever wrapping around at 64 bits would show,
     in a comparison or a division, an index that is not known to be small is checked.
@@ -29,33 +43,54 @@ class IndexEmitter:
 
     def __init__(self, builder: Any, values: Mapping[SSAValue, Value], require: Require) -> None:
         self._builder, self._values, self._require = builder, values, require
-        self._known: ChainMap[object, Value] = ChainMap()
+        self._levels = [_Level(None, None)]
         self._simple: dict[Index, Index] = {}
 
     @contextmanager
-    def nested(self) -> Iterator[None]:
+    def nested(self, block: Block, entered_from: Any) -> Iterator[None]:
         """What is computed inside a loop or a branch is not there after it."""
-        self._known = self._known.new_child()
+        self._levels.append(_Level(block, entered_from))
         yield
-        self._known = self._known.parents
+        self._levels.pop()
+
+    def _depth(self, term: Any) -> int:
+        """The outermost level at which a variable or a division can be computed."""
+        if isinstance(term, Division):
+            # A check must fail only where the program would have reached it.
+            is_checked = not _is_small(term.dividend)
+            return len(self._levels) - 1 if is_checked else self._deepest(term.dividend)
+        block = owner if isinstance(owner := term.owner, Block) else owner.parent
+        return next((n for n, level in enumerate(self._levels) if level.block is block), 0)
+
+    def _deepest(self, index: Index) -> int:
+        return max(map(self._depth, index.terms), default=0)
+
+    def _once(self, key: Hashable, depth: int, compute: Callable[[], Value]) -> Value:
+        known, inner = self._levels[depth].known, self._levels[depth + 1 :]
+        if key not in known and inner:
+            here = self._builder.block
+            _resume(self._builder, inner[0].entered_from)
+            known[key] = compute()
+            _resume(self._builder, here)
+        elif key not in known:
+            known[key] = compute()
+        return known[key]
 
     def value(self, index: Index) -> Value:
         if index.is_constant:
             return INDEX(index.constant)
-        if index not in self._known:
-            builder = self._builder
-            if index.constant:
-                total = builder.add(self.value(index - index.constant), INDEX(index.constant))
-            else:
-                parts = [
-                    self._term(term)
-                    if factor == 1
-                    else builder.mul(self._term(term), INDEX(factor))
-                    for term, factor in index.terms.items()
-                ]
-                total = reduce(builder.add, parts)
-            self._known[index] = total
-        return self._known[index]
+        return self._once(index, self._deepest(index), lambda: self._sum(index))
+
+    def _sum(self, index: Index) -> Value:
+        """The term that changes most often is added last, so the others' sum stays outside."""
+        if index.constant:
+            return self._builder.add(self.value(index - index.constant), INDEX(index.constant))
+        term = max(index.terms, key=self._depth)
+        factor, part = index.terms[term], self._term(term)
+        if len(index.terms) > 1:
+            last = Index.of(term) * factor
+            return self._builder.add(self.value(index - last), self.value(last))
+        return part if factor == 1 else self._builder.mul(part, INDEX(factor))
 
     def exact(self, index: Index) -> Value:
         """`value(index)`, or a failed run if that would wrap around."""
@@ -82,22 +117,16 @@ class IndexEmitter:
     def _term(self, term: Any) -> Value:
         if not isinstance(term, Division):
             return self._values[term]
-        if term not in self._known:
-            builder, dividend, divisor = (
-                self._builder,
-                self.exact(term.dividend),
-                INDEX(term.divisor),
-            )
-            if interval(term.dividend).low >= 0:
-                quotient = builder.udiv(dividend, divisor)
-            else:
-                # Rounding down: for a negative x, x floordiv d is ~(~x / d).
-                sign = builder.ashr(dividend, INDEX(63))
-                quotient = builder.xor(builder.udiv(builder.xor(dividend, sign), divisor), sign)
-            if term.remainder:
-                quotient = builder.sub(dividend, builder.mul(quotient, divisor))
-            self._known[term] = quotient
-        return self._known[term]
+        return self._once(term, self._depth(term), lambda: self._divide(term))
+
+    def _divide(self, term: Division) -> Value:
+        builder, dividend, divisor = self._builder, self.exact(term.dividend), INDEX(term.divisor)
+        if interval(term.dividend).low >= 0:
+            return (builder.urem if term.remainder else builder.udiv)(dividend, divisor)
+        # Rounding down: for a negative x, x floordiv d is ~(~x / d).
+        sign = builder.ashr(dividend, INDEX(63))
+        quotient = builder.xor(builder.udiv(builder.xor(dividend, sign), divisor), sign)
+        return builder.sub(dividend, builder.mul(quotient, divisor)) if term.remainder else quotient
 
     def extreme(self, indices: Sequence[Index], comparison: str) -> Value:
         """The least of `indices` for "<", the greatest for ">"."""
@@ -117,11 +146,27 @@ class IndexEmitter:
             self._simple[varying] = simple if is_usable else varying
         offset = self._simple[varying] + offset.constant
         element = stored_type(llvm_type(element_of(view)))
-        if (key := (view, offset - offset.constant)) not in self._known:
-            self._known[key] = advance(
-                self._builder, self._values[view], self.value(key[1]), element
-            )
-        return advance(self._builder, self._known[key], INDEX(offset.constant), element)
+        # After unrolling, these terms are constants too.
+        near = Index(offset.constant, {t: f for t, f in offset.terms.items() if _is_unrolled(t)})
+        far = offset - near
+        shared = self._once(
+            (view, far),
+            max(self._depth(view), self._deepest(far)),
+            lambda: advance(self._builder, self._values[view], self.value(far), element),
+        )
+        return advance(self._builder, shared, self.value(near), element)
+
+
+def _resume(builder: Any, block: Any) -> None:
+    """Go on emitting at the end of `block`, before its branch if it has one already."""
+    if block.is_terminated:
+        builder.position_before(block.terminator)
+    else:
+        builder.position_at_end(block)
+
+
+def _is_unrolled(term: Any) -> bool:
+    return (loop := loop_of(term)) is not None and UNROLL in loop.attributes
 
 
 def _is_small(index: Index) -> bool:

@@ -20,6 +20,7 @@ from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes, shape_of
 from convopt.dialects.views import offset_of, strides_of
 from convopt.errors import Error
+from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.runtime.stats.counts import count_operations, is_in_registers
 from convopt.runtime.stats.visits import Integers, Visits
 
@@ -34,7 +35,7 @@ _REINTERPRETATIONS = (memref.CastOp, memref.CollapseShapeOp, memref.ExpandShapeO
 
 def count_misses(module: ModuleOp, cache_bytes: int = CACHE_BYTES) -> int:
     """For one call of the entry function, starting with an empty cache."""
-    counts = count_operations(module)
+    counts = count_operations(module := with_marked_loops_unrolled(module))
     if (length := max(counts.loads + counts.stores, counts.loop_iterations)) > MOST_ACCESSES:
         raise Error(f"{length:,} accesses are too many to simulate; the limit is {MOST_ACCESSES:,}")
     _, lines = _Tracer().trace(entry_function(module).body.block, Visits(functions_of(module)))

@@ -16,6 +16,7 @@ from convopt.dialects import affine
 from convopt.dialects.conv import DotOp
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.types import bytes_of, element_bytes, element_of, lanes_of, shape_of
+from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.runtime.stats.visits import Visits
 
 _MULTIPLICATIONS = ("arith.mulf", "arith.muli", "math.fma", "vector.fma")
@@ -46,6 +47,7 @@ def is_in_registers(buffer: SSAValue) -> bool:
 
 def count_operations(module: ModuleOp) -> Counts:
     """For one call of the entry function."""
+    module = with_marked_loops_unrolled(module)
     counts, in_registers = Counts(), cache(is_in_registers)
 
     def count(block: Block, visits: Visits) -> None:

@@ -8,6 +8,7 @@ from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.layers import Convolution
 from convopt.course.nests import Buffers, loops
 from convopt.dialects.types import bytes_of, lanes_of
+from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.runtime.stats import count_misses, count_operations
 from convopt.runtime.stats.cache import MOST_ACCESSES
 from convopt.runtime.stats.counts import is_in_registers
@@ -22,6 +23,7 @@ CYCLES_PER_MISS = 2
 
 def _cycles(module: ModuleOp) -> tuple[float, str]:
     """And what they come from."""
+    module = with_marked_loops_unrolled(module)
     for value in (result for op in module.walk() for result in op.results):
         require(lanes_of(value) <= LANES, f"the core has {LANES} lanes, too few for {value.type}")
         require(
