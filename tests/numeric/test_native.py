@@ -147,3 +147,19 @@ def test_expanded_math_is_accurate_to_the_ends_of_the_range(name, backend):
         expected = getattr(np, name)(x.astype(float)).astype("f")
     np.testing.assert_array_equal(np.isnan(y), np.isnan(x))
     np.testing.assert_array_max_ulp(y[~np.isnan(x)], expected[~np.isnan(x)], 3)
+
+
+@pytest.mark.parametrize("element", ("i8", "i32"))
+@pytest.mark.parametrize("width", (2, 3, 8))
+def test_a_lane_may_hold_its_own_number(element, width):
+    row = f"memref<{width}x{element}>"
+    text = f"""func.func @main(%out: {row}) {{
+      affine.for %i = 0 to {width} {{
+        %number = arith.index_cast %i : index to {element}
+        affine.store %number, %out[%i] : {row}
+      }}
+      return
+    }}"""
+    out = np.full(width, -1, DTYPES[element])
+    convopt.compile(text, pipeline=f"loop-vectorize{{loop=i width={width}}}")(out)
+    assert list(out) == list(range(width))

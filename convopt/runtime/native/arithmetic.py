@@ -69,6 +69,9 @@ _REDUCTIONS = {
     **{"maxsi": "smax", "minsi": "smin", "maxui": "umax", "minui": "umin"},
 }
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+# When LLVM 22 narrows a vector, it loses a lane's number that is also one of the elements. No
+# element has this type.
+_LANE_NUMBER = ir.IntType(15)
 
 Require = Callable[[Value, str], None]
 """Ends the run with a message unless a condition holds."""
@@ -205,6 +208,7 @@ def _vector_op(
         lane = values[-1] if op.dynamic_position else INT32(op.static_position.get_values()[0])
         inside = builder.icmp_unsigned("<", lane, lane.type(whole.type.count))
         require(inside, f"'{op.name}' names a lane that the vector does not have")
+        lane = builder.trunc(lane, _LANE_NUMBER) if op.dynamic_position else lane
         if isinstance(op, vector.ExtractOp):
             return builder.extract_element(whole, lane)
         return builder.insert_element(whole, values[0], lane)
