@@ -83,7 +83,7 @@ def test_a_tile_in_registers_is_no_traffic():
 )
 def test_the_trace_is_what_the_interpreter_touches(text, pipeline, monkeypatch):
     module, lines, moved = transformed(text, pipeline), [], []
-    locate = accesses.Access._locate
+    locate = accesses.Accessor._locate
 
     def recording(self, view, batch, action):
         plan, start = locate(self, view, batch, action)
@@ -96,7 +96,7 @@ def test_the_trace_is_what_the_interpreter_touches(text, pipeline, monkeypatch):
         return plan, start
 
     monkeypatch.setattr(loops, "MOST_ELEMENTS", 1)
-    monkeypatch.setattr(accesses.Access, "_locate", recording)
+    monkeypatch.setattr(accesses.Accessor, "_locate", recording)
     function = entry_function(module)
     interpret(module, function, [np.ones(shape_of(a), np.float32) for a in function.args])
 
