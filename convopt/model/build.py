@@ -2,8 +2,10 @@
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -16,6 +18,7 @@ from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model import cache
 from convopt.model.kernels import KernelCompiler
 from convopt.model.lowering import lower, needs_verifying, transform
+from convopt.model.meanwhile import meanwhile
 from convopt.model.runner import (
     Interface,
     InterpretedRunner,
@@ -32,6 +35,7 @@ from convopt.runtime.native.weights import WeightLayout
 from convopt.target import Target, find_target, runnable_target
 
 _BACKENDS = ("native", "numpy")
+_WORTH_WRITING_EARLY = 16 << 20  # Such weights get an entry of their own, while kernels compile.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _YOUNG_COLLECTIONS = 1000  # Before their survivors, which are mostly live IR, are searched again.
 
@@ -93,6 +97,9 @@ class _Built:
     program: Program
     remarks: tuple[Diagnostic, ...]
 
+    def with_weights(self, weights: Any) -> "_Built":
+        return replace(self, program=replace(self.program, weights=weights))
+
 
 @dataclass(frozen=True)
 class Builder:
@@ -140,28 +147,39 @@ class Builder:
         if self.use_cache and is_known:
             graph = graph.with_digest()
             key = cache.key_of(graph.digest, passes, fingerprint(target))
-        if (built := cache.load(key) if key else None) is None:
-            built, entries = self._compile(graph, passes, target)
-            if self.use_cache:
-                cache.store(entries | ({key: built} if key else {}))
+        built = (_load(key) if key else None) or self._compile(graph, passes, target, key)
         for diagnostic in built.remarks:
             remark(diagnostic.message, diagnostic.location)
         return NativeRunner(built.interface, built.program, choose_threads(self.threads))
 
     def _compile(
-        self, graph: Graph, passes: Sequence[ModulePass], target: Target
-    ) -> tuple[_Built, dict[str, object]]:
-        """Also gives the cache's entries for the parts that were compiled."""
+        self, graph: Graph, passes: Sequence[ModulePass], target: Target, key: str | None
+    ) -> _Built:
+        """The cache gets the whole model under `key`, and each kernel under a key of its own."""
         remarks: list[Diagnostic] = []
-        with handling_remarks(remarks.append), collecting_rarely(), Workers() as workers:
+        with ExitStack() as stack, handling_remarks(remarks.append), collecting_rarely():
+            workers = stack.enter_context(Workers())
             compiler = KernelCompiler(workers, target, to_object, self.use_cache)
             lowered = lower(graph.module(), passes, compiler)
             (layout := WeightLayout()).add(lowered.module, entry_function(lowered.module))
-            weights = layout.packed()  # Meanwhile the workers compile.
+            weights = layout.packed()  # The workers are compiling by now.
+            if is_apart := key and layout.size > _WORTH_WRITING_EARLY:
+                stack.enter_context(meanwhile(partial(cache.store, {f"{key}.weights": weights})))
             emitted = emit_module(lowered.finish(compiler), layout, target)
             program = Program.of(emitted, weights, compiler.generate)
-        interface = Interface.of(lowered.module, lowered.scanned)
-        return _Built(interface, program, tuple(remarks)), compiler.new_entries
+        built = _Built(Interface.of(lowered.module, lowered.scanned), program, tuple(remarks))
+        if key:
+            compiler.new_entries[key] = built.with_weights(None) if is_apart else built
+        if self.use_cache:
+            cache.store(compiler.new_entries)
+        return built
+
+
+def _load(key: str) -> _Built | None:
+    if (built := cache.load(key)) is None or built.program.weights is not None:
+        return built
+    weights = cache.load(f"{key}.weights")
+    return None if weights is None else built.with_weights(weights)
 
 
 @contextmanager

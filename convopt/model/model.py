@@ -3,6 +3,7 @@
 import gc
 import operator
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -14,6 +15,7 @@ from convopt.errors import Error
 from convopt.limits import refusing_excess
 from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.guard import build_guarded
+from convopt.model.meanwhile import meanwhile
 from convopt.model.opening import open_source
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf
@@ -82,14 +84,18 @@ class Model:
                 named = {
                     self._names[position]: shape for position, shape in zip(self._open, shapes)
                 }
-                known = {**self._shapes, **named}
-                module = partial(_module, self._shelf, known)
-                runner = build_guarded(self._builder, module, self._shelf.fetch().digest(known))
-                self._variants[shapes] = runner
+                runner = self._variants[shapes] = self._build({**self._shapes, **named})
                 self._release_memory(runner)
                 if len(self._variants) > _MAX_VARIANTS:
                     del self._variants[next(iter(self._variants))]
             return self._variants[shapes]
+
+    def _build(self, shapes: Shapes) -> Runner:
+        source = self._shelf.fetch()
+        digest, is_large = source.digest(shapes), source.file_bytes > _MANY_WEIGHT_BYTES
+        del source  # So that putting it away frees it.
+        with meanwhile(self._shelf.put_away) if is_large else nullcontext():
+            return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
 
     def _release_memory(self, runner: Runner) -> None:
         is_native = isinstance(runner, NativeRunner)

@@ -110,6 +110,10 @@ class OnnxFile(OnnxSource):
             self._model = onnx.load_model_from_string(self._data)
         return self._model
 
+    @property
+    def file_bytes(self) -> int:
+        return len(self._data)
+
     def digest(self, shapes: Shapes) -> str | None:
         return None if self._constants else f"{self._digest} {sorted(shapes.items())}"
 

@@ -53,6 +53,11 @@ class Source(ABC):
         """What tells `module(shapes)` from every other module, if that is quicker to find."""
         return None
 
+    @property
+    def file_bytes(self) -> int:
+        """The size of the file whose bytes it holds as they are, or 0."""
+        return 0
+
     def unknown_shapes(self, shapes: Shapes) -> list[str]:
         """The inputs that have a symbolic dimension that `shapes` does not fix."""
         return []

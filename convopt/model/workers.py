@@ -21,6 +21,7 @@ from threading import Condition, Thread
 from typing import IO, Any, Self
 
 from convopt.model import cache
+from convopt.pipeline import default_passes
 from convopt.progress import track
 
 Job = Callable[[], Any]
@@ -89,6 +90,8 @@ class Workers:
                         continue
                     job = jobs.popleft()
                 self._results[job] = job()
+                if self._processes:
+                    gc.collect(0)  # Left to the end, this would keep the other cores waiting.
         return self._results
 
     def _feed(self, process: "subprocess.Popen[bytes]") -> None:
@@ -161,6 +164,7 @@ def serve() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     try:
+        default_passes()  # This imports them.
         _send(cache.key_of(), answers)
         while True:
             _send(jobs.get()(), answers)

@@ -4,7 +4,9 @@ LLVM would call the C library once for each lane, which makes a sigmoid cost mor
 convolution before it. The results here are within three units in the last place.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cache
 from math import factorial, log
 
 from xdsl.context import Context
@@ -25,23 +27,31 @@ _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS
 
 Operand = SSAValue | float
+Splats = dict[Hashable, SSAValue]
+"""The constant vectors that earlier ops have made, each for the rest of its block."""
+
+
+_vector_type = cache(VectorType)  # xDSL verifies each type that it makes.
 
 
 class _Code:
     """Inserts ops before `op`. A number among the operands becomes a vector of the same length."""
 
-    def __init__(self, op: Operation) -> None:
-        self._op = op
+    def __init__(self, op: Operation, splats: Splats) -> None:
+        self._op, self._splats = op, splats
 
     def _type(self, element: Attribute) -> Attribute:
-        return VectorType(element, shape_of(self._op.results[0]))
+        return _vector_type(element, shape_of(self._op.results[0]))
 
     def __call__(self, kind: type[Operation], *operands: Operand, to: Attribute = f32) -> SSAValue:
         values = [v if isinstance(v, SSAValue) else self._splat(v, to) for v in operands]
         return emit(self._op, kind.build(operands=values, result_types=[self._type(to)]))  # pyright: ignore[reportAttributeAccessIssue]
 
     def _splat(self, number: float, element: Attribute) -> SSAValue:
-        return self(vector.BroadcastOp, emit(self._op, number_op(number, element)), to=element)
+        if (key := (self._op.parent, number, self._type(element))) not in self._splats:
+            scalar = emit(self._op, number_op(number, element))
+            self._splats[key] = self(vector.BroadcastOp, scalar, to=element)
+        return self._splats[key]
 
     def clamped(self, x: SSAValue, low: float, high: float) -> SSAValue:
         return self(arith.MinimumfOp, self(arith.MaximumfOp, x, low), high)
@@ -86,7 +96,7 @@ def _in_f32(op: Operation) -> Operation:
     Rounding keeps the order of numbers. So a maximum or a minimum may take its operands unrounded,
     and a ReLU costs no conversions.
     """
-    code = _Code(op)
+    code = _Code(op, {})
 
     def widened(value: SSAValue) -> SSAValue:
         source = value.owner.input if isinstance(value.owner, arith.TruncFOp) else value
@@ -109,7 +119,8 @@ class ExpandMath(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         kinds = _EXTREMES | _ARITHMETIC | math.ExpOp | math.TanhOp
+        splats: Splats = {}
         for inner in [i for i in walk(op) if isinstance(i, kinds) and is_vector(i.results[0])]:
             inner = _in_f32(inner) if element_of(inner.results[0]) == f16 else inner
             if inner.name in _EXPANSIONS and element_of(x := inner.operands[0]) == f32:
-                replace(inner, [_EXPANSIONS[inner.name](_Code(inner), x)])
+                replace(inner, [_EXPANSIONS[inner.name](_Code(inner, splats), x)])

@@ -13,7 +13,7 @@ import pytest
 from small_networks import assert_right, one_layer
 
 import convopt
-from convopt.model import cache, lowering
+from convopt.model import build, cache, lowering
 from convopt.target import find_target
 
 SIZE = 75_000  # Three sets of weights fit in a megabyte, and four do not.
@@ -256,3 +256,11 @@ def test_a_file_whose_weights_changed_misses(tmp_path, is_external):
         (tmp_path / "data").unlink(missing_ok=True)
         onnx.save(copy.deepcopy(model), path, save_as_external_data=is_external, **sizes)
         assert_right(model, path)
+
+
+def test_large_weights_have_an_entry_of_their_own(compiles, cache_folder, monkeypatch):
+    monkeypatch.setattr(build, "_WORTH_WRITING_EARLY", 0)
+    assert [compiles(), compiles(1), compiles()] == [True, True, False]
+    for path in (found := list(cache_folder.glob("code/*.weights.entry"))):
+        path.unlink()
+    assert len(found) == 2 and [compiles(), compiles()] == [True, False]

@@ -215,7 +215,8 @@ def _replace(op: Operation, value: SSAValue) -> None:
     replace(op, [value])
     for constant in constants:
         if constant.first_use is None:
-            erase(cast(Operation, constant.owner))
+            erase(owner := cast(Operation, constant.owner))
+            owner.properties.clear()  # An op is part of a cycle, so it is not freed at once.
 
 
 @dataclass(frozen=True)
