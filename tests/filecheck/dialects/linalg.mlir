@@ -14,7 +14,7 @@ func.func @named(%a: !m, %bytes: tensor<4x4xi8>, %x: tensor<1x4x2xf32>, %k: tens
   %2 = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (k, m)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
       {cast = #linalg.type_fn<cast_unsigned>} ins(%bytes, %a : tensor<4x4xi8>, !m) outs(%a : !m) -> !m
   // CHECK-NEXT: linalg.reduce ins(%a
-  // CHECK-SAME: (%[[IN:.*]]: f32, %[[OUT:.*]]: f32) {
+  // CHECK-SAME: (%[[IN:[0-9]+]]: f32, %[[OUT:[0-9]+]]: f32) {
   // CHECK-NEXT: arith.subf %[[OUT]], %[[IN]] : f32
   %3 = linalg.reduce { arith.subf } ins(%a : !m) outs(%row : tensor<4xf32>) dimensions = [1]
   // CHECK: linalg.generic {{.*}} iterator_types = ["parallel", "parallel"], doc = "swap"} outs(%a, %a : {{.*}}) attrs = {{ *}}{kept} {
