@@ -53,6 +53,7 @@ _WORD = r'[\w$.]++|"(?:[^"\\\n]++|\\.)*+"'
 _BLOB = re.compile(rf'//.*|({_WORD})(?:\s*:\s*"0x([0-9A-Fa-f]+)")?')
 _SPLAT = re.compile(r"<\s*[-\w]")
 _HEXADECIMAL = re.compile(r'<\s*"')
+_PLAIN_MEMREF = re.compile(r"memref<\w+>")
 _ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
 
 
@@ -152,6 +153,7 @@ class _Parser(Parser):
         self._source, self._weights = source, weights
         self._filename = StringAttr(source.filename.encode(errors="replace").decode())
         self._written_names: dict[SSAValue, str] = {}
+        self._memrefs: dict[str, Attribute | None] = {}
         self._blobs = _blobs_in(source.text)
         super().__init__(context, "")
         self._parser_state = ParserState(_Lexer(Input(source.text, source.filename)))
@@ -170,6 +172,16 @@ class _Parser(Parser):
         self._keep_names(op)
         self.op_start, self.op_name = outer
         return op
+
+    def parse_optional_type(self) -> Any:
+        """Each access to a buffer repeats its type, which is slow to parse."""
+        if not (found := _PLAIN_MEMREF.match(self._source.text, self.pos)):
+            return super().parse_optional_type()
+        if found[0] in self._memrefs:
+            self._resume_from(found.end())
+        else:
+            self._memrefs[found[0]] = super().parse_optional_type()
+        return self._memrefs[found[0]]
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         self.op_name = name

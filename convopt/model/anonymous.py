@@ -26,7 +26,7 @@ from convopt.errors import Diagnostic, locate
 
 _SYMBOL = re.compile(r'@(?:[\w$.]+|"(?:[^"\\]|\\.)*")')
 _VALUE = re.compile(r"(?<=%)[A-Za-z_$.-][\w$.-]*")
-_STAND_IN = re.compile(r"NAME(\d+)X")
+_STAND_IN = re.compile(r"NAME\d+X")
 _LINE = re.compile(r" \(line (\d+)\)")  # As a message about a dependence points at an access.
 _NO_FILE = StringAttr("")
 
@@ -38,13 +38,14 @@ class AnonymousKernel:
         names, kept = dict.fromkeys(_VALUE.findall(text)), _names_with_a_meaning(function)
         stems = {name: _stem(name, names) for name in names}
         replaced = dict.fromkeys(stem for stem in stems.values() if stem not in kept)
-        self._names = [function.sym_name.data, *replaced]
         stand_ins = {stem: f"NAME{number}X" for number, stem in enumerate(replaced, 1)}
+        self._names = {new: old for old, new in stand_ins.items()}
+        self._names["NAME0X"] = function.sym_name.data
         new = {name: stand_ins.get(stem, stem) + name[len(stem) :] for name, stem in stems.items()}
         self.text = _VALUE.sub(lambda name: new[name[0]], text)
 
     def with_names(self, text: str) -> str:
-        return _STAND_IN.sub(lambda number: self._names[int(number[1])], text)
+        return _STAND_IN.sub(lambda found: self._names.get(found[0], found[0]), text)
 
     def in_source(self, found: Diagnostic) -> Diagnostic:
         """`found` is about the module that `parse_anonymous` gave."""

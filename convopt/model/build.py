@@ -15,10 +15,10 @@ from convopt.analysis.polyhedra import forget_answers
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
 from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.lowering.select import ConvSelectAlgorithm
+from convopt.meanwhile import meanwhile
 from convopt.model import cache
 from convopt.model.kernels import KernelCompiler
 from convopt.model.lowering import lower, needs_verifying, transform
-from convopt.model.meanwhile import meanwhile
 from convopt.model.runner import (
     Interface,
     InterpretedRunner,

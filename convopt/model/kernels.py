@@ -32,6 +32,7 @@ from convopt.target import Target
 
 # A worker takes as long to start as about four kernels take to compile.
 _KERNELS_PER_WORKER = 8
+_MAX_WORKERS = 15  # Each holds about 100 MB, and by then most of the time is the parent's own.
 # A rough count of the graph's ops for each distinct kernel, constants included.
 _OPS_PER_KERNEL = 8
 
@@ -121,7 +122,8 @@ class KernelCompiler:
 
     def _hire(self, kernels: int) -> None:
         if kernels >= _KERNELS_PER_WORKER:
-            self._workers.grow_to(min(kernels // _KERNELS_PER_WORKER, available_cpus() - 1))
+            worthwhile = min(kernels // _KERNELS_PER_WORKER, _MAX_WORKERS)
+            self._workers.grow_to(min(worthwhile, available_cpus() - 1))
 
     def submit(
         self, kernels: Sequence[FuncOp], passes: Sequence[ModulePass], verify_each: bool

@@ -13,9 +13,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from convopt.errors import Error
 from convopt.limits import refusing_excess
+from convopt.meanwhile import meanwhile
 from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.guard import build_guarded
-from convopt.model.meanwhile import meanwhile
 from convopt.model.opening import open_source
 from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.model.shelf import Shelf

@@ -59,16 +59,21 @@ def started(monkeypatch):
     return found
 
 
-@pytest.mark.parametrize("is_file", (True, False), ids=("no main guard", "python -c"))
+@pytest.mark.parametrize("is_file", (True, False), ids=("no main guard", "a thread in python -c"))
 def test_a_program_is_not_run_again_and_keeps_no_worker(tmp_path, is_file):
     onnx.save(residual_network(), tmp_path / "model.onnx")
     script = f"""{DELEGATING}
-import os, convopt
-print(len(convopt.compile("model.onnx").layers), file=open("runs", "a"))
-try:
-    os.waitpid(-1, os.WNOHANG)
-except ChildProcessError:
-    print("alone")"""
+import os, threading, convopt
+from convopt.runtime.native import weights
+weights._BYTES_PER_THREAD = 64
+def work():
+    print(len(convopt.compile("model.onnx").layers), file=open("runs", "a"))
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        print("alone")
+{"work()" if is_file else "threading.Thread(target=work).start()  # It outlasts the main thread."}
+"""
     (tmp_path / "script.py").write_text(script)
     command = [sys.executable, *(["script.py"] if is_file else ["-c", script])]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)

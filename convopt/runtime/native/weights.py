@@ -1,6 +1,6 @@
 """The globals of a model in one block of memory, each starting on a cache line."""
 
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from convopt.dialects.constants import PendingBytes, bytes_in
 from convopt.dialects.names import walk
 from convopt.errors import Error
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
+from convopt.meanwhile import meanwhile
 from convopt.multiples import round_up
 from convopt.runtime.native.memory import lasting_bytes
 from convopt.target import LINE_BYTES
@@ -60,17 +61,18 @@ class WeightLayout:
         return memory
 
     def write_to(self, memory: NDArray[np.uint8]) -> None:
-        def write(offset: int) -> None:
-            data = self._contents[offset].data.data
-            place = memory[offset : offset + len(data)]
-            if isinstance(data, PendingBytes):
-                data.write_to(place)
-            else:
-                place[:] = np.frombuffer(data, np.uint8)
+        remaining = iter(self._contents.items())  # Each thread takes the next global from it.
 
-        if (threads := min(self.size // _BYTES_PER_THREAD, available_cpus())) < 2:
-            for offset in self._contents:
-                write(offset)
-        else:
-            with ThreadPoolExecutor(threads) as pool:  # NumPy lets go of Python's lock.
-                list(pool.map(write, self._contents))
+        def write() -> None:
+            for offset, elements in remaining:
+                place = memory[offset : offset + len(data := elements.data.data)]
+                if isinstance(data, PendingBytes):
+                    data.write_to(place)
+                else:
+                    place[:] = np.frombuffer(data, np.uint8)
+
+        with ExitStack() as threads:
+            if (wanted := self.size // _BYTES_PER_THREAD) > 1:
+                for _ in range(min(wanted, available_cpus()) - 1):
+                    threads.enter_context(meanwhile(write))
+            write()

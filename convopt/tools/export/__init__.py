@@ -49,19 +49,19 @@ def export_model(
 
 def _emit(module: ModuleOp, builder: Builder, target: Target) -> tuple[Loops, ModuleEmitter]:
     """A model that scans its inputs also gets its version with plain sums."""
+    weights, fallback = WeightLayout(), None
     with Workers() as workers:
         compiler = KernelCompiler(workers, target, to_bitcode, builder.use_cache)
-        usual, fallback = lower(module.clone(), builder.pinned_passes(), compiler), None
+        usual = lower(module.clone(), builder.pinned_passes(), compiler)
+        weights.add(usual.module, entry_function(usual.module))
         if usual.scanned:
             with ignoring_remarks():  # They would repeat those of the usual version.
                 plain = lower(module, builder.with_plain_sums().pinned_passes(), compiler)
+                weights.add(plain.module, entry_function(plain.module))
                 scans = {s.position: scan_module(s, target) for s in usual.scanned}
                 tests = {at: Loops(scan, entry_function(scan)) for at, scan in scans.items()}
                 fallback = Fallback(tests, plain.finish(compiler))
         loops = usual.finish(compiler)
     if builder.use_cache:
         cache.store(compiler.new_entries)
-    weights = WeightLayout()
-    for version in [loops, fallback.loops] if fallback else [loops]:
-        weights.add(version.module, version.entry)
     return loops, emit_module(loops, weights, target, fallback)
