@@ -1,5 +1,8 @@
 """The contract of docs/numerics.md, one kind of fault at a time."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from c_programs import build_example, export, needs, run_example
@@ -12,6 +15,7 @@ from convopt.target import find_target
 
 BACKENDS = ("native", "numpy")
 CONV = "Conv<pads=[1,1,1,1]>"
+SELECTION = "conv-fuse-epilogue,conv-select-algorithm,convert-conv-to-affine"
 
 
 def network(x, body, **weights):
@@ -95,6 +99,54 @@ def test_an_export_holds_both_versions(tmp_path):
     assert_right_elsewhere(found, x, cell, w, v)
 
 
+@pytest.mark.parametrize(
+    "body, reference",
+    [
+        ("e = Equal(x, zero) k = Where(e, code, x)", lambda x: x),
+        ("k = Log(x)", np.log),
+        ("k = Reciprocal(x)", np.reciprocal),
+        ("k = Add(x, holes)", lambda x: x),
+    ],
+)
+def test_an_extreme_value_that_the_model_makes_stays_local(body, reference):
+    x, _, w, v = two_layers((1, 32, 24, 24))
+    (x := 1 + abs(x))[cell := (0, slice(None), 11, 13)] = 0
+    constants = {"w": w, "v": v, "zero": 0, "code": -1e9, "holes": np.where(x, 0, np.nan)}
+    found = convopt.compile(network(x, f"{body} a = {CONV}(k, w) y = {CONV}(a, v)", **constants))(x)
+    assert_right_elsewhere(found, reference(np.maximum(x, 1.0, dtype="f8")), cell, w, v)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "k = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)",
+        "e = Less(x, zero) m = Where(e, code, x) k = Softmax(m)",
+        "k = Div(x, scales)",
+        "k = InstanceNormalization(x, ones, ones)",
+        "a = Abs(x) p = Add(a, tiny) k = Log(p)",
+    ],
+)
+def test_a_layer_after_harmless_ops_keeps_winograd(body):
+    x, _, w, _ = two_layers()
+    constants = {"zero": 0, "code": -1e9, "tiny": 1e-6, "ones": np.ones(32), "scales": x[0]}
+    source = network(x, f"{body} y = {CONV}(k, w)", w=w, **constants)
+    assert "winograd" in algorithms(convopt.compile(source, pipeline=SELECTION, backend="numpy"))
+
+
+def test_other_ways_into_a_layer_are_guarded_too():
+    """The value comes through a second input, which is channels-last and of a symbolic size."""
+    x, _, w, v = two_layers((1, 32, 24, 24))
+    signature = "(float[1,32,h,24] zeros, float[1,h,24,32] x) => (float[] y)"
+    body = f"t = Transpose<perm=[0,3,1,2]>(x) s = Add(zeros, t) a = {CONV}(s, w) y = {CONV}(a, v)"
+    model = pickle.loads(pickle.dumps(convopt.compile(model_of(signature, body, w=w, v=v))))
+    (damaged := x.copy())[cell := (0, 3, 11, 13)] = np.nan
+    with ThreadPoolExecutor(4) as callers:
+        results = list(callers.map(model, [0 * x] * 4, [np.moveaxis(damaged, 1, -1)] * 4))
+    assert "winograd" in algorithms(model)
+    for found in results:
+        assert_right_elsewhere(found, x, cell, w, v)
+
+
 def scanned_inputs():
     """By name: 3 channels of 4001 cells, and whether they have an extreme value."""
     random = np.random.default_rng(0)
@@ -117,6 +169,7 @@ def scanned_inputs():
         "mask": 255 * (noise > 1),
         "speech and silence": speech * (time < 1000),
         "speech and hiss": speech * (time < 1000) + 1e-6 * noise[::-1],
+        "standardised speech and silence": np.where(time < 200, 2.5 + noise / 9, -0.4),
         "units": units,
         "sparse": noise * (random.random((3, 4001)) < 0.01),
     }
@@ -128,6 +181,7 @@ def scanned_inputs():
         "-9999 on black": having(0 * noise, -9999),
         "-9999 among larger units": having(units, -9999),
         "mostly no data": having(noise, -1e9, slice(3900)),
+        "-999 in a dim photo": having(np.minimum(photo, 200), -999),
         "two codes": having(having(noise, 32767), -9999, slice(1000)),
     }
     return {name: (np.asarray(x, "f"), name in extreme) for name, x in (ordinary | extreme).items()}
@@ -219,10 +273,9 @@ def first_algorithm(body, w=None):
     """Of the layer that computes `s`, to which `body` is applied."""
     x, w = normal(1, 32, 24, 24), normal(32, 32, 3, 3) if w is None else w
     weights = {"w": w, "mel": abs(normal(8, 32, 1, 1)), "bias": normal(32), "ones": np.ones(32)}
-    weights |= {"zero": 0, "one": 1, "three": 3, "tiny": 1e-6, "step": 0.1}
-    passes = "conv-fuse-epilogue,conv-select-algorithm,convert-conv-to-affine"
+    weights |= {"zero": 0, "one": 1, "three": 3, "tiny": 1e-6, "step": 0.1, "minus": -1}
     source = network(x, f"s = {CONV}(x, w) {body}", **weights)
-    return algorithms(convopt.compile(source, pipeline=passes, backend="numpy"))[0]
+    return algorithms(convopt.compile(source, pipeline=SELECTION, backend="numpy"))[0]
 
 
 @pytest.mark.parametrize(
@@ -231,6 +284,10 @@ def first_algorithm(body, w=None):
         "e = Equal(s, zero) y = Where(e, zero, one)",
         "a = Abs(s) y = Sqrt(a)",
         "q = Mul(s, s) t = Transpose(q) m = Max(t, tiny) y = Log(m)",
+        "g = Greater(s, one) y = Where(g, s, zero)",
+        "g = Greater(s, zero) y = Where(g, s, minus)",
+        "e = Equal(s, zero) d = Where(e, one, s) y = Div(x, d)",
+        "g = Greater(s, zero) m = Cast<to=1>(g) y = Mul(x, m)",
         "y = Div(x, s)",
         "y = Floor(s)",
         "i = Cast<to=6>(s) y = Cast<to=1>(i)",
@@ -249,6 +306,13 @@ def test_a_steep_op_gets_plain_sums(body):
         *(f"y = {op}(s)" for op in ("LeakyRelu", "Elu", "Sigmoid", "Mish", "Softsign", "Gelu")),
         *(f"y = {op}(s)" for op in ("Softmax", "LogSoftmax", "LRN<size=3>")),
         "y = Pow(s, three)",
+        # Selu, Softplus, Softshrink and ReLU, as exporters decompose them.
+        "g = Greater(s, zero) p = Mul(s, three) e = Exp(s) n = Sub(e, one) y = Where(g, p, n)",
+        "b = Div(s, step) t = Mul(three, three) g = Greater(b, t) e = Exp(b) p = Add(e, one) "
+        "l = Log(p) q = Mul(l, step) y = Where(g, s, q)",
+        "g = Greater(s, one) l = Less(s, minus) p = Sub(s, one) n = Add(s, one) "
+        "k = Where(l, n, zero) y = Where(g, p, k)",
+        "g = Greater(s, zero) m = Cast<to=1>(g) y = Mul(s, m)",
         "y = InstanceNormalization(s, ones, bias)",
         "m = ReduceMean(s) d = Sub(s, m) q = Mul(d, d) v = ReduceMean(q) e = Add(v, tiny) "
         "r = Sqrt(e) y = Div(d, r)",

@@ -6,6 +6,7 @@ These cannot:
 
 - A filter of one sign makes masks, averages and energies, which must not come out negative.
 - A comparison, a logarithm, a root or a division turns the noise into a large error.
+- A NaN or a no-data value that the model itself makes would spread over its whole tile.
 
 The second kind is found in two sweeps. The first computes what each value is where all sums are
 zero, which tells `1 / x` from the harmless `1 / (1 + exp(x))`. The second goes back from each steep
@@ -13,22 +14,25 @@ op to the sums that it would magnify.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from enum import Flag, auto
-from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements, constant_number, to_array
-from convopt.dialects.conv import ConcatOp, ContractOp, ConvolutionOp, ReduceOp, WindowOp
-from convopt.dialects.types import dtype_of, is_float
-from convopt.errors import Error
-from convopt.runtime.interpreter.scalars import semantics
+from convopt.dialects.conv import ContractOp, ConvolutionOp, ReduceOp
+from convopt.dialects.types import is_float
+from convopt.lowering.accuracy.extremes import layers_with_extreme_inputs
+from convopt.lowering.accuracy.jumps import makes_a_jump
+from convopt.lowering.accuracy.scalar_code import (
+    LOGARITHMS,
+    has_scalar_code,
+    scalar_arguments,
+    values_at_zero,
+)
 
 _SMALL = 0.01  # From here on, a logarithm or a root magnifies an error at most a hundredfold.
-_LOGARITHMS = ("math.log", "math.log2", "math.log10")
 _ROOTS = ("math.sqrt", "math.rsqrt", "math.cbrt", "math.powf")
 _JUMPS = ("math.floor", "math.ceil", "math.trunc", "math.copysign", "arith.fptosi", "arith.fptoui")
 _ROUNDINGS = ("math.round", "math.roundeven")
@@ -45,13 +49,16 @@ class Need(Flag):
 
 def layers_needing_plain_sums(block: Block) -> dict[ConvolutionOp, str]:
     """Each with the reason. Sums of integers are exact under every algorithm."""
-    needs, reasons = _needs(block, _values_at_zero(block)), {}
+    at_zero, reasons = values_at_zero(block), {}
+    needs, exposed = _needs(block, at_zero), layers_with_extreme_inputs(block, at_zero)
     for op in block.ops:
         if isinstance(op, ConvolutionOp) and is_float(op.accumulator):
             if reason := _reason_in_filter(op):
                 reasons[op] = reason
             elif needs[op.epilogue.block.args[0]]:
                 reasons[op] = "a later op would magnify the noise that it leaves in zeros"
+            elif op in exposed:
+                reasons[op] = "it would spread a NaN or a no-data value that an earlier op may make"
     return reasons
 
 
@@ -65,52 +72,14 @@ def _reason_in_filter(op: ConvolutionOp) -> str:
     return "" if least < 0 < greatest else "the filter has one sign, which the results would lose"
 
 
-def _scalar_arguments(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """Each argument of the op's scalar code, with the tensor that it is an element of."""
-    arguments = op.regions[0].block.args
-    if isinstance(op, ConvolutionOp):
-        return zip(arguments[1:], op.extras)
-    return zip(arguments, op.operands)
-
-
-def _has_scalar_code(op: Operation) -> bool:
-    return op.dialect_name() == "conv" and bool(op.regions)
-
-
-def _values_at_zero(block: Block) -> dict[SSAValue, float]:
-    """What each value is where all sums, arguments and constant tensors are zero."""
-    values: dict[SSAValue, float] = defaultdict(float)
-    for op in block.ops:
-        if _has_scalar_code(op):
-            values.update({argument: values[tensor] for argument, tensor in _scalar_arguments(op)})
-            *statements, end = op.regions[0].block.ops
-            for statement in statements:
-                values[statement.results[0]] = _evaluate(statement, values)
-            values[op.results[0]] = values[end.operands[0]]
-        elif isinstance(op, WindowOp | ReduceOp | ConcatOp):
-            values[op.results[0]] = min((values[operand] for operand in op.operands), key=abs)
-    return values
-
-
-def _evaluate(op: Operation, values: dict[SSAValue, float]) -> float:
-    """An op with no result here, such as 0 / 0, counts as giving zero."""
-    try:
-        with np.errstate(all="ignore"):
-            operands: list[Any] = [np.array(values[v]).astype(dtype_of(v))[()] for v in op.operands]
-            result = float(semantics(op)(*operands))
-    except Error:
-        return 0
-    return result if np.isfinite(result) else 0
-
-
 def _needs(block: Block, at_zero: dict[SSAValue, float]) -> dict[SSAValue, Need]:
     needs: dict[SSAValue, Need] = defaultdict(lambda: Need.NOTHING)
     for op in reversed(block.ops):
         if op.dialect_name() != "conv":
             continue
         need = needs[op.results[0]]
-        if _has_scalar_code(op):
-            tensors = dict(_scalar_arguments(op))
+        if has_scalar_code(op):
+            tensors = dict(scalar_arguments(op))
             *statements, end = op.regions[0].block.ops
             needs[end.operands[0]] |= need
             for statement in reversed(statements):
@@ -140,10 +109,10 @@ def _own_need(op: Operation, position: int, at_zero: float) -> Need:
     """What `op` itself asks of one operand."""
     everything, is_near_zero = Need.NO_NOISE | Need.ZEROS, abs(at_zero) < _SMALL
     if isinstance(op, arith.CmpfOp):
-        return Need.NOTHING if _joins_two_pieces(op) else everything
+        return everything if makes_a_jump(op) else Need.NOTHING
     if op.name in _JUMPS:
         return Need.NOTHING if _is_rounded(op.operands[position]) else everything
-    if op.name in _LOGARITHMS and is_near_zero:
+    if op.name in LOGARITHMS and is_near_zero:
         return everything
     is_root = op.name in _ROOTS and position == 0 and not _is_polynomial(op)
     if (is_root or (op.name == "arith.divf" and position == 1)) and is_near_zero:
@@ -155,16 +124,6 @@ def _own_need(op: Operation, position: int, at_zero: float) -> Need:
 def _is_polynomial(op: Operation) -> bool:
     exponent = constant_number(op.operands[1]) if op.name == "math.powf" else None
     return exponent is not None and exponent >= 1 and exponent % 1 == 0
-
-
-def _joins_two_pieces(comparison: arith.CmpfOp) -> bool:
-    """Whether it only chooses between `x` and something else, as in LeakyRelu and Elu."""
-    compared = set(comparison.operands)
-    return all(
-        isinstance(select := use.operation, arith.SelectOp)
-        and any(v in compared and constant_number(v) is None for v in (select.lhs, select.rhs))
-        for use in comparison.result.uses
-    )
 
 
 def _is_rounded(value: SSAValue) -> bool:
