@@ -1,6 +1,7 @@
 """`convopt check`: execute the IR after every pass, and name the first that changes the result."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from convopt.model.build import Builder
 from convopt.model.cache import digest_of
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
 from convopt.model.signature import Array
-from convopt.pipeline import run_passes
+from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.native.threads import choose_threads
 from convopt.tools.ties import inexact_roundings, push
 
@@ -24,6 +25,7 @@ TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
 _PUSHES = (1 / 4, -1 / 4, 1 / 8, -1 / 8, 1 / 32, -1 / 32)
 # A run moves the ties one way, and a pass may move them both ways.
 _MARGIN = 2
+_SHORTENING = ("auto-schedule", "shorten-sums", "convopt-pipeline")
 
 
 def relative_errors(found: Array, expected: Array) -> Array:
@@ -44,11 +46,19 @@ def observe(runner: Runner, inputs: Sequence[Array]) -> dict[str, Array]:
     return {port.name: array for port, array in (*results, *updated)}
 
 
+def _with_short_sums(module: ModuleOp) -> ModuleOp:
+    """A copy. Plain loops add in order, which costs a long sum digits until a pass cuts it up."""
+    with suppress(Error):
+        run_passes(copy := module.clone(), parse_pipeline("shorten-sums"), verify_each=False)
+        return copy
+    return module.clone()
+
+
 class _Expectation:
     """What the source gives, and how far from that a right result may be."""
 
     def __init__(self, module: ModuleOp, inputs: Sequence[Array]) -> None:
-        self._source, self._inputs = InterpretedRunner(module.clone()), inputs
+        self._source, self._inputs = InterpretedRunner(_with_short_sums(module)), inputs
         self._arrays = observe(self._source, inputs)
         self._with_ties_moved = cache(self._run_with_ties_moved)
         self.least_tolerance = 0.0
@@ -106,17 +116,23 @@ def check(
     """Reports each stage's error against the source. Raises an `Error` at the first wrong one."""
     expected = _Expectation(module, inputs)
     errors = {digest_of(module): 0.0}  # Many passes find nothing to do; that IR has been executed.
+    has_long_sums = True
 
     def compare(culprit: str, load: Callable[[ModuleOp], Runner]) -> float:
         try:
             return expected.compare(load(module))
         except Error as error:
+            with suppress(Error):
+                if has_long_sums:
+                    return expected.compare(load(_with_short_sums(module)))
             message = f"{culprit} changed the result: {error.message}"
             raise Error(message, error.location, error.notes) from None
 
     numbers = iter(range(1, len(builder.passes) + 1))
 
     def after(current: ModulePass) -> None:
+        nonlocal has_long_sums
+        has_long_sums &= current.name not in _SHORTENING
         if isinstance(current, ConvHalfWeights):  # From here on, the model has f16's accuracy.
             expected.least_tolerance = TOLERANCES["float16"]
         culprit = f"pass {next(numbers)}, {current.name},"
@@ -125,7 +141,11 @@ def check(
         report(current.name, errors[key])
 
     run_passes(module, builder.passes, after=after)
-    native = NativeRunner(
-        *compile_natively(module, builder.target), choose_threads(builder.threads)
-    )
-    report("native", compare("the native back end", lambda _: native))
+    threads = choose_threads(builder.threads)
+
+    def natively(final: ModuleOp) -> Runner:
+        return NativeRunner(*compile_natively(final, builder.target), threads)
+
+    native = natively(module)  # A refusal here is no change of the result.
+    error = compare("the native back end", lambda ir: native if ir is module else natively(ir))
+    report("native", error)

@@ -1,21 +1,25 @@
-"""`convopt check` on quantised models: a tie may fall either way, but a wrong pass is named."""
+"""`convopt check` forgives ties, long plain sums and a NaN, but names a wrong pass."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 import pytest
 from onnx_models import model_of, normal
 from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+import convopt
 from convopt import Error
 from convopt.analysis.nesting import loops_in
 from convopt.dialects.names import name_of, walk
 from convopt.frontend.onnx import import_onnx
 from convopt.model.build import Builder, choose_passes
-from convopt.pipeline import default_passes, parse_pipeline
+from convopt.pipeline import default_passes, parse_pipeline, run_passes
 from convopt.tools.check import check
+from convopt.tools.cli import main
 
 SHAPE = 1, 16, 12, 12
 CONV = "Conv <pads = [1, 1, 1, 1]>"
@@ -106,3 +110,52 @@ def test_a_wrong_pass_is_named(name, fault):
 def test_half_weights_may_move_more_ties():
     passes = choose_passes("auto", None, half_weights=True)
     assert max(run_check("spread", passes, normal(*SHAPE))) > 0
+
+
+def long_flat_sum(pipeline=""):
+    x, w = np.full((1, 1021, 5, 6), 0.7, "f"), np.full((3, 1021, 5, 5), 0.1, "f")
+    source = model_of(f"(float{list(x.shape)} x) => (float[] y)", "y = Conv(x, w)", w=w)
+    run_passes(module := import_onnx(source), parse_pipeline(pipeline))
+    return module, x
+
+
+@pytest.mark.parametrize(
+    "before, passes",
+    [
+        ("", default_passes()),
+        ("", parse_pipeline("convert-conv-to-affine")),
+        ("convert-conv-to-affine", parse_pipeline("auto-schedule")),
+    ],
+)
+def test_the_order_of_a_long_flat_sum_is_no_fault(before, passes):
+    (module, x), errors = long_flat_sum(before), []
+    check(module, Builder(passes, threads=1), [x], lambda _, error: errors.append(error))
+    assert len(errors) == len(passes) + 1 and max(errors) < 5e-5
+
+
+@dataclass(frozen=True)
+class LeavesSumsLong(ModulePass):
+    name = "shorten-sums"
+
+    def apply(self, ctx, op):
+        op.attributes["visited"] = UnitAttr()
+
+
+@pytest.mark.parametrize("wrong", [Wrong("drops a tap"), LeavesSumsLong()])
+def test_a_long_sum_excuses_no_wrong_pass(wrong):
+    module, x = long_flat_sum()
+    passes = [*parse_pipeline("convert-conv-to-affine"), wrong]
+    with pytest.raises(Error, match=f"pass 2, {wrong.name}, changed the result"):
+        check(module, Builder(passes, threads=1), [x], lambda *_: None)
+
+
+def test_a_nan_is_checked_in_the_version_that_would_take_it(tmp_path, capsys):
+    x, w = normal(1, 32, 14, 14), normal(32, 32, 3, 3)
+    source = model_of(f"(float{list(x.shape)} x) => (float[] y)", f"y = {CONV} (x, w)", w=w)
+    assert [layer.algorithm for layer in convopt.compile(source).layers] == ["winograd"]
+    x[0, 3, 5, 6] = np.nan
+    onnx.save(source, tmp_path / "layer.onnx")
+    np.save(tmp_path / "x.npy", x)
+    assert main(["check", str(tmp_path / "layer.onnx"), "--input", str(tmp_path / "x.npy")]) == 0
+    printed = capsys.readouterr()
+    assert "ok  native" in printed.out and "plain sums" in printed.err
