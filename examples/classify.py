@@ -27,7 +27,8 @@ def configuration(repository: str) -> Any:
     return json.loads(Path(hf_hub_download(repository, "config.json")).read_bytes())
 
 
-def resnet18(weights: dict[str, NDArray[Any]]) -> onnx.ModelProto:
+def resnet(weights: dict[str, NDArray[Any]]) -> onnx.ModelProto:
+    """The names of timm's weights tell how many blocks it has, and of which kind."""
     nodes: list[onnx.NodeProto] = []
 
     def node(op: str, *inputs: str, **attributes: Any) -> str:
@@ -42,11 +43,15 @@ def resnet18(weights: dict[str, NDArray[Any]]) -> onnx.ModelProto:
 
     x = node("Relu", normalized_conv("image", "conv1", "bn1", stride=2))
     x = node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for block in (f"layer{stage}.{number}" for stage in (1, 2, 3, 4) for number in (0, 1)):
-        stride = 2 if f"{block}.downsample.0.weight" in weights else 1
-        y = node("Relu", normalized_conv(x, f"{block}.conv1", f"{block}.bn1", stride))
-        y = normalized_conv(y, f"{block}.conv2", f"{block}.bn2")
-        if stride == 2:
+    blocks = [f"layer{stage}.{number}" for stage in (1, 2, 3, 4) for number in range(len(weights))]
+    for block in (block for block in blocks if f"{block}.conv1.weight" in weights):
+        stride = 2 if block in ("layer2.0", "layer3.0", "layer4.0") else 1
+        depth, y = 3 if f"{block}.conv3.weight" in weights else 2, x
+        for n in range(1, depth + 1):
+            step = stride if n == depth - 1 else 1
+            y = normalized_conv(y, f"{block}.conv{n}", f"{block}.bn{n}", step)
+            y = node("Relu", y) if n < depth else y
+        if f"{block}.downsample.0.weight" in weights:
             x = normalized_conv(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
         x = node("Relu", node("Add", x, y))
     x = node("Flatten", node("GlobalAveragePool", x))
@@ -54,12 +59,12 @@ def resnet18(weights: dict[str, NDArray[Any]]) -> onnx.ModelProto:
 
     graph = helper.make_graph(
         nodes,
-        "resnet18",
+        "resnet",
         [helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, 3, "h", "w"])],
         [helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, [1, 1000])],
         [numpy_helper.from_array(array, name) for name, array in weights.items()],
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
 
 
 def read_photo(path: str) -> Image.Image:
@@ -94,7 +99,7 @@ def main() -> None:
         parser.error(f"cannot read {path} as an image: {error}")
     image = preprocess(photo, configuration(MODEL)["pretrained_cfg"])
     names = configuration(CLASS_NAMES)["id2label"]
-    model = convopt.compile(resnet18(load_file(hf_hub_download(MODEL, "model.safetensors"))))
+    model = convopt.compile(resnet(load_file(hf_hub_download(MODEL, "model.safetensors"))))
     probabilities = np.ravel(np.asarray(model(image)))
     for number in np.argsort(-probabilities)[:5]:
         print(f"{probabilities[number]:6.1%}  {names[str(number)]}")

@@ -1,15 +1,17 @@
 """Convolution layers for tests: as MLIR text, with inputs and the float64 answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from filters import FILTER_KINDS, filter_of
 from hypothesis import strategies as st
-from reference import convolve, relative_error
+from judge import TOLERANCE, allowed_error, share_of
+from reference import convolve
 
 import convopt
+from convopt.tools.sample_data import EXTREME_VALUES, INPUTS, one_pixel, sample_input
 
 ALGORITHMS = ("direct", "im2col", "indirect", "winograd", "spatial-pack", "strassen")
-TOLERANCE = 5e-5
 PRIMES = (1, 2, 3, 5, 7, 11, 13, 17)
 
 
@@ -31,6 +33,9 @@ class Case:
     channels_last: bool = True
     activation: bool = False
     constant: bool = True
+    data: str = "noise"
+    weights: str = "noise"
+    extreme: float | None = None
 
     def __post_init__(self):
         rank = len(self.sizes)
@@ -46,21 +51,41 @@ class Case:
             d == 1 and s <= 2 and s < k <= 7 * s for k, s, d in axes
         )
 
+    def _channels_first(self):
+        """The operands, the expected result, and the error allowed in each sample and channel.
+
+        The result is NaN in the receptive field of an `extreme` value, where it is not judged.
+        """
+        random = np.random.default_rng(0)
+        image = sample_input(self.data, (self.batch, self.channels, *self.sizes), random)
+        shape = (self.filters, self.channels // self.groups, *self.kernel)
+        filter = filter_of(self.weights, shape, random)
+        bias = np.abs(random.standard_normal(self.filters, np.float32)) / 10
+        damaged = one_pixel(image.shape, random) & (self.extreme is not None)
+        operands = np.where(damaged, np.nan, image), filter
+        image[damaged] = self.extreme or 0
+        window = self.strides, self.dilations, self.pads, self.groups
+        expected, magnitude = (
+            convolve(*factors, *window) + bias.reshape(-1, *[1] * len(self.sizes))
+            for factors in (operands, map(np.abs, operands))
+        )
+        allowed = allowed_error(expected, magnitude)
+        expected = np.maximum(expected, 0) if self.activation else expected
+        return image, filter, bias, expected, allowed
+
     def arrays(self):
         """The inputs by name, and the expected result."""
-        random = np.random.default_rng(0)
-        image = random.standard_normal((self.batch, self.channels, *self.sizes), np.float32)
-        shape = (self.filters, self.channels // self.groups, *self.kernel)
-        filter = random.standard_normal(shape, np.float32)
-        bias = np.abs(random.standard_normal(self.filters, np.float32))
-        sums = convolve(image, filter, self.strides, self.dilations, self.pads, self.groups)
-        expected = np.moveaxis(sums, 1, -1) + bias
-        expected = np.maximum(expected, 0) if self.activation else expected
+        image, filter, bias, expected, _ = self._channels_first()
         if self.channels_last:
-            image, filter = np.moveaxis(image, 1, -1), np.moveaxis(filter, (0, 1), (-1, -2))
-        else:
-            expected = np.moveaxis(expected, -1, 1)
+            image, expected = np.moveaxis(image, 1, -1), np.moveaxis(expected, 1, -1)
+            filter = np.moveaxis(filter, (0, 1), (-1, -2))
         return {"image": image, "filter": filter, "bias": bias}, expected
+
+    def promised_by(self, algorithm):
+        """Without the data for which a named algorithm is not held to the contract."""
+        if algorithm == "strassen":
+            return replace(self, data="noise", weights="noise", extreme=None)
+        return replace(self, extreme=None) if algorithm == "winograd" else self
 
     def text(self):
         inputs, expected = self.arrays()
@@ -77,8 +102,12 @@ class Case:
             }}"""
 
     def error(self, algorithm, backend="native", tile=None, target="host", threads=1, cache=True):
-        """Compile with a forced algorithm, check that it is what runs, and compare."""
-        inputs, expected = self.arrays()
+        """Compile with a forced algorithm, check that it is what runs, and compare.
+
+        The error is scaled so that the contract allows `TOLERANCE` in each sample and channel.
+        """
+        case = self.promised_by(algorithm)
+        (inputs, _), (*_, expected, allowed) = case.arrays(), case._channels_first()
         constants = {"filter": inputs.pop("filter")} if self.constant else {}
         options = f"algorithm={algorithm} target={target}" + (f" tile={tile}" if tile else "")
         pipeline = (
@@ -95,7 +124,8 @@ class Case:
         )
         (layer,) = model.layers
         assert algorithm in (layer.algorithm, "auto")
-        return relative_error(model(**inputs), expected)
+        found = np.moveaxis(model(**inputs), -1 if self.channels_last else 1, 1)
+        return TOLERANCE * share_of(allowed, found, expected)
 
 
 def integer_layer(case, image, filter, pad):
@@ -148,4 +178,7 @@ def cases(draw):
         groups,
         batch,
         *flags,
+        data=draw(st.sampled_from(list(INPUTS))),
+        weights=draw(st.sampled_from(FILTER_KINDS)),
+        extreme=draw(st.sampled_from((*[None] * 8, *EXTREME_VALUES))),
     )

@@ -1,34 +1,40 @@
-"""Seeded random ONNX networks of a few awkward layers, and checking one against onnxruntime."""
+"""Seeded random ONNX networks of a few awkward layers."""
 
-from collections import Counter
 from math import prod
 from random import Random
 
 import numpy as np
-from layers import ALGORITHMS
-from onnx_models import as_list, run_onnxruntime
-from qdq_networks import quantize_at_random, quantizers, results_from, with_outputs
-from reference import relative_error
-from small_networks import Network, input_for
+from filters import FILTER_KINDS, TRAINED, filter_of
+from small_networks import Network
 
-import convopt
-from convopt.errors import handling_remarks
-
-TOLERANCE = 1e-4
 SIZES = {1: (1, 2, 5, 16, 23, 67), 2: (1, 2, 3, 5, 7, 8, 11, 14, 19), 3: (1, 2, 3, 5, 6)}
 CHANNELS = (1, 2, 3, 4, 5, 8, 13, 16, 17, 24, 32, 35, 67)
+# `auto` picks Winograd only for layers of about these sizes and more.
+ROOMY_SIZES = {1: (150, 257), 2: (12, 14, 19, 23, 28), 3: (6, 8, 9)}
+ROOMY_CHANNELS = (24, 32, 35, 48, 67)
+# With these, a sum over the channels and taps, or over the pixels, has thousands of terms.
+DEEP_CHANNELS = (256, 509, 768)
+LONG_SIZES = {1: (5003, 20_000), 2: (67, 128), 3: (17, 24)}
 ACTIVATIONS = ("Relu", "Relu", "LeakyRelu", "Sigmoid", "HardSwish", "Tanh", "Elu", "Gelu", "Abs")
 
 
 class RandomNetwork(Network):
     """Each layer takes the name of a tensor, and returns the name of another."""
 
-    def __init__(self, random, most_channels):
+    def __init__(self, random, form, most_channels, filter_kinds, trained):
         self.random, self.pick = random, random.choice
-        self.widths = [n for n in CHANNELS if n <= most_channels]
+        self.filter_kinds, self.trained = filter_kinds, trained
         self.rank = self.pick((1, 2, 2, 2, 2, 3))
-        sizes = [self.pick(SIZES[self.rank]) for _ in range(self.rank)]
-        super().__init__(self.pick((1, 1, 1, 2, 3)), self.pick(self.widths), *sizes)
+        extents, channels, widths = {
+            "small": (SIZES, CHANNELS, CHANNELS),
+            "roomy": (ROOMY_SIZES, ROOMY_CHANNELS, ROOMY_CHANNELS),
+            "deep": (SIZES, DEEP_CHANNELS, CHANNELS),
+            "long": (LONG_SIZES, CHANNELS[:4], CHANNELS[:4]),
+        }[form]
+        self.widths = [min(n, most_channels) for n in widths]
+        sizes = [self.pick(extents[self.rank]) for _ in range(self.rank)]
+        batch = self.pick((1, 1, 2, 2, 3))
+        super().__init__(batch, min(self.pick(channels), most_channels), *sizes)
         self.sizes = {"x": sizes}
 
     def add(self, op, *inputs, sizes=None, **attributes):
@@ -62,8 +68,9 @@ class RandomNetwork(Network):
         )
 
     def parameters(self, filters, *shape):
-        filter = self.weight(*shape, scale=(prod(shape) / filters) ** -0.5)
-        return [filter, self.weight(filters, scale=0.3)][: self.pick((1, 2, 2))]
+        generator = np.random.default_rng(self.random.getrandbits(32))
+        filter = filter_of(self.pick(self.filter_kinds), shape, generator, self.trained)
+        return [self.constant(filter), self.weight(filters, scale=0.3)][: self.pick((1, 2))]
 
     def convolution(self, x):
         kernel = self.each_axis(1, 1, 2, 3, 3, 3, 3, *((4, 5, 7) if self.rank < 3 else ()))
@@ -76,10 +83,15 @@ class RandomNetwork(Network):
         y = self.batch_norm(y) if self.random.random() < 0.2 else y
         return self.activation(y) if self.random.random() < 0.5 else y
 
-    def same_size(self, x, filters):
-        kernel = self.each_axis(1, 3)
+    def same_size(self, x, filters, kernels=(1, 3)):
+        kernel = self.each_axis(*kernels)
         inputs = self.parameters(filters, filters, self.channels[x], *kernel)
         return self.add("Conv", x, *inputs, channels=filters, pads=[k // 2 for k in kernel] * 2)
+
+    def dense(self, x):
+        """The kind of layer that Winograd is for."""
+        y = self.same_size(x, self.pick(self.widths), (3, 3, 3, 5) if self.rank < 3 else (3,))
+        return self.activation(y) if self.random.random() < 0.4 else y
 
     def transposed(self, x):
         kernel, strides = self.each_axis(1, 2, 3, 4), self.each_axis(1, 2, 2, 3)
@@ -181,69 +193,39 @@ class RandomNetwork(Network):
         matrix, *bias = self.parameters(classes, classes, features)
         return self.node("Gemm", self.node("Flatten", x), matrix, *bias, transB=1)
 
+    def steep(self, x):
+        """An op that magnifies the smallest error in a zero."""
+        op = self.pick(("Sqrt", "Log", "Reciprocal", "Floor", "Greater"))
+        if op in ("Log", "Reciprocal"):
+            power = self.add("Mul", x, x)
+            power = self.same_size(power, 5, (1,)) if self.random.random() < 0.3 else power
+            return self.add(op, self.add("Max", power, self.constant(np.float32(1e-14))))
+        if op == "Greater":
+            return self.add(op, x, self.constant(np.float32(0)))
+        return self.add(op, self.add("Abs", x) if op == "Sqrt" else x)
 
-def random_network(seed, most_layers=4, most_channels=CHANNELS[-1]):
-    net = RandomNetwork(random := Random(seed), most_channels)
+
+def random_network(
+    seed,
+    most_layers=4,
+    most_channels=DEEP_CHANNELS[-1],
+    forms=("small",),
+    steep_share=0,
+    filter_kinds=FILTER_KINDS,
+    trained=TRAINED,
+):
+    form = (random := Random(seed)).choice(forms)
+    net = RandomNetwork(random, form, most_channels, filter_kinds, trained)
     growing = [net.transposed, net.resized, net.joined, net.joined]
     others = [*[net.convolution] * 5, *[net.pooling, net.residual] * 2]
     others += [net.activation, net.norm, net.gate, net.padded, net.sliced]
-    tensors = ["x"]
-    for _ in range(random.randint(1, most_layers)):
+    others += {"roomy": [net.dense] * 4, "long": [net.norm, net.norm, net.gate] * 3}.get(form, [])
+    tensors = ["x", net.dense("x")] if form in ("roomy", "deep") else ["x"]
+    for _ in range(random.randint(1, most_layers) + 1 - len(tensors)):
         is_small = net.channels[x := tensors[-1]] * prod(net.sizes[x]) < 10_000
         tensors.append(random.choice(others + growing * is_small)(x))
-    last = net.classifier(tensors[-1]) if random.random() < 0.1 else tensors[-1]
+    if random.random() < steep_share:
+        last = net.steep(tensors[-1])
+    else:
+        last = net.classifier(tensors[-1]) if random.random() < 0.1 else tensors[-1]
     return net.model(last, *(name for name in tensors[1:-1] if random.random() < 0.2))
-
-
-def compile_fitting(source, options):
-    """The model and its options, which have "auto" in place of an algorithm that fits nothing."""
-    try:
-        return convopt.compile(source, cache=False, **options), options
-    except convopt.Error as error:
-        is_unfit = "conv.convolution for" in error.message or "cannot compute" in error.message
-        if options["algorithm"] == "auto" or not is_unfit:
-            raise
-    return compile_fitting(source, options | {"algorithm": "auto"})
-
-
-def quantized_results(source, image, options):
-    """A second compilation shows the integers between the layers, which the first may fuse away."""
-    names = list(quantizers(source))
-    shown = convopt.compile(with_outputs(source, names), cache=False, **options)(image)
-    return results_from(source, image, dict(zip(names, as_list(shown), strict=True)), TOLERANCE)
-
-
-def check_network(seed, is_quantized=False):
-    """Compares one network with onnxruntime. Counts what it was made of and how it was run."""
-    source, random = random_network(seed), Random(f"options {seed}")
-    options = {
-        "algorithm": random.choice(("auto", "auto", "auto", "winograd", *ALGORITHMS)),
-        "backend": random.choice(("native", "native", "native", "numpy")),
-        "threads": random.choice((1, 2, 2, 3, 5)),
-    }
-    source = quantize_at_random(source, random) if is_quantized else source
-    image, remarks = input_for(source), []
-    with handling_remarks(remarks.append):
-        model, options = compile_fitting(source, options)
-        if quantizers(source):
-            references = quantized_results(source, image, options)
-        else:
-            references = run_onnxruntime(source, image)
-    ran = [layer.algorithm for layer in model.layers if layer.algorithm in ALGORITHMS]
-    assert options["algorithm"] in ("auto", *ran), f"{options}, but {ran} ran"
-    results = as_list(model(image))
-    for result, expected in zip(results, references, strict=True):
-        error = relative_error(result, expected)
-        assert error <= TOLERANCE, f"the error is {error:.1e} with {options}"
-    if options["backend"] == "native":
-        again = as_list(model(image))
-        assert [a.tobytes() for a in again] == [a.tobytes() for a in results], "two calls differ"
-    return Counter(
-        [f"Networks with {key}={value}" for key, value in options.items()]
-        + [f"Networks in {image.ndim - 2}-D"]
-        + ["Networks with quantised tensors"] * bool(quantizers(source))
-        + ["Networks with several outputs"] * (len(results) > 1)
-        + ["Networks with a refused recipe"] * any("schedul" in r.message for r in remarks)
-        + [f"Kernels of {algorithm}" for algorithm in ran]
-        + [f"Nodes of {node.op_type}" for node in source.graph.node]
-    )

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 from children import run_capped
+from differential_checks import TOLERANCE, check_quantized_network
 from fuzzing import FUZZERS, fuzz
 from onnx_models import model_of
 from qdq_networks import results_from
-from random_networks import TOLERANCE, check_network
 
 import convopt
 from convopt.dialects.parser import parse_module
@@ -21,14 +21,9 @@ def test_damaged_input_succeeds_or_is_refused(kind):
     assert counts["refused"] >= (0 if kind == "records" else 30)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_random_network_agrees_with_onnxruntime(seed):
-    check_network(seed)
-
-
 @pytest.mark.parametrize("seed", range(2))
 def test_a_quantised_random_network_agrees_with_onnxruntime(seed):
-    assert check_network(seed, is_quantized=True)["Networks with quantised tensors"]
+    assert check_quantized_network(seed)[0]["Networks with quantised tensors"]
 
 
 def test_one_wrong_step_is_told_from_a_tie():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from xdsl.ir import Operation
 
 from convopt.dialects import conv
+from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
@@ -220,6 +221,23 @@ def _convolution(
     op: conv.ConvolutionOp, operands: Sequence[Array], result: Array, wide: bool
 ) -> None:
     image, filter_, *extras = operands
+    sums = convolution_sums(op, image, filter_, wide)
+    cells = places_in(op.settings.output_layout, sums.shape)
+    result[cells] = apply_epilogue(op, sums, extras, wide)
+
+
+def _channels_first(layout: Layout, shape: Sequence[int]) -> Slab:
+    return Slab.of(dict(zip(f"nc{layout.spatial}", shape, strict=True)))
+
+
+def places_in(layout: Layout, shape: Sequence[int]) -> tuple[Array, ...]:
+    """Where `layout` stores each element of an array of shape [samples, channels, *spatial]."""
+    n, c, *pixel = map(Index.of, f"nc{layout.spatial}")
+    return tuple(map(_channels_first(layout, shape).evaluate, layout.subscripts(n, c, pixel)))
+
+
+def convolution_sums(op: conv.ConvolutionOp, image: Array, filter_: Array, wide: bool) -> Array:
+    """What the epilogue is given, as an array of shape [samples, filters, *outputs]."""
     settings, geometry = op.settings, op.geometry
     n, group, f, c = map(Index.of, "ngfc")
     outputs = {axis.letter: axis.output for axis in geometry.axes}
@@ -244,14 +262,15 @@ def _convolution(
         {**kept, "c": geometry.group_channels, **kernel},
         accumulators,
     )
+    return accumulators.reshape(geometry.batch, geometry.filters, *geometry.outputs)
 
-    output = Slab.of({"n": geometry.batch, "c": geometry.filters, **outputs})
-    arguments = [
-        accumulators.reshape(output.shape),
-        *_arguments(output, op.extra_reads, extras, wide),
-    ]
-    places = tuple(map(output.evaluate, settings.output_layout.subscripts(n, c, pixel)))
-    (result[places],) = run_scalar_code(op.epilogue, arguments, wide)
+
+def apply_epilogue(
+    op: conv.ConvolutionOp, sums: Array, extras: Sequence[Array], wide: bool
+) -> Array:
+    output = _channels_first(op.settings.output_layout, sums.shape)
+    arguments = [sums, *_arguments(output, op.extra_reads, extras, wide)]
+    return np.broadcast_to(run_scalar_code(op.epilogue, arguments, wide)[0], sums.shape)
 
 
 def _concat(op: conv.ConcatOp, operands: Sequence[Array], result: Array, wide: bool) -> None:

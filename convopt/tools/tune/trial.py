@@ -8,29 +8,27 @@ own each time. After a run of the network, the first copy warms all else, and th
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import LAYER
-from convopt.dialects.constants import constant_elements, from_array, to_array
+from convopt.dialects.constants import constant_elements, from_array
 from convopt.dialects.conv.scalar import append
 from convopt.dialects.types import element_of
 from convopt.errors import ignoring_remarks
+from convopt.lowering.algorithms import MIXING
 from convopt.lowering.algorithms.layer import Layer
 from convopt.lowering.choices import Choice, layer_key
 from convopt.lowering.select import PinnedSelection
 from convopt.model.runner import NativeRunner, compile_natively
 from convopt.model.signature import Array, Port
 from convopt.pipeline import run_passes
-from convopt.runtime.interpreter import evaluate
 from convopt.runtime.native.memory import aligned_array
-from convopt.tools.check import relative_errors
 from convopt.tools.tune.race import Timer
+from convopt.tools.tune.validation import Validation
 
-_TOLERANCE = 5e-5
 _WARMING, _TIMED = "warming", "timed"
 
 
@@ -49,57 +47,46 @@ class Trial:
 
 
 class Testbed:
-    """A layer's operands and its float64 answer. `lowering` are the passes after selection."""
+    """A layer's operands and its float64 answers. `lowering` are the passes after selection."""
 
     def __init__(self, layer: Layer, lowering: Sequence[ModulePass], threads: int) -> None:
         self._layer, self._lowering, self._threads = layer, lowering, threads
-        self._operands = _operands(layer)
+        self._validation = Validation(layer.op)
         self._result = Port.of("result", layer.op.result.type)
-        self._expected = evaluate(layer.op, self._operands, wide=self._result.dtype.kind == "f")
 
     def trial(self, choice: Choice) -> Trial:
-        module, arguments = self._module()
+        module = self._module()
         records = {layer_key(self._layer): choice.knobs}
         selection = PinnedSelection(threads=self._threads, choices=records)
         with ignoring_remarks():  # A nest that is left unscheduled just loses.
             run_passes(module, [selection, *self._lowering], verify_each=False)
             runner = NativeRunner(*compile_natively(module), self._threads)
         output = aligned_array(self._result.shape, self._result.dtype)
-        error = relative_errors(runner.run(arguments)[-1], self._expected).max(initial=0)
-        # A narrow float is allowed its own rounding.
-        rounding = np.finfo(output.dtype).eps if output.dtype.kind == "f" else 0
-        if choice.plan.rounded:  # So are weights that the user has asked to round.
-            rounding += np.finfo(np.float16).eps
-        is_accurate = bool(error <= max(_TOLERANCE, rounding))
-        return Trial(runner, [*arguments, output, output], is_accurate)
+        is_accurate = self._validation.accepts(
+            lambda operands: runner.run(self._arguments(operands))[-1],
+            is_guarded=choice.algorithm in MIXING,
+            has_half_weights=choice.plan.rounded,
+        )
+        arrays = [*self._arguments(self._validation.operands), output, output]
+        return Trial(runner, arrays, is_accurate)
 
-    def _module(self) -> tuple[ModuleOp, list[Array]]:
-        op, block, arguments = self._layer.op, Block(), []
+    def _arguments(self, operands: Sequence[Array]) -> list[Array]:
+        pairs = zip(self._layer.op.operands, operands)
+        return [array for value, array in pairs if constant_elements(value) is None]
+
+    def _module(self) -> ModuleOp:
+        op, block = self._layer.op, Block()
 
         def define(value: SSAValue, array: Array) -> SSAValue:
             if constant_elements(value) is not None:
                 return append(block, arith.ConstantOp(from_array(array, element_of(value))))
-            arguments.append(array)
             return block.insert_arg(value.type, len(block.args))
 
-        operands, results = list(map(define, op.operands, self._operands)), []
+        operands, results = list(map(define, op.operands, self._validation.operands)), []
         for name in (_WARMING, _TIMED):
             copy = op.clone()
             copy.operands, copy.attributes[LAYER] = operands, StringAttr(name)
             results.append(append(block, copy))
         block.add_op(func.ReturnOp(*results))
         types = (block.arg_types, [result.type for result in results])
-        return ModuleOp([func.FuncOp("main", types, Region(block))]), arguments
-
-
-def _operands(layer: Layer) -> list[Array]:
-    """The filter is random too: a record is for any weights, and zeros would hide a mistake."""
-    generator, arrays = np.random.default_rng(0), []
-    for position, value in enumerate(layer.op.operands):
-        port = Port.of("operand", value.type)
-        elements = constant_elements(value) if position > 1 else None
-        arrays.append(array := aligned_array(port.shape, port.dtype))
-        array[...] = port.random(generator) if elements is None else to_array(elements)
-    if arrays[1].dtype.kind == "f":  # Sums near 1 do not saturate an activation.
-        arrays[1] /= np.sqrt(layer.geometry.group_channels * layer.geometry.taps)
-    return arrays
+        return ModuleOp([func.FuncOp("main", types, Region(block))])
