@@ -18,6 +18,7 @@ from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_memref, is_vector, lanes_of, shape_of
+from convopt.dialects.unknown import refusal_of
 from convopt.dialects.views import source_subscripts
 from convopt.errors import Error, locate
 
@@ -126,7 +127,7 @@ def accesses_of(op: Operation) -> list[Access]:
         return found
     if op.name in _WITHOUT_ACCESS or is_pure(op):
         return []
-    raise Error(f"cannot tell what '{op.name}' reads and writes, so nothing can move past it", op)
+    raise refusal_of(op, "cannot tell what {} reads and writes, so nothing can move past it")
 
 
 def accesses_in(*roots: Operation) -> list[Access]:
@@ -166,7 +167,12 @@ def trace(
     """Each buffer that `view` may refer to, with the place in it of an element of the view."""
     owner = view.owner
     op = owner.parent_op() if isinstance(owner, Block) else owner
-    if isinstance(op, AnyAlloc) or (isinstance(op, FuncOp) and owner is op.body.first_block):
+    if (
+        isinstance(op, AnyAlloc)
+        or (isinstance(op, FuncOp) and owner is op.body.first_block)
+        or op is not None
+        and op.name == "bufferization.to_buffer"
+    ):
         yield view, subscripts
     elif isinstance(op, memref.GetGlobalOp):
         yield op.name_, subscripts

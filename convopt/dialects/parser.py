@@ -42,6 +42,7 @@ from convopt.dialects.names import (
     set_name,
     settle_names,
 )
+from convopt.dialects.unknown import advice_on
 from convopt.dialects.verifier import verify
 from convopt.dialects.weights import SECTION, WeightsReader
 from convopt.errors import Error, Location, reason_for
@@ -90,7 +91,8 @@ def parse_module(
         module = parser.parse_whole_module()
     except ParseError as error:
         message = re.sub("^[A-Z](?![A-Z])", lambda first: first[0].lower(), error.msg)
-        raise Error(message, source.location(error.span.start)) from None
+        notes = advice_on(parser.op_name if parser else "") or advice_on(error.span.text)
+        raise Error(message, source.location(error.span.start), notes) from None
     except Error as error:
         place = source.location(parser.op_start if parser else 0)
         raise Error(error.message, place, error.notes) from None
@@ -100,7 +102,8 @@ def parse_module(
         # xDSL's op and attribute constructors report bad input with exceptions of many kinds.
         place = source.location(parser.op_start if parser else 0)
         subject = f"'{parser.op_name}'" if parser and parser.op_name else "attribute or type"
-        raise Error(f"malformed {subject}: {reason_for(error)}", place) from None
+        notes = advice_on(parser.op_name if parser else "")
+        raise Error(f"malformed {subject}: {reason_for(error)}", place, notes) from None
     if not is_verified:
         verify(module)
     return module
@@ -189,7 +192,7 @@ class _Parser(Parser):
             return super()._get_op_by_name(name)
         except ParseError:
             # xDSL points past the name, which may be at the next line.
-            raise Error(f"unknown operation '{name}'") from None
+            raise Error(f"unknown operation '{name}'", notes=advice_on(name)) from None
 
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
         if not values:

@@ -1,11 +1,13 @@
 """The `tensor` dialect, with what xDSL lacks: two ops, and static results of dynamic pads."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import DenseArrayBase, IndexType, TensorType, i64
-from xdsl.dialects.utils import DynamicIndexList
-from xdsl.ir import Dialect
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, TensorType, i64
+from xdsl.dialects.utils import DynamicIndexList, get_dynamic_index_list
+from xdsl.ir import Dialect, Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -21,6 +23,44 @@ from xdsl.traits import Pure, SingleBlockImplicitTerminator
 
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
+
+
+def listed(static: DenseArrayBase[Any], dynamic: Sequence[SSAValue]) -> list[int | SSAValue]:
+    """A list such as `[0, %n, 4]`, which an op stores as its numbers and its values."""
+    return get_dynamic_index_list(static.get_values(), dynamic, DYNAMIC_INDEX)
+
+
+def sizes_of(op: Operation) -> list[int | SSAValue]:
+    """Of the result of an op such as `tensor.empty`, whose last operands stand for each `?`."""
+    shape = shape_of(op.results[0])
+    if (count := shape.count(DYNAMIC_INDEX)) > len(op.operands):
+        raise Error(f"it needs a size for each ? of {op.results[0].type}")
+    return get_dynamic_index_list(shape, op.operands[len(op.operands) - count :], DYNAMIC_INDEX)
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The part of a tensor that an op extracts or inserts."""
+
+    offsets: Sequence[int | SSAValue]
+    sizes: Sequence[int | SSAValue]
+    strides: Sequence[int | SSAValue]
+
+    @staticmethod
+    def of(op: Any) -> "Slice":
+        names = ("offsets", "sizes", "strides")
+        return Slice(*(listed(getattr(op, f"static_{name}"), getattr(op, name)) for name in names))
+
+    def kept_axes(self, part: SSAValue) -> list[int]:
+        """The axes that the type of the slice has. It may leave out any of size 1."""
+        wanted, kept = shape_of(part), list[int]()
+        for axis, size in enumerate(self.sizes):
+            spare = len(self.sizes) - axis - (len(wanted) - len(kept))
+            if size != 1 or not spare or wanted[len(kept) : len(kept) + 1] == (1,):
+                kept.append(axis)
+        if len(kept) != len(wanted):
+            raise Error(f"{part.type} does not have the sizes of the slice")
+        return kept
 
 
 class PadOp(tensor.PadOp):

@@ -10,6 +10,7 @@ from convopt.dialects.arith import one_lane, require_signless
 from convopt.dialects.index import from_map
 from convopt.dialects.names import walk
 from convopt.dialects.sizes import IndexSizes, require_modest_type
+from convopt.dialects.unknown import written_name
 from convopt.dialects.views import ViewOp, verify_view
 from convopt.errors import Error, reason_for
 from convopt.limits import MAX_NESTING, TOO_DEEP
@@ -30,10 +31,10 @@ def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
     for position, operand in enumerate(op._operands):
         if operand not in visible:
             name = f"%{operand.name_hint}" if operand.name_hint else f"operand {position}"
-            raise Error(f"'{op.name}' uses {name} where it is not defined", op)
+            raise Error(f"'{written_name(op)}' uses {name} where it is not defined", op)
     if op.regions:
         if depth >= MAX_NESTING:
-            raise Error(f"'{op.name}' is nested more than {MAX_NESTING} deep", op)
+            raise Error(f"'{written_name(op)}' is nested more than {MAX_NESTING} deep", op)
         _verify_container(op)
         is_isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
         _verify_regions(op, set() if is_isolated else visible, depth + 1)
@@ -57,7 +58,7 @@ def _verify(op: Operation, visible: set[SSAValue], depth: int) -> None:
         raise Error(TOO_DEEP, op) from None
     except Exception as error:
         # Some of xDSL's verifiers assert, or raise a plain Exception.
-        raise Error(f"'{op.name}': {reason_for(error)}", op) from None
+        raise Error(f"'{written_name(op)}': {reason_for(error)}", op) from None
 
 
 def _verify_regions(op: Operation, visible: set[SSAValue], depth: int) -> None:
@@ -78,7 +79,9 @@ def _verify_regions(op: Operation, visible: set[SSAValue], depth: int) -> None:
                 try:
                     block.verify()
                 except Exception:
-                    raise Error(f"'{op.name}' has an empty body with no terminator", op) from None
+                    raise Error(
+                        f"'{written_name(op)}' has an empty body with no terminator", op
+                    ) from None
         visible.difference_update(defined)
 
 

@@ -93,22 +93,28 @@ class Signature:
 
     @staticmethod
     def of(function: FuncOp) -> Signature:
+        inputs, types = input_ports(function), function.function_type.outputs
         try:
-            for argument in filter(is_memref, function.args):
-                shape, strides = shape_of(argument), strides_of(argument)
-                if any(
-                    n > 1 and a != b for n, a, b in zip(shape, strides, row_major_strides(shape))
-                ):
-                    raise Error(f"an argument must be contiguous, which {argument.type} is not")
-            types = function.function_type.outputs
-            inputs, outputs = port_names(function)
-            arguments = [Port.of(n, a.type, is_memref(a)) for n, a in zip(inputs, function.args)]
-            return Signature(
-                _with_signs(function, UNSIGNED_INPUTS, arguments),
-                _with_signs(function, UNSIGNED_OUTPUTS, list(map(Port.of, outputs, types))),
-            )
+            outputs = list(map(Port.of, port_names(function)[1], types))
+            return Signature(inputs, _with_signs(function, UNSIGNED_OUTPUTS, outputs))
         except Error as error:
             raise Error(error.message, function) from None
+
+
+def input_ports(function: FuncOp, types: Mapping[str, Attribute] | None = None) -> tuple[Port, ...]:
+    """`types` stand in for those of some arguments."""
+    try:
+        for argument in filter(is_memref, function.args):
+            shape, strides = shape_of(argument), strides_of(argument)
+            if any(n > 1 and a != b for n, a, b in zip(shape, strides, row_major_strides(shape))):
+                raise Error(f"an argument must be contiguous, which {argument.type} is not")
+        ports = [
+            Port.of(name, (types or {}).get(name, argument.type), is_memref(argument))
+            for name, argument in zip(port_names(function)[0], function.args)
+        ]
+        return _with_signs(function, UNSIGNED_INPUTS, ports)
+    except Error as error:
+        raise Error(error.message, function) from None
 
 
 def _with_signs(function: FuncOp, key: str, ports: Sequence[Port]) -> tuple[Port, ...]:

@@ -7,8 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects import arith, memref
+import numpy as np
+from xdsl.dialects import arith, memref, tensor
 from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp
 
 from convopt.analysis.calls import (
     INPUT_NAMES,
@@ -23,11 +25,12 @@ from convopt.dialects.memref import GlobalOp
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
-from convopt.dialects.types import element_of, is_memref, signless
+from convopt.dialects.types import element_of, is_memref, shape_of, signless
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
 from convopt.ir.editing import emit, insert_before
-from convopt.model.signature import Port, Signature
+from convopt.model.signature import Port, input_ports
+from convopt.model.tensor_shapes import fix_shapes, open_arguments, with_shape
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -78,15 +81,14 @@ class MlirSource(Source):
         return _unpickle, (text, data, [op.location for op in walk(self._module)])
 
     @property
-    def _ports(self) -> dict[str, Port]:
-        return {port.name: port for port in Signature.of(entry_function(self._module)).inputs}
-
-    @property
     def names(self) -> list[str]:
-        return list(self._ports)
+        return list(_example_ports(entry_function(self._module), {}))
+
+    def unknown_shapes(self, shapes: Shapes) -> list[str]:
+        return [name for name in open_arguments(entry_function(self._module)) if name not in shapes]
 
     def example_port(self, name: str, shapes: Shapes) -> Port:
-        port = self._ports[self.require_input(name)]
+        port = _example_ports(entry_function(self._module), shapes)[self.require_input(name)]
         if (shape := shapes.get(name, port.shape)) != port.shape:
             raise Error(f"'{name}' has the fixed shape {port.shape}, so it cannot be {shape}")
         return port
@@ -97,7 +99,16 @@ class MlirSource(Source):
     def module(self, shapes: Shapes) -> ModuleOp:
         for name in shapes:
             self.example_port(name, shapes)
-        return self._module.clone()
+        fix_shapes(module := self._module.clone(), shapes)
+        return module
+
+
+def _example_ports(function: FuncOp, shapes: Shapes) -> dict[str, Port]:
+    types = {
+        name: with_shape(name, a.type, shapes.get(name, [1 if n < 0 else n for n in shape_of(a)]))
+        for name, a in open_arguments(function).items()
+    }
+    return {port.name: port for port in input_ports(function, types)}
 
 
 def _unpickle(text: str, data: Mapping[str, bytes], locations: Sequence[LocationAttr]) -> Source:
@@ -113,7 +124,8 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
     function = entry_function(module)
     block = function.body.blocks[0]
     for name, given in constants.items():
-        ports = Signature.of(function).inputs
+        shapes = {name: np.shape(given)} if name in open_arguments(function) else {}
+        ports = list(_example_ports(function, shapes).values())
         position = [port.name for port in ports].index(name)
         port = ports[position]
         argument, array, first = block.args[position], port.accept(given), block.first_op
@@ -134,6 +146,10 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
                 value = emit(first, cast)
         else:
             value = emit(first, arith.ConstantOp(elements))
+            if value.type != argument.type:
+                value = emit(
+                    first, tensor.CastOp.create(operands=[value], result_types=[argument.type])
+                )
         value.name_hint = argument.name_hint
         argument.replace_all_uses_with(value)
         remaining = [name_of(other) for other in block.args if other is not argument]

@@ -77,8 +77,8 @@ def test_a_string_that_is_not_closed_is_refused_at_once():
             "%b = memref.collapse_shape %a [[0], [1]] : memref<2x2xf32> into memref<4xf32>",
             "must put 2 dimensions into 1 groups",
         ),
-        ("linalg.reduce { func.func }", "needs an op of two scalars such as arith.addf, not 'func"),
-        ("linalg.reduce { arith.addf } dimensions = [0]", "takes one operand in ins"),
+        ("linalg.reduce { func.func }", "needs an op of scalars such as arith.addf, not 'func"),
+        ("linalg.reduce { arith.addf } dimensions = [0]", "takes 2 operands, but the body has 0"),
         (
             """func.func @main(%a: tensor<4xf32>, %b: tensor<4x4x4xf32>) {
               linalg.broadcast ins(%a : tensor<4xf32>) outs(%b : tensor<4x4x4xf32>)

@@ -17,6 +17,7 @@ from convopt.dialects.types import (
     shape_of,
     signless,
 )
+from convopt.dialects.unknown import refusal_of
 from convopt.errors import Error
 
 
@@ -152,7 +153,7 @@ def verify_scalar_code(code: Region, arguments: Sequence[Attribute], *results: S
     for op in statements:
         is_arithmetic = op.dialect_name() in ("arith", "math") or _changes_signedness(op)
         if not is_arithmetic or any(map(shape_of, op.results)):
-            raise Error(f"'{op.name}' is not scalar arith or math code", op)
+            raise refusal_of(op, "{} is not scalar arith or math code")
 
 
 def _changes_signedness(op: Operation) -> bool:

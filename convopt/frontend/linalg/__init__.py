@@ -1,4 +1,9 @@
-"""`convert-linalg-to-conv`: from `linalg` and `tensor` ops to the `conv` dialect."""
+"""`convert-linalg-to-conv`: from `linalg` and `tensor` ops to the `conv` dialect.
+
+`convert` takes the ops in order. Most become stages: `tensor_ops` and `unstructured` have the ops
+without loops of their own, and the others are seen as a `nest`. What no stage can express moves to
+a function of plain loops, by `outlining`.
+"""
 
 from dataclasses import dataclass
 
@@ -8,18 +13,19 @@ from xdsl.passes import ModulePass
 
 from convopt.dialects.names import walk
 from convopt.frontend.signless import make_signless
+from convopt.frontend.upstream import needs_converting
 
 
 @dataclass(frozen=True)
 class ConvertLinalgToConv(ModulePass):
-    """Rewrite linalg and tensor ops on static tensors into conv ops, and make integers signless."""
+    """Rewrite linalg and tensor ops into conv ops or loops, and make integers signless."""
 
     name = "convert-linalg-to-conv"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         make_signless(op)
-        if found := [inner for inner in walk(op) if inner.dialect_name() in ("linalg", "tensor")]:
+        if any(map(needs_converting, walk(op))):
             # Every compilation runs this pass, and most need not load the linalg dialect.
             from convopt.frontend.linalg.convert import convert
 
-            convert(found)
+            convert(op)

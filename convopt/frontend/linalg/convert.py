@@ -1,120 +1,165 @@
-"""Replacing each linalg or tensor op in turn, and the conversions of the tensor ops."""
+"""Replacing each op on tensors in turn.
 
-from collections.abc import Sequence
-from math import prod
+An op sees its operands already converted, and so with static shapes. Sizes and conditions fold on
+the way, which is all that it takes to fix each `?` from the shapes of the arguments.
+"""
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, tensor
-from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+from xdsl.traits import IsTerminator
 
-from convopt.dialects.constants import constant_number, number_op
-from convopt.dialects.conv import ConcatOp, WindowOp
-from convopt.dialects.conv.stages import Read
-from convopt.dialects.conv.syntax import verify_static
-from convopt.dialects.index import Index, Interval, delinearize, linearize
-from convopt.dialects.linalg import QUANTIZED, numbered_loops
+from convopt.dialects.constants import constant_number
+from convopt.dialects.conv import WindowOp
+from convopt.dialects.linalg import indexing_of, is_structured
 from convopt.dialects.names import walk
-from convopt.dialects.types import element_of, is_memref, shape_of
+from convopt.dialects.types import dtype_of, element_of, shape_of
 from convopt.dialects.verifier import verify
-from convopt.errors import Error
-from convopt.frontend.linalg.elementwise import compute, convert_elementwise
-from convopt.frontend.linalg.nest import Nest, nests_of
+from convopt.errors import Error, reason_for
+from convopt.frontend.linalg import tensor_ops, unstructured
+from convopt.frontend.linalg.elementwise import compute_value, merge_with_source
+from convopt.frontend.linalg.folding import folded_scalar
+from convopt.frontend.linalg.inlining import inline_calls
+from convopt.frontend.linalg.lookups import resolve_lookups
+from convopt.frontend.linalg.nest import Body, Nest, NoStage, nests_of
+from convopt.frontend.linalg.outlining import outline
 from convopt.frontend.linalg.recurrences import convert_recurrence
 from convopt.frontend.linalg.reductions import convert_reduction
+from convopt.frontend.upstream import needs_converting
+from convopt.ir.editing import erase, insert_before, replace
+
+_CONVERTERS = tensor_ops.CONVERTERS | unstructured.CONVERTERS
 
 
-def convert(ops: Sequence[Operation]) -> None:
-    """`ops` come in program order, so each sees its operands already converted."""
-    nested = {inner for op in ops for inner in walk(op) if inner is not op}
+def convert(module: ModuleOp) -> None:
+    inline_calls(module)
+    for function in [op for op in walk(module) if isinstance(op, FuncOp)]:
+        if any(map(needs_converting, walk(function))):
+            _convert_function(function)
+
+
+def _convert_function(function: FuncOp) -> None:
     made: list[Operation] = []
-    constants: dict[Operation, None] = {}
-    for op in (op for op in ops if op not in nested):
-        used = (operand.owner for inner in walk(op) for operand in inner.operands)
-        constants |= {c: None for c in used if isinstance(c, arith.ConstantOp) and c not in nested}
-        try:
-            made += _replace(op)
-        except Error as error:
-            message = f"cannot convert '{op.name}': {error.message}"
-            raise Error(message, error.location or op, error.notes) from None
+    for block in function.body.blocks:
+        _convert_block(block, made)
     # Most fills, pads and broadcasts have by now been absorbed by the ops that read them.
+    constants = [op for op in walk(function) if isinstance(op, arith.ConstantOp)]
     for op in (*reversed(made), *constants):
         if op.parent is not None and op.results[0].first_use is None:
-            Rewriter.erase_op(op)
+            erase(op)
+    for op in made:
+        if isinstance(op, WindowOp) and op.parent is not None:
+            merge_with_source(op)
+    if isinstance(function.body.blocks[-1].last_op, ReturnOp):
+        function.update_function_type()
 
 
-def _replace(op: Operation) -> list[Operation]:
-    """Returns the ops that now stand in the place of `op`."""
-    if any(map(is_memref, op.operands)):
-        raise Error(
-            "it works on memrefs, and the conv dialect on tensors",
-            notes=["mlir-opt --convert-linalg-to-affine-loops gives loops that convopt takes"],
+def _convert_block(block: Block, made: list[Operation]) -> None:
+    """`made` gets the new ops that have no effect but their result."""
+    pending = list(block.ops)[::-1]
+    while pending:
+        op = pending.pop()
+        if constant := folded_scalar(op, op.operands):
+            insert_before(op, constant)
+            replace(op, constant.results)
+        elif op.name == "cf.assert" and constant_number(op.operands[0]):
+            erase(op)
+        elif isinstance(op, scf.IfOp) and (holds := constant_number(op.cond)) is not None:
+            pending += _take_branch(op, bool(holds))[::-1]
+        elif any(inner.dialect_name() == "conv" for inner in walk(op)):
+            # Only the interpreter runs these inside a loop, and only on tensors.
+            for region in () if op.dialect_name() == "conv" else op.regions:
+                for inner in region.blocks:
+                    _convert_block(inner, made)
+        elif any(map(needs_converting, walk(op))) and not op.has_trait(
+            IsTerminator, value_if_unregistered=False
+        ):
+            try:
+                _replace(op, made)
+            except Error as error:
+                message = f"cannot convert '{op.name}': {error.message}"
+                raise Error(message, error.location or op, error.notes) from None
+
+
+def _take_branch(op: scf.IfOp, holds: bool) -> list[Operation]:
+    """Put the ops of one branch in the place of `op`, and return them."""
+    branch = op.true_region if holds else op.false_region
+    *ops, end = branch.ops if branch.blocks else [scf.YieldOp()]
+    insert_before(op, *ops)
+    replace(op, list(end.operands))
+    return ops
+
+
+def _replace(op: Operation, made: list[Operation]) -> None:
+    _require_convertible(op)
+    new: list[Operation] = []
+    try:
+        values = _as_stages(
+            Builder(InsertPoint.before(op), operation_insertion_handler=[new.append]), op
         )
-    verify_static([*op.operands, *op.results])
-    made: list[Operation] = []
-    builder = Builder(InsertPoint.before(op), operation_insertion_handler=[made.append])
-    values = (
-        _convert_linalg(builder, op)
-        if op.dialect_name() == "linalg"
-        else [_convert_tensor(builder, op)]
-    )
-    for new in made:
-        new.location = op.location
-        verify(new)
+        for stage in new:
+            stage.location = op.location
+            verify(stage)
+    except NoStage:
+        values = outline(op)
+    made += new
     for result, value in zip(op.results, values, strict=True):
+        stated, found = shape_of(result), shape_of(value)
+        fits = len(stated) == len(found) and all(a == b or a < 0 for a, b in zip(stated, found))
+        if not fits or element_of(result) != element_of(value):
+            raise Error(f"it gives a {value.type}, not a {result.type}")
         value.name_hint = value.name_hint or result.name_hint
-        result.replace_all_uses_with(value)
-    Rewriter.erase_op(op)
-    return made
+    replace(op, values)
 
 
-def _convert_linalg(builder: Builder, op: Operation) -> list[SSAValue]:
-    if (name := op.name.removeprefix("linalg.")) in QUANTIZED:
-        raise Error(
-            "zero points are not supported; "
-            f"subtract them in a linalg.generic, and use linalg.{QUANTIZED[name]}"
-        )
-    if not op.results or not op.regions:
-        raise Error("it has no tensor result")
-    return [_convert_nest(builder, nest) for nest in nests_of(op)]
+def _require_convertible(op: Operation) -> None:
+    for value in (*op.operands, *op.results):
+        if isinstance(value.type, TensorType):
+            dtype_of(value)
+    for value in op.operands:
+        if isinstance(value.type, TensorType) and min(shape_of(value), default=0) < 0:
+            note = "`shapes=` or --shape gives the shapes of the arguments"
+            raise Error(f"{value.type} needs a static shape", notes=[note])
+    if is_structured(op):
+        try:
+            op.verify_()  # Extents that were `?` may turn out to disagree.
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(reason_for(error)) from None
+
+
+def _as_stages(builder: Builder, op: Operation) -> list[SSAValue]:
+    if op.name not in ("tensor.concat", "tensor.dim") and not all(
+        all(shape_of(value)) for value in op.operands
+    ):
+        raise NoStage  # A stage has no empty dimension.
+    if converter := _CONVERTERS.get(op.name):
+        return [converter(builder, op)]
+    if op.dialect_name() in ("arith", "math"):
+        return [unstructured.convert_arithmetic(builder, op)]
+    if not is_structured(op):
+        raise NoStage
+    resolve_lookups(builder, body := _body_of(op))
+    return [_convert_nest(builder, nest) for nest in nests_of(body)] if op.results else []
+
+
+def _body_of(op: Operation) -> Body:
+    end = op.regions[0].block.last_op
+    if end is None or end.name != "linalg.yield":
+        raise Error("its body must end in linalg.yield")
+    outputs = indexing_of(op).outputs
+    if len(op.results) != len(outputs) or end.operand_types != tuple(map(element_of, outputs)):
+        raise Error("its outs, its results and what it yields do not match")
+    return Body.of(op)
 
 
 def _convert_nest(builder: Builder, nest: Nest) -> SSAValue:
     if len(nest.states) > 1:
         return convert_recurrence(builder, nest)
     if not nest.reduced:
-        return convert_elementwise(builder, nest)
+        return compute_value(builder, nest.body, nest.yielded, nest.loops)
     return convert_reduction(builder, nest) or convert_recurrence(builder, nest)
-
-
-def _convert_tensor(builder: Builder, op: Operation) -> SSAValue:
-    shape = shape_of(op.results[0]) if op.results else ()
-    loops = dict(zip(numbered_loops(len(shape)), shape))
-    position = [Index.of(name) for name in loops]
-    if isinstance(op, tensor.EmptyOp):
-        # Its content is unspecified, and zeros are what a sum would want.
-        return compute(builder, [], loops, lambda: number_op(0, element_of(op.tensor)))
-    if isinstance(op, tensor.CastOp):
-        return op.source
-    if isinstance(op, tensor.ConcatOp):
-        return builder.insert(ConcatOp.get(op.operands, op.dim.value.data)).result
-    if isinstance(op, tensor.PadOp):
-        source, before = op.source, op.static_low.get_values()
-        padded = tuple(map(sum, zip(before, shape_of(source), op.static_high.get_values())))
-        if padded != shape:
-            raise Error(f"the pads give {'x'.join(map(str, padded))}, not {op.result.type}")
-        *others, end = op.region.block.ops
-        value = constant_number(end.operands[0])
-        if value is None or any(other.dialect_name() != "arith" for other in others):
-            raise Error("its body must yield an arith.constant")
-        read = Read(source, [index - start for index, start in zip(position, before)])
-        return builder.insert(WindowOp.get(read, loops, value)).result
-    if isinstance(op, tensor.CollapseShapeOp | tensor.ExpandShapeOp):
-        if prod(shape_of(op.src)) != prod(shape):
-            raise Error(f"{op.src.type} and {op.result.type} differ in their number of elements")
-        subscripts = [
-            index.simplify(lambda name: Interval(0, loops[name] - 1))
-            for index in delinearize(linearize(position, shape), shape_of(op.src))
-        ]
-        return builder.insert(WindowOp.get(Read(op.src, subscripts), loops)).result
-    raise Error("only tensor.empty, pad, concat, cast, collapse_shape and expand_shape convert")

@@ -14,21 +14,32 @@ A role may have no loop or several, so grouped and depthwise forms need no code 
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from xdsl.builder import Builder
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import TensorType
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
-from convopt.dialects.conv import ConvolutionOp, WindowOp
+from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis
 from convopt.dialects.conv.settings import Settings
-from convopt.dialects.conv.stages import Read
+from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.dialects.types import element_bytes, shape_of
+from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
+from convopt.frontend.linalg.elementwise import compute
+from convopt.frontend.linalg.folding import as_constant, is_constant
+from convopt.frontend.linalg.moves import whole, window
 from convopt.frontend.linalg.nest import Nest
-from convopt.frontend.linalg.producers import Padding, padding_of, through_broadcasts
+from convopt.frontend.linalg.producers import (
+    Padding,
+    padding_of,
+    span_of,
+    substituted,
+    through_moves,
+)
+from convopt.frontend.linalg.transposed import convert_transposed
 
 
 @dataclass(frozen=True)
@@ -59,10 +70,6 @@ class _Regrouping:
             place["c"] = place["f"]  # Gives the usual hwcf, where a depthwise filter is hwc.
         return {x: prod(self._extents(x)) for x in sorted(place, key=place.__getitem__)}
 
-    @property
-    def is_trivial(self) -> bool:
-        return all(len(loops) == 1 for loops in self.letters.values())
-
     def _extents(self, letter: str) -> list[int]:
         return [self.dimensions[loop] for loop in self.letters[letter]]
 
@@ -76,18 +83,14 @@ class _Regrouping:
         return Read(tensor, [indices[loop] for loop in self.dimensions])
 
     def merge(self, builder: Builder, tensor: SSAValue) -> SSAValue:
-        if self.is_trivial and shape_of(tensor) == tuple(self.dimensions.values()):
-            return tensor
-        return builder.insert(WindowOp.get(self.read(tensor), self.layout)).result
+        return window(builder, self.read(tensor), self.layout)
 
     def split(self, builder: Builder, tensor: SSAValue) -> SSAValue:
-        if self.is_trivial:
-            return tensor
         subscripts = [
             linearize([Index.of(loop) for loop in self.letters[x]], self._extents(x))
             for x in self.layout
         ]
-        return builder.insert(WindowOp.get(Read(tensor, subscripts), self.dimensions)).result
+        return window(builder, Read(tensor, subscripts), self.dimensions)
 
 
 def convert_convolution(
@@ -127,14 +130,89 @@ def convert_convolution(
         pad_value=padding.value,
         accumulator=total if element_bytes(total) >= 4 else None,
     )
-    convolution = ConvolutionOp.get(
-        image_form.merge(builder, padding.source),
-        filter_form.merge(builder, filter_.tensor),
-        settings,
-        extras=[] if addend is None else [through_broadcasts(result_form.read(addend))],
-        result=TensorType(total, result_form.layout.values()),
+    operands = image_form.merge(builder, padding.source), filter_form.merge(builder, filter_.tensor)
+    extra = None if addend is None else result_form.read(addend)
+    return result_form.split(
+        builder, _convolve(builder, *operands, settings, extra, result_form.layout, total)
     )
-    return result_form.split(builder, builder.insert(convolution).result)
+
+
+def convert_pointwise(
+    builder: Builder, nest: Nest, rows: Read, matrix: Read, addend: SSAValue | None
+) -> SSAValue | None:
+    """`addend` plus the product; None unless `matrix` is a constant one of floats.
+
+    Such a matrix is a filter of one tap, and gets packed like one. The rows are the pixels.
+    """
+    extents, total = nest.body.loops, nest.yielded.type
+    in_rows, in_matrix = (
+        [i.single_term for i in read.subscripts if span_of(i, extents) != (0, 0)]
+        for read in (rows, matrix)
+    )
+    pixels = [x for x in nest.loops if x in in_rows]
+    filters = [x for x in nest.loops if x in in_matrix]
+    channels = [x for x in nest.reduced if extents[x] > 1]
+    roles = ((in_rows, pixels + channels), (in_matrix, filters + channels))
+    is_product = all(Counter(found) == Counter(wanted) for found, wanted in roles)
+    is_product &= Counter(pixels + filters) == Counter(x for x, n in nest.loops.items() if n > 1)
+    is_filter = (
+        is_constant(matrix.tensor) and is_float(total) and element_of(matrix.tensor) == total
+    )
+    if not (is_product and is_filter and channels and element_of(rows.tensor) == total):
+        return None
+
+    def regrouped(read: Read, **letters: Sequence[str]) -> tuple[Read, Loops]:
+        loops = {x: prod(extents[loop] for loop in merged) for x, merged in letters.items()}
+        places = dict.fromkeys([*extents, *nest.loops], Index())
+        for x, merged in letters.items():
+            places.update(zip(merged, delinearize(Index.of(x), [extents[loop] for loop in merged])))
+        return substituted(read, places, loops), loops
+
+    # The filter's layout is chosen so that no weight moves.
+    matrix = through_moves(matrix, extents)
+    is_transposed = matrix.subscripts[-1].uses(channels[-1])
+    order = (
+        {"f": filters, "c": channels, "w": []}
+        if is_transposed
+        else {"w": [], "c": channels, "f": filters}
+    )
+    image = window(builder, *regrouped(rows, n=[], w=pixels, c=channels))
+    filter_ = window(builder, *regrouped(matrix, **order))
+    extra, loops = regrouped(whole(addend or image, nest.loops), n=[], w=pixels, c=filters)
+    settings = Settings(layouts=["nwc", "".join(order)])
+    product = _convolve(builder, image, filter_, settings, addend and extra, loops, total)
+    flat = (
+        linearize(list(map(Index.of, role)), [extents[x] for x in role])
+        for role in (pixels, filters)
+    )
+    return window(builder, Read(product, [Index(), *flat]), nest.loops)
+
+
+def _convolve(
+    builder: Builder,
+    image: SSAValue,
+    filter_: SSAValue,
+    settings: Settings,
+    addend: Read | None,
+    loops: Loops,
+    total: Attribute,
+) -> SSAValue:
+    """`loops` are the letters of the result's layout, and subscript `addend`."""
+    result = TensorType(total, loops.values())
+    if transposed := convert_transposed(builder, image, filter_, settings, result):
+        reads = [whole(transposed, loops), addend]
+        return compute(builder, reads, loops, arith.AddfOp) if addend else transposed
+    # A convolution reads any layout, so it need not wait for a transpose.
+    letters = dict(zip(settings.layouts[0], shape_of(image)))
+    stored = through_moves(whole(image, letters), letters)
+    spare = (x for x, n in letters.items() if n == 1 and Index.of(x) not in stored.subscripts)
+    order = [next(spare, "") if index == 0 else index.single_term for index in stored.subscripts]
+    if Counter(order) == Counter(list(letters)):
+        image = stored.tensor
+        settings = replace(settings, layouts=["".join(order), settings.layouts[1], "".join(loops)])
+    extras = [through_moves(addend, loops)] if addend else []
+    op = ConvolutionOp.get(image, as_constant(builder, filter_), settings, extras, result=result)
+    return builder.insert(op).result
 
 
 def _find_slides(nest: Nest, image: Read) -> list[_Slide]:
@@ -167,7 +245,6 @@ def _absorb_padding(
             ) * slide.axis.stride + slide.axis.span
         return Padding.none(image), sizes
     padding = padding_of(image)
-    padded = {d for d, amounts in enumerate(zip(padding.before, padding.after)) if any(amounts)}
-    if not padded <= {slide.dimension for slide in slides}:
+    if padding.has_gaps or not padding.dimensions <= {slide.dimension for slide in slides}:
         padding = Padding.none(image)
     return padding, shape_of(padding.source)

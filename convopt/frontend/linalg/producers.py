@@ -1,13 +1,15 @@
 """Seeing through the fills, broadcasts and pads that linalg code spells out as separate ops."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from convopt.dialects.constants import constant_elements, constant_number, splat_number
 from convopt.dialects.conv import ElementwiseOp, WindowOp
-from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index
+from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.index import Division, Index, Interval
 from convopt.dialects.types import shape_of
 
 
@@ -21,43 +23,97 @@ def uniform_value(value: SSAValue) -> float | None:
     return constant_number(value)
 
 
-def through_broadcasts(read: Read) -> Read:
-    """The same element, read from before any broadcasts and transposes."""
-    while isinstance(window := read.tensor.owner, WindowOp):
-        source, loops = window.reads[0], window.loops
-        for index, extent in zip(source.subscripts, shape_of(source.tensor)):
-            if extent != (1 if index == 0 else loops.get(index.single_term)):
-                return read
-        given = dict(zip(loops, read.subscripts))
-        read = Read(source.tensor, [index.substitute(given) for index in source.subscripts])
+def span_of(index: Index, loops: Loops) -> Interval:
+    return index.interval(lambda name: Interval(0, loops[name] - 1))
+
+
+def is_inside(read: Read, loops: Loops) -> bool:
+    extents = shape_of(read.tensor)
+    return all(span_of(i, loops).within(n) for i, n in zip(read.subscripts, extents))
+
+
+def count_divisions(indices: Iterable[Index]) -> int:
+    terms = (term for index in indices for term in index.terms)
+    return sum(1 + count_divisions([t.dividend]) for t in terms if isinstance(t, Division))
+
+
+def substituted(read: Read, values: dict[str, Index], loops: Loops) -> Read:
+    """`read`, with `values` in place of its loops. Those are in terms of `loops`."""
+
+    def range_of(name: str) -> Interval:
+        return Interval(0, loops[name] - 1)
+
+    return Read(read.tensor, [i.substitute(values).simplify(range_of) for i in read.subscripts])
+
+
+def through(window: WindowOp, read: Read, loops: Loops) -> Read:
+    """The element of the window's source that `read` finds in its result."""
+    return substituted(window.reads[0], dict(zip(window.loops, read.subscripts)), loops)
+
+
+def through_moves(read: Read, loops: Loops) -> Read:
+    """The same element, read from before any broadcasts, transposes and splits of dimensions."""
+    while isinstance(window := read.tensor.owner, WindowOp) and window.only_moves:
+        source = window.reads[0]
+        spans = [span_of(index, window.loops) for index in source.subscripts]
+        is_whole = spans == [Interval(0, extent - 1) for extent in shape_of(source.tensor)]
+        if not is_whole or count_divisions(source.subscripts):
+            break
+        earlier = through(window, read, loops)
+        if not is_inside(
+            earlier, loops
+        ):  # Intervals are not tight, and a stage is verified by them.
+            break
+        read = earlier
     return read
 
 
 @dataclass(frozen=True)
 class Padding:
-    """`source`, with cells that hold `value` before and after each dimension."""
+    """`source`, with cells that hold `value` around its elements and perhaps between them."""
 
     source: SSAValue
     before: tuple[int, ...]
     after: tuple[int, ...]
+    strides: tuple[int, ...]
+    """How far apart the elements of `source` are."""
     value: float = 0
 
     @staticmethod
     def none(tensor: SSAValue) -> "Padding":
-        zeros = (0,) * len(shape_of(tensor))
-        return Padding(tensor, zeros, zeros)
+        rank = len(shape_of(tensor))
+        return Padding(tensor, (0,) * rank, (0,) * rank, (1,) * rank)
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(stride > 1 for stride in self.strides)
+
+    @property
+    def dimensions(self) -> set[int]:
+        """Those that it changes."""
+        amounts = zip(self.before, self.after, self.strides)
+        return {axis for axis, amount in enumerate(amounts) if amount != (0, 0, 1)}
 
 
 def padding_of(tensor: SSAValue) -> Padding:
-    if not isinstance(window := tensor.owner, WindowOp):
+    window = tensor.owner
+    if not isinstance(window, WindowOp) or not window.only_moves:
         return Padding.none(tensor)
     source, loops = window.reads[0], window.loops
-    shifts = [Index.of(name) - index for name, index in zip(loops, source.subscripts)]
-    if len(loops) != len(source.subscripts) or not all(shift.is_constant for shift in shifts):
+    axes = list(map(_placement, source.subscripts, shape_of(source.tensor), loops, loops.values()))
+    if not axes or len(loops) != len(source.subscripts) or None in axes:
         return Padding.none(tensor)
-    before = tuple(shift.constant for shift in shifts)
-    sizes = zip(loops.values(), before, shape_of(source.tensor))
-    after = tuple(padded - start - size for padded, start, size in sizes)
-    if min(before + after, default=0) < 0:
-        return Padding.none(tensor)
-    return Padding(source.tensor, before, after, window.fill_value)
+    before, after, strides = zip(*filter(None, axes))
+    return Padding(source.tensor, before, after, strides, window.fill_value)
+
+
+def _placement(index: Index, size: int, loop: str, extent: int) -> tuple[int, int, int] | None:
+    """The cells before and after, and the stride, if `index` reads each of `size` once in order."""
+    if not set(index.variables()) <= {loop}:
+        return None
+    read = np.broadcast_to(index.evaluate(lambda _: np.arange(extent)), extent)
+    (places,) = np.nonzero((read >= 0) & (read < size))
+    if not np.array_equal(read[places], np.arange(size)) or len(set(np.diff(places))) > 1:
+        return None
+    first, last = int(places[0]), int(places[-1])
+    return first, extent - 1 - last, (last - first) // (size - 1) if size > 1 else 1

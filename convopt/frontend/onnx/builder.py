@@ -24,7 +24,7 @@ from convopt.dialects.conv import (
 from convopt.dialects.conv.scalar import identity_of
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.index import Index, Interval, delinearize, linearize
+from convopt.dialects.index import Index, Interval
 from convopt.dialects.types import dtype_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
@@ -39,6 +39,7 @@ from convopt.frontend.onnx.tensors import (
     loops_over,
     unsigned_shift,
 )
+from convopt.frontend.reshaping import reshaping_subscripts
 from convopt.limits import MAX_CONSTANT_BYTES, require_bytes
 
 
@@ -136,7 +137,8 @@ class Builder:
         if tensor.array is not None:
             return Tensor.constant(tensor.array.reshape(shape), name=tensor.name)
         source = tensor.reshaped_from or tensor
-        result = self.window(source[_reshaping_subscripts(source.shape, shape)], shape)
+        subscripts = reshaping_subscripts(source.shape, shape, indices_over(shape))
+        result = self.window(source[subscripts], shape)
         if result is not source:
             result.reshaped_from = source
             if result.value is not None:
@@ -286,26 +288,3 @@ def _gather(
         if (outside := place != inside).any():
             result = np.where(outside, np.asarray(fill, array.dtype), result)
     return np.broadcast_to(result, shape)
-
-
-def _reshaping_subscripts(old: Sequence[int], new: Sequence[int]) -> list[Index]:
-    """Pairs off the shortest runs of axes that hold equally many elements.
-
-    An axis that the reshape leaves alone is then subscripted by a plain variable.
-    """
-    indices = indices_over(new)
-    subscripts: list[Index] = []
-    taken = 0
-    while (start := len(subscripts)) < len(old):
-        if old[start] == 1:
-            is_kept = taken < len(new) and new[taken] == 1
-            subscripts.append(indices[taken] if is_kept else Index())
-            taken += is_kept
-            continue
-        first, end = taken, start + 1
-        while (made := prod(new[first:taken])) != (needed := prod(old[start:end])):
-            taken, end = (taken + 1, end) if made < needed else (taken, end + 1)
-        run = [axis for axis in range(first, taken) if new[axis] > 1]
-        flat = linearize([indices[axis] for axis in run], [new[axis] for axis in run])
-        subscripts += delinearize(flat, old[start:end])
-    return subscripts

@@ -5,7 +5,6 @@ makes them fast by running independent iterations as the axes of arrays.
 """
 
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from convopt.errors import Error
 from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.machine import Machine
 from convopt.runtime.interpreter.memory import Buffer, View
-from convopt.runtime.interpreter.memrefs import whole
+from convopt.runtime.interpreter.memrefs import contents
 from convopt.runtime.interpreter.scalars import storage_type
 from convopt.runtime.interpreter.tensors import evaluate
 from convopt.runtime.interpreter.translation import Function
@@ -53,9 +52,8 @@ def _passed(function: FuncOp, parameter: SSAValue, array: NDArray[Any]) -> Any:
 
 
 def _copied(frame: Frame, terminator: Operation, result: SSAValue, value: Any) -> NDArray[Any]:
-    copy = np.empty(shape := shape_of(result), storage_type(result))
-    if not is_memref(result):
-        copy[...] = value
-    elif prod(shape):
-        copy[...] = whole(frame, terminator, result).load(value, frame.machine.batch).reshape(shape)
+    if is_memref(result):
+        return contents(frame, terminator, result, value)
+    copy = np.empty(shape_of(result), storage_type(result))
+    copy[...] = value
     return copy

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from xdsl.dialects import memref, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.dialects.utils import get_dynamic_index_list
@@ -41,6 +42,14 @@ def _access(frame: Frame, op: Operation, position: int, moved: SSAValue) -> Acce
 def whole(frame: Frame, op: Operation, buffer: SSAValue) -> Accessor:
     """All elements of a memref, as if they were the lanes of one vector."""
     return frame.access(op, buffer, [0] * len(shape_of(buffer)), shape_of(buffer))
+
+
+def contents(frame: Frame, op: Operation, buffer: SSAValue, view: View) -> NDArray[Any]:
+    """A copy of all elements of a memref."""
+    copy = np.empty(shape := shape_of(buffer), storage_type(buffer))
+    if prod(shape):
+        copy[...] = whole(frame, op, buffer).load(view, frame.machine.batch).reshape(shape)
+    return copy
 
 
 def _load(frame: Frame, op: Operation) -> Step:

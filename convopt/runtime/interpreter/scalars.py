@@ -15,6 +15,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from convopt.dialects.constants import to_array
 from convopt.dialects.types import dtype_of, is_float
+from convopt.dialects.unknown import refusal_of
 from convopt.errors import Error
 from convopt.runtime.interpreter.fma import fused_multiply_add
 
@@ -225,7 +226,7 @@ def semantics(op: Operation, wide: bool = False) -> Function:
         return lambda x: cast(x, to)
     if op.name in FUNCTIONS:
         return function_named(op.name, storage_type(op.results[0]))
-    raise Error(f"the interpreter cannot execute '{op.name}'", op)
+    raise refusal_of(op, "the interpreter cannot execute {}")
 
 
 def run_scalar_code(code: Region, arguments: Sequence[Any], wide: bool) -> list[Any]:

@@ -12,14 +12,16 @@ from xdsl.ir import Block, Operation, SSAValue
 from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
 from convopt.dialects.index import Index
+from convopt.dialects.names import name_of
 from convopt.dialects.types import is_vector, lanes_of, shape_of
+from convopt.dialects.unknown import refusal_of
 from convopt.errors import Error, failed_assertion
 from convopt.runtime.interpreter import memrefs, vectors
 from convopt.runtime.interpreter.batch import Cell, value_in
 from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.loops import Loop, extreme
 from convopt.runtime.interpreter.machine import Code, Machine, Step
-from convopt.runtime.interpreter.memory import choose
+from convopt.runtime.interpreter.memory import Buffer, View, choose
 from convopt.runtime.interpreter.scalars import constant_value, semantics, storage_type
 from convopt.runtime.interpreter.tensors import EVALUATORS, evaluate
 
@@ -43,7 +45,7 @@ def _block(frame: Frame, block: Block) -> Code:
     *ops, terminator = block.ops
     translated = [_translate(frame, op) for op in ops]
     if not isinstance(terminator, affine.YieldOp | ReturnOp):
-        raise Error(f"the interpreter cannot execute '{terminator.name}'", terminator)
+        raise refusal_of(terminator, "the interpreter cannot execute {}")
     yielded = [frame.cell(value) for value in terminator.operands]
     # An index that only subscripts use has no cell, and is never computed on its own.
     defined = [*block.args, *(op.results[0] for op in ops if isinstance(op, affine.ApplyOp))]
@@ -105,6 +107,22 @@ def _empty_tensor(frame: Frame, op: Operation) -> None:
 
 def _tensor_op(frame: Frame, op: Operation) -> Step:
     return frame.assign(op.results[0], lambda *operands: evaluate(op, operands), op.operands)
+
+
+def _to_buffer(frame: Frame, op: Operation) -> Step:
+    def view(tensor: Any) -> View:
+        buffer = Buffer(f"%{name_of(op.results[0])}", np.ravel(tensor), np.shape(tensor))
+        buffer.is_constant = True
+        return View(buffer)
+
+    return frame.assign(op.results[0], view, op.operands)
+
+
+def _to_tensor(frame: Frame, op: Operation) -> Step:
+    (source,) = op.operands
+    return frame.assign(
+        op.results[0], lambda view: memrefs.contents(frame, op, source, view), [source]
+    )
 
 
 def _select(frame: Frame, op: arith.SelectOp) -> Step:
@@ -205,6 +223,8 @@ _TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     "affine.min": _min_or_max,
     "arith.constant": _constant,
     "arith.select": _select,
+    "bufferization.to_buffer": _to_buffer,
+    "bufferization.to_tensor": _to_tensor,
     "cf.assert": _assert,
     "func.call": _call,
     "tensor.empty": _empty_tensor,

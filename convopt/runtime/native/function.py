@@ -33,6 +33,7 @@ from convopt.dialects.types import (
     row_major_strides,
     shape_of,
 )
+from convopt.dialects.unknown import refusal_of
 from convopt.dialects.views import ViewOp, source_subscripts, span_of, strides_of
 from convopt.errors import Error, failed_assertion
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
@@ -181,7 +182,7 @@ class FunctionEmitter:
         if op.dialect_name() == "memref":
             return self._memory(op)
         lowered_by = "; lower it with convopt-pipeline" if any(map(shape_of, op.results)) else ""
-        raise Error(f"'{op.name}' cannot be executed natively{lowered_by}")
+        raise refusal_of(op, "{} cannot be executed natively" + lowered_by)
 
     def _arithmetic(self, op: Operation) -> Value:
         operands = [self.values[value] for value in op._operands]

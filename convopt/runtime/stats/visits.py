@@ -18,6 +18,7 @@ from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
+from convopt.dialects.unknown import refusal_of
 from convopt.errors import Error
 
 Integers = NDArray[np.int64]
@@ -95,7 +96,7 @@ class Visits:
             visits = Visits(self.functions, self, everyone, self.weights, {}, passed, callers)
             yield callee.body.block, visits
         elif op.regions or op.dialect_name() in ("conv", "linalg"):
-            raise Error(f"'{op.name}' cannot be counted; only affine loops can", op)
+            raise refusal_of(op, "{} cannot be counted; only affine loops can")
 
     def _within(self, parents: Integers, repeats: Integers | int = 1) -> Visits:
         weights = self.weights[parents] * repeats

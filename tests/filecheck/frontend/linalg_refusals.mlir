@@ -1,22 +1,5 @@
 // RUN: convopt-opt %s --split-input-file --verify-diagnostics --convert-linalg-to-conv
 
-func.func @f(%x: tensor<1x2x2x1xi8>, %zero: i32, %out: tensor<1x1x1x1xi32>) {
-  // expected-error @+1 {{cannot convert 'linalg.conv_2d_nhwc_fhwc_q': zero points are not supported; subtract them in a linalg.generic, and use linalg.conv_2d_nhwc_fhwc}}
-  %y = linalg.conv_2d_nhwc_fhwc_q ins(%x, %x, %zero, %zero : tensor<1x2x2x1xi8>, tensor<1x2x2x1xi8>, i32, i32)
-      outs(%out : tensor<1x1x1x1xi32>) -> tensor<1x1x1x1xi32>
-  return
-}
-
-// -----
-
-func.func @f(%A: memref<8xf32>, %n: index) {
-  // expected-error @+1 {{it works on memrefs}}
-  linalg.copy ins(%A : memref<8xf32>) outs(%A : memref<8xf32>)
-  return
-}
-
-// -----
-
 func.func @f(%x: tensor<?xf32>) {
   // expected-error @+1 {{tensor<?xf32> needs a static shape}}
   %y = linalg.exp ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
@@ -34,7 +17,7 @@ func.func @f(%x: tensor<4xbf16>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{it has no tensor result}}
+  // expected-error @+1 {{its outs, its results and what it yields do not match}}
   linalg.exp ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>)
   return
 }
@@ -42,50 +25,15 @@ func.func @f(%x: tensor<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{its outs, its results and what it yields do not match}}
+  // expected-error @+1 {{it gives a tensor<4xf32>, not a tensor<5xf32>}}
   %y = linalg.exp ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) -> tensor<5xf32>
   return
 }
 
 // -----
 
-func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{it writes to [-d0 + 3]}}
-  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (3 - i)>], iterator_types = ["parallel"]}
-      ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
-  ^bb0(%a: f32, %out: f32):
-    linalg.yield %a : f32
-  } -> tensor<4xf32>
-  return
-}
-
-// -----
-
-func.func @f(%x: tensor<4xf32>, %n: index) {
-  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%x : tensor<4xf32>) {
-  ^bb0(%out: f32):
-    // expected-error @+1 {{its body holds 'tensor.extract', which is not scalar arith or math code}}
-    %a = tensor.extract %x[%n] : tensor<4xf32>
-    linalg.yield %a : f32
-  } -> tensor<4xf32>
-  return
-}
-
-// -----
-
 func.func @f(%x: tensor<4xf32>, %s: f32) {
-  // expected-error @+1 {{its body must yield an arith.constant}}
-  %y = tensor.pad %x low[1] high[1] {
-  ^bb0(%i: index):
-    tensor.yield %s : f32
-  } : tensor<4xf32> to tensor<6xf32>
-  return
-}
-
-// -----
-
-func.func @f(%x: tensor<4xf32>, %s: f32) {
-  // expected-error @+1 {{the pads give 6, not tensor<7xf32>}}
+  // expected-error @+1 {{it gives the shape 6, not a tensor<7xf32>}}
   %y = tensor.pad %x low[1] high[1] {
   ^bb0(%i: index):
     tensor.yield %s : f32
@@ -96,15 +44,31 @@ func.func @f(%x: tensor<4xf32>, %s: f32) {
 // -----
 
 func.func @f(%x: tensor<2x2xf32>) {
-  // expected-error @+1 {{differ in their number of elements}}
+  // expected-error @+1 {{it gives a tensor<4xf32>, not a tensor<5xf32>}}
   %y = tensor.collapse_shape %x [[0, 1]] : tensor<2x2xf32> into tensor<5xf32>
   return
 }
 
 // -----
 
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @+1 {{a slice of [3] at [1] by [2] does not fit in tensor<4xf32>}}
+  %y = tensor.extract_slice %x[1] [3] [2] : tensor<4xf32> to tensor<3xf32>
+  return
+}
+
+// -----
+
 func.func @f(%x: tensor<4xf32>, %n: index) {
-  // expected-error @+1 {{cannot convert 'tensor.extract': only tensor.empty, pad}}
-  %y = tensor.extract %x[%n] : tensor<4xf32>
+  // expected-error @+1 {{the shape of its result depends on data}}
+  %y = tensor.extract_slice %x[0] [%n] [1] : tensor<4xf32> to tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<9xf32>, %tiles: tensor<2x4xf32>) {
+  // expected-error @+1 {{tensor<2x4xf32> does not hold tensor<9xf32> in tiles of [4]}}
+  %y = linalg.pack %x inner_dims_pos = [0] inner_tiles = [4] into %tiles : tensor<9xf32> -> tensor<2x4xf32>
   return
 }
