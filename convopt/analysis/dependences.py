@@ -19,6 +19,7 @@ from xdsl.ir import Operation
 from convopt.analysis.accesses import Access, Buffer, accesses_of, allocation_of, is_bulk
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.nesting import ancestors, enclosing_loops, values_defined_in
+from convopt.analysis.ownership import is_owned_by_iterations
 from convopt.analysis.polyhedra import Instance, Polyhedron
 from convopt.analysis.ranges import interval
 from convopt.dialects.affine import ForOp
@@ -113,12 +114,15 @@ class Dependences:
         def backwards(event: Event) -> Time:
             return [-event.time[1]]  # Running backwards reverses exactly the carried dependences.
 
-        def find(groups: Iterable[list[Access]]) -> Dependence | None:
-            return self._find(groups, backwards, reassociate=False, letters=2)
-
-        # Unrolled code has many accesses. Their bounding boxes are few, and mostly independent.
-        written = (a for a in self._accesses.values() if any(access.is_write for access in a))
-        return find(accesses for accesses in written if find([_boxed(accesses)]))
+        root = next(iter(self.place))
+        assert isinstance(root, ForOp)
+        doubtful = (
+            accesses
+            for buffer, accesses in self._accesses.items()
+            if buffer not in self._inside and any(access.is_write for access in accesses)
+            if not is_owned_by_iterations(accesses, root, self._is_inside)
+        )
+        return self._find(doubtful, backwards, reassociate=False, letters=2)
 
     def _event(self, access: Access, letters: int | None) -> Event:
         path = list(takewhile(self.place.__contains__, ancestors(access.op)))[::-1]
@@ -225,26 +229,6 @@ def _by_row_number(accesses: Sequence[Access]) -> list[Access] | None:
             return None
         numbered.append(replace(access, subscripts=[row, last]))
     return numbered
-
-
-def _boxed(accesses: Sequence[Access]) -> list[Access]:
-    """Merge the accesses that differ only by constants into one access to their bounding box."""
-    groups: dict[Hashable, list[Access]] = defaultdict(list)
-    for access in accesses:
-        shape = access.subscripts and tuple(index - index.constant for index in access.subscripts)
-        groups[access.op.parent, access.is_write, shape or None, *access.spans.items()].append(
-            access
-        )
-    boxes: list[Access] = []
-    for first, *others in groups.values():
-        subscripts, spans = list(first.subscripts or ()), dict(first.spans)
-        for axis, index in enumerate(subscripts):
-            starts = [(a.subscripts or ())[axis].constant for a in (first, *others)]
-            if (extent := max(starts) - min(starts) + 1) > 1:
-                spans[name := f"box{axis}"] = extent
-                subscripts[axis] = index - index.constant + min(starts) + Index.of(name)
-        boxes.append(replace(first, subscripts=subscripts or first.subscripts, spans=spans))
-    return boxes
 
 
 def _conflicts(events: Sequence[Event], reassociate: bool) -> Iterator[tuple[Event, Event]]:

@@ -110,10 +110,9 @@ class Polyhedron:
 
     def image(self, coordinates: Sequence[str]) -> Any:
         """The isl set of the values that `coordinates` take. Symbols are its parameters."""
-        outputs = {f"o{position}": text for position, text in enumerate(coordinates)}
         symbols = {f"s{id(v)}": name for (v, _), name in self._names.items() if is_symbol(v)}
-        equations = "".join(f" and {name} = {text}" for name, text in (outputs | symbols).items())
-        relation = f"{self._space()} -> [{', '.join(outputs)}] : {self._condition()}{equations}"
+        equations = "".join(f" and {name} = {text}" for name, text in symbols.items())
+        relation = f"{self._space()} -> [{', '.join(coordinates)}] : {self._condition()}{equations}"
         return _range_of_map(f"[{', '.join(symbols)}] -> {{ {relation} }}")
 
     def intervals(self, expressions: Sequence[str], given: str = "true") -> list[Interval] | None:
@@ -232,7 +231,23 @@ def exact_intervals(
     op: Operation, indices: Sequence[Index], spans: Mapping[Any, int] | None = None
 ) -> list[Interval] | None:
     """The ranges of `indices` over all executions of `op`. None if it never runs."""
+    if (box := _box_around(op, spans or {})) and all(
+        term in box for index in indices for term in index.terms
+    ):
+        # A sum of variables takes its extremes at the corners of a box.
+        return [index.interval(box.__getitem__) for index in indices]
     polyhedron = Polyhedron()
     instance = polyhedron.instance().reach(op)
     instance.span(spans or {})
     return polyhedron.intervals([instance.text(index) for index in indices])
+
+
+def _box_around(op: Operation, spans: Mapping[Any, int]) -> dict[Variable, Interval] | None:
+    """The range of each variable, if `op` runs for every combination of their values."""
+    box = {variable: Interval(0, extent - 1) for variable, extent in spans.items()}
+    for parent in ancestors(op):
+        if isinstance(parent, affine.ForOp) and (values := constant_range(parent)):
+            box[parent.iv] = Interval(values[0], values[-1])
+        elif isinstance(parent, affine.IndexedOp):
+            return None
+    return box if all(extent > 0 for extent in spans.values()) else None
