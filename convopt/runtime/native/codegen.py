@@ -36,9 +36,12 @@ def _optimized(llvm_text: str, machine: Any) -> Any:
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     passes = binding.create_pass_builder(machine, options)
-    manager = passes.getModulePassManager()
-    # Hiding LLVM's warnings with -opt-disable would make each run leak 54 KB.
-    manager.run(module, passes)
+    # Nothing is inlined, so the rest of -O2 would take a quarter longer for the same speed.
+    manager = passes.getFunctionPassManager()
+    for function in module.functions:
+        if not function.is_declaration:
+            # Hiding LLVM's warnings with -opt-disable would make each run leak 54 KB.
+            manager.run(function, passes)
     # llvmlite's own `close` finds another base class's `_dispose`, and so leaks 70 KB.
     NewPassManager._dispose(manager)
     manager.detach()
