@@ -380,5 +380,9 @@ def variables_of(indices: Iterable[Index]) -> list[Variable]:
 
 def to_map(indices: Sequence[Index], variables: Sequence[Variable]) -> AffineMap:
     dims = {variable: position for position, variable in enumerate(variables)}
-    results = [_to_expr(_by_position(index, dims)) for index in indices]
-    return AffineMap(len(variables), 0, tuple(results))
+    return _to_map(len(variables), tuple([_by_position(index, dims) for index in indices]))
+
+
+@lru_cache(maxsize=4096)
+def _to_map(dims: int, indices: tuple[_Positional, ...]) -> AffineMap:
+    return AffineMap(dims, 0, tuple(map(_to_expr, indices)))

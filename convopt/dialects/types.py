@@ -1,5 +1,6 @@
 """Questions about the types of values."""
 
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -43,6 +44,11 @@ def element_of(subject: SSAValue | Attribute) -> Attribute:
     """The element type of a tensor, memref or vector; a scalar's own type."""
     type_ = _type_of(subject)
     return type_.element_type if type(type_) in _SHAPED else type_
+
+
+@lru_cache(maxsize=256)  # xDSL verifies each new type, which takes longer than building an op.
+def vector_of(element: Attribute, lanes: int) -> VectorType[Any]:
+    return VectorType(element, [lanes])
 
 
 def is_memref(value: SSAValue) -> bool:

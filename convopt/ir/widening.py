@@ -35,6 +35,7 @@ from convopt.dialects.types import (
     is_vector,
     lanes_of,
     shape_of,
+    vector_of,
 )
 from convopt.dialects.views import has_dense_rows, is_static
 from convopt.errors import Error
@@ -115,7 +116,7 @@ class _Widener:
         return self.wide
 
     def _type(self, value: SSAValue) -> VectorType:
-        return VectorType(value.type, [self.width])
+        return vector_of(value.type, self.width)
 
     def _emit(self, op: Operation) -> SSAValue:
         return emit(self.end, op)

@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     MemRefType,
-    VectorType,
     i32,
 )
 from xdsl.ir import Attribute, SSAValue
@@ -38,7 +37,7 @@ from convopt.dialects.affine.indexed import (
 )
 from convopt.dialects.index import Index
 from convopt.dialects.index_syntax import parse_ssa_indices, print_ssa_indices
-from convopt.dialects.types import element_of, is_vector, shape_of
+from convopt.dialects.types import element_of, is_vector, shape_of, vector_of
 
 
 class AccessOp(SingleMapOp):
@@ -126,7 +125,7 @@ AnyStore = StoreOp | VectorStoreOp
 def load(buffer: SSAValue, subscripts: Iterable[IndexLike], lanes: int | None = None) -> AnyLoad:
     if lanes is None:
         return LoadOp._build([buffer], subscripts, [element_of(buffer)])
-    return VectorLoadOp._build([buffer], subscripts, [VectorType(element_of(buffer), [lanes])])
+    return VectorLoadOp._build([buffer], subscripts, [vector_of(element_of(buffer), lanes)])
 
 
 def store(value: SSAValue, buffer: SSAValue, subscripts: Iterable[IndexLike]) -> AnyStore:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self, cast
 
 from xdsl.dialects import affine
@@ -48,6 +48,11 @@ def _segment_sizes(*sizes: int) -> DenseArrayBase[Any]:
     return DenseArrayBase.from_list(i32, sizes)
 
 
+@lru_cache(maxsize=256)
+def _step(stride: int) -> IntegerAttr[Any]:
+    return IntegerAttr(stride, INDEX)
+
+
 class ForOp(IndexedOp, affine.ForOp):
     """Runs `iv` from the greatest lower bound up to, and not including, the least upper bound."""
 
@@ -69,7 +74,7 @@ class ForOp(IndexedOp, affine.ForOp):
         loop = cls.create(
             result_types=types, attributes={NAME: name_attr(name)}, regions=[Region(block)]
         )
-        loop.properties["step"] = IntegerAttr(stride, INDEX)
+        loop.properties["step"] = _step(stride)
         loop._set_operands(lower, upper, inits)
         return loop
 
@@ -93,7 +98,7 @@ class ForOp(IndexedOp, affine.ForOp):
         self, lower: Sequence[IndexLike], upper: Sequence[IndexLike], stride: int | None = None
     ) -> None:
         if stride is not None:
-            self.properties["step"] = IntegerAttr(stride, INDEX)
+            self.properties["step"] = _step(stride)
         self._set_operands(lower, upper, self.inits)
 
     def drop_carried(self, position: int) -> None:
@@ -120,17 +125,22 @@ class ForOp(IndexedOp, affine.ForOp):
             raise VerifyException(f"the step must be positive, not {self.stride}")
         _verify_yield(self, self.body)
 
+    # xDSL's accessors for properties are slow, and the analyses ask for these all the time.
+    @property
+    def _lower_count(self) -> int:
+        return len(cast(Any, self.properties["lowerBoundMap"]).data.results)
+
     @property
     def lower(self) -> tuple[Index, ...]:
-        return self.get_indices()[: len(self.lowerBoundMap.data.results)]
+        return self.get_indices()[: self._lower_count]
 
     @property
     def upper(self) -> tuple[Index, ...]:
-        return self.get_indices()[len(self.lowerBoundMap.data.results) :]
+        return self.get_indices()[self._lower_count :]
 
     @property
     def stride(self) -> int:
-        return self.step.value.data
+        return cast(Any, self.properties["step"]).value.data
 
     @property
     def block(self) -> Block:

@@ -1,6 +1,7 @@
 """LLVM instructions for the `arith`, `math` and `vector` ops that touch no memory."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -16,6 +17,7 @@ from convopt.errors import Error
 from convopt.runtime.native.types import (
     BIT,
     INT32,
+    Shorthand,
     Value,
     call_external,
     constant,
@@ -189,6 +191,11 @@ def _call_by_lane(builder: Any, name: str, *values: Value) -> Value:
     return builder.fptrunc(call_external(builder, name, ir.DoubleType(), *wide), result.type)
 
 
+@cache  # Each constant works out its text anew.
+def _first_lanes(count: int) -> Value:
+    return ir.Constant(ir.VectorType(INT32, count), None)
+
+
 def _vector_op(
     builder: Any, op: Operation, values: Sequence[Value], result: Any, require: Require
 ) -> Value:
@@ -197,8 +204,10 @@ def _vector_op(
         if source.type == result:
             return source
         if not isinstance(source.type, ir.VectorType):
-            source = builder.insert_element(ir.Constant(result, ir.Undefined), source, INT32(0))
-        return builder.shuffle_vector(source, source, ir.Constant(shaped_like(result, INT32), None))
+            if isinstance(source, ir.Constant):
+                return Shorthand(result, f"splat ({source})")
+            source = builder.insert_element(Shorthand(result, "poison"), source, INT32(0))
+        return builder.shuffle_vector(source, source, _first_lanes(result.count))
     if isinstance(op, vector.ShuffleOp):
         mask = [max(lane, 0) for lane in op.mask.get_values()]
         if values[0].type == values[1].type:

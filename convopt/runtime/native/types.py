@@ -65,6 +65,13 @@ def constant(type_: Any, number: float) -> Value:
     return ir.Constant(type_, [ir.Constant(type_.element, number)] * type_.count)
 
 
+class Shorthand(ir.FormattedConstant):
+    """A vector constant in one word, such as `poison`. llvmlite would write out every lane."""
+
+    def __init__(self, type_: Any, text: str) -> None:
+        self.type, self.constant = type_, text
+
+
 class _Freeze(ir.Instruction):
     """llvmlite lacks this instruction."""
 
