@@ -101,6 +101,7 @@ class Judge:
         name, *others = node.input
         centre, others = self.values[name], [self.values[other] for other in others]
         reach = np.minimum(self._tolerance(name), 1000 * self._movement(name))
+        reach += UNDERFLOW * (centre != 0)
         low, exact, high = (OPS[node.op_type](centre + n * reach, *others) for n in (-1, 0, 1))
         is_below = (found < exact) == (low < high)
         allowed = np.abs(np.where(is_below, low, high) - exact) + CANCELLATION * np.abs(exact)
