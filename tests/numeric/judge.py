@@ -91,10 +91,8 @@ class Judge:
 
     def _tolerance(self, name):
         """Disturbances may cancel by chance, so the last layer's own allowance is the least."""
-        return np.maximum(largest(self._movement(name), 2), largest(self._own(name), 2))
-
-    def _own(self, name):
-        return self._allowed.get(name, np.zeros_like(self.values[name]))
+        own = self._allowed.get(name, TOLERANCE * self.values[name])
+        return np.maximum(largest(self._movement(name), 2), largest(own, 2))
 
     def _steep_share(self, node, found):
         """A jump in one cell must not excuse the others, so each cell gets bounds of its own."""
