@@ -227,8 +227,9 @@ class FunctionEmitter:
         self._require_inside(op, view, access.subscripts, lanes_of(value))
         address = self.indices.address(view, access.subscripts)
         # A mask would keep a small buffer out of registers.
-        is_small = allocation_of(view) is not None and _bytes_of(view) <= _MAX_REGISTER_BUFFER
-        is_masked = not is_small and wants_mask(type_, self.module.target)
+        is_masked = wants_mask(type_, self.module.target) and (
+            allocation_of(view) is None or _bytes_of(view) > _MAX_REGISTER_BUFFER
+        )
         if access.is_write and is_masked:
             masked_store(self.builder, self.values[value], address)
         elif access.is_write:
