@@ -34,7 +34,7 @@ from convopt.model.workers import Workers
 found, submit, finish = {{"kernels": 0, "parallel": 0}}, Workers.submit, Workers.finish
 def watched_submit(self, jobs):
     found["kernels"] += len(jobs)
-    self.since = time.perf_counter()
+    vars(self).setdefault("since", time.perf_counter())
     submit(self, jobs)
 def watched_finish(self, description):
     results = finish(self, description)

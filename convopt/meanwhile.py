@@ -7,7 +7,7 @@ from threading import Thread
 
 @contextmanager
 def meanwhile(task: Callable[[], object]) -> Iterator[None]:
-    """Run `task` beside the block. That pays if it spends its time in NumPy or in system calls.
+    """Run `task` beside the block. That pays if it spends its time outside Python's lock.
 
     `concurrent.futures` would refuse to work once the program's main thread has ended.
     """
@@ -19,7 +19,7 @@ def meanwhile(task: Callable[[], object]) -> Iterator[None]:
         except Exception as failure:
             failures.append(failure)
 
-    thread = Thread(target=run, name="convopt-weights")
+    thread = Thread(target=run, name="convopt-meanwhile")
     try:
         thread.start()
     except RuntimeError:  # The process may have no more threads.

@@ -128,18 +128,16 @@ class KernelCompiler:
     def submit(
         self, kernels: Sequence[FuncOp], passes: Sequence[ModulePass], verify_each: bool
     ) -> None:
-        jobs: list[_Job] = []
-        for function in kernels:
+        # With the longest first, the last jobs are short, and all processes end together.
+        for function in sorted(kernels, key=lambda kernel: -sum(1 for _ in walk(kernel))):
             kernel = AnonymousKernel(function)
             job = _Job(kernel.text, tuple(passes), verify_each, self._target, self._generate)
             self._kernels[function] = kernel, job
             if job not in self._outcomes:
                 self._outcomes[job] = cache.load(job.key) if self._use_cache else None
-                jobs += [job] * (self._outcomes[job] is None)
-        self._hire(len(jobs))
-        # With the longest first, the last jobs are short, and all processes end together.
-        jobs.sort(key=lambda job: -len(job.text))
-        self._workers.submit(jobs)
+                if self._outcomes[job] is None:
+                    self._workers.submit([job])
+        self._hire(list(self._outcomes.values()).count(None))
 
     def collect(self, kernels: Sequence[FuncOp]) -> Mapping[FuncOp, KernelCode]:
         """Wait for their code. This makes their remarks, and records their schedules in them."""

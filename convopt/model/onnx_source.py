@@ -8,12 +8,15 @@ import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
+from xxhash import xxh3_128_hexdigest
 
 from convopt.errors import Error
 from convopt.files import read_file
+from convopt.meanwhile import meanwhile
 from convopt.model import cache
 from convopt.model.signature import Port
 from convopt.model.source import Shapes, Source
@@ -124,17 +127,24 @@ class OnnxFile(OnnxSource):
 
 def open_onnx_file(path: str | os.PathLike[str], use_cache: bool) -> OnnxSource:
     """The cache remembers the inputs of each file that it has seen."""
-    data, digest = None, ""
+    data = None
     with suppress(OSError, ValueError, Error):  # `load_onnx` tries again, and says what is wrong.
-        data = read_file(path)
-    if data is not None and use_cache:
-        digest = hashlib.sha256(data).hexdigest()
-        if (ports := cache.load(cache.key_of(digest))) is not None:
-            return OnnxFile(data, digest, ports, None)
+        data = read_file(path) if use_cache else None
+    if data is None:
+        return OnnxSource(_parse(path, None))
+    # A quick hash tells that a file is new. Only the slow one can tell that it is not.
+    key, digest = cache.key_of(xxh3_128_hexdigest(data)), hashlib.sha256()
+    if (seen := cache.load(key)) and seen[0] == hashlib.sha256(data).hexdigest():
+        return OnnxFile(data, seen[0], seen[1], None)
+    with meanwhile(partial(digest.update, data)):
+        model = _parse(path, data)
+    if _EXTERNAL_DATA in data:
+        return OnnxSource(model)
+    cache.store({key: (seen := (digest.hexdigest(), _inputs_of(model)))})
+    return OnnxFile(data, *seen, model)
+
+
+def _parse(path: str | os.PathLike[str], data: bytes | None) -> Any:
     from convopt.frontend.onnx import load_onnx
 
-    model = load_onnx(path, data)
-    if data is None or not digest or _EXTERNAL_DATA in data:
-        return OnnxSource(model)
-    cache.store({cache.key_of(digest): (ports := _inputs_of(model))})
-    return OnnxFile(data, digest, ports, model)
+    return load_onnx(path, data)

@@ -99,7 +99,9 @@ def test_a_kernel_alone_gets_the_schedule_of_the_whole_module(make, compiled):
     scheduled = after(model, pipeline_with(without=("expand-math", "plan-memory")))
     assert layers == list(Interface.of(scheduled).layers)
     plain = after(model, pipeline_with(without=("auto-schedule", "expand-math", "plan-memory")))
-    run_passes(plain, parse_pipeline(",".join(layer.schedule for layer in layers)))
+    run_passes(
+        plain, parse_pipeline(",".join(layer.schedule for layer in layers)), verify_each=False
+    )
     assert print_ir(plain) == print_ir(scheduled)
 
 

@@ -31,20 +31,19 @@ def _optimized(llvm_text: str, machine: Any) -> Any:
     module = binding.parse_assembly(llvm_text, binding.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    # The schedule decides what is vectorized and unrolled. LLVM allocates registers and tidies.
-    options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_unrolling = options.loop_interleaving = False
-    passes = binding.create_pass_builder(machine, options)
-    # Nothing is inlined, so the rest of -O2 would take a quarter longer for the same speed.
-    manager = passes.getFunctionPassManager()
-    for function in module.functions:
-        if not function.is_declaration:
-            # Hiding LLVM's warnings with -opt-disable would make each run leak 54 KB.
-            manager.run(function, passes)
-    # llvmlite's own `close` finds another base class's `_dispose`, and so leaks 70 KB.
-    NewPassManager._dispose(manager)
-    manager.detach()
+    # The schedule decides what is vectorized and unrolled. LLVM allocates registers and tidies each
+    # function. Its whole -O2 takes 60% longer, and the benchmark networks run no faster for it.
+    options = binding.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = False
+    for function in (f for f in module.functions if not f.is_declaration):
+        # A run leaves its builder with callbacks to objects that are gone, so none is used twice.
+        passes = binding.create_pass_builder(machine, options)
+        manager = passes.getFunctionPassManager()
+        # Hiding LLVM's warnings with -opt-disable would make each run leak 54 KB.
+        manager.run(function, passes)
+        # llvmlite's own `close` finds another base class's `_dispose`, and so leaks 70 KB.
+        NewPassManager._dispose(manager)
+        manager.detach()
     return module
 
 
