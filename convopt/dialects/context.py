@@ -10,17 +10,20 @@ from xdsl.ir import Dialect, Operation
 from convopt.dialects.names import walk
 
 _OWN_DIALECTS = {
-    "affine": "Affine",
-    "arith": "Arith",
-    "conv": "Conv",
-    "linalg": "Linalg",
-    "memref": "MemRef",
-    "tensor": "Tensor",
+    "affine": "affine:Affine",
+    "arith": "arith:Arith",
+    "conv": "conv:Conv",
+    "index": "index_dialect:IndexDialect",
+    "linalg": "linalg:Linalg",
+    "memref": "memref:MemRef",
+    "scf": "scf:Scf",
+    "tensor": "tensor:Tensor",
 }
 
 
 def _loader(name: str) -> Callable[[], Dialect]:
-    return lambda: getattr(import_module(f"convopt.dialects.{name}"), _OWN_DIALECTS[name])
+    module, _, dialect = _OWN_DIALECTS[name].partition(":")
+    return lambda: getattr(import_module(f"convopt.dialects.{module}"), dialect)
 
 
 def new_context(allow_unregistered: bool = False) -> Context:

@@ -23,9 +23,15 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+from convopt.errors import Error
+
 Variable: TypeAlias = Any
 _Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
 """A constant, and terms with factors. A term is a position or the fields of a `Division`."""
+
+
+class SemiAffineError(Error):
+    """An expression has no `Index`, because it multiplies or divides by a symbol."""
 
 
 class Interval(NamedTuple):
@@ -326,8 +332,12 @@ def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Vari
         return lhs + rhs
     if expr.kind is AffineBinaryOpKind.Mul and (lhs.is_constant or rhs.is_constant):
         return rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant
-    if not rhs.is_constant or rhs.constant <= 0:
-        raise ValueError(f"'{expr.kind.get_token()}' needs a positive constant on its right")
+    if not rhs.is_constant:
+        raise SemiAffineError(
+            f"'{expr.kind.get_token()}' with a symbol is only semi-affine, and cannot be analysed"
+        )
+    if rhs.constant <= 0:
+        raise Error(f"'{expr.kind.get_token()}' needs a positive constant on its right")
     if expr.kind is AffineBinaryOpKind.Mod:
         return lhs % rhs.constant
     if expr.kind is AffineBinaryOpKind.FloorDiv:

@@ -1,67 +1,78 @@
 """Subscripts as text: `[%i + 1, symbol(%n)]` in affine ops, `[oh + kh, c]` in `conv` ops."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 
-from xdsl.dialects.builtin import IndexType
-from xdsl.ir.affine import AffineExpr
-from xdsl.parser import AffineParser, Parser
+from xdsl.dialects.builtin import AffineMapAttr, IndexType
+from xdsl.ir import SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from convopt.dialects.index import Index, Variable, from_expr
+from convopt.dialects.affine_syntax import ExpressionParser, format_expr
+from convopt.dialects.index import Index, from_expr
 
 
-def parse_index(parser: Parser, parse_variable: Callable[[], Variable | None]) -> Index:
-    variables: list[Variable] = []
+class SsaMapParser:
+    """Reads expressions that name SSA values, and makes one map of them."""
 
-    def parse_dimension() -> AffineExpr | None:
-        if (variable := parse_variable()) is None:
+    def __init__(self, parser: Parser) -> None:
+        self._parser = parser
+        self._dims: dict[SSAValue, int] = {}
+        self._symbols: dict[SSAValue, int] = {}
+
+    def parse_expr(self) -> AffineExpr:
+        return ExpressionParser(self._parser._parser_state)._parse_affine_expr(self._parse_value)
+
+    def _parse_value(self) -> AffineExpr | None:
+        if self._parser.parse_optional_keyword("symbol"):
+            with self._parser.in_parens():
+                value = self._parser.parse_operand(IndexType())
+            return AffineExpr.symbol(self._symbols.setdefault(value, len(self._symbols)))
+        if (value := self._parser.parse_optional_operand(IndexType())) is None:
             return None
-        variables.append(variable)
-        return AffineExpr.dimension(len(variables) - 1)
+        return AffineExpr.dimension(self._dims.setdefault(value, len(self._dims)))
 
-    start = parser.pos
-    try:
-        expr = AffineParser(parser._parser_state)._parse_affine_expr(parse_dimension)
-        return from_expr(expr, variables, ())
-    except (NotImplementedError, ValueError, ZeroDivisionError):
-        parser.raise_error(
-            "this is not affine: multiply by constants only, and divide by positive constants",
-            start,
-        )
+    def map_of(self, exprs: Sequence[AffineExpr]) -> tuple[AffineMapAttr, list[SSAValue]]:
+        affine_map = AffineMap(len(self._dims), len(self._symbols), tuple(exprs))
+        return AffineMapAttr(affine_map), [*self._dims, *self._symbols]
 
 
-def parse_ssa_indices(parser: Parser) -> list[Index]:
-    def parse_variable() -> Variable | None:
-        if parser.parse_optional_keyword("symbol"):
-            with parser.in_parens():
-                return parser.parse_operand(IndexType())
-        return parser.parse_optional_operand(IndexType())
+def parse_subscripts(parser: Parser) -> tuple[AffineMapAttr, list[SSAValue]]:
+    reader = SsaMapParser(parser)
+    exprs = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, reader.parse_expr)
+    return reader.map_of(exprs)
 
-    return parser.parse_comma_separated_list(
-        parser.Delimiter.SQUARE, lambda: parse_index(parser, parse_variable)
-    )
+
+def print_ssa_exprs(
+    printer: Printer, exprs: Sequence[AffineExpr], operands: Sequence[SSAValue], dims: int
+) -> None:
+    """The first `dims` operands are dimensions, and the others symbols."""
+    # Only the printer knows the values' names, so leave a numbered hole in the text for each.
+    holes = [f"<{position}>" for position in range(len(operands))]
+    symbols = [f"symbol({hole})" for hole in holes[dims:]]
+    text = ", ".join(format_expr(expr, holes, symbols) for expr in exprs)
+    first, *pieces = re.split("[<>]", text)
+    printer.print_string(first)
+    for position, piece in zip(pieces[::2], pieces[1::2]):
+        printer.print_ssa_value(operands[int(position)])
+        printer.print_string(piece)
 
 
 def parse_named_indices(parser: Parser) -> list[Index]:
-    return parser.parse_comma_separated_list(
-        parser.Delimiter.SQUARE, lambda: parse_index(parser, parser.parse_optional_identifier)
+    names: list[str] = []
+
+    def parse_name() -> AffineExpr | None:
+        if (name := parser.parse_optional_identifier()) is None:
+            return None
+        names.append(name)
+        return AffineExpr.dimension(len(names) - 1)
+
+    reader = ExpressionParser(parser._parser_state)
+    exprs = parser.parse_comma_separated_list(
+        parser.Delimiter.SQUARE, lambda: reader._parse_affine_expr(parse_name)
     )
-
-
-def print_ssa_indices(printer: Printer, indices: Sequence[Index]) -> None:
-    """Every value prints as a dimension, which is valid wherever a symbol is."""
-    # Only the printer knows the values' names, so leave a hole in the text for each.
-    values: list[Variable] = []
-
-    def hole(value: Variable) -> str:
-        values.append(value)
-        return "\0"
-
-    first, *pieces = ("[" + ", ".join(index.format(hole) for index in indices) + "]").split("\0")
-    printer.print_string(first)
-    for value, piece in zip(values, pieces):
-        printer.print_ssa_value(value)
-        printer.print_string(piece)
+    return [from_expr(expr, names, ()) for expr in exprs]
 
 
 def format_named_indices(indices: Sequence[Index]) -> str:

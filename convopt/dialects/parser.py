@@ -28,11 +28,13 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
+from convopt.dialects.affine_syntax import ExpressionParser
 from convopt.dialects.constants import unpacked_bits
 from convopt.dialects.context import new_context
 from convopt.dialects.names import (
@@ -209,7 +211,7 @@ class _Parser(Parser):
             settle_names(op)
         elif NAME in op.attributes:
             return
-        elif isinstance(op, affine.ForOp):
+        elif op.name in ("affine.for", "scf.for") and arguments:
             set_name(op, written[arguments[0]])
         elif op.results and op.results[0] in written and isinstance(op.results[0].type, MemRefType):
             set_name(op, written[op.results[0]])
@@ -223,6 +225,25 @@ class _Parser(Parser):
             except UnicodeDecodeError:
                 pass
         return attribute
+
+    def parse_affine_map(self) -> AffineMap:
+        return ExpressionParser(self._parser_state).parse_affine_map()
+
+    def parse_affine_set(self) -> AffineSet:
+        return ExpressionParser(self._parser_state).parse_affine_set()
+
+    def parse_dimension_list(self) -> list[int]:
+        """xDSL would lose the last `x` of `4 x 8 x f32`, because a space follows it."""
+        extents: list[int] = []
+        is_extent = (MLIRTokenKind.INTEGER_LIT, MLIRTokenKind.QUESTION).__contains__
+        while is_extent(self._current_token.kind):
+            extents.append(self.parse_shape_dimension())
+            delimiter = self.pos
+            if not self._parse_optional_shape_delimiter():
+                break
+            if not is_extent(self._current_token.kind):
+                self._resume_from(delimiter)
+        return extents
 
     def parse_optional_location(self) -> LocationAttr | None:
         """A `loc(...)` is skipped: errors point into the file that the user has given."""

@@ -12,10 +12,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
-from convopt.dialects.affine import conditions_of
+from convopt.dialects.affine_syntax import constraints_of, format_expr
 from convopt.dialects.arith import SelectOp
 from convopt.dialects.constants import packed_bits, splat_number
-from convopt.dialects.index import from_map
 from convopt.dialects.names import ARGUMENT_NAMES, NAME, settle_names
 from convopt.dialects.weights import SECTION, VERSION, WeightsWriter
 
@@ -112,14 +111,14 @@ class _Printer(Printer):
 
     def print_attribute(self, attribute: Attribute) -> None:
         if isinstance(attribute, AffineMapAttr):
-            space, names = _affine_space(attribute.data)
-            results = ", ".join(index.format() for index in from_map(attribute.data, names))
+            space, *names = _affine_space(attribute.data)
+            results = ", ".join(format_expr(expr, *names) for expr in attribute.data.results)
             self.print_string(f"affine_map<{space} -> ({results})>")
         elif isinstance(attribute, AffineSetAttr):
-            space, names = _affine_space(attribute.data)
+            space, *names = _affine_space(attribute.data)
             constraints = ", ".join(
-                f"{condition.index.format()} {'==' if condition.equality else '>='} 0"
-                for condition in conditions_of(attribute.data, names)
+                f"{format_expr(expr, *names)} {'==' if is_equality else '>='} 0"
+                for expr, is_equality in constraints_of(attribute.data)
             )
             self.print_string(f"affine_set<{space} : ({constraints})>")
         elif isinstance(attribute, DenseIntOrFPElementsAttr):
@@ -150,8 +149,8 @@ class _Printer(Printer):
                     elements._print_dense_list(elements.get_values(), elements.get_shape(), self)
 
 
-def _affine_space(space: Any) -> tuple[str, list[str]]:
+def _affine_space(space: Any) -> tuple[str, list[str], list[str]]:
     dims = [f"d{position}" for position in range(space.num_dims)]
     symbols = [f"s{position}" for position in range(space.num_symbols)]
     text = f"({', '.join(dims)})" + (f"[{', '.join(symbols)}]" if symbols else "")
-    return text, dims + symbols
+    return text, dims, symbols

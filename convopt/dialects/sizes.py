@@ -39,7 +39,7 @@ class IndexSizes:
         self._terms: dict[Variable, int] = {}
 
     def add(self, op: Operation) -> None:
-        if isinstance(op, affine.IndexedOp):
+        if isinstance(op, affine.IndexedOp) and not op.is_semi_affine:
             terms = self.count(op.get_indices())
             if isinstance(op, affine.ComputeIndexOp):
                 self._terms[op.results[0]] = terms

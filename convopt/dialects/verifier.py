@@ -1,5 +1,7 @@
 """Verifying IR, with errors that point at the source."""
 
+from contextlib import suppress
+
 from xdsl.dialects.builtin import AffineMapAttr, FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
@@ -7,7 +9,7 @@ from xdsl.traits import IsolatedFromAbove
 
 from convopt.dialects.affine import IndexedOp
 from convopt.dialects.arith import one_lane, require_signless
-from convopt.dialects.index import from_map
+from convopt.dialects.index import SemiAffineError, from_map
 from convopt.dialects.names import walk
 from convopt.dialects.sizes import IndexSizes, require_modest_type
 from convopt.dialects.unknown import written_name
@@ -103,4 +105,5 @@ def _verify_maps(op: Operation) -> None:
         if isinstance(attribute, AffineMapAttr):
             space = attribute.data
             names = [str(n) for n in range(space.num_dims + space.num_symbols)]
-            IndexSizes().count(from_map(space, names))
+            with suppress(SemiAffineError):
+                IndexSizes().count(from_map(space, names))

@@ -1,6 +1,6 @@
 """The `affine` dialect with upstream MLIR's syntax, and with `Index` views of its maps."""
 
-from xdsl.dialects.affine import ParallelOp, YieldOp
+from xdsl.dialects.affine import YieldOp
 from xdsl.ir import Dialect
 
 from convopt.dialects.affine.accesses import (
@@ -25,6 +25,8 @@ from convopt.dialects.affine.indexed import (
     MaxOp,
     MinOp,
 )
+from convopt.dialects.affine.linearizing import DelinearizeIndexOp, LinearizeIndexOp, basis_of
+from convopt.dialects.affine.parallel import ParallelOp
 
 __all__ = [
     "AccessOp",
@@ -34,21 +36,25 @@ __all__ = [
     "ApplyOp",
     "ComputeIndexOp",
     "Condition",
+    "DelinearizeIndexOp",
     "ForOp",
     "INDEX",
     "IfOp",
     "IndexLike",
     "IndexedOp",
+    "LinearizeIndexOp",
     "LoadOp",
     "MaxOp",
     "MinOp",
     "PARALLEL",
+    "ParallelOp",
     "PrefetchOp",
     "StoreOp",
     "UNROLL",
     "VectorLoadOp",
     "VectorStoreOp",
     "YieldOp",
+    "basis_of",
     "conditions_of",
     "load",
     "store",
@@ -69,5 +75,7 @@ Affine = Dialect(
         VectorStoreOp,
         YieldOp,
         ParallelOp,
+        LinearizeIndexOp,
+        DelinearizeIndexOp,
     ],
 )

@@ -36,8 +36,8 @@ from convopt.dialects.affine.indexed import (
     SingleMapOp,
 )
 from convopt.dialects.index import Index
-from convopt.dialects.index_syntax import parse_ssa_indices, print_ssa_indices
 from convopt.dialects.types import element_of, is_vector, shape_of, vector_of
+from convopt.dialects.index_syntax import parse_subscripts, print_ssa_exprs
 
 
 class AccessOp(SingleMapOp):
@@ -55,13 +55,15 @@ class AccessOp(SingleMapOp):
 
     def verify_indices(self) -> None:
         super().verify_indices()
-        if (count := len(self.get_indices())) != (rank := len(shape_of(self.buffer))):
+        if (count := len(self._map.results)) != (rank := len(shape_of(self.buffer))):
             raise VerifyException(f"{self.buffer.type} takes {rank} subscripts, not {count}")
 
     def _print_element(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_list(self._operands[: self.PLAIN_OPERANDS], printer.print_ssa_value)
-        print_ssa_indices(printer, self.get_indices())
+        with printer.in_square_brackets():
+            operands = self._operands[self.PLAIN_OPERANDS :]
+            print_ssa_exprs(printer, self._map.results, operands, self._map.num_dims)
 
 
 class _LoadOrStoreOp(AccessOp):
@@ -74,7 +76,7 @@ class _LoadOrStoreOp(AccessOp):
         if is_store:
             parser.parse_punctuation(",")
         buffer = parser.parse_unresolved_operand()
-        subscripts = parse_ssa_indices(parser)
+        affine_map, indices = parse_subscripts(parser)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         start = parser.pos
@@ -86,9 +88,12 @@ class _LoadOrStoreOp(AccessOp):
             moved_type = parser.parse_type()
         plain = [parser.resolve_operand(stored, moved_type)] if stored else []
         plain.append(parser.resolve_operand(buffer, cast(Attribute, buffer_type)))
-        op = cls._build(plain, subscripts, () if is_store else (moved_type,))
-        op.attributes.update(attributes)
-        return op
+        return cls.create(
+            operands=[*plain, *indices],
+            result_types=() if is_store else (moved_type,),
+            properties={"map": affine_map},
+            attributes=attributes,
+        )
 
     def print(self, printer: Printer) -> None:
         self._print_element(printer)
@@ -169,7 +174,7 @@ class PrefetchOp(AccessOp, IRDLOperation):
             return False
 
         buffer = parser.parse_unresolved_operand()
-        subscripts = parse_ssa_indices(parser)
+        affine_map, indices = parse_subscripts(parser)
         write = either("write", "read")
         parser.parse_punctuation(",")
         parser.parse_keyword("locality")
@@ -177,9 +182,8 @@ class PrefetchOp(AccessOp, IRDLOperation):
             locality = parser.parse_integer()
         is_data = either("data", "instr")
         parser.parse_punctuation(":")
-        op = cls.get(
-            parser.resolve_operand(buffer, parser.parse_type()), subscripts, write, locality
-        )
+        op = cls.get(parser.resolve_operand(buffer, parser.parse_type()), (), write, locality)
+        op.operands, op.properties["map"] = (op.buffer, *indices), affine_map
         op.properties["isDataCache"] = BoolAttr.from_bool(is_data)
         return op
 

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import (
     UnitAttr,
     i32,
 )
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, SSAValues
+from xdsl.ir import Block, Operation, Region, SSAValue, SSAValues
 from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExpr, AffineSet
 from xdsl.irdl import (
     traits_def,
@@ -36,7 +36,9 @@ from convopt.dialects.affine.indexed import (
     parse_map_operands,
     print_map_operands,
 )
+from convopt.dialects.affine_syntax import constraints_of
 from convopt.dialects.index import Index, from_expr, from_map
+from convopt.dialects.list_syntax import parse_result_types, print_result_types
 from convopt.dialects.names import NAME, name_attr
 
 PARALLEL = "conv.parallel"
@@ -119,11 +121,11 @@ class ForOp(IndexedOp, affine.ForOp):
 
     def verify_indices(self) -> None:
         super().verify_indices()
-        if not self.lower or not self.upper:
+        if not self.lowerBoundMap.data.results or not self.upperBoundMap.data.results:
             raise VerifyException("each bound needs at least one expression")
         if self.stride < 1:
             raise VerifyException(f"the step must be positive, not {self.stride}")
-        _verify_yield(self, self.body)
+        verify_yield(self, self.body)
 
     # xDSL's accessors for properties are slow, and the analyses ask for these all the time.
     @property
@@ -177,7 +179,7 @@ class ForOp(IndexedOp, affine.ForOp):
         self.attributes[UNROLL] = UnitAttr()
 
 
-def _verify_yield(op: Operation, region: Region) -> None:
+def verify_yield(op: Operation, region: Region) -> None:
     if len(region.blocks) != 1 or not isinstance(last := region.block.last_op, YieldOp):
         raise VerifyException("its body must be one block that ends in affine.yield")
     if last.operand_types != op.result_types:
@@ -196,12 +198,8 @@ class Condition:
 def conditions_of(affine_set: AffineSet, operands: Sequence[Any]) -> list[Condition]:
     dims, symbols = operands[: affine_set.num_dims], operands[affine_set.num_dims :]
     return [
-        Condition(
-            (from_expr(constraint.lhs, dims, symbols) - from_expr(constraint.rhs, dims, symbols))
-            * (-1 if constraint.kind is AffineConstraintKind.le else 1),
-            constraint.kind is AffineConstraintKind.eq,
-        )
-        for constraint in affine_set.constraints
+        Condition(from_expr(expr, dims, symbols), is_equality)
+        for expr, is_equality in constraints_of(affine_set)
     ]
 
 
@@ -214,9 +212,9 @@ class IfOp(IndexedOp, affine.IfOp):
         else_ops: Sequence[Operation] = (),
     ) -> Self:
         """A branch's `affine.yield` may be left out when it yields nothing."""
-        regions = [_terminated(Region(Block(then_ops))), Region()]
+        regions = [terminated(Region(Block(then_ops))), Region()]
         if else_ops:
-            regions[1] = _terminated(Region(Block(else_ops)))
+            regions[1] = terminated(Region(Block(else_ops)))
         result_types = cast(Operation, regions[0].block.last_op).operand_types
         op = cls.create(result_types=result_types, regions=regions)
         op.set_conditions(conditions)
@@ -251,23 +249,18 @@ class IfOp(IndexedOp, affine.IfOp):
     def verify_indices(self) -> None:
         affine_set = self.condition.data
         self._verify_indices(affine_set.num_dims + affine_set.num_symbols, len(self._operands))
-        _verify_yield(self, self.then_region)
+        verify_yield(self, self.then_region)
         if self.results or self.else_region.blocks:
-            _verify_yield(self, self.else_region)
+            verify_yield(self, self.else_region)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         condition = parser.parse_attribute()
         operands = parse_map_operands(parser)
-        types: list[Attribute] = []
-        if parser.parse_optional_punctuation("->"):
-            listed = parser.parse_optional_comma_separated_list(
-                parser.Delimiter.PAREN, parser.parse_type
-            )
-            types = [parser.parse_type()] if listed is None else list(listed)
-        regions = [_terminated(parser.parse_region(())), Region()]
+        types = parse_result_types(parser)
+        regions = [terminated(parser.parse_region(())), Region()]
         if parser.parse_optional_keyword("else"):
-            regions[1] = _terminated(parser.parse_region(()))
+            regions[1] = terminated(parser.parse_region(()))
         return cls.create(
             operands=operands,
             result_types=types,
@@ -280,10 +273,7 @@ class IfOp(IndexedOp, affine.IfOp):
         printer.print_string(" ")
         printer.print_attribute(self.condition)
         print_map_operands(printer, self._operands, self.condition.data.num_dims)
-        if self.results:
-            printer.print_string(" -> ")
-            with printer.in_parens():
-                printer.print_list(self.result_types, printer.print_attribute)
+        print_result_types(printer, self)
         for keyword, region in ((" ", self.then_region), (" else ", self.else_region)):
             if region.blocks:
                 printer.print_string(keyword)
@@ -291,7 +281,7 @@ class IfOp(IndexedOp, affine.IfOp):
         printer.print_op_attributes(self.attributes)
 
 
-def _terminated(region: Region) -> Region:
+def terminated(region: Region) -> Region:
     if not isinstance(region.blocks[0].last_op, YieldOp):
         region.blocks[0].add_op(YieldOp.get())
     return region

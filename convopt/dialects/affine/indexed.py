@@ -26,7 +26,7 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from convopt.dialects.index import Index, from_map, to_map, variables_of
+from convopt.dialects.index import Index, SemiAffineError, from_map, to_map, variables_of
 
 INDEX = IndexType()
 
@@ -70,10 +70,15 @@ class IndexedOp(Operation):
     def _verify_indices(self, expected_operands: int, operands: int) -> None:
         if expected_operands != operands:
             raise VerifyException(f"its map takes {expected_operands} operands, not {operands}")
+
+    @property
+    def is_semi_affine(self) -> bool:
+        """Whether it multiplies or divides by a symbol. Then it has no indices to get."""
         try:
             self.get_indices()
-        except ValueError as error:
-            raise VerifyException(str(error)) from None
+        except SemiAffineError:
+            return True
+        return False
 
     def verify_indices(self) -> None:
         self._verify_indices(0, 0)
@@ -139,7 +144,7 @@ class ComputeIndexOp(SingleMapOp):
 
     def verify_indices(self) -> None:
         super().verify_indices()
-        if not self.get_indices():
+        if not self._map.results:
             raise VerifyException("its map needs a result")
 
     @classmethod
