@@ -17,6 +17,8 @@ MAX_ELEMENTS = 1 << 48
 """Of a tensor, a buffer or an iteration space. It keeps every offset far inside 64 bits."""
 MAX_INDEX = 1 << 62
 """Of a number in a subscript or a loop bound."""
+MAX_BOUND = MAX_INDEX // 2
+"""Of the value of a loop bound, so that a step can be added to it and the other subtracted."""
 MAX_RANK = 32
 MAX_LANES = 1024
 MAX_NESTING = 64

@@ -5,11 +5,13 @@ from math import inf
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.index import Index, Interval
+from convopt.dialects.types import element_bits
+from convopt.limits import MAX_BOUND, MAX_ELEMENTS
 from convopt.multiples import ceil_div
 
 _PLAIN_TERMS = {BlockArgument}
@@ -103,6 +105,41 @@ def interval(index: Index) -> Interval:
     if index.is_constant:
         return Interval(index.constant, index.constant)
     return resolve(index).interval(range_of)
+
+
+def range_of_type(value: SSAValue) -> Interval:
+    """What an integer or an index can hold, taken as signed."""
+    half = 1 << (element_bits(value) - 1)
+    return Interval(-half, half - 1)
+
+
+def machine_interval(index: Index) -> Interval:
+    """`interval`, which also knows that an integer has only so many bits.
+
+    The steps do not use it: to them, a bound of 2^31 is as bad as none.
+    """
+    return resolve(index).interval(_machine_range)
+
+
+def _machine_range(value: object) -> Interval:
+    if loop := loop_of(value):
+        if constant_range(loop):
+            return range_of(value)
+        low = max(machine_interval(bound).low for bound in loop.lower)
+        high = min(machine_interval(bound).high for bound in loop.upper) - 1
+        return Interval(max(low, -MAX_BOUND), min(max(low, high), MAX_BOUND))
+    if (
+        not isinstance(value, SSAValue)
+        or (name := getattr(value.owner, "name", "")) == "memref.dim"
+    ):
+        return Interval(0, MAX_ELEMENTS)  # The extent of an axis.
+    span, room = range_of(value), range_of_type(value)
+    if isinstance(op := value.owner, Operation) and name.startswith("arith.index_cast"):
+        if value.type == affine.INDEX:
+            room = range_of_type(op.operands[0])
+            room = Interval(0, 2 * room.high + 1) if name.endswith("ui") else room
+            room = room if room.high < MAX_BOUND else range_of_type(value)
+    return Interval(max(span.low, room.low), min(span.high, room.high))
 
 
 def simplified(index: Index) -> Index:

@@ -1,11 +1,16 @@
 """The `scf` dialect, with what xDSL lacks: `scf.forall`, and the syntax of `scf.parallel`."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, i64
-from xdsl.dialects.utils import get_dynamic_index_list, split_dynamic_index_list
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, i1, i64
+from xdsl.dialects.utils import (
+    get_dynamic_index_list,
+    parse_assignment,
+    print_assignment,
+    split_dynamic_index_list,
+)
 from xdsl.ir import Block, Dialect, Operation, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -43,6 +48,20 @@ def _ended(region: Region, terminator: Operation) -> Region:
     return region
 
 
+def _parse_carried(
+    parser: Parser, keyword: str
+) -> tuple[list[Parser.Argument], Sequence[SSAValue]]:
+    """The arguments and the first values in `keyword(%a = %x, ...) -> (types)`, if it is there."""
+    start, pairs = parser.pos, []
+    if parser.parse_optional_keyword(keyword):
+        pairs = parser.parse_comma_separated_list(
+            parser.Delimiter.PAREN, lambda: parse_assignment(parser)
+        )
+    types = parse_result_types(parser)
+    inits = parser.resolve_operands([init for _, init in pairs], types, start)
+    return [argument.resolve(type_) for (argument, _), type_ in zip(pairs, types)], inits
+
+
 def _verify_yields(op: Operation) -> None:
     for region in op.regions:
         last = region.block.last_op if region.blocks else None
@@ -70,28 +89,28 @@ class ForOp(scf.ForOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def parse_assignment() -> tuple[Parser.UnresolvedArgument, Any]:
-            argument = parser.parse_argument(expect_type=False)
-            parser.parse_punctuation("=")
-            return argument, parser.parse_unresolved_operand()
-
-        start, (variable, lower) = parser.pos, parse_assignment()
+        start, (variable, lower) = parser.pos, parse_assignment(parser)
         bounds = [lower]
         for keyword in ("to", "step"):
             parser.parse_keyword(keyword)
             bounds.append(parser.parse_unresolved_operand())
-        carried = []
-        if parser.parse_optional_keyword("iter_args"):
-            carried = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_assignment)
-        types = parse_result_types(parser)
-        inits = parser.resolve_operands([init for _, init in carried], types, start)
+        arguments, inits = _parse_carried(parser, "iter_args")
         counter = parser.parse_type() if parser.parse_optional_punctuation(":") else _INDEX
         lower, upper, step = parser.resolve_operands(bounds, [counter] * 3, start)
-        arguments = [argument.resolve(type_) for (argument, _), type_ in zip(carried, types)]
         body = parser.parse_region([variable.resolve(counter), *arguments])
         op = cls(lower, upper, step, inits, _ended(body, scf.YieldOp()))
         op.attributes.update(parser.parse_optional_attr_dict())
         return op
+
+
+class WhileOp(scf.WhileOp):
+    def verify_(self) -> None:
+        test, body = (region.block for region in self.regions)
+        ends = [(op.name, op.operand_types) for block in (test, body) if (op := block.last_op)]
+        expected = [("scf.condition", (i1, *self.result_types)), ("scf.yield", self.operand_types)]
+        taken = test.arg_types, body.arg_types
+        if ends != expected or taken != (self.operand_types, self.result_types):
+            raise VerifyException("each region must take the types that the other passes on")
 
 
 class ParallelOp(scf.ParallelOp):
@@ -141,8 +160,6 @@ class InParallelOp(IRDLOperation):
 
 @irdl_op_definition
 class ForallOp(IRDLOperation):
-    """Only the form on memrefs, which has no `shared_outs`."""
-
     name = "scf.forall"
 
     lower = var_operand_def(_INDEX)
@@ -170,10 +187,10 @@ class ForallOp(IRDLOperation):
         return [get_dynamic_index_list(*pair, DYNAMIC_INDEX) for pair in self._lists()]
 
     def verify_(self) -> None:
-        if self.outputs or self.res:
-            raise VerifyException("shared_outs are not supported; bufferize it first")
+        if self.outputs.types != self.result_types:
+            raise VerifyException("its results must have the types of its shared_outs")
         for static, dynamic in self._lists():
-            is_whole = self.body.block.arg_types == (_INDEX,) * len(static)
+            is_whole = self.body.block.arg_types == (_INDEX,) * len(static) + self.result_types
             if not is_whole or list(static).count(DYNAMIC_INDEX) != len(dynamic):
                 raise VerifyException("each loop needs two bounds and a step")
 
@@ -188,16 +205,15 @@ class ForallOp(IRDLOperation):
             bounds = [[0] * len(variables), parse_list("in"), [1] * len(variables)]
         else:
             bounds = [parse_list(lead) for lead in ("=", "to", "step")]
-        if parser._current_token.text == "shared_outs":
-            parser.raise_error("shared_outs are not supported; bufferize it first")
+        shared, outputs = _parse_carried(parser, "shared_outs")
         static, dynamic = zip(*(split_dynamic_index_list(b, DYNAMIC_INDEX) for b in bounds))
         keys = "staticLowerBound", "staticUpperBound", "staticStep"
         end = InParallelOp.create(regions=[Region(Block())])
-        body = _ended(parser.parse_region(variables), end)
+        body = _ended(parser.parse_region([*variables, *shared]), end)
         attributes = parser.parse_optional_attr_dict()
         return cls.build(
-            operands=[*dynamic, []],
-            result_types=[[]],
+            operands=[*dynamic, outputs],
+            result_types=[[output.type for output in outputs]],
             properties={key: DenseArrayBase.from_list(i64, s) for key, s in zip(keys, static)}
             | {"mapping": attributes.pop("mapping", None)},
             regions=[body],
@@ -205,17 +221,22 @@ class ForallOp(IRDLOperation):
         )
 
     def print(self, printer: Printer) -> None:
-        print_mixed_list(printer, " ", self.body.block.args)
-        lower, upper, steps = self.bounds
+        (lower, upper, steps), arguments = self.bounds, self.body.block.args
+        print_mixed_list(printer, " ", arguments[: len(steps)])
         if set(lower) <= {0} and set(steps) <= {1}:
             print_mixed_list(printer, " in ", upper)
         else:
             _print_bounds(printer, lower, upper, steps)
+        if self.outputs:
+            with printer.delimited(" shared_outs(", ")"):
+                pairs = zip(arguments[len(steps) :], self.outputs)
+                printer.print_list(pairs, lambda pair: print_assignment(printer, *pair))
+        print_result_types(printer, self)
         printer.print_string(" ")
-        printer.print_region(self.body, False, False, False)
+        printer.print_region(self.body, False, False, bool(self.outputs))
         mapping = {} if self.mapping is None else {"mapping": self.mapping}
         printer.print_op_attributes(mapping | self.attributes)
 
 
-_OWN = (ForOp, ForallOp, IfOp, InParallelOp, ParallelOp)
+_OWN = (ForOp, ForallOp, IfOp, InParallelOp, ParallelOp, WhileOp)
 Scf = Dialect("scf", list({op.name: op for op in (*scf.Scf.operations, *_OWN)}.values()))

@@ -41,6 +41,21 @@ def has_dense_rows(value: SSAValue) -> bool:
     return is_static(value) and strides_of(value)[-1:] == (1,)
 
 
+def known_extent(value: SSAValue, axis: int) -> int | SSAValue | None:
+    """The extent of an axis, if the memref's type or the op that makes it says what it is."""
+    shape, op = shape_of(value), value.owner
+    if shape[axis] != DYNAMIC_INDEX:
+        return shape[axis]
+    nth = shape[:axis].count(DYNAMIC_INDEX)
+    if isinstance(op, memref.AllocOp | memref.AllocaOp):
+        return op.dynamic_sizes[nth]
+    if isinstance(op, memref.SubviewOp) and len(op.sizes) == shape.count(DYNAMIC_INDEX):
+        return op.sizes[nth]
+    if isinstance(op, memref.CastOp) and len(shape_of(op.source)) == len(shape):
+        return known_extent(op.source, axis)
+    return None
+
+
 def span_of(value: SSAValue, sizes: Sequence[int] | None = None) -> int:
     """The elements from the first to the last of a memref, or of a box of those `sizes` in it."""
     sizes = shape_of(value) if sizes is None else sizes

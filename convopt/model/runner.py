@@ -26,6 +26,7 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
 from convopt.errors import Error
+from convopt.frontend.loops import for_back_ends, is_foreign
 from convopt.frontend.signless import uses_signedness
 from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.limits import MAX_MEMORY_BYTES, refusing_excess, require_bytes
@@ -177,7 +178,7 @@ class NativeRunner(Runner):
 
 
 def is_loops(module: ModuleOp) -> bool:
-    return not _needs_lowering(module, _ABOVE_LOOPS)
+    return not _needs_lowering(module, _ABOVE_LOOPS) and not any(map(is_foreign, walk(module)))
 
 
 def as_loops(module: ModuleOp) -> ModuleOp:
@@ -194,7 +195,7 @@ def _lowered_from(module: ModuleOp, dialects: Sequence[str], pipeline: str) -> M
     """What a back end cannot execute as it stands is lowered in the plainest way, in a copy."""
     if _needs_lowering(module, dialects):
         run_passes(module := module.clone(), parse_pipeline(pipeline))
-    return module
+    return for_back_ends(module)
 
 
 def _needs_lowering(module: ModuleOp, dialects: Sequence[str]) -> bool:

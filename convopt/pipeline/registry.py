@@ -21,6 +21,7 @@ from convopt.pipeline.running import run_passes
 OWN_PASSES = {
     "convopt-pipeline": "pipeline.registry:ConvoptPipeline",
     "convert-linalg-to-conv": "frontend.linalg:ConvertLinalgToConv",
+    "raise-to-affine": "frontend.loops:RaiseToAffine",
     "conv-expand-gradients": "lowering.gradients:ConvExpandGradients",
     "conv-fold-padding": "passes.graph.fold_padding:ConvFoldPadding",
     "conv-fold-batch-norm": "passes.graph.fold_batch_norm:ConvFoldBatchNorm",
@@ -81,6 +82,7 @@ class ConvoptPipeline(ModulePass):
 def default_passes(algorithm: str = "auto", target: str = "host") -> list[ModulePass]:
     options: dict[str, dict[str, Any]] = {
         "convert-linalg-to-conv": {},
+        "raise-to-affine": {},
         "conv-expand-gradients": {},
         "conv-fold-padding": {},
         "conv-fold-batch-norm": {},

@@ -36,8 +36,8 @@ from convopt.dialects.affine.indexed import (
     SingleMapOp,
 )
 from convopt.dialects.index import Index
-from convopt.dialects.types import element_of, is_vector, shape_of, vector_of
 from convopt.dialects.index_syntax import parse_subscripts, print_ssa_exprs
+from convopt.dialects.types import element_of, is_vector, shape_of, vector_of
 
 
 class AccessOp(SingleMapOp):

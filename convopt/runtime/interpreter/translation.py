@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import TensorType
-from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.calls import callee_of
@@ -26,6 +26,7 @@ from convopt.runtime.interpreter.scalars import constant_value, semantics, stora
 from convopt.runtime.interpreter.tensors import EVALUATORS, evaluate
 
 _GUESSED_TRIP_COUNT = 8
+_TERMINATORS = ("affine.yield", "func.return", "scf.condition", "scf.yield")
 
 
 class Function:
@@ -44,7 +45,7 @@ def _block(frame: Frame, block: Block) -> Code:
     work, memory, nests = frame.work, frame.memory, len(frame.nests)
     *ops, terminator = block.ops
     translated = [_translate(frame, op) for op in ops]
-    if not isinstance(terminator, affine.YieldOp | ReturnOp):
+    if terminator.name not in _TERMINATORS:
         raise refusal_of(terminator, "the interpreter cannot execute {}")
     yielded = [frame.cell(value) for value in terminator.operands]
     # An index that only subscripts use has no cell, and is never computed on its own.
@@ -172,6 +173,29 @@ def _if(frame: Frame, op: affine.IfOp) -> Step:
     return step
 
 
+def _while(frame: Frame, op: Operation) -> Step:
+    inits, results = ([frame.cell(v) for v in values] for values in (op.operands, op.results))
+    test, body = (
+        (_block(frame, region.block), [frame.cell(argument) for argument in region.block.args])
+        for region in op.regions
+    )
+
+    def run(code: Code, arguments: Sequence[Cell], values: Sequence[Any]) -> list[Any]:
+        for cell, value in zip(arguments, values):
+            cell.value = value
+        return code.run()
+
+    def step() -> None:
+        frame.machine.batch.require_order()  # A lost bet could make it go on for ever.
+        goes_on, *values = run(*test, [cell.value for cell in inits])
+        while goes_on:
+            goes_on, *values = run(*test, run(*body, values))
+        for cell, value in zip(results, values):
+            cell.value = value
+
+    return step
+
+
 def _assert(frame: Frame, op: Operation) -> Step:
     condition, machine = frame.cell(op.operands[0]), frame.machine
 
@@ -227,5 +251,6 @@ _TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     "bufferization.to_tensor": _to_tensor,
     "cf.assert": _assert,
     "func.call": _call,
+    "scf.while": _while,
     "tensor.empty": _empty_tensor,
 }

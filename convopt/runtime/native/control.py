@@ -49,6 +49,29 @@ def emit_loop(
     return _merge(builder, [(before, inits), (latch, yielded)])
 
 
+def emit_while(
+    builder: Any,
+    inits: Sequence[Value],
+    test: Callable[[Sequence[Value]], Sequence[Value]],
+    body: Callable[[Sequence[Value]], Sequence[Value]],
+) -> list[Value]:
+    """`test` gives a condition, and the values that go to `body` if it holds, and else out."""
+    before = builder.block
+    head, inside, after = map(builder.append_basic_block, ("while", "do", "done"))
+    builder.branch(head)
+    builder.position_at_end(head)
+    phis = [builder.phi(value.type) for value in inits]
+    goes_on, *values = test(phis)
+    builder.cbranch(goes_on, inside, after)
+    builder.position_at_end(inside)
+    for phi, first, later in zip(phis, inits, body(values)):
+        phi.add_incoming(first, before)
+        phi.add_incoming(later, builder.block)
+    builder.branch(head)
+    builder.position_at_end(after)
+    return values
+
+
 def _trip_count(lower: Value, upper: Value, step: int) -> int | None:
     if isinstance(lower, ir.Constant) and isinstance(upper, ir.Constant):
         return max(0, ceil_div(upper.constant - lower.constant, step))

@@ -5,7 +5,7 @@ workspace. It returns 0, or the number of the run-time check that failed.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -39,7 +39,7 @@ from convopt.errors import Error, failed_assertion
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.multiples import round_up
 from convopt.runtime.native.arithmetic import emit_arithmetic
-from convopt.runtime.native.control import emit_branch, emit_loop
+from convopt.runtime.native.control import emit_branch, emit_loop, emit_while
 from convopt.runtime.native.dot import emit_dot
 from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
 from convopt.runtime.native.masked import masked_load, masked_store, wants_mask
@@ -147,7 +147,7 @@ class FunctionEmitter:
                 except Error as error:
                     raise Error(error.message, error.location or op, error.notes) from None
         self._workspace_top = top
-        if isinstance(terminator, affine.YieldOp) and any(map(is_memref, terminator.operands)):
+        if not isinstance(terminator, func.ReturnOp) and any(map(is_memref, terminator.operands)):
             raise Error(
                 "a loop or a condition that yields a memref cannot run natively", terminator
             )
@@ -162,6 +162,8 @@ class FunctionEmitter:
             return self._loop(op)
         if isinstance(op, affine.IfOp):
             return self._branch(op)
+        if op.name == "scf.while":
+            return self._while(op)
         if isinstance(op, affine.ComputeIndexOp):
             comparison = ">" if isinstance(op, affine.MaxOp) else "<"
             return [self.indices.extreme(op.get_indices(), comparison)]
@@ -279,6 +281,16 @@ class FunctionEmitter:
         unroll = is_unrolled(loop) or (picks_lanes and 0 < (loop.trip_count or 0) <= 64)
         inits = [self.values[value] for value in loop.inits]
         return emit_loop(self.builder, (lower, upper, loop.stride), inits, body, unroll)
+
+    def _while(self, op: Operation) -> list[Value]:
+        before = self.builder.block
+
+        def emit(block: Block, arguments: Sequence[Value]) -> list[Value]:
+            self.values.update(zip(block.args, arguments))
+            return self.emit_block(block, before)
+
+        test, body = (partial(emit, region.block) for region in op.regions)
+        return emit_while(self.builder, [self.values[value] for value in op.operands], test, body)
 
     def _branch(self, op: affine.IfOp) -> list[Value]:
         tests = [

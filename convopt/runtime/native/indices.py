@@ -16,14 +16,13 @@ from convopt.dialects.affine import UNROLL
 from convopt.dialects.index import Division, Index
 from convopt.dialects.types import element_of
 from convopt.dialects.views import offset_of
-from convopt.limits import MAX_INDEX
+from convopt.limits import MAX_BOUND
 from convopt.runtime.native.arithmetic import Require
 from convopt.runtime.native.types import INDEX, Value, llvm_type, stored_type
 
 CHECKED_ARITHMETIC = {f"arith.{kind}i": f"s{kind}_with_overflow" for kind in ("add", "sub", "mul")}
 """The analyses look through these ops on indices."""
 _OVERFLOW = "an index overflows"
-_MAX_BOUND = MAX_INDEX // 2
 
 
 @dataclass
@@ -111,8 +110,8 @@ class IndexEmitter:
     def require_small(self, bound: Value, indices: Sequence[Index]) -> None:
         """`bound` is one of `indices`. A loop adds its step to it, and subtracts the other."""
         if not all(map(_is_small, indices)):
-            moved = self._builder.add(bound, INDEX(_MAX_BOUND))
-            self._require(self._builder.icmp_unsigned("<", moved, INDEX(2 * _MAX_BOUND)), _OVERFLOW)
+            moved = self._builder.add(bound, INDEX(MAX_BOUND))
+            self._require(self._builder.icmp_unsigned("<", moved, INDEX(2 * MAX_BOUND)), _OVERFLOW)
 
     def _term(self, term: Any) -> Value:
         if not isinstance(term, Division):
@@ -171,7 +170,7 @@ def _is_unrolled(term: Any) -> bool:
 
 def _is_small(index: Index) -> bool:
     span = interval(index)
-    return span.low > -_MAX_BOUND and span.high < _MAX_BOUND
+    return span.low > -MAX_BOUND and span.high < MAX_BOUND
 
 
 def advance(builder: Any, pointer: Value, count: Value, element: Any) -> Value:
