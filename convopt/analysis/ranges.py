@@ -5,7 +5,7 @@ from math import inf
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
@@ -128,17 +128,14 @@ def _machine_range(value: object) -> Interval:
         low = max(machine_interval(bound).low for bound in loop.lower)
         high = min(machine_interval(bound).high for bound in loop.upper) - 1
         return Interval(max(low, -MAX_BOUND), min(max(low, high), MAX_BOUND))
-    if (
-        not isinstance(value, SSAValue)
-        or (name := getattr(value.owner, "name", "")) == "memref.dim"
-    ):
+    name = value.op.name if isinstance(value, OpResult) else ""
+    if not isinstance(value, SSAValue) or name == "memref.dim":
         return Interval(0, MAX_ELEMENTS)  # The extent of an axis.
     span, room = range_of(value), range_of_type(value)
-    if isinstance(op := value.owner, Operation) and name.startswith("arith.index_cast"):
-        if value.type == affine.INDEX:
-            room = range_of_type(op.operands[0])
-            room = Interval(0, 2 * room.high + 1) if name.endswith("ui") else room
-            room = room if room.high < MAX_BOUND else range_of_type(value)
+    if isinstance(value, OpResult) and name.startswith("arith.index_cast"):
+        source = range_of_type(value.op.operands[0])
+        if source.high < room.high:
+            room = Interval(0, 2 * source.high + 1) if name.endswith("ui") else source
     return Interval(max(span.low, room.low), min(span.high, room.high))
 
 

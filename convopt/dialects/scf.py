@@ -73,6 +73,7 @@ class IfOp(scf.IfOp):
     """One result type needs no parentheses."""
 
     def verify_(self) -> None:
+        super().verify_()
         _verify_yields(self)
 
     @classmethod
@@ -105,6 +106,7 @@ class ForOp(scf.ForOp):
 
 class WhileOp(scf.WhileOp):
     def verify_(self) -> None:
+        super().verify_()
         test, body = (region.block for region in self.regions)
         ends = [(op.name, op.operand_types) for block in (test, body) if (op := block.last_op)]
         expected = [("scf.condition", (i1, *self.result_types)), ("scf.yield", self.operand_types)]
@@ -190,7 +192,7 @@ class ForallOp(IRDLOperation):
         if self.outputs.types != self.result_types:
             raise VerifyException("its results must have the types of its shared_outs")
         for static, dynamic in self._lists():
-            is_whole = self.body.block.arg_types == (_INDEX,) * len(static) + self.result_types
+            is_whole = self.body.block.arg_types == (*[_INDEX] * len(static), *self.result_types)
             if not is_whole or list(static).count(DYNAMIC_INDEX) != len(dynamic):
                 raise VerifyException("each loop needs two bounds and a step")
 

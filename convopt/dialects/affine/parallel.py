@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects.builtin import (
     AffineMapAttr,
@@ -73,10 +73,10 @@ class ParallelOp(IRDLOperation):
         """A map for each loop, and the operands that these maps share."""
         lower = self.lowerBoundsMap.data
         whole, cut = self.upperBoundsMap.data if is_upper else lower, _operand_count(lower)
-        counts = (self.upperBoundsGroups if is_upper else self.lowerBoundsGroups).get_values()
+        counts: Any = (self.upperBoundsGroups if is_upper else self.lowerBoundsGroups).get_values()
         maps = [
             AffineMap(whole.num_dims, whole.num_symbols, whole.results[start:end])
-            for start, end in pairwise(accumulate(map(int, counts), initial=0))
+            for start, end in pairwise(accumulate(counts, initial=0))
         ]
         return maps, self.operands[cut:] if is_upper else self.operands[:cut]
 

@@ -7,7 +7,7 @@ from convopt.dialects.linalg.elementwise import ElementwiseOp, KindAttr
 from convopt.dialects.linalg.indexing import Indexing, indexing_of, is_structured, numbered_loops
 from convopt.dialects.linalg.map_reduce import MapOp, ReduceOp
 from convopt.dialects.linalg.named import NAMED_OPS, QUANTIZED, CastAttr, NamedOp
-from convopt.dialects.linalg.syntax import GenericOp
+from convopt.dialects.linalg.syntax import GenericOp, IndexOp
 from convopt.dialects.linalg.unstructured import PackingOp, PackOp, SoftmaxOp, UnpackOp
 
 __all__ = [
@@ -23,6 +23,6 @@ __all__ = [
     "numbered_loops",
 ]
 
-_OWN = (GenericOp, ElementwiseOp, MapOp, ReduceOp, SoftmaxOp, PackOp, UnpackOp, *NAMED_OPS)
+_OWN = (GenericOp, IndexOp, ElementwiseOp, MapOp, ReduceOp, SoftmaxOp, PackOp, UnpackOp, *NAMED_OPS)
 _BY_NAME = {op.name: op for op in (*linalg.Linalg.operations, *_OWN)}
 Linalg = Dialect("linalg", list(_BY_NAME.values()), [*linalg.Linalg.attributes, CastAttr, KindAttr])

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, IndexType, StringAttr
 from xdsl.dialects.linalg import ops
 from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
 from xdsl.ir import SSAValue
+from xdsl.irdl import traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.traits import NoMemoryEffect
 
 from convopt.dialects.conv.syntax import parse_types
 from convopt.errors import Error
@@ -70,3 +72,18 @@ class GenericOp(ops.GenericOp):
         op = cls(inputs, outputs, body, cast(Any, maps), iterators, results, doc, call)
         op.attributes.update(given)
         return op
+
+
+class IndexOp(ops.IndexOp):
+    """xDSL allows it only in `linalg.generic`, but bufferizing puts it in `linalg.map` too."""
+
+    traits = traits_def(NoMemoryEffect())
+
+    def verify_(self) -> None:
+        around = self.parent_op()
+        while around is not None and around.dialect_name() != "linalg":
+            around = around.parent_op()
+        if around is None:
+            raise Error(f"'{self.name}' must be in the body of a linalg op")
+        if self.dim.value.data < 0 or self.operands or self.result_types != (IndexType(),):
+            raise Error(f"'{self.name}' takes the number of a loop, and gives an index")

@@ -49,8 +49,9 @@ def _nest(
     """A loop for each argument of `body`. `combine` adds a yielded value to the total so far."""
     counters: list[SSAValue] = []
     outcome: Values = ()
-    for depth, (argument, *limits) in enumerate(zip(body.args, *bounds)):
-        inner, (counter, *carried), results = w.loop(argument.name_hint or "i", *limits, inits)
+    for depth, (argument, lower, upper, step) in enumerate(zip(body.args, *bounds)):
+        name = argument.name_hint or "i"
+        inner, (counter, *carried), results = w.loop(name, lower, upper, step, inits)
         if depth:
             w.give(*results)
         else:

@@ -73,7 +73,7 @@ class _Raiser:
                     self.visit(value.owner)  # pyright: ignore[reportArgumentType]
 
     def _hoist(self, value: SSAValue) -> bool:
-        """Move the definition of a value that no loop changes out of all loops, if it cannot fail."""
+        """Move a value out of all loops, if none changes it and computing it cannot fail."""
         op = value.owner
         if not isinstance(op, Operation) or op.parent is self._top:
             return op is self._top or isinstance(op, Operation)
@@ -89,7 +89,7 @@ class _Raiser:
     def _usable(
         self, indices: Sequence[Index], at: Operation, is_strict: bool
     ) -> list[Index] | None:
-        """The same indices over values of the type `index`. None if they must be affine and are not."""
+        """The indices over values of the type `index`. None if they must be affine and are not."""
         variables = variables_of(indices)
         if is_strict and not is_affine(*indices):
             return None
@@ -182,7 +182,7 @@ class _Raiser:
             end.operands, end.location = (
                 op.results,
                 op.location,
-            )  # The operands are for their types.
+            )  # For now, the types count.
         raised = affine.IfOp.get(conditions, ends[:1], ends[1:] if has_else else ())
         insert_before(op, raised)
         for end, region in zip(ends[: 2 if has_else else 1], (then, otherwise)):

@@ -40,7 +40,9 @@ def _structured(w: Writer, op: Operation) -> None:
     for loop, extent in zip(indexing.loops, extents):
         w, (counters[loop],), _ = w.loop(loop, 0, extent)
     for inner in [inner for inner in walk(op) if inner.name == "linalg.index"]:
-        replace(inner, [counters[indexing.loops[_number(inner, "dim")]]])
+        if (number := _number(inner, "dim")) >= len(counters):
+            raise Error(f"it has no loop {number} for '{inner.name}'")
+        replace(inner, [counters[indexing.loops[number]]])
     in_counters = {loop: Index.of(counter) for loop, counter in counters.items()}
     places = [[w.index(i.substitute(in_counters)) for i in each] for each in indexing.subscripts]
     for argument, operand, place in zip(body.args, op.operands, places):

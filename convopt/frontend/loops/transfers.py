@@ -54,7 +54,11 @@ def _transfer(w: Writer, op: Transfer) -> Values:
 
     def by_lane(w: Writer) -> Values:
         count = lanes if is_inside else w.compute(arith.MinSIOp, lanes, room)
-        inits = [w.emit(vector.BroadcastOp(op.padding, moved.type))] if is_read else []
+        inits = (
+            [w.emit(vector.BroadcastOp(op.padding, moved.type))]
+            if isinstance(op, vector.TransferReadOp)
+            else []
+        )
         body, (lane, *carried), results = w.loop("lane", 0, count, 1, inits)
         place = list(op.indices)
         place[axis] = body.compute(arith.AddiOp, place[axis], lane)

@@ -10,7 +10,7 @@ memref.global @state : memref<2xi8> = uninitialized
 func.func @accesses(%A: memref<8x8xf32>, %B: memref<8x8xf32>, %n: index) {
   // CHECK-NEXT: affine.for %i_2 = max affine_map<()[s0] -> (0, s0 - 3)>()[%n] to 8 step 2 {
   affine.for %i_2 = max affine_map<()[s0] -> (0, s0 - 3)>()[%n] to 8 step 2 {
-    // CHECK-NEXT: affine.load %A[%i_2 + %n, (%i_2 + 1) floordiv 2] {kept} : memref<8x8xf32>
+    // CHECK-NEXT: affine.load %A[%i_2 + symbol(%n), %i_2 ceildiv 2] {kept} : memref<8x8xf32>
     %x = affine.load %A[%i_2 + symbol(%n), %i_2 ceildiv 2] {kept} : memref<8x8xf32>
     // CHECK-NEXT: affine.store %x, %B[-%i_2 + 7, %i_2 mod 3] : memref<8x8xf32>
     affine.store %x, %B[7 - %i_2, %i_2 mod 3] : memref<8x8xf32>

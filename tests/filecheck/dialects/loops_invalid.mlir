@@ -41,7 +41,7 @@ func.func @f(%A: memref<8xf32>, %n: index) {
 // -----
 
 func.func @f(%A: memref<8xf32>, %n: index) {
-  // expected-error @+1 {{needs a positive constant on its right}}
+  // expected-error @+1 {{this is not affine}}
   %x = affine.apply affine_map<(d0) -> (d0 floordiv -2)>(%n)
   return
 }

@@ -3,7 +3,7 @@
 // The last strip is cut short.
 // CHECK-LABEL: @remainder(
 // CHECK: affine.for %i_o = 0 to 3
-// CHECK-NEXT: affine.for %i_i = 0 to min affine_map<(d0) -> (4, -d0 * 4 + 10)>(%i_o)
+// CHECK-NEXT: affine.for %i_i = 0 to min affine_map<(d0) -> (4, d0 * -4 + 10)>(%i_o)
 // CHECK-NEXT: %A[%i_o * 4 + %i_i]
 func.func @remainder(%A: memref<16xi32>, %x: i32) {
   affine.for %i = 0 to 10 {
