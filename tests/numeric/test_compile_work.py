@@ -1,10 +1,13 @@
 """How much work compiling takes, in counts that are the same on every machine."""
 
 import pytest
+from onnx_models import assert_matches_onnxruntime, model_of, normal
 
 from convopt.analysis import polyhedra
 from convopt.errors import Error
-from convopt.ir import parse_module
+from convopt.frontend.onnx import import_onnx
+from convopt.ir import ConvolutionOp, ElementwiseOp, parse_module, walk
+from convopt.passes.graph.fuse_epilogue import MAX_READS, MAX_SCALAR_OPS
 from convopt.pipeline import parse_pipeline, run_passes
 
 
@@ -44,3 +47,39 @@ def test_one_row_more_is_a_dependence(name):
 def test_tiles_that_overlap_are_a_dependence():
     with pytest.raises(Error, match="cannot run %o in parallel"):
         parallelize(f"({ROW} floordiv 5) * 2 + %k, {ROW} mod 5")
+
+
+IMAGE = "(float[1, 4, 5, 6] x) => (float[] y)"
+
+
+def chain(length, node):
+    """A convolution, and then `node` again and again, with a new constant `c` each time."""
+    nodes = " ".join(f"v{n + 1} = {node.format(v=f'v{n}', c=f'c{n}')}" for n in range(length))
+    constants = {f"c{n}": normal(4, 5, 6, seed=n) for n in range(length)}
+    body = f"v0 = Conv(x, w) {nodes} y = Neg(v{length})"
+    return model_of(IMAGE, body, w=normal(4, 4, 1, 1), **constants)
+
+
+def many_inputs(count, op):
+    names = [f"v{n}" for n in range(count)]
+    body = " ".join(f"{name} = Conv(x, w{name})" for name in names)
+    filters = {f"w{name}": normal(4, 4, 1, 1, seed=n) for n, name in enumerate(names)}
+    return model_of(IMAGE, f"{body} y = {op}({', '.join(names)})", **filters)
+
+
+LONG = {
+    "additions": lambda: chain(50, "Add({v}, {c})"),
+    "activations": lambda: chain(100, "Softsign({v})"),
+    **{op: lambda op=op: many_inputs(20, op) for op in ("Sum", "Mean", "Max")},
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_no_op_grows_with_the_graph(name):
+    run_passes(module := import_onnx(model := LONG[name]()), parse_pipeline("conv-fuse-epilogue"))
+    kinds = ConvolutionOp | ElementwiseOp
+    bodies = [op.regions[0].block for op in walk(module) if isinstance(op, kinds)]
+    assert 1 < len(bodies) <= 20
+    assert max(len(body.args) for body in bodies) <= MAX_READS
+    assert max(len(body.ops) for body in bodies) <= MAX_SCALAR_OPS + 1
+    assert_matches_onnxruntime(model)

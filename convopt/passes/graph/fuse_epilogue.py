@@ -7,7 +7,8 @@
 It merges an op that is its producer's only user and reads each element once. Always legal: tensors
 are values, so the producer may move down to its only user, where the user's other operands exist.
 Nothing is computed twice. A result with blocked channels or a halo is left alone. An integer that
-is clamped to fit is not narrowed and widened in between.
+is clamped to fit is not narrowed and widened in between. Merging stops at 16 reads or 64
+scalar ops: one more pass over memory then costs little, and LLVM's time grows faster than a kernel.
 """
 
 from collections import Counter
@@ -31,6 +32,10 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import walk
 from convopt.dialects.types import shape_of
 
+# With 200 reads in one epilogue LLVM took 20 s, most of it to choose the loops' pointers.
+MAX_READS = 16
+MAX_SCALAR_OPS = 64
+
 
 def fuse_producer(consumer: ElementwiseOp) -> Operation | None:
     """The op that replaces `consumer` and one of its producers; None if none can merge."""
@@ -39,10 +44,19 @@ def fuse_producer(consumer: ElementwiseOp) -> Operation | None:
     # Convolutions come last, since a convolution takes in nothing further.
     for kind, fuse in ((ElementwiseOp, _fuse_elementwise), (ConvolutionOp, _fuse_convolution)):
         for value in reversed(consumer.operands):
-            order = _read_one_to_one(value, consumer) if isinstance(value.owner, kind) else None
+            if not isinstance(value.owner, kind) or not _stays_small(value.owner, consumer):
+                continue
+            order = _read_one_to_one(value, consumer)
             if order is not None and (fused := fuse(cast(Any, value.owner), consumer, order)):
                 return fused
     return None
+
+
+def _stays_small(producer: Operation, consumer: ElementwiseOp) -> bool:
+    """A block's arguments are what it reads, and its last op only yields."""
+    first, second = producer.regions[0].block, consumer.body.block
+    reads = len(first.args) + sum(value.owner is not producer for value in consumer.operands)
+    return reads <= MAX_READS and len(first.ops) + len(second.ops) - 2 <= MAX_SCALAR_OPS
 
 
 def _read_one_to_one(value: SSAValue, consumer: ElementwiseOp) -> list[str] | None:

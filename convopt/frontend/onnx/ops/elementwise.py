@@ -1,6 +1,7 @@
 """Arithmetic, activations and casts. Most are one formula."""
 
 import operator
+from collections.abc import Callable
 from functools import partial, reduce
 from math import pi, sqrt
 
@@ -26,6 +27,20 @@ def _formula(formula: Formula, **defaults: float) -> Converter:
         return build.map(partial(formula, **attributes), *operands)
 
     return convert
+
+
+def _in_pairs(formula: Formula) -> Callable[[Node, Builder], Tensor]:
+    """Any number of inputs, two at a time, so that each can be added as soon as it is computed."""
+
+    def convert(node: Node, build: Builder) -> Tensor:
+        first, *others = (node[position] for position in range(len(node.inputs)))
+        return reduce(partial(build.map, formula), others, first)
+
+    return convert
+
+
+def _mean(node: Node, build: Builder) -> Tensor:
+    return build.map(lambda total: total / len(node.inputs), _in_pairs(operator.add)(node, build))
 
 
 def _function(kind: type[Operation]) -> Converter:
@@ -126,10 +141,10 @@ CONVERTERS: dict[str, Converter] = {
     "Div": _formula(operator.truediv),
     "Neg": _formula(lambda x: -x),
     "Pow": _pow,
-    "Sum": _formula(lambda *xs: reduce(operator.add, xs)),
-    "Mean": _formula(lambda *xs: reduce(operator.add, xs) / len(xs)),
-    "Max": _formula(lambda *xs: reduce(Scalar.max, xs)),
-    "Min": _formula(lambda *xs: reduce(Scalar.min, xs)),
+    "Sum": _in_pairs(operator.add),
+    "Mean": _mean,
+    "Max": _in_pairs(Scalar.max),
+    "Min": _in_pairs(Scalar.min),
     "Abs": _formula(_abs),
     "Reciprocal": _formula(lambda x: 1 / x),
     "Ceil": _function(math.CeilOp),
