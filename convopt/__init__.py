@@ -1,19 +1,21 @@
 """convopt: a compiler for convolutions. `convopt.compile` is the way in."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from convopt.errors import Error
 
 if TYPE_CHECKING:
     from convopt.model import Layer, Model, compile
+    from convopt.schedule import Schedule
 
-__all__ = ["Error", "Layer", "Model", "compile"]
+__all__ = ["Error", "Layer", "Model", "Schedule", "compile"]
 
 
 def __getattr__(name: str) -> Any:
     # NumPy and LLVM load on first use, so that `convopt-opt` starts without them.
     if name in __all__:
-        from convopt import model
-
-        return getattr(model, name)
+        return getattr(
+            import_module(f"convopt.{'schedule' if name == 'Schedule' else 'model'}"), name
+        )
     raise AttributeError(f"module 'convopt' has no attribute {name!r}")

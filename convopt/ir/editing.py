@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TypeVar
 
@@ -21,11 +22,11 @@ from convopt.dialects.names import (
     name_of,
     named_values,
     set_name,
-    settle_names,
 )
 from convopt.errors import Error
 
 _Op = TypeVar("_Op", bound=Operation)
+_copies: ContextVar[list[dict[str, str]]] = ContextVar("copies")
 
 
 def block_of(op: Operation) -> Block:
@@ -78,7 +79,9 @@ class Namer:
 
     @cached_property
     def _taken(self) -> set[str]:
-        return set(settle_names(self._function))
+        # Settling the names here would rename a loop of which a step has just made a copy.
+        arguments = self._function.args if isinstance(self._function, FuncOp) else ()
+        return {*map(name_of, arguments), *(name_of(v) for _, v in named_values(self._function))}
 
     def __call__(self, wanted: str) -> str:
         self._taken.add(name := fresh_name(wanted, self._taken))
@@ -90,7 +93,18 @@ class Namer:
         for op, old in [(op, name_of(value)) for op, value in named_values(copy)]:
             renamed[old] = self(f"{old}_{suffix}")
             set_name(op, renamed[old])
+        _copies.get([]).append(renamed)
         return renamed
+
+
+@contextmanager
+def noting_copies() -> Iterator[list[dict[str, str]]]:
+    """Lists what `rename_copy` returns meanwhile, so that handles can follow the copies."""
+    token = _copies.set(copies := [])
+    try:
+        yield copies
+    finally:
+        _copies.reset(token)
 
 
 def clone(op: _Op, values: dict[SSAValue, SSAValue]) -> _Op:

@@ -1,99 +1,101 @@
 """`auto-schedule`: apply the recipe that fits each loop nest."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import prod
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import (
-    ALGORITHM,
-    SCHEDULE,
-    THREADS,
-    functions_of,
-    require_distinct_arguments,
-)
+from convopt.analysis.calls import ALGORITHM, SCHEDULE, functions_of, require_distinct_arguments
+from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan, plans_of
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
+from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
-from convopt.lowering.recipes.layer import schedule_layer
-from convopt.lowering.recipes.layer_nests import find_layer
-from convopt.lowering.recipes.layer_pair import is_pair, schedule_pair
+from convopt.lowering.recipes.fused_gemms import schedule_fused_gemms
+from convopt.lowering.recipes.gemm import schedule_gemm
+from convopt.lowering.recipes.matcher import plan_for
 from convopt.lowering.recipes.partial_sums import shorten_long_sums
-from convopt.lowering.recipes.patterns import find_contraction, is_scalar, scalar_nests
-from convopt.lowering.recipes.plain import best_product, schedule_product
-from convopt.lowering.recipes.schedule import Schedule
-from convopt.lowering.recipes.stencil import find_stencil, schedule_stencil
+from convopt.lowering.recipes.patterns import find_sum_of_products, is_scalar, scalar_nests
+from convopt.lowering.recipes.product import schedule_product
+from convopt.lowering.recipes.stencil import schedule_stencil
 from convopt.lowering.recipes.threads import share_among_threads
 from convopt.lowering.recipes.transposing import transpose_in_tiles
-from convopt.passes.loops.tensorize import DotNest, Tensorize, match_dot
+from convopt.multiples import ceil_div
+from convopt.passes.loops.tensorize import DotNest, match_dot
 from convopt.progress import track
+from convopt.schedule import Loop, Schedule
 from convopt.target import find_target
 
-
-def _use_dot_products(s: Schedule, nest: str) -> None:
-    if (contraction := find_contraction(s.loop(nest))) and isinstance(
-        match_dot(group := contraction.reductions[-1]), DotNest
-    ):
-        s.apply(Tensorize(name_of(group)))
-
-
-def _as_pair(s: Schedule, nest: str) -> None:
-    nests = map(s.loop, scalar_nests(s.function))
-    contracting = [loop for loop in nests if find_contraction(loop)]
-    if len(contracting) == 2 and contracting[0] is s.loop(nest):
-        layers = [layer for loop in contracting if (layer := find_layer(loop, s.target))]
-        if is_pair(layers):
-            schedule_pair(s, *layers)
+_RECIPES: dict[type[Plan], Callable[..., None]] = {
+    GemmPlan: schedule_gemm,
+    StencilPlan: schedule_stencil,
+    ProductPlan: schedule_product,
+}
 
 
-def _as_stencil(s: Schedule, nest: str) -> None:
-    if stencil := find_stencil(s.loop(nest)):
-        schedule_stencil(s, stencil)
+def _use_dot_products(s: Schedule, nest: Loop) -> None:
+    found = find_sum_of_products(nest.op)
+    if found and isinstance(match_dot(found.reductions[-1]), DotNest):
+        s.tensorize(s.loop(found.reductions[-1]))
 
 
-def _as_layer(s: Schedule, nest: str) -> None:
-    if layer := find_layer(s.loop(nest), s.target):
-        schedule_layer(s, layer)
+def _planned(s: Schedule) -> Iterator[tuple[Contraction, Plan]]:
+    """The kernel's contractions that are still plain, each with its plan."""
+    for found in filter(None, map(find_sum_of_products, scalar_nests(s.function))):
+        for plan in plans_of(s.function):
+            if plan.columns in map(name_of, found.parallel) and _fits_registers(s, plan):
+                yield Contraction.of(s, found, plan), plan
 
 
-def _as_product(s: Schedule, nest: str) -> None:
-    if (contraction := find_contraction(s.loop(nest))) and (
-        product := best_product(contraction, s.target)
-    ):
-        schedule_product(s, product)
+def _fits_registers(s: Schedule, plan: Plan) -> bool:
+    """A plan that was made for wider vectors does not."""
+    return prod(plan.tile[:-1]) * ceil_div(plan.panel, s.target.lanes(4)) < s.target.registers
 
 
-_RECIPES = (
-    _use_dot_products,
-    _as_pair,
-    _as_stencil,
-    _as_layer,
-    _as_product,
-    transpose_in_tiles,
-    inline_gathers,
-    vectorize_nest,
-)
+def _follow_plans(s: Schedule) -> None:
+    match list(_planned(s)):
+        case [(first, GemmPlan() as first_plan), (second, GemmPlan(fused=True) as plan)]:
+            schedule_fused_gemms(s, first, first_plan, second, plan)
+        case planned:
+            for contraction, plan in planned:
+                _RECIPES[type(plan)](s, contraction, plan)
+
+
+def _follow_new_plan(kind: type[Plan], s: Schedule, nest: Loop) -> None:
+    if (found := find_sum_of_products(nest.op)) and (plan := plan_for(found, kind, s.target)):
+        _RECIPES[kind](s, Contraction.of(s, found, plan), plan)
 
 
 def schedule_function(s: Schedule) -> None:
     """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
-    refusals: dict[str, list[Error]] = {}
-    for recipe in _RECIPES:
-        for nest in scalar_nests(s.function):
-            if (
-                s.existing(nest)
-                and s.loop(nest).parent_op() is s.function
-                and is_scalar(s.loop(nest))
-            ):
-                with s.attempt(refusals.setdefault(nest, [])):
-                    recipe(s, nest)
+    refusals: dict[str, Error] = {}
+
+    def attempt(key: str, recipe: Callable[..., object], *nest: Loop) -> None:
+        try:
+            with s.atomically():
+                recipe(s, *nest)
+        except Error as refusal:
+            refusals.setdefault(key, refusal)
+
+    def on_each_nest(*recipes: Callable[[Schedule, Loop], object]) -> None:
+        for recipe in recipes:
+            for nest in s.loop(*scalar_nests(s.function)):
+                if nest and nest.op.parent_op() is s.function and is_scalar(nest.op):
+                    attempt(nest.name, recipe, nest)
+
+    on_each_nest(_use_dot_products)
+    attempt("plans", _follow_plans)
+    on_each_nest(partial(_follow_new_plan, GemmPlan), partial(_follow_new_plan, ProductPlan))
+    on_each_nest(transpose_in_tiles, inline_gathers, vectorize_nest)
     if ALGORITHM in s.function.attributes:  # Loops that a user wrote keep their rounding errors.
-        with s.attempt(refusals.setdefault("", [])):
-            shorten_long_sums(s)
-    share_among_threads(s, s.function)
-    for refusal, *_ in filter(None, refusals.values()):
+        attempt("long sums", shorten_long_sums)
+    share_among_threads(s)
+    for refusal in refusals.values():
         reason = "; ".join([refusal.message, *refusal.notes[:1]])
         remark(f"this nest is not fully scheduled: {reason}", refusal.location)
 
@@ -120,6 +122,4 @@ class AutoSchedule(ModulePass):
         for function in track(list(functions_of(op).values()), "Scheduling kernels"):
             if scalar_nests(function) and _may_reorder(function, op):
                 function.attributes.setdefault(SCHEDULE, StringAttr(""))
-                given = function.attributes.get(THREADS)
-                threads = max(given.value.data, 1) if isinstance(given, IntegerAttr) else 1
-                schedule_function(Schedule(function, replace(target, threads=threads)))
+                schedule_function(Schedule(function, target=target))

@@ -1,6 +1,6 @@
 """Estimates in cycles, from which algorithms and tile sizes are chosen.
 
-They only have to rank the choices. The rates are those of a recent x86 core with two FMA units.
+They only have to rank the choices. The machine's rates are those of the target.
 """
 
 from collections.abc import Sequence
@@ -9,30 +9,21 @@ from functools import lru_cache
 from itertools import product
 from math import gcd, prod
 
-from convopt.dot_products import best_dot_product
 from convopt.lowering.transform_code import Matrix, count_operations
 from convopt.multiples import ceil_div, round_up
 from convopt.target import Target
+from convopt.target.dot_products import best_dot_product
+from convopt.target.rates import Rates
 
-FMAS_PER_CYCLE = 2
-LOADS_PER_CYCLE = 2
-FMA_LATENCY = 4
-# Bytes per cycle, for one core. All are below the best of a Zen 5, since a kernel shares them with
-# its other operands. Memory can give 9, but the ResNets ran 2 to 5% faster when planned for this.
-L2_RATE = 32
-L3_RATE = 16
-MEMORY_RATE = 6.5
-SUM_ROUND_TRIP = 4  # A vector of sums goes to L2 and comes back to be transformed.
-SCALAR_CYCLES = 2  # For moving one element on its own.
+ROUND_TRIP = 4  # Cycles for a vector to go to L2, and to come back to be transformed.
 # Rows that are no fixed distance apart each take a general-purpose register.
-MAX_SCATTERED_ROWS = 8
+_MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
 _MAX_VECTORS = 4
 _RUN_CYCLES = 4  # For starting to write one more line of one more plane.
-# Beyond this, LLVM was seen to keep the constants of requantisation in registers and spill sums.
+# Beyond this, LLVM was seen to keep the constants of requantisation in registers, and to spill.
 _MAX_DOT_REGISTERS = 28
-_L3_SHARE = 16 << 20  # What one layer can count on.
-_L1_WAYS, _L1_WAY_BYTES = 8, 4096
+_PAGE_BYTES = 4096  # One way of L1 is a page long.
 
 
 @dataclass(frozen=True)
@@ -59,10 +50,16 @@ class RegisterTile:
     cycles: float
     """For the whole product."""
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.columns
 
-def rows_in_cache(row_bytes: int) -> int:
+
+def max_rows(step_bytes: int | None, target: Target) -> int:
     """How many rows that far apart can be read side by side without evicting each other."""
-    return min(MAX_ROWS, _L1_WAYS * _L1_WAY_BYTES // gcd(row_bytes, _L1_WAY_BYTES))
+    if step_bytes is None:
+        return _MAX_SCATTERED_ROWS
+    return min(MAX_ROWS, target.l1_ways * _PAGE_BYTES // gcd(step_bytes, _PAGE_BYTES))
 
 
 def padded_columns(columns: int, lanes: int) -> int:
@@ -71,8 +68,13 @@ def padded_columns(columns: int, lanes: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> RegisterTile:
-    """The fastest block of sums that fits the registers, `columns` wide if that is given."""
+def register_tile(
+    gemm: Gemm, target: Target, columns: int | None = None, height: int | None = None
+) -> RegisterTile:
+    """The fastest block of accumulators that fits the registers.
+
+    It is `columns` wide if that is given, and as near to `height` rows as it can be.
+    """
     lanes = target.lanes(gemm.element_bytes)
     widths = {min(count * lanes, gemm.columns) for count in range(1, _MAX_VECTORS + 1)}
     room = target.registers - _spare_registers(gemm, target)
@@ -82,13 +84,30 @@ def register_tile(gemm: Gemm, target: Target, columns: int | None = None) -> Reg
         for rows in range(1, min(gemm.rows, gemm.max_rows) + 1)
         if rows == 1 or _live_registers(gemm, rows, ceil_div(width, lanes), target) <= room
     ]
-    return min(tiles, key=lambda tile: tile.cycles)
+    return min(tiles, key=lambda tile: (height and abs(tile.rows - height) or 0, tile.cycles))
+
+
+def tile_for_unpacked(
+    gemm: Gemm, target: Target, columns: int | None = None, height: int | None = None
+) -> tuple[RegisterTile, bool]:
+    """The tile for a right operand in whole rows, and whether copying its panels pays."""
+    tile = register_tile(gemm, target, columns, height)
+    whole = register_tile(gemm, target, columns or gemm.columns, height)
+    copying = copy_cycles(gemm.depth, gemm.columns, gemm.element_bytes, target)
+    is_panel = whole.columns == gemm.columns <= _MAX_VECTORS * target.lanes(gemm.element_bytes)
+    return (whole, False) if is_panel and whole.cycles <= tile.cycles + copying else (tile, True)
+
+
+def parts(gemm: Gemm, tile: RegisterTile, target: Target) -> int:
+    """Into how many parts to cut the depth, for a panel to stay in L2. 0 if it does anyway."""
+    spilled = gemm.depth * tile.columns * gemm.element_bytes // (target.l2_bytes // 2)
+    return spilled and spilled + 1
 
 
 def _live_registers(gemm: Gemm, rows: int, vectors: int, target: Target) -> int:
-    """The sums, one row of the right operand, and what later steps use again of the left."""
-    sums, is_by_lane = rows * vectors, steps_per_load(gemm, target) > 1
-    return sums + vectors + (sums if gemm.widens else rows if is_by_lane else 0)
+    """The accumulators, one row of the right operand, and what is used again of the left."""
+    tile, is_by_lane = rows * vectors, steps_per_load(gemm, target) > 1
+    return tile + vectors + (tile if gemm.widens else rows if is_by_lane else 0)
 
 
 def _spare_registers(gemm: Gemm, target: Target) -> int:
@@ -120,21 +139,19 @@ def _gemm_cycles(gemm: Gemm, rows: int, columns: int, target: Target) -> float:
 
 
 def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
-    sums = rows * vectors
-    loading = (
-        vectors + (rows / steps_per_load(gemm, target) if gemm.shares_rows else sums)
-    ) / LOADS_PER_CYCLE
-    streaming = vectors * target.vector_bytes / L2_RATE
-    if sums + vectors >= target.registers:  # Spilled: each sum is loaded and stored.
-        loading += sums
-    step = max(max(sums, target.sums_in_flight) / FMAS_PER_CYCLE, loading, streaming)
+    fmas, rates = rows * vectors, target.rates
+    left = rows / steps_per_load(gemm, target) if gemm.shares_rows else fmas
+    loading, streaming = (vectors + left) / rates.loads, vectors * target.vector_bytes / rates.l2
+    if fmas + vectors >= target.registers:  # Spilled: each accumulator is loaded and stored.
+        loading += fmas
+    step = max(max(fmas, rates.accumulators_in_flight) / rates.fmas, loading, streaming)
     # Loads are never quite free, and the pipeline drains at the end of each tile.
-    return gemm.depth * (step + (loading + streaming) / 16) + sums + 4 * FMA_LATENCY
+    return gemm.depth * (step + (loading + streaming) / 16) + fmas + 4 * rates.fma_latency
 
 
 @dataclass(frozen=True)
 class Stencil:
-    """The sizes of the sums of one plane, where vectors run along its lines."""
+    """The sizes of one plane of the result, where vectors run along its lines."""
 
     filters: int
     lines: int
@@ -143,83 +160,90 @@ class Stencil:
     element_bytes: int
 
 
-@dataclass(frozen=True)
-class StencilTile:
-    filters: int
-    lines: int
-    columns: int
-    cycles: float
-    """For the whole plane, rounded up to whole tiles."""
-
-
 @lru_cache(maxsize=4096)
-def stencil_tile(stencil: Stencil, target: Target, must_divide: bool = False) -> StencilTile:
+def stencil_tile(stencil: Stencil, target: Target) -> tuple[int, int, int]:
+    """The filters, lines and columns of the fastest register tile."""
     lanes, tiles = target.lanes(stencil.element_bytes), []
     sizes = stencil.filters, stencil.lines, ceil_div(stencil.columns, lanes)
-    for tile in product(*(range(1, min(size, MAX_ROWS) + 1) for size in sizes)):
-        filters, lines, vectors = tile
-        sums, inputs = prod(tile), lines * vectors
-        # Besides the sums: one line of inputs, and the weights that the next line uses again.
-        if (
-            sums + (vectors if filters > 1 else 1) + (filters if lines > 1 else 1)
-            >= target.registers
-        ):
-            continue
-        if must_divide and any(size % side for size, side in zip(sizes, tile)):
-            continue
-        loading = inputs + filters / LOADS_PER_CYCLE  # An unaligned vector takes two accesses.
-        step = max(max(sums, target.sums_in_flight) / FMAS_PER_CYCLE, loading) + loading / 8
-        each = stencil.depth * step + 2 * sums + 4 * FMA_LATENCY + _RUN_CYCLES * filters * lines
-        cycles = each * prod(map(ceil_div, sizes, tile))
-        tiles.append(StencilTile(filters, lines, min(vectors * lanes, stencil.columns), cycles))
-    return min(tiles, key=lambda option: option.cycles)
+    for filters, lines, vectors in product(*(range(1, min(size, MAX_ROWS) + 1) for size in sizes)):
+        # Besides the accumulators: one line of inputs, and the weights that the next line uses.
+        others = (vectors if filters > 1 else 1) + (filters if lines > 1 else 1)
+        if filters * lines * vectors + others < target.registers:
+            tiles.append((filters, lines, min(vectors * lanes, stencil.columns)))
+    return min(tiles, key=lambda tile: stencil_cycles(stencil, tile, target))
+
+
+def stencil_cycles(stencil: Stencil, tile: Sequence[int], target: Target) -> float:
+    """For the whole plane, rounded up to whole tiles."""
+    (filters, lines, columns), rates = tile, target.rates
+    inputs = lines * ceil_div(columns, target.lanes(stencil.element_bytes))
+    fmas = filters * inputs
+    loading = (2 * inputs + filters) / rates.loads  # An unaligned vector takes two accesses.
+    step = max(max(fmas, rates.accumulators_in_flight) / rates.fmas, loading) + loading / 8
+    each = stencil.depth * step + 2 * fmas + 4 * rates.fma_latency + _RUN_CYCLES * filters * lines
+    return each * prod(map(ceil_div, (stencil.filters, stencil.lines, stencil.columns), tile))
 
 
 @dataclass(frozen=True)
-class Blocking:
+class Operands:
+    """The sizes that decide what stays in the cache. Each block is read once for each panel."""
+
     rows: int
-    """Of the left operand, to prepare at a time."""
-    count: int
-    first: float
-    """Cycles for the first block to stream the weights. In a network they come from memory."""
-    later: float
-    """Cycles for all else that comes from beyond L2."""
-
-    def with_computing(self, cycles: float) -> float:
-        """Only the first block's work can hide the wait for memory."""
-        if self.count == 1:
-            return overlapped(cycles, self.first + self.later)
-        share = cycles / self.count
-        return overlapped(share, self.first) + overlapped(cycles - share, self.later)
+    """Of the left operand, in each of the `images`. A block never spans two images."""
+    row_bytes: int
+    weight_bytes: int
+    panels: int
+    images: int = 1
 
 
-def blocking(
-    rows: int, row_bytes: int, weight_bytes: int, panels: int, unit: int, target: Target
-) -> Blocking:
-    """Each block, a multiple of `unit` rows, is read once for each panel of the weights.
+def block_rows(operands: Operands, unit: int, target: Target) -> int:
+    """How many rows of the left operand to pack at a time. It is a multiple of `unit`.
 
     While the weights stay in L2, a small block that stays close is best. Otherwise each block
     streams them all, so it is as large as L2 allows, or so large that it is streamed too.
     """
-    room, units = target.l2_bytes * 5 // 8, ceil_div(rows, unit)
+    room, units = _room_in_l2(target), ceil_div(operands.rows, unit)
     # Threads that divide the rows each read all weights. If they divide the panels instead, they
     # pass the rows from core to core, which costs more for each byte.
-    by_rows = weight_bytes < 2 * rows * row_bytes
+    by_rows = operands.weight_bytes < 2 * operands.rows * operands.row_bytes
 
-    def within(budget: int) -> Blocking:
-        blocks = ceil_div(units, max(1, budget // (row_bytes * unit)))
-        size = ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks)
-        count, first = ceil_div(units, size), memory_cycles(weight_bytes, target)
-        again = (
-            first if weight_bytes > _L3_SHARE else (weight_bytes > room) * weight_bytes / L3_RATE
-        )
-        later = (count - 1) * again
-        if size * unit * row_bytes > room:  # It is written and read back as well.
-            later += 1.25 * (panels + 2) * rows * row_bytes / L3_RATE
-        return Blocking(size * unit, count, first, later)
+    def within(budget: int) -> int:
+        blocks = ceil_div(units, max(1, budget // (operands.row_bytes * unit)))
+        return ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks) * unit
 
-    budgets = [target.l1_bytes] if weight_bytes <= room and by_rows else [room, 4 * target.l2_bytes]
-    return min(map(within, budgets), key=lambda option: option.later)
+    stays_close = operands.weight_bytes <= room and by_rows
+    budgets = [target.l1_bytes] if stays_close else [room, 4 * target.l2_bytes]
+    return min(map(within, budgets), key=lambda block: _rereading_cycles(operands, block, target))
+
+
+def with_streaming(computing: float, operands: Operands, block: int, target: Target) -> float:
+    """In a network the weights come from memory. Only the first block's work hides that wait."""
+    first, later = (
+        memory_cycles(operands.weight_bytes, target),
+        _rereading_cycles(operands, block, target),
+    )
+    if (count := ceil_div(operands.rows, block) * operands.images) == 1:
+        return overlapped(computing, first + later)
+    return overlapped(computing / count, first) + overlapped(computing - computing / count, later)
+
+
+def _rereading_cycles(operands: Operands, block: int, target: Target) -> float:
+    """For all that comes from beyond L2 a second time."""
+    weights, room = operands.weight_bytes, _room_in_l2(target)
+    again = (
+        memory_cycles(weights, target)
+        if weights > target.l3_bytes
+        else (weights > room) * weights / target.rates.l3
+    )
+    cycles = (ceil_div(operands.rows, block) * operands.images - 1) * again
+    if block * operands.row_bytes > room:  # The block is written and read back as well.
+        size = operands.images * operands.rows * operands.row_bytes
+        cycles += 1.25 * (operands.panels + 2) * size / target.rates.l3
+    return cycles
+
+
+def _room_in_l2(target: Target) -> int:
+    return target.l2_bytes * 5 // 8
 
 
 def stays_in_l2(size: int, target: Target) -> bool:
@@ -232,17 +256,9 @@ def tall_band(lines: int, line_bytes: int, images: int, target: Target) -> int:
     return ceil_div(lines, bands if images > 1 else round_up(bands, target.cores))
 
 
-def pair_band(size: int, lines: Sequence[int], panels: int, target: Target) -> int:
-    """How many lines of its result a pair of layers computes at a time, for one of its `panels`.
-
-    `size` bytes pass between the two. `lines` are the result's images and all axes but the last.
-    """
-    return tall_band(lines[-1], size // prod(lines) // panels, lines[0], target)
-
-
 def memory_cycles(size: int, target: Target) -> float:
     """Summed over the threads. Two of them were measured to get 1.25 times the rate of one."""
-    return size / MEMORY_RATE * target.threads ** (2 / 3)
+    return size / target.rates.memory * target.threads ** (2 / 3)
 
 
 def overlapped(computing: float, streaming: float) -> float:
@@ -255,13 +271,13 @@ def vector_count(elements: int, lanes: int) -> int:
     return elements // lanes + (elements % lanes).bit_count()
 
 
-def transform_cycles(matrices: Sequence[Matrix], per_input: float) -> float:
+def transform_cycles(matrices: Sequence[Matrix], per_input: float, rates: Rates) -> float:
     """For one tile in all lanes of a vector, with one matrix along each axis."""
     elements = prod(len(matrix[0]) for matrix in matrices)
     cycles = elements * per_input
     for matrix in matrices:
         lines = elements // len(matrix[0])
-        cycles += lines * (count_operations(matrix) / 3 + len(matrix) / 2)
+        cycles += lines * (count_operations(matrix) / rates.adds + len(matrix) / rates.stores)
         elements = lines * len(matrix)
     return cycles
 

@@ -22,7 +22,7 @@ from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.types import element_of
 from convopt.errors import Error
 from convopt.ir.editing import emit, erase
-from convopt.lowering.select import given_name, layer_names
+from convopt.lowering.planning.selection import given_name, layer_names
 
 _LIMITS = np.finfo(np.float16)
 

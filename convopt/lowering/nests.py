@@ -118,8 +118,8 @@ class NestWriter:
         self._block, self._end, self._values = block, block.last_op, values
         self._numbers: dict[str, SSAValue] = {}
 
-    def lower(self, op: StageOp, has_plain_names: bool) -> None:
-        prefix = "" if has_plain_names else f"{name_of(self._values[op.result])}_"
+    def lower(self, op: StageOp, prefix: str) -> None:
+        """`prefix` goes in front of the names of its loops."""
         writers: dict[type, Callable[..., None]] = {
             WindowOp: self._window,
             TransformOp: self._transform,

@@ -5,33 +5,35 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.nesting import users
-from convopt.dialects.conv import ConcatOp, ContractOp, StageOp, WindowOp
+from convopt.dialects.conv import ConcatOp, ContractOp, KernelOp, WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.memref import allocate
 from convopt.dialects.types import element_of, shape_of
 from convopt.ir.editing import emit
+from convopt.lowering.outlining import outline
 
 
 def _reads_any_strides(op: Operation) -> bool:
-    return isinstance(op, StageOp | ConcatOp) and not (
-        isinstance(op, ContractOp) and op.is_indirect
-    )
+    if isinstance(op, KernelOp):
+        return not any(isinstance(stage, ContractOp) and stage.is_indirect for stage in op.stages)
+    return isinstance(op, ConcatOp)
 
 
 class Placement:
     def __init__(self, block: Block) -> None:
-        """A piece that cannot be computed in its place gets a stage that copies it there."""
+        """A piece that cannot be computed in its place gets a kernel that copies it there."""
         self.allocated: list[SSAValue] = []
         self._buffers: dict[SSAValue, SSAValue] = {}
         self._homes: dict[SSAValue, tuple[ConcatOp, int]] = {}
         for concat in [op for op in block.ops if isinstance(op, ConcatOp)]:
             for position, (piece, start) in enumerate(zip(concat.pieces, concat.starts)):
-                is_free = isinstance(piece.owner, StageOp | ConcatOp) and piece not in self._homes
+                is_free = isinstance(piece.owner, KernelOp | ConcatOp) and piece not in self._homes
                 if not is_free or not all(map(_reads_any_strides, users(piece))):
                     loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(piece))}
                     copy = WindowOp.get(Read(piece, [Index.of(name) for name in loops]), loops)
-                    concat.operands[position] = piece = emit(concat, copy)
+                    concat.operands[position] = emit(concat, copy)
+                    (piece,) = outline([copy], "window").results
                 self._homes[piece] = concat, start
 
     def buffer_for(self, result: SSAValue, before: Operation) -> SSAValue:

@@ -8,8 +8,7 @@ from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import ALGORITHM, functions_of
 from convopt.lowering.recipes.partial_sums import shorten_long_sums
-from convopt.lowering.recipes.schedule import Schedule
-from convopt.target import find_target
+from convopt.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -21,4 +20,4 @@ class ShortenSums(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions_of(op).values():
             if ALGORITHM in function.attributes:
-                shorten_long_sums(Schedule(function, find_target("host")))
+                shorten_long_sums(Schedule(function))

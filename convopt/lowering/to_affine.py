@@ -1,7 +1,7 @@
-"""`convert-conv-to-affine`: from stage ops on tensors to kernels of plain loops on memrefs."""
+"""`convert-conv-to-affine`: from kernels on tensors to functions of plain loops on memrefs."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -13,15 +13,15 @@ from xdsl.passes import ModulePass
 from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import FLOPS, LAYER, callee_of, functions_of
 from convopt.dialects.constants import constant_elements
-from convopt.dialects.conv import ConcatOp, ConvolutionOp, StageOp
+from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp
 from convopt.dialects.memref import CopyOp, GlobalOp, allocate
 from convopt.dialects.names import fresh_name, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
-from convopt.ir.editing import emit, erase, insert_before, replace
-from convopt.lowering.fold import fold_constants
+from convopt.ir.editing import emit, insert_before, replace
+from convopt.lowering.fuse_kernels import ConvFuseKernels
 from convopt.lowering.gradients import ConvExpandGradients
-from convopt.lowering.kernels import Kernel, find_kernels
+from convopt.lowering.kernels import function_of, structure_of
 from convopt.lowering.placement import Placement
 from convopt.lowering.select import ConvSelectAlgorithm
 
@@ -49,22 +49,18 @@ class _Converter:
 
     def convert(self, function: func.FuncOp) -> None:
         block = function.body.blocks[0]
-        for op in reversed(list(block.ops)):
-            is_pure = op.dialect_name() == "conv" or op.name in ("arith.constant", "tensor.empty")
-            if is_pure and _is_tensor(op.results[0]) and op.results[0].first_use is None:
-                erase(op)
-        fold_constants(block)
         _require_convertible(function, self._given)
         end = block.last_op
         assert end is not None
         returned = [position for position, value in enumerate(end.operands) if _is_tensor(value)]
         placement = Placement(block)
-        kernels = {kernel.last: kernel for kernel in find_kernels(block)}
         for argument in block.args:
             argument._type = _in_memory(argument.type)
         for op in list(block.ops):
-            if isinstance(op, StageOp) and op in kernels:
-                self._call(kernels[op], placement.buffer_for(op.results[0], op), function)
+            if isinstance(op, KernelOp):
+                self._call(
+                    op, [placement.buffer_for(result, op) for result in op.results], function
+                )
             elif isinstance(op, ConcatOp):
                 replace(op, [placement.buffer_for(op.result, op)])
             elif isinstance(op, arith.ConstantOp) and _is_tensor(op.result):
@@ -83,20 +79,16 @@ class _Converter:
         function.update_function_type()
         settle_names(function)
 
-    def _call(self, kernel: Kernel, output: SSAValue, caller: func.FuncOp) -> None:
-        arguments = [*kernel.inputs, output]
+    def _call(self, kernel: KernelOp, outputs: Sequence[SSAValue], caller: func.FuncOp) -> None:
+        arguments = [*kernel.operands, *outputs]
         types = [argument.type for argument in arguments]
-        if (key := (kernel.structure(), *types)) not in self._functions:
-            self._functions[key] = kernel.build(self._symbol(kernel.name), types)
+        if (key := (structure_of(kernel), *types)) not in self._functions:
+            self._functions[key] = function_of(kernel, self._symbol(kernel.layer.data), types)
             insert_before(caller, self._functions[key])
         call = func.CallOp(self._functions[key].sym_name.data, arguments, [])
-        call.attributes[LAYER] = StringAttr(kernel.name)
-        if FLOPS in kernel.last.attributes:
-            call.attributes[FLOPS] = kernel.last.attributes[FLOPS]
-        insert_before(kernel.last, call)
-        replace(kernel.last, [output])
-        for stage in reversed(kernel.stages[:-1]):
-            erase(stage)
+        call.attributes |= {LAYER: kernel.layer} | ({FLOPS: kernel.flops} if kernel.flops else {})
+        insert_before(kernel, call)
+        replace(kernel, outputs)
 
     def _make_global(self, op: arith.ConstantOp, function: func.FuncOp) -> None:
         elements = constant_elements(op.result)
@@ -113,13 +105,15 @@ def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.Fun
         if min(shape_of(argument), default=0) < 0:
             raise Error(f"a tensor needs a static shape, which {argument.type} lacks", function)
     for op in walk(function):
-        if not any(map(_is_tensor, (*op.operands, *op.results))):
+        if isinstance(op.parent_op(), KernelOp) or not any(
+            map(_is_tensor, (*op.operands, *op.results))
+        ):
             continue
         if op.parent is not function.body.blocks[0]:
             raise Error("tensors can be used only at the top level of a function", op)
         if isinstance(op, func.CallOp):
             callee_of(op, functions)  # One with no body would go on taking tensors.
-        if not isinstance(op, StageOp | ConcatOp | arith.ConstantOp | func.CallOp | func.ReturnOp):
+        if not isinstance(op, KernelOp | ConcatOp | arith.ConstantOp | func.CallOp | func.ReturnOp):
             is_upstream = op.dialect_name() in ("linalg", "tensor")
             hint = "; run convert-linalg-to-conv first" if is_upstream else ""
             name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
@@ -128,7 +122,7 @@ def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.Fun
 
 @dataclass(frozen=True)
 class ConvertConvToAffine(ModulePass):
-    """Turn each layer into a function of plain loops. A convolution with no algorithm is direct."""
+    """Make each kernel a function of plain loops. A convolution with no algorithm is direct."""
 
     name = "convert-conv-to-affine"
 
@@ -136,6 +130,7 @@ class ConvertConvToAffine(ModulePass):
         ConvExpandGradients().apply(ctx, op)
         if any(isinstance(inner, ConvolutionOp) for inner in walk(op)):
             ConvSelectAlgorithm("direct").apply(ctx, op)
+        ConvFuseKernels().apply(ctx, op)
         converter = _Converter(op)
         for function in functions_of(op).values():
             values = (value for inner in walk(function) for value in inner.results)

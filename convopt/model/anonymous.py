@@ -8,7 +8,7 @@ replaced, and `NAME1X_tile` in a schedule or a message can be turned back as wel
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -75,8 +75,11 @@ def parse_anonymous(text: str) -> tuple[ModuleOp, FuncOp]:
 
 def _stem(name: str, names: Collection[str]) -> str:
     """The shortest of `names` from which `name` could have been made."""
-    starts = accumulate(name.split("_"), "{}_{}".format)
-    return next(start for start in starts if start in names)
+    return next(start for start in _starts(name) if start in names)
+
+
+def _starts(name: str) -> Iterator[str]:
+    return accumulate(name.split("_"), "{}_{}".format)
 
 
 def _names_with_a_meaning(function: FuncOp) -> set[str]:
@@ -84,4 +87,5 @@ def _names_with_a_meaning(function: FuncOp) -> set[str]:
     ignored = ALGORITHM, ARGUMENT_NAMES
     attributes = " ".join(str(a) for key, a in function.attributes.items() if key not in ignored)
     loops = (name_of(op) for op in walk(function) if op.name == ForOp.name)  # pyright: ignore[reportArgumentType]
-    return {"out", *loops, *re.findall(r"\w+", attributes)}
+    starts = (start for word in re.findall(r"\w+", attributes) for start in _starts(word))
+    return {"out", *loops, *starts}

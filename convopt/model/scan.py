@@ -25,8 +25,9 @@ from convopt.analysis.nesting import users
 from convopt.dialects.conv import ConvolutionOp, ElementwiseOp, WindowOp
 from convopt.dialects.parser import parse_module
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
-from convopt.lowering.recipes.schedule import Schedule
 from convopt.lowering.recipes.threads import share_among_threads
+from convopt.lowering.recipes.vectors import vectorize
+from convopt.schedule import Schedule
 from convopt.target import Target
 
 _CONVERSIONS = {"f16": "extf", "f32": "bitcast", "f64": "truncf"}
@@ -97,8 +98,8 @@ def scan_module(scanned: Scanned, target: Target) -> ModuleOp:
     to_f32 = f"arith.{conversion} %element : {scanned.element} to f32"
     template = Template(Path(__file__).with_name("scan.mlir").read_text())
     module = parse_module(template.substitute(vars(scanned), array=array, to_f32=to_f32))
-    s = Schedule(entry_function(module), target)
+    s = Schedule(entry_function(module), target=target)
     for loop in ["inner"] if scanned.inner > 1 else ["searched", "counted"]:
-        s.vectorize(loop, target.lanes(4))
-    share_among_threads(s, s.function)
+        vectorize(s, s.loop(loop), target.lanes(4))
+    share_among_threads(s)
     return module

@@ -46,14 +46,14 @@ class Step(ModulePass):
         if has_parallel_loops and self.may_add_dependences:
             _recheck_parallel_loops(names.function)
         if isinstance(earlier := names.function.attributes.get(SCHEDULE), StringAttr):
-            steps = [earlier.data, self._as_text(names.function)]
+            steps = [earlier.data, self.as_text(names.function)]
             names.function.attributes[SCHEDULE] = StringAttr(",".join(filter(None, steps)))
         return outcome
 
     def _options(self) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(self)}
 
-    def _as_text(self, function: FuncOp) -> str:
+    def as_text(self, function: FuncOp) -> str:
         """The pass as a pipeline spells it."""
         options = self._options()
         options["func"] = options.pop("func") or function.sym_name.data

@@ -27,9 +27,9 @@ from convopt.frontend.onnx import import_onnx, load_onnx
 from convopt.frontend.onnx.folding import FOLDABLE
 from convopt.frontend.onnx.ops import CONVERTERS
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.layer import Layer
-from convopt.lowering.choices import choices, layer_key
-from convopt.lowering.records import VERSION, Machine, records_path
+from convopt.lowering.algorithms.common.layer import Layer
+from convopt.lowering.planning.choices import choices, layer_key
+from convopt.lowering.planning.records import VERSION, Machine, records_path
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.pipeline import OWN_PASSES, default_passes, parse_pipeline, run_passes
 from convopt.target import find_target

@@ -13,29 +13,30 @@ import convopt
 from convopt import target
 from convopt.dialects.names import walk
 from convopt.dialects.parser import parse_module
-from convopt.lowering import select
+from convopt.lowering.algorithms.planes import Planes
+from convopt.lowering.planning import selection
 from convopt.pipeline import parse_pipeline, run_passes
 
 
 def only_plans(monkeypatch, wanted):
     """Returns the list of the choices that were made."""
-    made, choices = [], select.choices
+    made, choices = [], selection.choices
 
     def filtered(layer, algorithms):
         found, reasons = choices(layer, algorithms)
-        found = [choice for choice in found if wanted(choice.plan)]
+        found = [choice for choice in found if isinstance(choice.variant, wanted)]
         if not found:
             reject()
         made.append(found[0])
         return found, reasons
 
-    monkeypatch.setattr(select, "choices", filtered)
+    monkeypatch.setattr(selection, "choices", filtered)
     return made
 
 
 @pytest.mark.parametrize("backend", ("native", "numpy"))
 def test_vectors_along_lines(backend, monkeypatch, remarks):
-    made = only_plans(monkeypatch, lambda plan: plan.planar)
+    made = only_plans(monkeypatch, Planes)
 
     @settings(max_examples=10)
     @given(cases())
@@ -51,7 +52,7 @@ def test_vectors_along_lines(backend, monkeypatch, remarks):
 @pytest.mark.parametrize("backend", ("native", "numpy"))
 @pytest.mark.parametrize("kernel", [1, 3])
 def test_strided_lines_of_a_large_image(kernel, backend, monkeypatch):
-    only_plans(monkeypatch, lambda plan: plan.planar)
+    only_plans(monkeypatch, Planes)
     case = Case(43, 3, (131, 99), (kernel, kernel), (1, 0, 0, 1), (3, 2), channels_last=False)
     inputs, expected = case.arrays()
     model = convopt.compile(case.text(), algorithm="direct", backend=backend, cache=False)

@@ -11,8 +11,8 @@ from small_networks import Network
 
 from convopt.frontend.onnx import import_onnx
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.choices import layer_key
-from convopt.lowering.records import Machine
+from convopt.lowering.planning.choices import layer_key
+from convopt.lowering.planning.records import Machine
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model.build import choose_passes
 from convopt.pipeline import parse_pipeline
@@ -89,7 +89,7 @@ def test_the_choice_says_what_made_it():
         "the lowest estimate",
     )
     (decision,) = ConvSelectAlgorithm("indirect").decide(import_onnx(one_layer()))
-    save_record(Machine.here(1), layer_key(decision.layer), decision.choice.knobs)
+    save_record(Machine.here(1), layer_key(*decision.layers), decision.choice.knobs)
     selection = explanation_of(one_layer()).kernels[0].selection
     assert (selection.choice, selection.reason) == (str(decision.choice), "a tuning record")
 

@@ -17,7 +17,7 @@ from onnx_models import model_of, normal
 
 import convopt
 from convopt.frontend.onnx import import_onnx
-from convopt.lowering.records import Machine, read_records
+from convopt.lowering.planning.records import Machine, read_records
 from convopt.model import lowering
 from convopt.model import model as models
 from convopt.model.onnx_source import OnnxSource

@@ -1,6 +1,7 @@
 """`convopt tune` and its records. The timer is made up, so no result depends on the machine."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,13 +12,15 @@ from onnx_models import assert_close, normal, run_onnxruntime
 from small_networks import Network
 
 import convopt
+from convopt import target
 from convopt.dialects.conv import ConvolutionOp
 from convopt.frontend.onnx import import_onnx
 from convopt.lowering import select
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.layer import Layer
-from convopt.lowering.choices import choices, layer_key
-from convopt.lowering.records import Machine, read_records, records_path
+from convopt.lowering.algorithms.common.layer import Layer
+from convopt.lowering.planning import selection
+from convopt.lowering.planning.choices import choices, layer_key
+from convopt.lowering.planning.records import Machine, read_records, records_path
 from convopt.model.build import Builder, choose_passes
 from convopt.pipeline import parse_pipeline, run_passes
 from convopt.target import find_target
@@ -60,7 +63,7 @@ def favouring(algorithm, in_network=1e-3):
 
     def timer(runner, arrays):
         kernels = runner.interface.layers
-        fast = 1e-3 if kernels[-1].name == "timed" else in_network
+        fast = 1e-3 if "timed" in kernels[-1].name else in_network
         return np.array([fast if k.algorithm == algorithm else 2e-3 for k in kernels])
 
     return timer
@@ -87,13 +90,13 @@ def test_a_winner_is_recorded_confirmed_and_used(rival):
 
 
 def test_a_wrong_candidate_is_rejected_however_fast(rival, monkeypatch):
-    rewrite = ALGORITHMS[rival.algorithm].rewrite
+    rewrite = type(rival.variant).rewrite
 
-    def with_wrong_padding(layer, plan):
-        layer = replace(layer, settings=replace(layer.settings, pad_value=1e-3))
-        return rewrite(layer, plan)
+    def with_wrong_padding(variant, stages, plan):
+        layer = replace(stages.layer, settings=replace(stages.layer.settings, pad_value=1e-3))
+        return rewrite(variant, stages.of(layer), plan)
 
-    monkeypatch.setattr(ALGORITHMS[rival.algorithm], "rewrite", with_wrong_padding)
+    monkeypatch.setattr(type(rival.variant), "rewrite", with_wrong_padding)
     (search := search_for(model(), favouring(rival.algorithm))).run(10)
     assert search.outcome.contests[0].verdicts == {Verdict.INACCURATE: 1}
     assert read_records() == []
@@ -179,21 +182,28 @@ def test_the_panel_and_the_block_reach_the_schedule():
 
 
 def test_without_records_no_layer_is_looked_up(monkeypatch, cache_folder):
-    monkeypatch.delattr(select, "layer_key")
+    monkeypatch.delattr(selection, "layer_key")
     run_passes(import_onnx(model()), parse_pipeline("conv-select-algorithm{tuned}"))
     assert list(cache_folder.iterdir()) == []
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"algorithm": "fft"}, {"panel": 1000}, {"panel": "4"}, {"block_percent": 0}, {"gone": 1}],
+    [
+        {"algorithm": "fft"},
+        {"panel": 1000},
+        {"panel": "4"},
+        {"block_percent": 0},
+        {"gone": 1},
+        {"rows": 99},
+    ],
     ids=str,
 )
 def test_a_record_with_no_such_plan_is_skipped_and_kept(change, remarks):
     record(model(), (rival := rival_of(model())).knobs | change)
     before = records_path().read_bytes()
     (decision,) = select.ConvSelectAlgorithm(tuned=True, threads=1).decide(import_onnx(model()))
-    assert not decision.is_recorded and decision.choice != rival
+    assert not decision.recorded and decision.choice != rival
     assert len(remarks) == 1 and "skipping the tuning record" in remarks[0]
     assert records_path().read_bytes() == before
 
@@ -238,11 +248,41 @@ def test_refusals(option, message, tmp_path, capsys):
 def test_the_default_and_the_trials_are_planned_for_the_threads_that_run_them(rival, monkeypatch):
     planned, rewrite = [], select._rewrite
 
-    def noting_threads(decision):
-        planned.append((decision.name, decision.layer.target.threads))
-        rewrite(decision)
+    def noting_threads(layer, choice):
+        planned.append((selection.given_name(layer.op), layer.target.threads))
+        return rewrite(layer, choice)
 
     monkeypatch.setattr(select, "_rewrite", noting_threads)
     builder = Builder(choose_passes("auto", None, threads=2), threads=2)
     Search(import_onnx(model()), builder, [normal(*SHAPE)], favouring(""), lambda: 0).run(10)
     assert set(planned) == {("conv0", 2), ("warming", 2), ("timed", 2)}
+
+
+def test_a_fused_pair_is_tuned_as_one_kernel(monkeypatch):
+    host = replace(find_target("host"), l2_bytes=1 << 16)
+    monkeypatch.setattr(target, "_host", lambda: host)
+    net = Network(1, 3, 23, 19)
+    source = net.model(net.conv(net.conv(net.conv("x", 64, kernel=1), 64, group=64), 2, kernel=1))
+    around = Candidates._around
+
+    def lower_bands(candidates, best):
+        lower = (c for c in around(candidates, best) if c.choice.tuning.block_percent == 50)
+        return [c for c in lower if c.choice.producer and c.kind == "block_percent"]
+
+    def timer(runner, arrays):
+        """Any other kernel than the default is twice as fast."""
+        return np.array([1e-3 * (1 + (bands(k) == bands(before))) for k in runner.interface.layers])
+
+    def bands(kernel):
+        return re.findall(r"loop=out_oh factor=(\d+)", kernel.schedule)
+
+    monkeypatch.setattr(Candidates, "_around", lower_bands)
+    builder, image = Builder(choose_passes("auto", None, threads=1), threads=1), normal(*net.shape)
+    before = convopt.compile(source, threads=1).layers[0]
+    (search := Search(import_onnx(source), builder, [image], timer, lambda: 0)).run(10)
+    assert search.outcome.contests[0].verdicts == {Verdict.FASTER: 1}
+    assert [found["choice"]["block_percent"] for found in read_records()] == [50]
+    tuned = convopt.compile(source, threads=1)
+    assert tuned.layers[0].name == before.name == "conv0+conv1"
+    assert tuned.layers[0].schedule != before.schedule
+    assert_close([tuned(image)], run_onnxruntime(source, image))

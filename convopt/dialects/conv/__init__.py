@@ -12,6 +12,7 @@ from convopt.dialects.conv.gradients import (
     FilterGradientOp,
     InputGradientOp,
 )
+from convopt.dialects.conv.kernel import PLAN_ATTRS, KernelOp
 from convopt.dialects.conv.recurrence import RecurrenceOp
 from convopt.dialects.conv.reductions import ContractOp, ReduceOp
 from convopt.dialects.conv.scalar import YieldOp
@@ -31,6 +32,7 @@ __all__ = [
     "FilterGradientOp",
     "InputGradientOp",
     "RecurrenceOp",
+    "KernelOp",
     "ReduceOp",
     "StageOp",
     "TransformOp",
@@ -53,7 +55,9 @@ Conv = Dialect(
         ElementwiseOp,
         RecurrenceOp,
         ConcatOp,
+        KernelOp,
         DotOp,
         YieldOp,
     ],
+    list(PLAN_ATTRS.values()),
 )

@@ -23,7 +23,7 @@ from convopt.errors import Error
 
 @irdl_op_definition
 class YieldOp(IRDLOperation):
-    """Ends scalar code with the value of one element of the result, or of each state."""
+    """Ends scalar code or a kernel, and names the values that it gives."""
 
     name = "conv.yield"
 

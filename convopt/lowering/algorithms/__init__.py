@@ -1,21 +1,24 @@
-"""The ways to compute a convolution. Each rewrites `conv.convolution` into a few stage ops.
+"""The ways to compute a convolution. Each rewrites `conv.convolution` into a few stage ops."""
 
-An algorithm is a module with two functions. `plans(layer)` gives its variants with their estimated
-cycles, or raises `Unfit`. `rewrite(layer, plan)` emits the stages and returns the result.
-"""
+from convopt.lowering.algorithms.common.algorithm import Algorithm
+from convopt.lowering.algorithms.direct import Direct
+from convopt.lowering.algorithms.im2col import Im2col, PlanarProduct
+from convopt.lowering.algorithms.indirect import Indirect
+from convopt.lowering.algorithms.long_sums import LongSums
+from convopt.lowering.algorithms.planes import Planes
+from convopt.lowering.algorithms.spatial_pack import SpatialPack
+from convopt.lowering.algorithms.strassen import Strassen
+from convopt.lowering.algorithms.winograd import Winograd
 
-from types import ModuleType
-
-from convopt.lowering.algorithms import direct, im2col, indirect, spatial_pack, strassen, winograd
-
-ALGORITHMS: dict[str, ModuleType] = {
-    "direct": direct,
-    "im2col": im2col,
-    "indirect": indirect,
-    "winograd": winograd,
-    "spatial-pack": spatial_pack,
-    "strassen": strassen,
+ALGORITHMS: dict[str, tuple[type[Algorithm], ...]] = {
+    "direct": (Direct, Planes, LongSums),
+    "im2col": (Im2col, PlanarProduct),
+    "indirect": (Indirect,),
+    "winograd": (Winograd,),
+    "spatial-pack": (SpatialPack,),
+    "strassen": (Strassen,),
 }
+"""By the name that users give. One name may cover several orders of the same products."""
 
 BY_NAME_ONLY: tuple[str, ...] = ("strassen",)
 """These mix filters, so a small channel would get the rounding errors of a large one."""

@@ -3,19 +3,21 @@
 sums[n, oh, ow, f] = Σ padded[n, oh + kh, ow + kw, c] * weights[kh, kw, c, f]
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import prod
 
 from xdsl.ir import SSAValue
 
-from convopt.dialects.conv.geometry import Layout
+from convopt.dialects.conv.geometry import Axis, Layout
+from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
 from convopt.lowering import cost
-from convopt.lowering.algorithms import estimate, long_sums, packing, planes, skipping
-from convopt.lowering.algorithms.layer import MAX_PLANES, Layer, variables
-from convopt.lowering.algorithms.plan import Plan
+from convopt.lowering.algorithms.common import estimate, packing, skipping
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import MAX_PLANES, Layer, variables
+from convopt.lowering.algorithms.common.stages import Stages
 
 
 def _working_layout(layer: Layer) -> Layout:
@@ -39,54 +41,61 @@ def _reaches(layer: Layer) -> dict[str, int]:
     return {axis.letter: axis.reach + n - axis.kernel for axis, n in zip(layer.axes, taps)}
 
 
-def _needs_gather(layer: Layer) -> bool:
+def _is_gathered(layer: Layer) -> bool:
     overreaches = any(n > axis.size for n, axis in zip(_reaches(layer).values(), layer.axes))
     return layer.is_padded or layer.needs_conversion or overreaches
 
 
 def _needs_copy(layer: Layer) -> bool:
-    return _needs_gather(layer) or _working_layout(layer) != layer.settings.input_layout
+    return _is_gathered(layer) or _working_layout(layer) != layer.settings.input_layout
 
 
-def plans(layer: Layer) -> list[Plan]:
-    layer = _grouped_along_memory(layer)
-    geometry, width = layer.geometry, layer.axes[-1].output
-    cells = geometry.batch * prod(axis.reach for axis in layer.axes)
-    copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
-    band = cells // (geometry.batch * layer.axes[0].reach) * layer.axes[0].span * geometry.channels
-    band_bytes = band * element_bytes(layer.factors.input)
-    if len(layer.axes) > 1 and not cost.stays_in_l2(band_bytes, layer.target):
-        copying += 2 * layer.axes[0].kernel * estimate.gather_cycles(layer, cells)
-    step = geometry.channels if _working_layout(layer) == layer.channels_last else 1
-    gemm = estimate.gemm(layer, width, prod(layer.taps.values()), step * layer.axes[-1].stride)
-    share = skipping.share_of_taps(layer, layer.axes[:-1])
-    plain = estimate.plan(layer, gemm, geometry.pixels // width, copying, share=share)
-    return [plain, *planes.plans(layer), *long_sums.plans(layer)]
+def _rows(layer: Layer) -> dict[str, int]:
+    return {"n": layer.geometry.batch} | {f"o{axis.letter}": axis.output for axis in layer.axes}
 
 
-def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    if plan.planar:
-        return planes.rewrite(layer, plan)
-    if plan.parts:
-        return long_sums.rewrite(layer, plan)
-    layer = _grouped_along_memory(layer)
-    image, layout, batch = layer.image, _working_layout(layer), Index.of("n")
-    if not _needs_gather(layer) and layout == layer.channels_last:
-        image = layer.image_in(layer.channels_last)
-    elif _needs_copy(layer):
-        extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
-        loops = {letter: extents[letter] for letter in layout.order}
-        image = layer.gather("padded", loops, batch, Index.of("c"), variables(list(layout.spatial)))
-    rows = {"n": layer.geometry.batch} | {f"o{axis.letter}": axis.output for axis in layer.axes}
-    positions = [
-        axis.padded_position(output, tap)
-        for axis, output, tap in zip(layer.axes, variables(rows)[1:], variables(layer.taps))
-    ]
-    inputs = Read(image, layout.subscripts(batch, layer.channel, positions))
-    weights = packing.read_weights(
-        layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
-    )
-    # The last axis runs within a register tile.
-    inside = skipping.taps_inside(layer, layer.axes[:-1])
-    sums = layer.contract([inputs, weights], rows, layer.taps, where=inside)
-    return layer.finish(sums, rows, variables(rows))
+@dataclass(frozen=True)
+class Direct(Algorithm):
+    def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
+        layer = _grouped_along_memory(layer)
+        geometry, first = layer.geometry, layer.axes[0]
+        cells = geometry.batch * prod(axis.reach for axis in layer.axes)
+        copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
+        band = cells // (geometry.batch * first.reach) * first.span * geometry.channels
+        band_bytes = band * element_bytes(layer.factors.input)
+        if len(layer.axes) > 1 and not cost.stays_in_l2(band_bytes, layer.target):
+            copying += 2 * first.kernel * estimate.gather_cycles(layer, cells)
+        is_copy = _is_gathered(layer)
+        sizes = _reaches(layer).values() if is_copy else (axis.size for axis in layer.axes)
+        step = layer.channels_read if _working_layout(layer) == layer.channels_last else 1
+        elements, taps = (
+            geometry.batch * layer.channels_read * prod(sizes),
+            prod(layer.taps.values()),
+        )
+        lhs = estimate.LeftOperand(
+            _rows(layer), elements, taps, step * layer.axes[-1].stride, is_copy
+        )
+        return estimate.gemm(
+            layer, lhs, tuning, copying, skipping.share_of_taps(layer, layer.axes[:-1])
+        )
+
+    def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
+        stages = stages.of(layer := _grouped_along_memory(stages.layer))
+        layout, rows, batch = _working_layout(layer), _rows(layer), Index.of("n")
+        if _is_gathered(layer):
+            extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
+            loops, cells = (
+                {letter: extents[letter] for letter in layout.order},
+                list(layout.spatial),
+            )
+            image = stages.gather("padded", loops, batch, Index.of("c"), variables(cells))
+        else:
+            image = stages.image_in(layout)
+        cells = map(Axis.padded_position, layer.axes, variables(rows)[1:], variables(layer.taps))
+        inputs = Read(image, layout.subscripts(batch, layer.channel, list(cells)))
+        # The last axis runs within a register tile.
+        inside = skipping.taps_inside(layer, layer.axes[:-1])
+        sums = stages.contract(
+            [inputs, packing.weights(stages, plan.panel)], rows, layer.taps, where=inside
+        )
+        return stages.finish(sums, rows, variables(rows))

@@ -6,7 +6,8 @@
 All of the padding is one shared row. The table depends on the shapes alone, so it is a constant.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -16,12 +17,13 @@ from xdsl.ir import SSAValue
 
 from convopt.dialects.constants import from_array
 from convopt.dialects.conv import WindowOp
+from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.lowering import cost
-from convopt.lowering.algorithms import estimate, packing
-from convopt.lowering.algorithms.layer import Layer, variables
-from convopt.lowering.algorithms.plan import Plan, Unfit
+from convopt.lowering.algorithms.common import estimate, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
+from convopt.lowering.algorithms.common.stages import Stages
 
 _MAX_TABLE_ENTRIES = 1 << 28
 _LOOKUP_CYCLES = 2.5  # Load an entry, clamp it, scale it, and choose between two rows.
@@ -31,48 +33,48 @@ def _input_shape(layer: Layer) -> list[int]:
     return [layer.geometry.batch, *(axis.size for axis in layer.axes)]
 
 
-def plans(layer: Layer) -> list[Plan]:
-    geometry, cells = layer.geometry, prod(_input_shape(layer))
-    entries = geometry.pixels * geometry.taps
-    if max(entries, cells) > _MAX_TABLE_ENTRIES:
-        raise Unfit(f"its table would have more than {_MAX_TABLE_ENTRIES} entries")
-    gemm = estimate.gemm(layer, geometry.pixels, geometry.taps, geometry.channels)
-    gemm = replace(gemm, max_rows=cost.MAX_SCATTERED_ROWS)
-    panels = geometry.filters / cost.register_tile(gemm, layer.target).columns
-    copying = (
-        0
-        if layer.is_channels_last and not layer.needs_conversion
-        else estimate.gather_cycles(layer, cells)
-    )
-    return [estimate.plan(layer, gemm, 1, copying + entries * max(panels, 1) * _LOOKUP_CYCLES)]
-
-
-def _rows(layer: Layer) -> SSAValue:
+def _rows(stages: Stages) -> SSAValue:
+    layer = stages.layer
     if not layer.needs_conversion:
-        return layer.image_in(layer.channels_last)
+        return stages.image_in(layer.channels_last)
     sizes = {axis.letter: axis.size for axis in layer.axes}
     loops = {"n": layer.geometry.batch, **sizes, "c": layer.channels_read}
     cells = [cell + axis.before for cell, axis in zip(variables(sizes), layer.axes)]
-    return layer.gather("converted", loops, Index.of("n"), Index.of("c"), cells)
+    return stages.gather("converted", loops, Index.of("n"), Index.of("c"), cells)
 
 
-def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    shape, rows = _input_shape(layer), {"m": layer.geometry.pixels}
-    numbering = from_array(np.arange(prod(shape), dtype=np.int32).reshape(shape), i32)
-    numbers = layer.emit("numbers", arith.ConstantOp(numbering))
-    batch, *outputs = pixel = layer.pixel(Index.of("m"))
-    positions = [
-        axis.padded_position(output, tap) - axis.before
-        for axis, output, tap in zip(layer.axes, outputs, variables(layer.taps))
-    ]
-    loops = {**rows, **layer.taps}
-    table = layer.emit("table", WindowOp.get(Read(numbers, [batch, *positions]), loops, fill=-1))
-    reads = [
-        Read(_rows(layer), [layer.channel]),
-        packing.read_weights(
-            layer, packing.packed_weights(layer, plan.panel), plan.panel, list(layer.taps)
-        ),
-        Read(table, variables(loops)),
-    ]
-    sums = layer.contract(reads, rows, layer.taps, layer.pad_value)
-    return layer.finish(sums, rows, pixel)
+@dataclass(frozen=True)
+class Indirect(Algorithm):
+    @classmethod
+    def variants(cls, layer: Layer) -> Sequence[Algorithm]:
+        entries = layer.geometry.pixels * layer.geometry.taps
+        if max(entries, prod(_input_shape(layer))) > _MAX_TABLE_ENTRIES:
+            raise Unfit(f"its table would have more than {_MAX_TABLE_ENTRIES} entries")
+        return [cls()]
+
+    def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
+        pixels, taps = layer.geometry.pixels, layer.geometry.taps
+        is_ready = layer.is_channels_last and not layer.needs_conversion
+        copying = 0 if is_ready else estimate.gather_cycles(layer, prod(_input_shape(layer)))
+        lhs = estimate.LeftOperand({"m": pixels}, pixels * layer.channels_read, taps, None, False)
+        found = estimate.gemm(layer, lhs, tuning, copying)
+        lookups = pixels * taps * max(layer.geometry.filters / found.plan.panel, 1)
+        return Estimate(found.plan, found.cycles + lookups * _LOOKUP_CYCLES)
+
+    def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
+        layer = stages.layer
+        shape, rows = _input_shape(layer), {"m": layer.geometry.pixels}
+        numbering = from_array(np.arange(prod(shape), dtype=np.int32).reshape(shape), i32)
+        numbers = stages.emit("numbers", arith.ConstantOp(numbering))
+        batch, *outputs = pixel = layer.pixel(Index.of("m"))
+        cells = [
+            axis.padded_position(output, tap) - axis.before
+            for axis, output, tap in zip(layer.axes, outputs, variables(layer.taps))
+        ]
+        loops = {**rows, **layer.taps}
+        table = stages.emit("table", WindowOp.get(Read(numbers, [batch, *cells]), loops, fill=-1))
+        reads = [Read(_rows(stages), [layer.channel]), packing.weights(stages, plan.panel)]
+        sums = stages.contract(
+            [*reads, Read(table, variables(loops))], rows, layer.taps, layer.pad_value
+        )
+        return stages.finish(sums, rows, pixel)

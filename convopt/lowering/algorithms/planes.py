@@ -7,19 +7,23 @@ where kw = stride * j + p. That fills the lanes however few filters there are, a
 transposing with channels first.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import gcd, prod
 
 from xdsl.ir import SSAValue
 
-from convopt.dialects.conv import ContractOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv import ContractOp, WindowOp
 from convopt.dialects.conv.geometry import Axis
-from convopt.dialects.conv.stages import Read
+from convopt.dialects.conv.plans import Plan, StencilPlan
+from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, is_float, shape_of
 from convopt.lowering import cost
-from convopt.lowering.algorithms import skipping
-from convopt.lowering.algorithms.layer import Layer, variables
-from convopt.lowering.algorithms.plan import Plan
+from convopt.lowering.algorithms.common import estimate, skipping
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, variables
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.multiples import ceil_div, round_up
 
 
@@ -38,74 +42,132 @@ def _sampled(axis: Axis) -> Axis:
     return Axis(axis.letter, reach, axis.kernel, axis.stride // step, axis.dilation // step or 1)
 
 
-def plans(layer: Layer) -> list[Plan]:
+def _loops(layer: Layer) -> dict[str, int]:
+    *lines, columns = ((f"o{axis.letter}", axis.output) for axis in layer.axes)
+    geometry = layer.geometry
+    return dict(
+        [
+            ("n", geometry.batch),
+            ("g", geometry.groups),
+            *lines,
+            ("f", geometry.group_filters),
+            columns,
+        ]
+    )
+
+
+def _whole_tiles(layer: Layer, tile: Sequence[int]) -> dict[str, int]:
+    """The loops, rounded up to whole register tiles so that there is only one micro-kernel."""
+    *lines, columns = (f"o{axis.letter}" for axis in layer.axes)
+    sides = {"f": tile[0], columns: tile[2]} | dict.fromkeys(lines[-1:], tile[1])
+    return {name: round_up(extent, sides.get(name, 1)) for name, extent in _loops(layer).items()}
+
+
+def _cells(layer: Layer, loops: Loops) -> dict[str, int]:
+    """The loops of the padded copy that a contraction over `loops` reads."""
+    *others, last = map(_sampled, layer.axes)
+    cells = {"n": loops["n"], "g": loops["g"], "c": layer.geometry.group_channels}
+    cells |= {a.letter: (loops[f"o{a.letter}"] - 1) * a.stride + a.span for a in others}
+    width = loops[f"o{last.letter}"] + (last.span - 1) // last.stride
+    return cells | {"p": last.stride, last.letter: width}
+
+
+def _copying_cycles(layer: Layer) -> float:
+    """For getting the lines of the input into place, and those of the result."""
     geometry, target, last = layer.geometry, layer.target, layer.axes[-1]
-    is_product = all(axis.kernel == axis.stride == 1 for axis in layer.axes)  # As im2col has it.
-    if not is_float(layer.image) or is_product or last.output == 1:
-        return []
-    stencil = _stencil(layer)
-    tile = cost.stencil_tile(stencil, target)
-    cycles = tile.cycles * geometry.batch * geometry.groups * prod(geometry.outputs[:-2])
-    cycles *= skipping.share_of_taps(layer, layer.axes[:-2])
     *others, width = (_sampled(axis).size for axis in layer.axes)
-    lines, size = geometry.batch * geometry.channels * prod(others), stencil.element_bytes
+    lines, size = (
+        geometry.batch * geometry.channels * prod(others),
+        element_bytes(layer.op.accumulator),
+    )
     # Fetching the lines was measured at a third of the cost of transposing them.
-    cycles += cost.transposing_cycles(lines * last.size, size, target) / 3
+    cycles = cost.transposing_cycles(lines * last.size, size, target) / 3
     if not cost.stays_in_l2(geometry.group_channels * prod(others) * width * size, target):
         # A plane is copied again for each plane of the output that reads it.
         lines *= prod(ceil_div(axis.span, axis.stride) for axis in layer.axes[:-2])
     cycles += 8 * lines + cost.copy_cycles(lines, width, size, target)
     if last.stride > cost.longest_vector_stride(target.lanes(size)):
-        cycles += lines * width * cost.SCALAR_CYCLES / 2
+        cycles += lines * width * target.rates.scalar_move_cycles / 2
     if layer.settings.input_layout != layer.channels_first:
         cycles += 2 * cost.transposing_cycles(prod(shape_of(layer.image)), size, target)
     if not str(layer.settings.output_layout).endswith(last.letter):
-        cycles += cost.SCALAR_CYCLES * geometry.pixels * geometry.filters
-    cycles += cost.memory_cycles(geometry.filters * stencil.depth * stencil.element_bytes, target)
-    return [Plan(cycles, tile.columns, (tile.filters, tile.lines), planar=True)]
+        cycles += target.rates.scalar_move_cycles * geometry.pixels * geometry.filters
+    return cycles
 
 
-def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    geometry, settings = layer.geometry, layer.settings
-    *others, last = sampled = list(map(_sampled, layer.axes))
-    n, g, f, c = variables(["n", "g", "f", "c"])
-    outputs = {f"o{axis.letter}": axis.output for axis in layer.axes}
-    *lines, columns = outputs
-    leading = {"n": geometry.batch, "g": geometry.groups} | {name: outputs[name] for name in lines}
-    loops = leading | {"f": geometry.group_filters, columns: last.output}
-    # The sums fill whole register tiles, so that there is only one micro-kernel.
-    tile = {"f": plan.tiles[0], columns: plan.panel} | dict.fromkeys(lines[-1:], plan.tiles[1])
-    rounded = {name: round_up(extent, tile.get(name, 1)) for name, extent in loops.items()}
+@dataclass(frozen=True)
+class Planes(Algorithm):
+    tiles: tuple[int, int]
+    """The filters and the lines of a register tile."""
+    planar: bool = True
 
-    cells = {"n": geometry.batch, "g": geometry.groups, "c": geometry.group_channels}
-    cells |= {a.letter: (rounded[o] - 1) * a.stride + a.span for a, o in zip(others, lines)}
-    cells |= {"p": last.stride, last.letter: rounded[columns] + (last.span - 1) // last.stride}
-    place = variables([axis.letter for axis in sampled])
-    place[-1] = place[-1] * last.stride + Index.of("p")
-    place = [i * (a.stride // b.stride) - a.before for i, a, b in zip(place, layer.axes, sampled)]
-    source = Read(
-        layer.image_in(layer.channels_first), [n, g * geometry.group_channels + c, *place]
-    )
-    gather = WindowOp.get(source, cells, settings.pad_value, layer.factors.input)
+    @classmethod
+    def variants(cls, layer: Layer) -> Sequence[Algorithm]:
+        is_product = all(
+            axis.kernel == axis.stride == 1 for axis in layer.axes
+        )  # As im2col has it.
+        if not is_float(layer.image) or is_product or layer.axes[-1].output == 1:
+            return []
+        return [cls(cost.stencil_tile(_stencil(layer), layer.target)[:2])]
 
-    *taps, tap = variables(layer.taps)
-    number = g * geometry.group_filters + f
-    summed = {"c": geometry.group_channels, **layer.taps}
-    order = {"g": geometry.groups, "f": rounded["f"], **summed}
-    weights = Read(layer.filter, settings.filter_layout.subscripts(number, c, [*taps, tap]))
-    under = [a.padded_position(o, k) for a, o, k in zip(others, variables(lines), taps)]
-    shift = tap * last.dilation
-    under += [shift % last.stride, Index.of(columns) + shift // last.stride]
-    reads = [
-        Read(layer.emit("weights", WindowOp.get(weights, order)), variables(order)),
-        Read(layer.emit("padded", gather), [n, g, c, *under]),
-    ]
-    inside = skipping.taps_inside(layer, layer.axes[:-2])
-    contraction = ContractOp.get(reads, rounded, summed, layer.op.accumulator, where=inside)
-    sums = layer.emit("sums", contraction)
+    def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
+        geometry, target, stencil = layer.geometry, layer.target, _stencil(layer)
+        tile = (*self.tiles, tuning.panel or cost.stencil_tile(stencil, target)[2])
+        planes = geometry.batch * geometry.groups
+        cycles = cost.stencil_cycles(stencil, tile, target) * planes * prod(geometry.outputs[:-2])
+        cycles *= skipping.share_of_taps(layer, layer.axes[:-2])
+        weights = cost.memory_cycles(
+            geometry.filters * stencil.depth * stencil.element_bytes, target
+        )
 
-    epilogue = layer.epilogue([n, *variables(outputs)], number)
-    reads = [Read(sums, variables(loops)), *epilogue.extras]
-    into = settings.output_layout.subscripts(n, number, variables(outputs))
-    finish = ElementwiseOp.get(reads, loops, epilogue.code, layer.op.result.type, into)
-    return layer.emit(layer.op.result.name_hint or "out", finish)
+        *outer, columns = (f"o{axis.letter}" for axis in layer.axes)
+        cells = _cells(layer, _whole_tiles(layer, tile))
+        plane_bytes = prod(cells.values()) // planes * element_bytes(layer.factors.input)
+        height, slices = round_up(stencil.lines, tile[1]), prod(geometry.outputs[:-2])
+        # Each tap in depth reads a slice of its own.
+        line_bytes = plane_bytes // (slices * height) * prod(a.kernel for a in layer.axes[:-2])
+        band = estimate.scaled(
+            cost.tall_band(height, line_bytes, planes, target), tuning, height, tile[1]
+        )
+        whole = len(outer) > 1 and cost.stays_in_l2(plane_bytes, target)
+        plan = StencilPlan("f", columns, tile, *([outer[-1], band, whole] if outer else []))
+        return Estimate(plan, cycles + _copying_cycles(layer) + weights)
+
+    def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
+        layer = stages.layer
+        geometry, settings = layer.geometry, layer.settings
+        *others, last = sampled = list(map(_sampled, layer.axes))
+        n, g, f, c = variables(["n", "g", "f", "c"])
+        outputs = {f"o{axis.letter}": axis.output for axis in layer.axes}
+        *lines, columns = outputs
+        loops, rounded = _loops(layer), _whole_tiles(layer, plan.tile)
+
+        place = variables([axis.letter for axis in sampled])
+        place[-1] = place[-1] * last.stride + Index.of("p")
+        place = [
+            i * (a.stride // b.stride) - a.before for i, a, b in zip(place, layer.axes, sampled)
+        ]
+        source = Read(
+            stages.image_in(layer.channels_first), [n, g * geometry.group_channels + c, *place]
+        )
+        gather = WindowOp.get(
+            source, _cells(layer, rounded), settings.pad_value, layer.factors.input
+        )
+
+        *taps, tap = variables(layer.taps)
+        number = g * geometry.group_filters + f
+        summed = {"c": geometry.group_channels, **layer.taps}
+        order = {"g": geometry.groups, "f": rounded["f"], **summed}
+        weights = Read(layer.filter, settings.filter_layout.subscripts(number, c, [*taps, tap]))
+        under = [a.padded_position(o, k) for a, o, k in zip(others, variables(lines), taps)]
+        shift = tap * last.dilation
+        under += [shift % last.stride, Index.of(columns) + shift // last.stride]
+        reads = [
+            Read(stages.emit("weights", WindowOp.get(weights, order)), variables(order)),
+            Read(stages.emit("padded", gather), [n, g, c, *under]),
+        ]
+        inside = skipping.taps_inside(layer, layer.axes[:-2])
+        contraction = ContractOp.get(reads, rounded, summed, layer.op.accumulator, where=inside)
+        sums = stages.emit("sums", contraction)
+
+        return stages.finish_in_place(sums, loops, [n, *variables(outputs)], number)

@@ -8,7 +8,8 @@ filters are halved. From there on it has the shape of Winograd, with q as the tr
     sums[q, t, f] = Σ patches[q, t, k, c] * weights[q, k, c, f],  then 4 sums of products
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 
 from xdsl.dialects.builtin import TensorType, f16
@@ -16,13 +17,14 @@ from xdsl.ir import Block, SSAValue
 
 from convopt.dialects.conv import WindowOp
 from convopt.dialects.conv.geometry import Axis
+from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_of
-from convopt.lowering import cost
-from convopt.lowering.algorithms import estimate, packing, rounding
-from convopt.lowering.algorithms.layer import Layer, variables
-from convopt.lowering.algorithms.plan import Plan, Unfit
+from convopt.lowering.algorithms.common import estimate, half_precision, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.relayout import converted
 from convopt.multiples import ceil_div
 
@@ -96,50 +98,60 @@ def _pixel(layer: Layer, number: Index, member: Index) -> list[Index]:
     return [batch, *delinearize(pair * 2 + member, [first + 1, *others])]
 
 
-def plans(layer: Layer) -> list[Plan]:
-    layer = layer.in_float_sums()
-    layer.require_plain_extras()
-    geometry = layer.geometry
-    if geometry.groups > 1 or min(geometry.channels, geometry.filters) < 2:
-        raise Unfit("it needs one group, with at least two channels and two filters")
-    is_rounded = rounding.room_to_grow(layer) >= 2  # No product adds more than two weights.
-    layer = rounding.with_rounded_weights(layer) if is_rounded else layer
-    half, pairs, taps = _half(layer), prod(_pairs(layer)), geometry.taps
-    cycles = estimate.gather_cycles(layer, 2 * pairs * taps)
-    cycles += estimate.transform_cycles(half, [_DATA], [_FILTER], [_OUTPUT], pairs, taps)
-    if geometry.channels % 2 or geometry.filters % 2:  # The last lane needs a test of its own.
-        cycles += (
-            cost.SCALAR_CYCLES * geometry.pixels * (taps * geometry.channels + geometry.filters)
+@dataclass(frozen=True)
+class Strassen(Algorithm):
+    rounded: bool = False
+    """Whether the transformed weights are stored as f16."""
+
+    @classmethod
+    def variants(cls, layer: Layer) -> Sequence[Algorithm]:
+        layer.with_float_factors().require_plain_extras()
+        if layer.geometry.groups > 1 or min(layer.geometry.channels, layer.geometry.filters) < 2:
+            raise Unfit("it needs one group, with at least two channels and two filters")
+        return [cls(half_precision.room_to_grow(layer) >= 2)]  # No product adds over two weights.
+
+    def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
+        layer, geometry = layer.with_float_factors(), layer.geometry
+        layer = half_precision.with_rounded_weights(layer) if self.rounded else layer
+        half, pairs, taps = _half(layer), prod(_pairs(layer)), geometry.taps
+        cycles = estimate.gather_cycles(layer, 2 * pairs * taps)
+        cycles += estimate.transform_cycles(half, [_DATA], [_FILTER], [_OUTPUT], pairs, taps)
+        if geometry.channels % 2 or geometry.filters % 2:  # The last lane needs a test of its own.
+            elements = geometry.pixels * (taps * geometry.channels + geometry.filters)
+            cycles += elements * layer.target.rates.scalar_move_cycles
+        row, products = taps * half.geometry.channels, len(_DATA)
+        lhs = estimate.LeftOperand(
+            {"t": pairs}, products * pairs * row, taps, row, positions=products
         )
-    gemm = estimate.gemm(half, pairs, taps, taps * half.geometry.channels)
-    return [replace(estimate.plan(half, gemm, 1, cycles, len(_DATA)), rounded=is_rounded)]
+        return estimate.gemm(half, lhs, tuning, cycles)
 
+    def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
+        stages = stages.of(layer := stages.layer.with_float_factors())
+        half, rows = _half(layer), {"t": prod(_pairs(layer))}
+        q, c, f = variables(["q", "c", "f"])
+        channels, filters = half.geometry.channels, half.geometry.filters
+        batch, *outputs = _pixel(layer, Index.of("t"), q // 2)
 
-def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    layer = layer.in_float_sums()
-    half, rows = _half(layer), {"t": prod(_pairs(layer))}
-    q, c, f = variables(["q", "c", "f"])
-    channels, filters = half.geometry.channels, half.geometry.filters
-    batch, *outputs = _pixel(layer, Index.of("t"), q // 2)
+        loops = {"q": 4, **rows, **layer.taps, "c": channels}
+        positions = list(map(Axis.padded_position, layer.axes, outputs, variables(layer.taps)))
+        patches = stages.gather("patches", loops, batch, c + q % 2 * channels, positions)
+        inputs = Read(stages.transform(patches, list(loops), {"q": _DATA}), variables(loops))
 
-    loops = {"q": 4, **rows, **layer.taps, "c": channels}
-    positions = list(map(Axis.padded_position, layer.axes, outputs, variables(layer.taps)))
-    patches = layer.gather("patches", loops, batch, c + q % 2 * channels, positions)
-    inputs = Read(layer.transform(patches, list(loops), {"q": _DATA}), variables(loops))
+        loops = packing.weight_loops(half, plan.panel, {"q": 4, **layer.taps})
+        number = Index.of("panel") * plan.panel + f + q % 2 * filters
+        place = layer.settings.filter_layout.subscripts(
+            number, c + q // 2 * channels, variables(layer.taps)
+        )
+        weights = stages.emit(
+            "weights", WindowOp.get(Read(layer.filter, place), loops, 0, layer.factors.filter)
+        )
+        weights = stages.transform(weights, list(loops), {"q": _FILTER})
+        if self.rounded:
+            weights = stages.emit("rounded", converted(weights, f16))
 
-    loops = packing.weight_loops(half, plan.panel, {"q": 4, **layer.taps})
-    number = Index.of("panel") * plan.panel + f + q % 2 * filters
-    place = layer.settings.filter_layout.subscripts(
-        number, c + q // 2 * channels, variables(layer.taps)
-    )
-    weights = layer.emit(
-        "weights", WindowOp.get(Read(layer.filter, place), loops, 0, layer.factors.filter)
-    )
-    weights = layer.transform(weights, list(loops), {"q": _FILTER})
-    if plan.rounded:
-        weights = layer.emit("rounded", converted(weights, f16))
-
-    reads = [inputs, packing.read_weights(half, weights, plan.panel, ["q", *layer.taps])]
-    sums = half.contract(reads, {"q": len(_DATA), **rows}, layer.taps)
-    results = layer.transform(sums, ["q", "t", "f"], {"q": _OUTPUT})
-    return layer.finish(results, rows, [batch, *outputs], {"q": 4}, part=(q % 2 * filters, filters))
+        reads = [inputs, packing.read_weights(half, weights, plan.panel, ["q", *layer.taps])]
+        sums = stages.of(half).contract(reads, {"q": len(_DATA), **rows}, layer.taps)
+        results = stages.transform(sums, ["q", "t", "f"], {"q": _OUTPUT})
+        return stages.finish(
+            results, rows, [batch, *outputs], {"q": 4}, part=(q % 2 * filters, filters)
+        )

@@ -11,26 +11,32 @@ nothing outgrows its type, which is proved from the types and the constant weigh
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
-from math import prod
+from math import inf, prod
 
 from xdsl.dialects.builtin import f16, i8, i16, i32
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv.geometry import Axis
+from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
 from convopt.lowering.accuracy.rounding import equal_terms_within, random_error
-from convopt.lowering.algorithms import estimate, packing, rounding
-from convopt.lowering.algorithms.corrections import trailing_zeros
-from convopt.lowering.algorithms.factors import Factors, for_dot_products
-from convopt.lowering.algorithms.layer import Layer, variables
-from convopt.lowering.algorithms.phases import emit_phases, has_phases, phase_cycles, with_phases
-from convopt.lowering.algorithms.plan import Plan, Unfit
-from convopt.lowering.algorithms.segments import in_segments, segment_lengths
+from convopt.lowering.algorithms.common import estimate, half_precision, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.corrections import trailing_zeros
+from convopt.lowering.algorithms.common.factors import Factors, for_dot_products
+from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
+from convopt.lowering.algorithms.common.phases import (
+    emit_phases,
+    has_phases,
+    phase_cycles,
+    with_phases,
+)
+from convopt.lowering.algorithms.common.segments import in_segments, segment_lengths
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.algorithms.toom_cook import (
     MAX_INTEGER_PRODUCTS,
     MAX_PRODUCTS,
@@ -58,7 +64,7 @@ def _most_products(layer: Layer) -> int:
 
 def _with_room_to_transform(layer: Layer) -> Layer:
     if not _is_integer(layer):
-        return layer.in_float_sums()
+        return layer.with_float_factors()
     image, filter_ = map(element_of, (layer.image, layer.filter))
     if image != i8 or filter_ not in (i8, i16) or layer.op.accumulator != i32:
         raise Unfit("in integers it needs an input of i8, a filter of i8 or i16, and sums of i32")
@@ -87,14 +93,14 @@ def _error(layer: Layer, tiles: Sequence[int]) -> float:
     return growth * random_error(depth + 32)  # 32 for the transforms' own.
 
 
-def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int | None:
-    """Where the terms of a sum may be equal, its errors add up faster than `_error` says."""
+def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int:
+    """Equal terms have errors that add up faster than `_error` says. 0 if there are too few."""
     if _is_integer(layer):
-        return None
+        return 0
     growth = prod(t.error_growth for t in _transforms(layer, tiles).values())
     longest = equal_terms_within(_MAX_ERROR / growth)
     taps = _untransformed_taps(layer, tiles)
-    return longest if (layer.equal_channels * taps) > longest else None
+    return longest if (layer.equal_channels * taps) > longest else 0
 
 
 def _accuracy_test(layer: Layer) -> Callable[[Sequence[int]], bool]:
@@ -134,27 +140,7 @@ def _check_fit(layer: Layer) -> None:
     layer.require_plain_extras()
 
 
-def plans(layer: Layer) -> list[Plan]:
-    layer = _with_room_to_transform(layer)
-    regrouped: list[Plan] = []
-    if has_phases(layer):
-        with suppress(Unfit):
-            regrouped = [
-                replace(plan, cycles=plan.cycles + phase_cycles(layer), phases=True)
-                for plan in plans(with_phases(layer))
-            ]
-    for length in segment_lengths(layer):
-        with suppress(Unfit):
-            regrouped += [replace(p, segment=length) for p in _tilings(in_segments(layer, length))]
-    try:
-        return _tilings(layer) + regrouped
-    except Unfit:
-        if not regrouped:
-            raise
-        return regrouped
-
-
-def _tilings(layer: Layer) -> list[Plan]:
+def _accurate_tiles(layer: Layer) -> list[tuple[int, ...]]:
     _check_fit(layer)
     largest = {axis: _largest_tile(layer, axis) for axis in layer.axes}
     if layer.tile:
@@ -165,66 +151,100 @@ def _tilings(layer: Layer) -> list[Plan]:
     accurate = [tiles for tiles in product(*options) if max(tiles) > 1 and is_accurate(tiles)]
     if not accurate:
         raise Unfit("its sums are so long that the transforms would lose too many digits")
-    if layer.tile:  # On as many axes as the error allows.
-        accurate = [tiles for tiles in accurate if sum(tiles) == max(map(sum, accurate))]
-    found = [_plan(layer, tiles) for tiles in accurate]
-    room = rounding.room_to_grow(layer)
-    for tiles in accurate if room else ():
-        along = _transforms(layer, tiles).values()
-        fits = prod(growth(t.filter) for t in along) <= room
-        if fits and prod(t.error_growth for t in along) <= rounding.MAX_ERROR_GROWTH:
-            found.append(replace(_plan(rounding.with_rounded_weights(layer), tiles), rounded=True))
-    return found
+    most = max(map(sum, accurate))  # A tile that was asked for goes on as many axes as can take it.
+    return [tiles for tiles in accurate if not layer.tile or sum(tiles) == most]
 
 
-def _plan(layer: Layer, tiles: tuple[int, ...]) -> Plan:
-    along, count = _transforms(layer, tiles).values(), prod(layer.grid(tiles))
-    taps = _untransformed_taps(layer, tiles)
-    data, filter_, output = zip(*(t.in_floats for t in along))
-    cycles = estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
-    cycles += estimate.transform_cycles(layer, data, filter_, output, count, taps)
-    gemm = estimate.gemm(layer, count, taps, taps * layer.geometry.channels)
-    longest = _longest_sum(layer, tiles)
-    share = 1 + _PARTIAL_SUM_STEPS / longest if longest else 1
-    plan = estimate.plan(layer, gemm, 1, cycles, prod(t.products for t in along), share=share)
-    return replace(plan, tiles=tiles, longest_sum=longest)
+def _can_round(layer: Layer, tiles: Sequence[int], room: float) -> bool:
+    along = _transforms(layer, tiles).values()
+    fits = prod(growth(t.filter) for t in along) <= room
+    return fits and prod(t.error_growth for t in along) <= half_precision.MAX_ERROR_GROWTH
 
 
-def rewrite(layer: Layer, plan: Plan) -> SSAValue:
-    layer = _with_room_to_transform(layer)
-    layer = emit_phases(layer) if plan.phases else layer
-    layer = in_segments(layer, plan.segment) if plan.segment else layer
-    along, rows = _transforms(layer, plan.tiles), {"t": prod(layer.grid(plan.tiles))}
-    batch, *corners = layer.corner(Index.of("t"), plan.tiles)
-    cells = [a.letter if a.letter in along else f"k{a.letter}" for a in layer.axes]
-    taps = {cell: axis.kernel for cell, axis in zip(cells, layer.axes) if cell not in along}
-    taps |= layer.segments
+@dataclass(frozen=True)
+class Winograd(Algorithm):
+    tiles: tuple[int, ...]
+    """The outputs of a tile along each axis."""
+    phases: bool = False
+    """Whether the phases of a stride become channels first."""
+    segment: int = 0
+    """The taps in each segment of a long kernel, if it is cut."""
+    rounded: bool = False
+    """Whether the transformed weights are stored as f16."""
 
-    loops = {letter: t.inputs for letter, t in along.items()} | rows | taps | layer.input_channels
-    positions = map(Axis.padded_position, layer.axes, corners, variables(cells))
-    positions = list(map(layer.in_segment, layer.axes, positions))
-    patches = layer.gather("patches", loops, batch, layer.channel, positions)
-    patches = layer.transform(patches, list(loops), {a: t.data for a, t in along.items()})
+    @classmethod
+    def variants(cls, layer: Layer) -> Sequence[Algorithm]:
+        layer, found, reasons = _with_room_to_transform(layer), [], []
+        room = half_precision.room_to_grow(layer)
+        for phases in (False, True)[: 1 + has_phases(layer)]:
+            regrouped = with_phases(layer) if phases else layer
+            for segment in (0, *segment_lengths(regrouped)):
+                try:
+                    cut = in_segments(regrouped, segment) if segment else regrouped
+                    for tiles in _accurate_tiles(cut):
+                        found.append(cls(tiles, phases, segment))
+                        if room and _can_round(cut, tiles, room):
+                            found.append(cls(tiles, phases, segment, rounded=True))
+                except Unfit as reason:
+                    reasons.append(reason)
+        if not found:
+            raise reasons[0]
+        return found
 
-    weights = packing.packed_weights(
-        layer, plan.panel, [*(f"k{letter}" for letter in along), *taps]
-    )
-    names = list(packing.weight_loops(layer, plan.panel, dict.fromkeys([*along, *taps], 1)))
-    weights = layer.transform(weights, names, {a: t.filter for a, t in along.items()})
-    if plan.rounded:
-        weights = layer.emit("rounded", converted(weights, f16))
+    def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
+        layer = _with_room_to_transform(layer)
+        cycles, layer = (phase_cycles(layer), with_phases(layer)) if self.phases else (0, layer)
+        layer = in_segments(layer, self.segment) if self.segment else layer
+        layer = half_precision.with_rounded_weights(layer) if self.rounded else layer
+        along, count = _transforms(layer, self.tiles).values(), prod(layer.grid(self.tiles))
+        taps, products = _untransformed_taps(layer, self.tiles), prod(t.products for t in along)
+        data, filter_, output = zip(*(t.in_floats for t in along))
+        cycles += estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
+        cycles += estimate.transform_cycles(layer, data, filter_, output, count, taps)
+        row, depth = taps * prod(layer.input_channels.values()), _longest_sum(layer, self.tiles)
+        lhs = estimate.LeftOperand(
+            {"t": count}, products * count * row, taps, row, positions=products
+        )
+        found = estimate.gemm(layer, lhs, tuning, cycles, 1 + _PARTIAL_SUM_STEPS / (depth or inf))
+        return Estimate(replace(found.plan, depth=depth), found.cycles)
 
-    products = {letter: t.products for letter, t in along.items()} | rows
-    reads = [
-        Read(patches, variables(loops)),
-        packing.read_weights(layer, weights, plan.panel, [*along, *taps]),
-    ]
-    sums = layer.contract(reads, products, taps)
-    names = [*products, *layer.group_loop, "f"]
-    outputs = layer.transform(sums, names, {a: t.output for a, t in along.items()})
+    def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
+        layer = _with_room_to_transform(stages.layer)
+        layer = emit_phases(stages.of(layer)) if self.phases else layer
+        stages = stages.of(layer := in_segments(layer, self.segment) if self.segment else layer)
+        along, rows = _transforms(layer, self.tiles), {"t": prod(layer.grid(self.tiles))}
+        batch, *corners = layer.corner(Index.of("t"), self.tiles)
+        cells = [a.letter if a.letter in along else f"k{a.letter}" for a in layer.axes]
+        taps = {cell: axis.kernel for cell, axis in zip(cells, layer.axes) if cell not in along}
+        taps |= layer.segments
 
-    within = {letter: len(t.output) for letter, t in along.items()}
-    pixel = [c + Index.of(cell if cell in along else 0) for c, cell in zip(corners, cells)]
-    return layer.finish(
-        outputs, rows, [batch, *pixel], within, prod(t.divisor for t in along.values())
-    )
+        loops = (
+            {letter: t.inputs for letter, t in along.items()} | rows | taps | layer.input_channels
+        )
+        positions = map(Axis.padded_position, layer.axes, corners, variables(cells))
+        positions = list(map(layer.in_segment, layer.axes, positions))
+        patches = stages.gather("patches", loops, batch, layer.channel, positions)
+        patches = stages.transform(patches, list(loops), {a: t.data for a, t in along.items()})
+
+        weights = packing.packed_weights(
+            stages, plan.panel, [*(f"k{letter}" for letter in along), *taps]
+        )
+        names = list(packing.weight_loops(layer, plan.panel, dict.fromkeys([*along, *taps], 1)))
+        weights = stages.transform(weights, names, {a: t.filter for a, t in along.items()})
+        if self.rounded:
+            weights = stages.emit("rounded", converted(weights, f16))
+
+        products = {letter: t.products for letter, t in along.items()} | rows
+        reads = [
+            Read(patches, variables(loops)),
+            packing.read_weights(layer, weights, plan.panel, [*along, *taps]),
+        ]
+        sums = stages.contract(reads, products, taps)
+        names = [*products, *layer.group_loop, "f"]
+        outputs = stages.transform(sums, names, {a: t.output for a, t in along.items()})
+
+        within = {letter: len(t.output) for letter, t in along.items()}
+        pixel = [c + Index.of(cell if cell in along else 0) for c, cell in zip(corners, cells)]
+        return stages.finish(
+            outputs, rows, [batch, *pixel], within, prod(t.divisor for t in along.values())
+        )

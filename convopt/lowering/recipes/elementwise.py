@@ -11,7 +11,8 @@ from convopt.dialects.conv import DotOp
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes, is_vector
 from convopt.lowering.recipes.patterns import link_of, links_into, loops_by_axis
-from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.vectors import vectorize
+from convopt.schedule import Loop, Schedule
 
 _MAX_UNROLLED_WINDOW = 16
 
@@ -33,31 +34,31 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
     return {}
 
 
-def inline_gathers(s: Schedule, nest: str) -> None:
+def inline_gathers(s: Schedule, nest: Loop) -> None:
     """A padded or reshaped copy that one load reads is not made: the load goes to its source."""
-    for buffer in [name_of(link.buffer) for link in links_into(s.loop(nest))]:
-        link = link_of(s.buffer(buffer))
+    for buffer in s.buffer(*(link.buffer for link in links_into(nest.op))):
+        link = link_of(buffer.value)
         if not link or any(op.dialect_name() in ("arith", "math") for op in walk(link.producer)):
             continue
         reads = [op for op in users(link.buffer) if contains(link.consumer, op)]
         if len(reads) == 1 and None not in loops_by_axis(link.producer, link.buffer):
-            s.fuse_at(buffer, name_of(enclosing_loops(reads[0])[-1]))
+            s.fuse_at(buffer, s.loop(enclosing_loops(reads[0])[-1]))
 
 
-def vectorize_nest(s: Schedule, nest: str) -> None:
-    loops = _lane_loops(s.loop(nest))
+def vectorize_nest(s: Schedule, nest: Loop) -> None:
+    loops = _lane_loops(nest.op)
     innermost = {
-        name_of(loop): size
+        s.loop(loop): size
         for loop, size in loops.items()
         if not any(other is not loop and contains(loop, other) for other in loops)
     }
-    for name, size in innermost.items():
-        for total in _totals(s.loop(name)):
-            s.stage(total, name)
-        window = loops_in(s.loop(name))[1:]
-        is_small = prod(loop.trip_count or inf for loop in window) <= _MAX_UNROLLED_WINDOW
-        unrolling = [name_of(loop) for loop in reversed(window) if is_small]
-        s.vectorize(name, s.target.lanes(size), unrolling)
+    for loop, size in innermost.items():
+        for total in s.buffer(*_totals(loop.op)):
+            s.stage(total, loop)
+        window = loops_in(loop.op)[1:]
+        if prod(inner.trip_count or inf for inner in window) <= _MAX_UNROLLED_WINDOW:
+            s.unroll(s.loop(*window))
+        vectorize(s, loop, s.target.lanes(size))
 
 
 def _totals(loop: ForOp) -> list[str]:

@@ -11,21 +11,22 @@ If the partial sums are too many in their turn, they are cut up in the same way.
 from collections import Counter
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import IntegerAttr, f32
+from xdsl.dialects.builtin import f32
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.calls import LONGEST_SUM
 from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp
-from convopt.dialects.names import name_of, walk
+from convopt.dialects.conv.plans import GemmPlan, plans_of
+from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, lanes_of
 from convopt.lowering.accuracy.rounding import LONGEST_PRODUCT_SUM, LONGEST_REDUCTION
-from convopt.lowering.recipes.schedule import Schedule
+from convopt.lowering.recipes.vectors import vectorize
 from convopt.multiples import ceil_div
-from convopt.passes.loops.stage import StageBuffer
+from convopt.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -39,30 +40,21 @@ class LongSum:
 
 
 def shorten_long_sums(s: Schedule) -> None:
-    while long := _find_long_sum(s):
-        accumulator, loop = name_of(long.accumulator), name_of(long.loop)
+    depths = [p.depth for p in plans_of(s.function) if isinstance(p, GemmPlan) and p.depth]
+    while long := _find_long_sum(s.function, max(min([*depths, LONGEST_PRODUCT_SUM]), 2)):
+        accumulator, loop = s.buffer(long.accumulator), s.loop(long.loop)
         if long.iterations > 1:
-            count = s.extent(loop)
-            loop = s.split(loop, ceil_div(count, ceil_div(count, long.iterations))).outer
-        staged = s.apply(StageBuffer(accumulator, loop, partial=True))
+            s.split(loop, ceil_div(loop.extent, ceil_div(loop.extent, long.iterations)))
+        tile = s.stage(accumulator, loop, partial=True)
         # With constant subscripts, the partial sums stay in registers.
-        for nest in [list(map(name_of, loops)) for loops in staged.copies]:
-            for along in nest[-1:]:
-                s.vectorize(along, long.lanes)
-            for copying in reversed(s.existing(*nest)):
-                s.unroll(copying)
+        vectorize(s, s.loop(*tile.loops[-1:]), long.lanes)
+        s.unroll(s.loop(*tile.loops))
 
 
-def longest_sum(s: Schedule, of_products: bool) -> int:
-    usual = LONGEST_PRODUCT_SUM if of_products else LONGEST_REDUCTION
-    given = s.function.attributes.get(LONGEST_SUM)
-    return max(min(given.value.data, usual), 2) if isinstance(given, IntegerAttr) else usual
-
-
-def _find_long_sum(s: Schedule) -> LongSum | None:
+def _find_long_sum(function: FuncOp, depth: int) -> LongSum | None:
     updates = [
         (update, store)
-        for op in walk(s.function)
+        for op in walk(function)
         if (update := accumulation_of(op)) and (store := as_load_or_store(op))
         if update.kind == "add" and element_of(store.value) == f32
     ]
@@ -73,7 +65,7 @@ def _find_long_sum(s: Schedule) -> LongSum | None:
         owners = (update.update, *(value.owner for value in update.addends))
         is_product = any(getattr(op, "name", "").endswith(("fma", "mulf")) for op in owners)
         side_by_side = copies[update.store.parent, store.view, store.subscripts]
-        room = longest_sum(s, is_product) // side_by_side
+        room = (depth if is_product else min(depth, LONGEST_REDUCTION)) // side_by_side
         others = [op for op in users(store.view) if op not in adding]
         for loop in reversed(enclosing_loops(update.store)):
             if is_defined_in(store.view, loop) or any(contains(loop, op) for op in others):

@@ -1,7 +1,8 @@
-"""Recognising contractions, and the nests that feed them and finish them, in plain loops."""
+"""Reading plain loops: a sum of products, and the nests before and after it."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,14 +17,22 @@ from convopt.analysis.accesses import (
     direct_users,
 )
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, free_values, users
-from convopt.analysis.ranges import loop_of, resolve
+from convopt.analysis.nesting import (
+    ancestor_in,
+    ancestors,
+    enclosing_loops,
+    free_values,
+    loops_in,
+    users,
+)
+from convopt.analysis.ranges import loop_of, max_trip_count, resolve
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import is_vector
+from convopt.dialects.types import bytes_of, element_bytes, is_vector
+from convopt.errors import Error
 
 _FUSED = ("math.fma", "conv.dot")
 _CONVERSIONS = arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp | arith.SIToFPOp | arith.TruncFOp
@@ -46,7 +55,7 @@ def plain_loop(index: Index) -> ForOp | None:
 
 
 @dataclass(frozen=True)
-class Contraction:
+class SumOfProducts:
     """`total += factors[0] * factors[1]`, with the loops around it from the outside in."""
 
     factors: tuple[LoadOrStore, LoadOrStore]
@@ -63,8 +72,53 @@ class Contraction:
         bounds = (b for loop in (*self.parallel, *self.reductions) for b in loop.get_indices())
         return loops_behind(*variables_of(bounds))
 
+    @property
+    def nest(self) -> ForOp:
+        return [*enclosing_loops(self.parallel[0]), self.parallel[0]][0]
 
-def find_contraction(root: Operation) -> Contraction | None:
+
+@dataclass(frozen=True)
+class Product:
+    """A sum of products seen as a matrix product: `lhs` varies along the rows, `rhs` does not."""
+
+    found: SumOfProducts
+    rows: ForOp | None
+    columns: ForOp
+    lhs: LoadOrStore
+    rhs: LoadOrStore
+    shares_rows: bool
+    """Whether all columns use the same left operand. In a depthwise layer each has its own."""
+    batches: list[ForOp]
+    """The other parallel loops that the right operand depends on."""
+    repeats: list[ForOp]
+    """Those that it does not depend on."""
+
+    @property
+    def widens(self) -> bool:
+        """Whether each column has a left operand of its own, which is narrower than the sum."""
+        total = self.found.total or self.rhs
+        return not self.shares_rows and bytes_of(self.lhs.value) < element_bytes(total.value)
+
+    @staticmethod
+    def along(found: SumOfProducts, columns: ForOp, rows: ForOp | None = None) -> Product | None:
+        """The view in which vectors run along `columns`. The `rows` are by default the innermost.
+
+        A register tile is a rectangle, so neither of its sides may set the length of another loop.
+        """
+        sides = [loop for loop in found.parallel if loop not in found.bounding]
+        for lhs, rhs in (found.factors, found.factors[::-1]):
+            moving, shares_rows = loops_behind(rhs.value), columns not in loops_behind(lhs.value)
+            fitting = [loop for loop in sides if loop not in moving and rows in (None, loop)]
+            if columns in sides and columns in moving and (fitting or (shares_rows and not rows)):
+                rows = fitting[-1] if fitting else None
+                others = [loop for loop in found.parallel if loop not in (rows, columns)]
+                batches = [loop for loop in others if loop in moving]
+                repeats = [loop for loop in others if loop not in moving]
+                return Product(found, rows, columns, lhs, rhs, shares_rows, batches, repeats)
+        return None
+
+
+def find_sum_of_products(root: Operation) -> SumOfProducts | None:
     for op in walk(root):
         if not isinstance(op, arith.AddfOp | arith.AddiOp) and op.name not in _FUSED:
             continue
@@ -84,7 +138,7 @@ def find_contraction(root: Operation) -> Contraction | None:
         conditions = [outer for outer in ancestors(op) if isinstance(outer, affine.IfOp)]
         guarded = loops_behind(*(value for guard in conditions for value in guard.operands))
         if reductions and (parallel := [loop for loop in loops if loop not in reductions]):
-            return Contraction(factors, total, parallel, reductions, guarded)
+            return SumOfProducts(factors, total, parallel, reductions, guarded)
     return None
 
 
@@ -143,19 +197,17 @@ def links_out_of(nest: ForOp) -> list[Link]:
 
 
 def chain_before(buffer: SSAValue) -> list[Link]:
-    """The links that lead to `buffer` from the last plain copy before it, last first."""
+    """The links that lead to `buffer` from a plain copy, through any transforms."""
     chain = [link] if (link := link_of(buffer)) else []
     while (
-        chain
-        and _is_transform(chain[-1].producer)
-        and len(earlier := links_into(chain[-1].producer)) == 1
+        chain and _is_transform(nest := chain[0].producer) and len(earlier := links_into(nest)) == 1
     ):
-        chain += earlier
+        chain = earlier + chain
     return chain
 
 
 def chain_after(nest: ForOp) -> list[Link]:
-    """The links that lead on from `nest` through any transforms, first first."""
+    """The links that lead on from `nest`, through any transforms, to its epilogue."""
     chain: list[Link] = []
     while len(later := links_out_of(nest)) == 1:
         chain += later
@@ -175,15 +227,36 @@ def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:
     return [plain_loop(index) for index in transfer.subscripts]
 
 
-def mixed_axes(links: Sequence[Link]) -> set[int]:
-    """The axes along which the producers combine elements, and so have no loop."""
-    by_axis = (loops_by_axis(link.producer, link.buffer) for link in links)
-    return {axis for loops in by_axis for axis, loop in enumerate(loops) if loop is None}
+def epilogue_loops(found: SumOfProducts) -> dict[ForOp, ForOp]:
+    """For each parallel loop, the loop along the same axis in the last nest, if they pair off."""
+    if found.total is None or not (chain := chain_after(found.nest)):
+        return {}
+    own = [plain_loop(index) for index in found.total.subscripts]
+    last = loops_by_axis(chain[-1].consumer, chain[-1].buffer)
+    if own != list(found.parallel) or Counter(last) != Counter(loops_in(chain[-1].consumer)):
+        return {}
+    return dict(zip(found.parallel, filter(None, last))) if len(last) == len(own) else {}
 
 
-def scalar_nests(parent: Operation) -> list[str]:
+def result_of(found: SumOfProducts) -> SSAValue:
+    """The one buffer that the epilogue writes."""
+    accesses = (
+        a for link in chain_after(found.nest)[-1:] for a in loads_and_stores_in(link.consumer)
+    )
+    if len(written := {access.view for access in accesses if access.is_write}) != 1:
+        raise Error("this layer must have one result to be fused with the next", found.nest)
+    return written.pop()
+
+
+def extent_of(loop: ForOp) -> int:
+    if not (count := max_trip_count(loop)):
+        raise Error(f"%{name_of(loop)} has no known length", loop)
+    return count
+
+
+def scalar_nests(parent: Operation) -> list[ForOp]:
     ops = parent.regions[0].blocks[0].ops
-    return [name_of(op) for op in ops if isinstance(op, ForOp) and is_scalar(op)]
+    return [op for op in ops if isinstance(op, ForOp) and is_scalar(op)]
 
 
 def is_scalar(nest: ForOp) -> bool:

@@ -1,182 +1,124 @@
 """The micro-kernel that every contraction gets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
 
 from convopt.analysis.accesses import LoadOrStore
 from convopt.analysis.directions import axis_along, is_adjacent, runs_along
-from convopt.analysis.nesting import enclosing_loops, is_defined_in
-from convopt.analysis.ranges import loop_of, simplified
+from convopt.analysis.nesting import is_defined_in
+from convopt.analysis.ranges import loop_of
 from convopt.dialects.affine import ForOp
-from convopt.dialects.names import name_of
-from convopt.dialects.types import bytes_of, element_bytes, is_vector, lanes_of, shape_of
-from convopt.dialects.views import offset_of
+from convopt.dialects.types import lanes_of
 from convopt.errors import Error
-from convopt.lowering import cost
+from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.patterns import (
-    Contraction,
-    find_contraction,
+    find_sum_of_products,
     loads_and_stores_in,
     loops_behind,
 )
-from convopt.lowering.recipes.schedule import Schedule, extent_of
-from convopt.passes.loops.merge_loads import MergeLoads, find_runs
-from convopt.passes.loops.transpose import LoopTranspose, copy_in
-from convopt.passes.loops.unroll import LoopUnroll
+from convopt.lowering.recipes.vectors import vectorize
+from convopt.passes.loops.merge_loads import find_runs
+from convopt.passes.loops.transpose import copy_in
+from convopt.schedule import Buffer, Loop, Schedule
 
 
-@dataclass(frozen=True)
-class Product:
-    """A contraction seen as a matrix product: `lhs` varies along the rows, `rhs` does not."""
-
-    contraction: Contraction
-    rows: ForOp | None
-    columns: ForOp
-    lhs: LoadOrStore
-    rhs: LoadOrStore
-
-    @staticmethod
-    def along(contraction: Contraction, columns: ForOp) -> "Product | None":
-        """The view in which vectors run along `columns`.
-
-        A register tile is a rectangle, so neither of its sides may set the length of another loop.
-        """
-        bounding = contraction.bounding
-        sides = [loop for loop in contraction.parallel if loop not in bounding]
-        for lhs, rhs in (contraction.factors, contraction.factors[::-1]):
-            if columns in sides and columns in (moving := loops_behind(rhs.value)):
-                shared = [loop for loop in sides if loop not in moving]
-                if shared or columns not in loops_behind(lhs.value):
-                    return Product(contraction, shared[-1] if shared else None, columns, lhs, rhs)
-        return None
-
-    @property
-    def gemm(self) -> cost.Gemm:
-        size = element_bytes((self.contraction.total or self.rhs).value)
-        shares_rows = self.columns not in loops_behind(self.lhs.value)
-        return cost.Gemm(
-            rows=extent_of(self.rows) if self.rows else 1,
-            columns=extent_of(self.columns),
-            depth=prod(map(extent_of, self.contraction.reductions)),
-            element_bytes=size,
-            shares_rows=shares_rows,
-            max_rows=self._max_rows,
-            dot_bytes=element_bytes(self.rhs.value) * is_vector(self.rhs.value),
-            widens=not shares_rows and bytes_of(self.lhs.value) < size,
-        )
-
-    @property
-    def stored_columns(self) -> int:
-        """How many columns the last axis of the right operand holds."""
-        return shape_of(self.rhs.view)[-1] // lanes_of(self.rhs.value)
-
-    @property
-    def _max_rows(self) -> int:
-        if self.rows is None or self.rows in loops_behind(self.lhs.view):
-            return cost.MAX_SCATTERED_ROWS
-        step = simplified(offset_of(self.lhs.view, self.lhs.subscripts)).slope(self.rows.iv)
-        if step is None:
-            return cost.MAX_SCATTERED_ROWS
-        return cost.rows_in_cache(step * element_bytes(self.lhs.view))
-
-
-def hold_in_registers(
+def accumulate_in_registers(
     s: Schedule,
-    at: str,
-    inner: Sequence[str],
-    columns: str | None,
-    reductions: Sequence[str],
-    epilogue: Sequence[str] = (),
-    slides: bool = False,
-    is_partial: bool = False,
+    gemm: Contraction,
+    at: Loop,
+    rows: Sequence[Loop],
+    columns: Loop,
+    epilogue: Sequence[Loop] = (),
+    partial: bool = False,
 ) -> None:
-    """Keep the sums of the `inner` loops in registers for the whole reduction.
+    """Keep the accumulators of `rows` and `columns` in registers for the whole reduction.
 
-    for k:                                      tile = 0
-        for m: for n: C[m, n] += A * B    ->    for k: tile[0, 0:16] += A * B; tile[0, 16:32] ...
-                                                C = tile
+        for k:                                    tile = 0
+            for m: for n: C[m, n] += A * B   ->   for k: tile[0, 0:16] += A * B; tile[0, 16:32] ...
+                                                  C = tile
 
-    If the `epilogue` loops that read C are unrolled too, C itself stays in registers. If the window
-    `slides`, the last sum is unrolled, so that neighbouring rows share their loads.
+    LLVM puts a small buffer in registers once all its subscripts are constants. So if the loops of
+    the `epilogue` are unrolled too, C itself stays there.
     """
-    s.reorder(*reductions, *inner)
-    # Reordering has moved a sum that was in `iter_args` to memory.
-    found = find_contraction(s.loop(reductions[0]))
-    if found is None or found.total is None:
-        raise Error("the values that this loop carries are no plain sum", s.loop(reductions[0]))
-    total, axis = found.total, axis_along(found.total, s.loop(columns)) if columns else None
-    tile = name_of(total.view)
-    if not is_defined_in(total.view, s.loop(at)):
-        tile = s.stage(tile, at, axis, is_partial)
-    across, down = _tile_loops(s, at, tile)
-    if axis is None:
-        across, down = [], across + down
-    down = list(dict.fromkeys([*down, *(name for name in inner if name not in across)]))
-    lanes = s.target.lanes(element_bytes(total.value))
-    by_lane, is_along_sum = _left_operand(s, found, columns)
-    summing: dict[str, None] = {}
-    for version in s.versions(across):
-        transposing = []
-        # A narrower last vector would need each lane copied out to a register of its own.
-        is_whole = by_lane and all(
-            s.extent(n) % lanes == 0 for n in s.existing(*map(version, across))
-        )
-        for loop in s.existing(*map(version, across)):
-            if row := _transposes_with(s.loop(loop)):
-                transposing.append((name_of(row), loop))
-            else:
-                s.vectorize(loop, lanes)
-                s.unroll(loop)
-        rows = list(map(version, [*down, *epilogue]))
-        for row_version in s.versions(rows):
-            for pair in transposing:
-                s.apply(LoopTranspose(tuple(map(row_version, pair)), lanes))
-            # From the inside out, or there would be copies of the inner loops to unroll.
-            for loop in sorted(s.existing(*map(row_version, rows)), key=s.depth, reverse=True):
-                s.unroll(loop)
-            for loop in s.existing(row_version(version(reductions[-1]))) if slides else ():
-                s.unroll(loop)
-            if is_whole:
-                summing[row_version(version(reductions[-1]))] = None
-    for loop in s.existing(*summing):
-        _multiply_by_lane(s, loop, lanes if is_along_sum else 1)
+    s.reorder(*gemm.reductions, *rows, columns)
+    steps_per_load = _steps_per_load(s, gemm, columns)
+    tile, has_lanes = _stage_accumulators(s, gemm, at, columns, partial)
+    along, across = _loops_over(s, tile, at, has_lanes)
+    s.peel_partial_tiles(along)
+    transposing = s.loop(*filter(_transposes, along.ops))
+    along = s.loop(*(op for op in along.ops if not _transposes(op)))
+    vectorize(s, along, gemm.lanes)
+    s.unroll(s.loop(*(op for op in along.ops if op.trip_count or op.stride > 1)))  # No scalar tail.
+    across = s.loop(across, *rows, *epilogue, *([] if has_lanes else [columns]))
+    s.peel_partial_tiles(across)
+    for inner in transposing:
+        s.transpose(s.loop(_parent(inner.op)), inner, gemm.lanes)
+    s.unroll(s.loop(*across.ops))
+    for step in gemm.reductions[-1] if steps_per_load else ():
+        _multiply_by_lane(s, step, steps_per_load, gemm.lanes)
 
 
-def _left_operand(s: Schedule, found: Contraction, columns: str | None) -> tuple[bool, bool]:
-    """Whether the target can take it from lanes, and whether it lies along the innermost sum."""
-    if not s.target.multiplies_by_lane or columns is None:
-        return False, False
-    shared = [f for f in found.factors if s.loop(columns) not in loops_behind(f.value)]
-    return bool(shared), any(is_adjacent(factor, found.reductions[-1]) for factor in shared)
+def _accumulator_in(reduction: ForOp) -> LoadOrStore:
+    """Reordering has moved a sum that was in `iter_args` to memory."""
+    if (found := find_sum_of_products(reduction)) is None or found.total is None:
+        raise Error("the values that this loop carries are no plain sum", reduction)
+    return found.total
 
 
-def _multiply_by_lane(s: Schedule, step: str, steps: int) -> None:
-    """Load the left operand as vectors: of several `steps` of the sum, or of several rows."""
-    if 1 < steps < s.extent(step):
-        s.apply(LoopUnroll(step, steps))
-    if find_runs(s.loop(step), s.target.vector_bytes):
-        s.apply(MergeLoads(step, s.target.vector_bytes))
+def _stage_accumulators(
+    s: Schedule, gemm: Contraction, at: Loop, columns: Loop, partial: bool
+) -> tuple[Buffer, bool]:
+    """The buffer that holds one tile of them, and whether the columns run along its last axis."""
+    totals = list(map(_accumulator_in, gemm.reductions[0].ops))
+    axis = axis_along(totals[0], columns.op) if columns else None
+    buffer = s.buffer(*(total.view for total in totals))
+    is_tile = is_defined_in(totals[0].view, at.op)
+    return buffer if is_tile else s.stage(buffer, at, axis, partial).buffer, axis is not None
 
 
-def _transposes_with(loop: ForOp) -> ForOp | None:
-    """The loop around `loop`, if the two copy a tile from or to memory that runs the other way."""
-    outer, copy = loop.parent_op(), copy_in(loop)
-    if not copy or not isinstance(outer, ForOp) or outer.statements != [loop]:
-        return None
+def _loops_over(s: Schedule, tile: Buffer, at: Loop, has_lanes: bool) -> tuple[Loop, Loop]:
+    """The loops in `at` that run along the lanes of the tile, and those along its other axes."""
+    along, across, tiles = [], [], tile.values
+    for outer in at.ops:
+        for access in loads_and_stores_in(outer):
+            for axis, index in enumerate(access.subscripts if access.view in tiles else (), 1):
+                loops = [loop for loop in map(loop_of, index.variables()) if loop]
+                inner = [
+                    loop for loop in loops if loop is not outer and is_defined_in(loop.iv, outer)
+                ]
+                (along if has_lanes and axis == len(access.subscripts) else across).extend(inner)
+    return s.loop(*along), s.loop(*across)
+
+
+def _parent(loop: ForOp) -> ForOp:
+    assert isinstance(outer := loop.parent_op(), ForOp)
+    return outer
+
+
+def _transposes(loop: ForOp) -> bool:
+    """Whether it and the loop around it copy a tile from or to memory that runs the other way."""
+    if not (copy := copy_in(loop)) or not isinstance(outer := loop.parent_op(), ForOp):
+        return False
     crosses = (runs_along(a, loop) and runs_along(b, outer) for a, b in (copy, copy[::-1]))
-    return outer if any(crosses) else None
+    return outer.statements == [loop] and any(crosses)
 
 
-def _tile_loops(s: Schedule, at: str, tile: str) -> tuple[list[str], list[str]]:
-    """The loops along the tile's last axis, and those along its others."""
-    across: dict[str, None] = {}
-    down: dict[str, None] = {}
-    for transfer in loads_and_stores_in(s.loop(at)):
-        for axis, index in enumerate(
-            transfer.subscripts if transfer.view is s.buffer(tile) else ()
-        ):
-            for loop in filter(None, map(loop_of, index.variables())):
-                if s.loop(at) in enclosing_loops(loop):
-                    (across if axis == len(transfer.subscripts) - 1 else down)[name_of(loop)] = None
-    return list(across), list(down)
+def _steps_per_load(s: Schedule, gemm: Contraction, columns: Loop) -> int:
+    """For how many steps of the sum one vector holds the left operand; 0 if it is broadcast."""
+    found = find_sum_of_products(gemm.reductions[0].op) if s.target.multiplies_by_lane else None
+    if not found or not columns:
+        return 0
+    shared = [factor for factor in found.factors if columns.op not in loops_behind(factor.value)]
+    is_along_sum = any(is_adjacent(factor, found.reductions[-1]) for factor in shared)
+    return gemm.lanes if is_along_sum else int(bool(shared))
+
+
+def _multiply_by_lane(s: Schedule, step: Loop, steps: int, lanes: int) -> None:
+    """Load the left operand as vectors: of several `steps` of the sum, or of several rows."""
+    stores = [access for access in loads_and_stores_in(step.op) if access.is_write]
+    # A narrower last vector would need each lane copied out to a register of its own.
+    if all(lanes_of(store.value) == lanes for store in stores):
+        name = step.name
+        if 1 < steps < step.extent:
+            s.unroll(name, steps)
+        if find_runs(s.loop(name).op, s.target.vector_bytes):
+            s.merge_loads(name, s.target.vector_bytes)

@@ -6,11 +6,9 @@ from xdsl.ir import Operation
 
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp
-from convopt.dialects.names import name_of
 from convopt.errors import Error
-from convopt.lowering.recipes.schedule import Schedule
 from convopt.multiples import round_up
-from convopt.passes.loops.parallelize import LoopParallelize
+from convopt.schedule import Loop, Schedule
 
 # About three microseconds of vector code; handing out a loop and waiting for it takes about one.
 _MIN_OPS = 40_000
@@ -41,19 +39,19 @@ def _best_evenness(loop: ForOp, cores: int) -> float:
     return max(_evenness(loop, cores), _best_evenness(inner, cores) if inner else 0)
 
 
-def _try_sharing(s: Schedule, loop: ForOp) -> bool:
-    if max_trip_count(loop) != 1 and not loop.results and not loop.is_parallel:
+def _try_sharing(s: Schedule, loop: Loop) -> bool:
+    if max_trip_count(loop.op) != 1 and not loop.op.results and not loop.op.is_parallel:
         with suppress(Error):
-            s.apply(LoopParallelize(name_of(loop)))
-    return loop.is_parallel
+            s.parallelize(loop)
+    return loop.op.is_parallel
 
 
-def share_among_threads(s: Schedule, parent: Operation) -> bool:
+def share_among_threads(s: Schedule, inside: Loop | None = None) -> bool:
     """Returns whether any loop is shared."""
-    shared = False
-    for loop in _loops_worth_sharing(parent):
-        wanted = min(_EVEN_ENOUGH, _best_evenness(loop, s.target.cores))
-        if loop.is_parallel or _evenness(loop, s.target.cores) >= wanted:
+    shared, cores = False, s.target.cores
+    for loop in s.loop(*_loops_worth_sharing(inside.op if inside else s.function)):
+        wanted = min(_EVEN_ENOUGH, _best_evenness(loop.op, cores))
+        if loop.op.is_parallel or _evenness(loop.op, cores) >= wanted:
             shared |= _try_sharing(s, loop) or share_among_threads(s, loop)
         else:  # The even loop inside may be a sum.
             shared |= share_among_threads(s, loop) or _try_sharing(s, loop)

@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
+from convopt.dialects.conv import KernelOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import is_vector, lanes_of, shape_of
@@ -124,6 +125,19 @@ def _to_tensor(frame: Frame, op: Operation) -> Step:
     return frame.assign(
         op.results[0], lambda view: memrefs.contents(frame, op, source, view), [source]
     )
+
+
+def _kernel(frame: Frame, op: KernelOp) -> Step:
+    inputs, results = ([frame.cell(v) for v in values] for values in (op.operands, op.results))
+
+    def step() -> None:
+        values: dict[SSAValue, Any] = dict(zip(op.body.block.args, (c.value for c in inputs)))
+        for stage in op.stages:
+            values[stage.result] = evaluate(stage, [values[value] for value in stage.operands])
+        for cell, value in zip(results, op.yielded):
+            cell.value = values[value]
+
+    return step
 
 
 def _select(frame: Frame, op: arith.SelectOp) -> Step:
@@ -250,6 +264,7 @@ _TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     "bufferization.to_buffer": _to_buffer,
     "bufferization.to_tensor": _to_tensor,
     "cf.assert": _assert,
+    "conv.kernel": _kernel,
     "func.call": _call,
     "scf.while": _while,
     "tensor.empty": _empty_tensor,

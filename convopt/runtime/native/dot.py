@@ -7,9 +7,9 @@ from llvmlite import ir
 
 from convopt.dialects.conv import DotOp
 from convopt.dialects.types import element_bytes, lanes_of
-from convopt.dot_products import DotProduct, dot_products
 from convopt.runtime.native.types import INT32, Value, call_external, constant
 from convopt.target import Target
+from convopt.target.dot_products import DotProduct, dot_products
 
 
 def emit_dot(builder: Any, op: DotOp, values: Sequence[Value], target: Target) -> Value:

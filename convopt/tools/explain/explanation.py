@@ -50,6 +50,7 @@ class KernelFacts:
     """Of the result, as it is stored."""
     fused: list[Fused] = field(default_factory=list)
     selection: Selection | None = None
+    plans: list[str] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list, repr=False)
     flops: int = 0
     operand_bytes: int = 0

@@ -15,11 +15,10 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from convopt.analysis.nesting import users
 from convopt.dialects.constants import constant_elements
-from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv import ContractOp, ConvolutionOp, ElementwiseOp, KernelOp, WindowOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import shape_of
 from convopt.errors import locate
-from convopt.lowering.kernels import Kernel
 
 _SCALING = {"arith.mulf", "arith.muli", "arith.divf", "math.fma"}
 _ADDING = {"arith.addf", "arith.addi", "arith.subf", "arith.subi"}
@@ -82,7 +81,7 @@ class FusionTracker:
                 if op.filter is not old.filter and not old.has_extras:
                     self._unbiased.add(op.location)
 
-    def fused_in(self, kernel: Kernel) -> list[Fused]:
+    def fused_in(self, kernel: KernelOp) -> list[Fused]:
         own = kernel.main.location
         found = list(self._folded.get(own, []))
         for stage in kernel.stages:
@@ -121,12 +120,13 @@ def _folded_into(op: ConvolutionOp, old: _Original, remaining: set[Attribute]) -
     return [other.fused for other in (*padding, *norms) if other.location != op.location]
 
 
-def _in_scalar_code(stage: ElementwiseOp, kernel: Kernel) -> Iterator[Fused]:
+def _in_scalar_code(stage: ElementwiseOp, kernel: KernelOp) -> Iterator[Fused]:
     block, own = stage.body.block, kernel.main.location
+    operands: dict[SSAValue, SSAValue] = dict(zip(kernel.body.block.args, kernel.operands))
     outside: dict[SSAValue, SSAValue] = {
-        argument: tensor
+        argument: operands[tensor]
         for argument, tensor in zip(block.args, stage.operands)
-        if tensor in kernel.inputs
+        if tensor in operands
     }
     code = [op for op in block.ops if op.operands and op.results]
     for location, group in groupby(code, lambda op: op.location):

@@ -24,6 +24,8 @@ def _kernel(number: int, kernel: KernelFacts, function: FunctionFacts) -> Iterat
     if selection:
         yield from _section("considered", [*_options(selection)])
         yield from _section("chosen", [f"{selection.choice} ({selection.reason})"])
+    if kernel.plans:
+        yield from _section("plan", kernel.plans)
     if function.first_kernel != number:
         yield from _section("schedule", [f"the same code as {function.first_kernel}."])
     else:

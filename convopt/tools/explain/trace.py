@@ -11,14 +11,14 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import LAYER, entry_function, functions_of
+from convopt.analysis.calls import entry_function, functions_of
 from convopt.dialects.constants import constant_number
-from convopt.dialects.conv import ConcatOp, ContractOp
+from convopt.dialects.conv import ConcatOp, ContractOp, KernelOp
 from convopt.dialects.loop_view import print_loops
 from convopt.dialects.types import bytes_of, is_memref, shape_of
 from convopt.errors import ignoring_remarks
 from convopt.frontend.linalg import ConvertLinalgToConv
-from convopt.lowering.kernels import find_kernels
+from convopt.lowering.fuse_kernels import ConvFuseKernels
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.lowering.to_affine import ConvertConvToAffine
 from convopt.model.lowering import needs_verifying
@@ -70,6 +70,7 @@ class _Notes:
                 for decision in current.decide(self._module):
                     self._selections[decision.name] = explain_decision(decision, current.algorithm)
         elif isinstance(current, ConvertConvToAffine):
+            run_passes(self._module, [ConvFuseKernels()], verify_each=False)  # As the pass will.
             self._note_graph(entry_function(self._module), self._fusion)
 
     def _note_graph(self, entry: FuncOp, fusion: FusionTracker) -> None:
@@ -85,22 +86,23 @@ class _Notes:
                     makers[value] = Concatenation(source_of(op), sources(op.pieces))
             return [makers[value] for value in values if value in makers]
 
-        for kernel in find_kernels(block):
+        for kernel in (op for op in block.ops if isinstance(op, KernelOp)):
             # A reshape may have the name of the layer that it belongs to.
-            selection = (
-                self._selections.get(kernel.name) if LAYER in kernel.last.attributes else None
-            )
+            name = kernel.layer.data
+            selection = self._selections.get(name) if kernel.algorithm else None
             is_node = isinstance(kernel.main.location, NameLoc)
-            makers[kernel.last.result] = facts = KernelFacts(
-                source_of(kernel.main) if is_node and not selection else kernel.name,
-                shape=shape_of(kernel.last.result),
+            facts = KernelFacts(
+                source_of(kernel.main) if is_node and not selection else name,
+                shape=shape_of(kernel.results[0]),
+                plans=list(map(str, kernel.plans)),
                 fused=fusion.fused_in(kernel),
                 selection=selection,
-                sources=sources(kernel.inputs),
+                sources=sources(kernel.operands),
             )
+            makers |= dict.fromkeys(kernel.results, facts)
             if isinstance(kernel.main, ContractOp) and not selection:
                 facts.flops = 2 * prod(kernel.main.loops.values())
-            self._kernels[kernel.name, kernel.last.location].append(facts)
+            self._kernels[name, kernel.location].append(facts)
         assert block.last_op is not None
         for port, value in zip(self._signature.outputs, block.last_op.operands):
             self._outputs[port.name] = sources([value])

@@ -1,15 +1,16 @@
-"""The order in which one layer's choices are tried."""
+"""The order in which one kernel's choices are tried."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import log2
 
-from convopt.lowering.choices import BLOCK_PERCENTS, Choice, panel_widths
-from convopt.lowering.select import Decision
+from convopt.lowering import cost
+from convopt.lowering.planning.choices import BLOCK_PERCENTS, Choice, panel_widths
+from convopt.lowering.planning.selection import Decision
 
 _HOPELESS = 3.0  # Times the lowest estimate.
-_PER_DOUBLING = 1.04  # The cost model has no estimate for a turned knob, so this stands in for one.
+_PER_DOUBLING = 1.04  # The cost model tells little of a block's size, so this stands in for it.
 _PER_REPEAT = 1.04  # Keeps one algorithm's many tilings from crowding out all else.
 
 
@@ -26,17 +27,19 @@ class Candidates:
     """The cost model's plans, and the best choice so far with one knob turned."""
 
     def __init__(self, decision: Decision) -> None:
-        self._plans = decision.found
-        self._panels = panel_widths(decision.layer)
+        self._decision = decision
         self._tried: set[Choice] = set()
         self._repeats: Counter[str] = Counter()
-        self.default = self._plans[0]
+        self._neighbours: dict[Choice, list[Candidate]] = {}
+        self.default = decision.found[0]
 
     def most_promising(self, best: Choice) -> Candidate | None:
+        if best not in self._neighbours:
+            self._neighbours[best] = list(self._around(best))
         untried = (
             replace(c, handicap=c.handicap * _PER_REPEAT ** self._repeats[c.kind])
-            for c in self._around(best)
-            if c.choice != best and c.choice not in self._tried
+            for c in self._neighbours[best]
+            if c.choice != best and c.choice not in self._tried and c.handicap <= _HOPELESS
         )
         return min(untried, key=lambda candidate: candidate.handicap, default=None)
 
@@ -45,16 +48,17 @@ class Candidates:
         self._repeats[candidate.kind] += 1
 
     def _around(self, best: Choice) -> Iterator[Candidate]:
-        lowest = self.default.plan.cycles
-        for choice in self._plans:
-            if choice.plan.cycles <= _HOPELESS * lowest:
-                yield Candidate(choice, choice.algorithm, choice.plan.cycles / lowest)
-        for panel in self._panels:
-            yield Candidate(best.with_panel(panel), "panel", _turned(best.plan.panel, panel))
-        for percent in BLOCK_PERCENTS:
-            turned = replace(best, block_percent=percent)
-            yield Candidate(turned, "block", _turned(best.block_percent, percent))
-
-
-def _turned(old: int, new: int) -> float:
-    return _PER_DOUBLING ** abs(log2(new / old))
+        for choice in self._decision.found:
+            yield Candidate(choice, choice.algorithm, choice.cycles / self.default.cycles)
+        # A record names its panel, so the other knobs are turned with the panel held.
+        tuning = replace(best.tuning, panel=best.knobs["panel"])
+        knobs = {
+            "panel": panel_widths(self._decision.layers[0]),
+            "rows": range(1, cost.MAX_ROWS + 1),
+            "block_percent": BLOCK_PERCENTS,
+        }
+        for knob, values in knobs.items():
+            for turned in (replace(tuning, **{knob: value}) for value in values):
+                choice = self._decision.tuned(best, turned)
+                doubt = _PER_DOUBLING ** abs(log2(turned.block_percent / tuning.block_percent))
+                yield Candidate(choice, knob, doubt * max(choice.cycles / best.cycles, 1))

@@ -1,4 +1,4 @@
-"""The search for one layer: each candidate against the best so far, and against the default."""
+"""The search for one kernel: each candidate against the best so far, and against the default."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,8 +8,8 @@ from functools import cached_property
 from xdsl.passes import ModulePass
 
 from convopt.errors import Error
-from convopt.lowering.choices import Choice, layer_key
-from convopt.lowering.select import Decision
+from convopt.lowering.planning.choices import Choice, layer_key
+from convopt.lowering.planning.selection import Decision
 from convopt.tools.tune import race
 from convopt.tools.tune.candidates import Candidate, Candidates
 from convopt.tools.tune.trial import Testbed, Trial
@@ -26,13 +26,13 @@ class Verdict(StrEnum):
 
 
 class Contest:
-    """`decisions` are those of equal layers, which are tuned once."""
+    """`decisions` are those of equal kernels, which are tuned once."""
 
     def __init__(
         self, decisions: Sequence[Decision], lowering: Sequence[ModulePass], threads: int
     ) -> None:
-        self._layer, self._lowering, self._threads = decisions[0].layer, lowering, threads
-        self.key, self.names = layer_key(self._layer), [decision.name for decision in decisions]
+        self._layers, self._lowering, self._threads = decisions[0].layers, lowering, threads
+        self.key, self.names = layer_key(*self._layers), [decision.name for decision in decisions]
         self.candidates = Candidates(decisions[0])
         self.best = decisions[0].choice
         self.verdicts: Counter[Verdict] = Counter()
@@ -48,7 +48,7 @@ class Contest:
 
     @cached_property
     def _testbed(self) -> Testbed:
-        return Testbed(self._layer, self._lowering, self._threads)
+        return Testbed(self._layers, self._lowering, self._threads)
 
     def _trial(self, choice: Choice) -> Trial:
         if choice not in self._trials:

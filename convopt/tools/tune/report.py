@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from convopt.lowering.records import records_path
+from convopt.lowering.planning.records import records_path
 from convopt.progress import without_bars
 from convopt.tools.shell import printable
 from convopt.tools.tune.contest import Verdict

@@ -9,9 +9,10 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.errors import Error, ignoring_remarks
-from convopt.lowering.choices import layer_key
-from convopt.lowering.records import Machine
-from convopt.lowering.select import ConvSelectAlgorithm, Decision
+from convopt.lowering.planning.choices import layer_key
+from convopt.lowering.planning.records import Machine
+from convopt.lowering.planning.selection import Decision
+from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model.build import Builder
 from convopt.model.signature import Array
 from convopt.pipeline import run_passes
@@ -109,10 +110,9 @@ class Search:
         run_passes(graph, passes[: self._place], verify_each=False)
         equal: dict[str, list[Decision]] = defaultdict(list)
         for decision in self._selection.decide(graph):
-            if decision.partner is None:  # A trial holds one layer.
-                equal[layer_key(decision.layer)].append(decision)
+            equal[layer_key(*decision.layers)].append(decision)
         if not equal:
-            raise Error("there is no convolution to tune that runs on its own")
+            raise Error("there is no convolution to tune")
         lowering, threads = passes[self._place + 1 :], self.outcome.machine.threads
         return [Contest(decisions, lowering, threads) for decisions in equal.values()]
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from convopt.errors import Error
-from convopt.lowering.choices import Knobs
-from convopt.lowering.records import VERSION, Machine, Record, read_records, records_path
+from convopt.lowering.planning.choices import Knobs
+from convopt.lowering.planning.records import VERSION, Machine, Record, read_records, records_path
 from convopt.tools.shell import write_atomically
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -29,10 +31,14 @@ class _Sample:
 
 
 class Validation:
-    def __init__(self, op: ConvolutionOp) -> None:
-        self._op, self._random = op, np.random.default_rng(0)
+    """Of one layer, or of two that are fused."""
+
+    def __init__(self, op: ConvolutionOp, *later: ConvolutionOp) -> None:
+        self._ops, self._random = (op, *later), np.random.default_rng(0)
+        self.values = [op.image, *(value for each in self._ops for value in each.operands[1:])]
         self.operands = _operands(op, self._random)
-        """With an input of noise."""
+        """An array for each of the `values`, with an input of noise."""
+        self.operands += [array for each in later for array in _operands(each, self._random)[1:]]
         self._samples = [self._sample(self.operands)]
         if is_float(op.image) and constant_elements(op.image) is None:
             kinds = [*_KINDS, *["sample scales"] * (op.geometry.batch > 1)]
@@ -44,8 +50,7 @@ class Validation:
     ) -> bool:
         """`run` takes the operands. A guarded algorithm never gets to see a NaN."""
         room = 1 + has_half_weights * float(np.finfo(np.float16).eps) / TOLERANCE
-        geometry, layout = self._op.geometry, self._op.settings.output_layout
-        cells = places_in(layout, (geometry.batch, geometry.filters, *geometry.outputs))
+        cells = _result_cells(self._ops[-1])
         for sample in self._samples:
             if not (is_guarded and sample.has_nan):
                 with np.errstate(invalid="ignore"):
@@ -55,38 +60,66 @@ class Validation:
         return True
 
     def _with_input(self, kind: str, has_nan: bool = False) -> list[Array]:
-        geometry, (noise, *others) = self._op.geometry, self.operands
+        geometry, (noise, *others) = self._ops[0].geometry, self.operands
         shape = geometry.batch, geometry.channels, *(axis.size for axis in geometry.axes)
         values = sample_input(kind, shape, self._random)
         values[one_pixel(shape, self._random) & has_nan] = np.nan
         image = aligned_array(noise.shape, noise.dtype)
         image[...] = noise
-        image[places_in(self._op.settings.input_layout, shape)] = values
+        image[places_in(self._ops[0].settings.input_layout, shape)] = values
         return [image, *others]
 
-    @np.errstate(all="ignore")
     def _sample(self, operands: Sequence[Array]) -> _Sample:
-        """The tolerance is how far the results move if the sums move by their allowed error."""
-        op, (image, filter_, *extras) = self._op, operands
-        dtype = Port.of("result", op.result.type).dtype
+        *earlier, last = self._ops
+        image, others, doubt = operands[0], iter(operands[1:]), None
+        for op in earlier:
+            judged = _judge(op, [image, *islice(others, len(op.operands) - 1)], doubt)
+            image, doubt = (_as_result(op, array) for array in judged)
+        expected, tolerance = _judge(last, [image, *others], doubt)
+        return _Sample(operands, expected, tolerance, bool(np.isnan(operands[0]).any()))
 
-        def finished(sums: Array, wide: bool = dtype.kind == "f") -> Array:
-            return apply_epilogue(op, sums, extras, wide).astype(np.float64)
 
-        expected = finished(sums := convolution_sums(op, image, filter_, dtype.kind == "f"))
-        tolerance = np.zeros(())
-        if is_float(op.accumulator):
-            terms = _largest(convolution_sums(op, abs(image), abs(filter_), False), 2)
-            allowed = np.minimum(TOLERANCE * terms, TOLERANCE * _largest(sums, 1))
-            allowed = (allowed + _CANCELLATION * terms).astype(sums.dtype)
-            tolerance = np.fmax(*(abs(finished(sums + n * allowed) - expected) for n in (-1, 1)))
-        if dtype.kind == "f":  # The epilogue rounds too, and its terms may cancel.
-            narrow = finished(sums.astype(Port.of("sums", op.accumulator).dtype), wide=False)
-            expected[abs(expected) > np.finfo(dtype).max / 2] = np.nan
-            rounding = max(TOLERANCE, float(np.finfo(dtype).eps)) * abs(expected)
-            tolerance = _largest(np.fmax(tolerance, rounding) + 4 * abs(narrow - expected), 2)
-            tolerance += np.finfo(dtype).tiny
-        return _Sample(operands, expected, tolerance, bool(np.isnan(image).any()))
+def _result_cells(op: ConvolutionOp) -> Any:
+    shape = op.geometry.batch, op.geometry.filters, *op.geometry.outputs
+    return places_in(op.settings.output_layout, shape)
+
+
+def _as_result(op: ConvolutionOp, channels_first: Array) -> Array:
+    port = Port.of("result", op.result.type)
+    (result := np.zeros(port.shape, port.dtype))[_result_cells(op)] = channels_first
+    return result
+
+
+@np.errstate(all="ignore")
+def _judge(
+    op: ConvolutionOp, operands: Sequence[Array], doubt: Array | None
+) -> tuple[Array, Array]:
+    """The exact result, and how far it moves if the sums move by their allowed error.
+
+    `doubt` is how far the input may be off, if an earlier layer has computed it.
+    """
+    image, filter_, *extras = operands
+    dtype = Port.of("result", op.result.type).dtype
+
+    def finished(sums: Array, wide: bool = dtype.kind == "f") -> Array:
+        return apply_epilogue(op, sums, extras, wide).astype(np.float64)
+
+    expected = finished(sums := convolution_sums(op, image, filter_, dtype.kind == "f"))
+    tolerance = np.zeros(())
+    if is_float(op.accumulator):
+        terms = _largest(convolution_sums(op, abs(image), abs(filter_), False), 2)
+        allowed = np.minimum(TOLERANCE * terms, TOLERANCE * _largest(sums, 1))
+        if doubt is not None:
+            allowed = allowed + convolution_sums(op, doubt, abs(filter_), False)
+        allowed = (allowed + _CANCELLATION * terms).astype(sums.dtype)
+        tolerance = np.fmax(*(abs(finished(sums + n * allowed) - expected) for n in (-1, 1)))
+    if dtype.kind == "f":  # The epilogue rounds too, and its terms may cancel.
+        narrow = finished(sums.astype(Port.of("sums", op.accumulator).dtype), wide=False)
+        expected[abs(expected) > np.finfo(dtype).max / 2] = np.nan
+        rounding = max(TOLERANCE, float(np.finfo(dtype).eps)) * abs(expected)
+        tolerance = _largest(np.fmax(tolerance, rounding) + 4 * abs(narrow - expected), 2)
+        tolerance += np.finfo(dtype).tiny
+    return expected, tolerance
 
 
 def _largest(array: Array, first_axis: int) -> Array:

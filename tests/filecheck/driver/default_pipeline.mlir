@@ -4,7 +4,8 @@
 // CHECK: IR Dump After convert-linalg-to-conv
 // CHECK: IR Dump After conv-fuse-epilogue
 // CHECK: IR Dump After conv-select-algorithm
-// CHECK: conv.algorithm = "im2col"
+// CHECK: conv.kernel {{.*}} algorithm = "im2col"
+// CHECK: IR Dump After conv-fuse-kernels
 // CHECK: IR Dump After convert-conv-to-affine
 // CHECK: IR Dump After auto-schedule
 

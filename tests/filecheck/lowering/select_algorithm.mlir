@@ -7,30 +7,35 @@
 // RUN: convopt-opt %s -p 'conv-select-algorithm{algorithm=auto target=x86-64-v3}' | filecheck %s --check-prefixes=CHECK,AUTO
 
 // CHECK-LABEL: func.func @filters_at_run_time
+// DIRECT-NEXT: %y = conv.kernel @y(%x, %w) algorithm = "direct" flops = 384 plan = #conv.gemm<rows = ow, columns = f, tile = 4x8, block = 4
 // DIRECT-NEXT: %padded = conv.window %x[n, w - 1, c] over (n = 1, w = 6, c = 2)
 // DIRECT-NEXT: %weights = conv.window %w[
 // DIRECT-NEXT: %sums = conv.contract %padded[n, ow + kw, c], %weights[
-// DIRECT-NEXT: conv.elementwise %sums[{{.*}} conv.algorithm = "direct", conv.flops = 384
+// DIRECT-NEXT: conv.elementwise %sums[
+// IM2COL-NEXT: %y = conv.kernel @y(%x, %w) algorithm = "im2col" flops = 384 plan = #conv.gemm<rows = m,
 // IM2COL-NEXT: %columns = conv.window %x[0, m + kw - 1, c] over (m = 4, kw = 3, c = 2)
 // IM2COL-NEXT: %weights = conv.window %w[
 // IM2COL-NEXT: %sums = conv.contract %columns[m, kw, c], %weights[
-// IM2COL-NEXT: conv.elementwise %sums[{{.*}} conv.algorithm = "im2col"
+// IM2COL-NEXT: conv.elementwise %sums[
 // The table has the input pixel for each output pixel and tap, and -1 for the padding.
 // INDIRECT-NEXT: %table = arith.constant dense<{{..}}-1, 0, 1], [0, 1, 2], [1, 2, 3], [2, 3, -1]]>
+// INDIRECT-NEXT: %y = conv.kernel @y(%w, %x, %table) algorithm = "indirect"
 // INDIRECT-NEXT: %weights = conv.window %w[
 // INDIRECT-NEXT: %sums = conv.contract %x[c], %weights[{{.*}}], %table[m, kw]
-// INDIRECT-NEXT: conv.elementwise %sums[{{.*}} conv.algorithm = "indirect"
+// INDIRECT-NEXT: conv.elementwise %sums[
+// WINOGRAD-NEXT: %y = conv.kernel @y(%x, %w) algorithm = "winograd" flops = 384 plan = #conv.gemm<rows = t,
 // WINOGRAD-NEXT: %patches = conv.window %x[0, t * 2 + w - 1, c] over (w = 4, t = 2, c = 2)
 // WINOGRAD-NEXT: %patches_w = conv.transform %patches[
 // WINOGRAD-NEXT: %weights = conv.window %w[
 // WINOGRAD-NEXT: %weights_w = conv.transform %weights[
 // WINOGRAD-NEXT: %sums = conv.contract %patches_w[w, t, c], %weights_w[
 // WINOGRAD-NEXT: %sums_w = conv.transform %sums[
-// WINOGRAD-NEXT: conv.elementwise %sums_w[{{.*}} into [0, t * 2 + w, f] {{.*}} conv.algorithm = "winograd", conv.flops = 384
+// WINOGRAD-NEXT: conv.elementwise %sums_w[{{.*}} into [0, t * 2 + w, f]
+// PACK-NEXT: %y = conv.kernel @y(%x, %w) algorithm = "spatial-pack" flops = 384 plan = #conv.gemm<rows = ow,
 // PACK-NEXT: %packed = conv.window %x[
 // PACK-NEXT: %weights = conv.window %w[
 // PACK-NEXT: %sums = conv.contract %packed[
-// PACK-NEXT: conv.elementwise %sums[{{.*}} conv.algorithm = "spatial-pack"
+// PACK-NEXT: conv.elementwise %sums[
 // Seven products for four quarters.
 // STRASSEN: conv.transform %patches[{{.*}} : tensor<7x4xf64>
 // STRASSEN: conv.transform %weights[{{.*}} : tensor<7x4xf64>
@@ -48,6 +53,7 @@ func.func @filters_at_run_time(%x: tensor<1x4x2xf32>, %w: tensor<3x2x8xf32>) -> 
 // CHECK-NOT: %w =
 // PLAIN: %weights = arith.constant dense<{{.*}}2.0{{.*}}4.0{{.*}}8.0
 // WINOGRAD: %weights_w = arith.constant dense<{{.*}}-2.0{{.*}}7.0{{.*}}3.0{{.*}}8.0
+// CHECK: conv.kernel @y{{[_0-9]*}}({{.*}}%weights
 // CHECK: conv.contract {{.*}}, %weights
 func.func @constant_filters(%x: tensor<1x4x1xf32>) -> tensor<1x2x1xf32> {
   %w = arith.constant dense<[[[2.0]], [[4.0]], [[8.0]]]> : tensor<3x1x1xf32>

@@ -1,0 +1,94 @@
+"""`conv-fuse-kernels`: put every stage in a kernel, and merge the kernels that run together.
+
+A stage with one reader joins that reader's kernel, as long as the kernel has at most one sum. A
+layer joins the next if the plan of the next is `fused`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
+from xdsl.ir import Block, Operation
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import ALGORITHM, FLOPS, LAYER, functions_of
+from convopt.analysis.nesting import users
+from convopt.dialects.conv import ContractOp, KernelOp, ReduceOp, StageOp
+from convopt.dialects.conv.plans import GemmPlan
+from convopt.ir.editing import erase
+from convopt.lowering.fold import fold_constants
+from convopt.lowering.outlining import outline
+
+
+def _remove_unused(block: Block) -> None:
+    for op in reversed(list(block.ops)):
+        is_pure = op.dialect_name() == "conv" or op.name in ("arith.constant", "tensor.empty")
+        if is_pure and all(isinstance(r.type, TensorType) and not r.first_use for r in op.results):
+            erase(op)
+
+
+def _group_stages(block: Block) -> list[list[StageOp]]:
+    group_of: dict[Operation, list[StageOp]] = {}
+    groups: list[list[StageOp]] = []
+    for op in reversed(block.ops):
+        if isinstance(op, StageOp):
+            readers = users(op.result)
+            group = group_of.get(readers[0]) if len(readers) == 1 else None
+            if group is None or not _may_join(op, group):
+                groups.append(group := [])
+            group.insert(0, op)
+            group_of[op] = group
+    return groups
+
+
+def _may_join(op: StageOp, group: Sequence[StageOp]) -> bool:
+    """In files of release 0.1, a layer's stages carry its name, and the last its algorithm."""
+    if ALGORITHM in op.attributes or op.attributes.get(LAYER) != group[-1].attributes.get(LAYER):
+        return False
+    sums = sum(isinstance(stage, ContractOp | ReduceOp) for stage in (op, *group))
+    return sums <= 1 or ALGORITHM in group[-1].attributes
+
+
+def _outline_stages(group: Sequence[StageOp]) -> None:
+    name, algorithm, flops = (group[-1].attributes.get(key) for key in (LAYER, ALGORITHM, FLOPS))
+    for stage in group:
+        stage.attributes = {k: v for k, v in stage.attributes.items() if not k.startswith("conv.")}
+    main = next((op for op in group if isinstance(op, ContractOp | ReduceOp)), group[-1])
+    default = group[-1].result.name_hint or main.name.removeprefix("conv.")
+    outline(
+        group,
+        name.data if isinstance(name, StringAttr) else default,
+        algorithm.data if isinstance(algorithm, StringAttr) else "",
+        flops.value.data if isinstance(flops, IntegerAttr) else 0,
+    )
+
+
+def _merge_with_producer(kernel: KernelOp) -> None:
+    if not any(isinstance(plan, GemmPlan) and plan.fused for plan in kernel.plans[:1]):
+        return
+    producer = kernel.operands[0].owner if kernel.operands else None
+    if not isinstance(producer, KernelOp) or producer.parent is not kernel.parent:
+        return
+    if producer.plans and all(users(result) == [kernel] for result in producer.results):
+        parts = producer, kernel
+        name = "+".join(part.layer.data for part in parts)
+        flops = sum(part.flops.value.data for part in parts if part.flops)
+        algorithm = kernel.algorithm.data if kernel.algorithm else ""
+        outline(parts, name, algorithm, flops, producer.plans + kernel.plans)
+
+
+@dataclass(frozen=True)
+class ConvFuseKernels(ModulePass):
+    """Put every stage in a kernel, and merge the kernels that are to run together."""
+
+    name = "conv-fuse-kernels"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_of(op).values():
+            _remove_unused(block := function.body.blocks[0])
+            fold_constants(block)
+            for group in _group_stages(block):
+                _outline_stages(group)
+            for kernel in [inner for inner in block.ops if isinstance(inner, KernelOp)]:
+                _merge_with_producer(kernel)

@@ -1,0 +1,112 @@
+"""The ways to compute one kernel, and how a tuning record names the kernel and the way."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from convopt.dialects.conv.plans import Plan
+from convopt.dialects.types import element_bytes
+from convopt.lowering import cost
+from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Tuning
+from convopt.lowering.algorithms.common.half_precision import may_round
+from convopt.lowering.algorithms.common.layer import Layer, Unfit
+
+Knobs = Mapping[str, Any]
+"""A choice as JSON data."""
+
+BLOCK_PERCENTS = (25, 50, 100, 200, 400)
+_PANEL_VECTORS = (1, 2, 3, 4)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Two choices are equal if they give the same kernel, whichever knobs have led there."""
+
+    algorithm: str
+    variant: Algorithm
+    plan: Plan
+    cycles: float = field(compare=False)
+    tuning: Tuning = field(compare=False)
+    producer: Choice | None = None
+    """For the layer before, if that runs in the same kernel."""
+
+    @staticmethod
+    def of(layer: Layer, algorithm: str, variant: Algorithm, tuning: Tuning) -> Choice:
+        estimate = variant.estimate(layer, tuning)
+        return Choice(algorithm, variant, estimate.plan, estimate.cycles, tuning)
+
+    @property
+    def knobs(self) -> dict[str, Any]:
+        """Without those that are not set, so that a record outlives the addition of a knob."""
+        percent = self.tuning.block_percent
+        values = {"algorithm": self.algorithm, "panel": (self.producer or self).plan.panel}
+        values |= asdict(self.variant)
+        values |= {"rows": self.tuning.rows, "block_percent": percent * (percent != 100)}
+        return json.loads(json.dumps({key: value for key, value in values.items() if value}))
+
+    def __str__(self) -> str:
+        return describe_knobs(self.knobs)
+
+
+def describe_knobs(knobs: Knobs) -> str:
+    """Such as `winograd panel=16 tiles=4x4`."""
+
+    def spelt(value: Any) -> str:
+        return "x".join(map(str, value)) if isinstance(value, list) else str(value).lower()
+
+    return " ".join(str(v) if k == "algorithm" else f"{k}={spelt(v)}" for k, v in knobs.items())
+
+
+def choices(layer: Layer, algorithms: Iterable[str]) -> tuple[list[Choice], dict[str, str]]:
+    """Every variant of those algorithms, cheapest first, and the reason for each that has none."""
+    found: list[Choice] = []
+    reasons: dict[str, str] = {}
+    for name in algorithms:
+        try:
+            variants = [variant for kind in ALGORITHMS[name] for variant in kind.variants(layer)]
+            found += [Choice.of(layer, name, variant, Tuning()) for variant in variants]
+        except Unfit as reason:
+            reasons[name] = str(reason)
+    return sorted(found, key=lambda choice: choice.cycles), reasons
+
+
+def ruled_out(why_plain: str) -> dict[str, str]:
+    """The algorithms that `auto` may not choose, each with the reason."""
+    reasons = dict.fromkeys(MIXING, why_plain) if why_plain else {}
+    return reasons | dict.fromkeys(BY_NAME_ONLY, "it mixes channels, so it runs only by name")
+
+
+def panel_widths(layer: Layer) -> list[int]:
+    lanes = layer.target.lanes(element_bytes(layer.op.accumulator))
+    return sorted({min(vectors * lanes, layer.columns) for vectors in _PANEL_VECTORS})
+
+
+def tuning_in(knobs: Knobs, panels: Sequence[int]) -> Tuning | None:
+    """None if a knob has a value that the tuner does not give it."""
+    tuning = Tuning(**{f.name: knobs[f.name] for f in fields(Tuning) if f.name in knobs})
+    allowed = panels, (None, *range(1, cost.MAX_ROWS + 1)), BLOCK_PERCENTS
+    pairs = zip(vars(tuning).values(), allowed)
+    return (
+        tuning if all(type(v) in (int, type(None)) and v in known for v, known in pairs) else None
+    )
+
+
+def layer_key(*layers: Layer) -> str:
+    """Equal for the layers of kernels that differ at most in their values and their epilogues."""
+    return "; ".join(map(_describe, layers))
+
+
+def _describe(layer: Layer) -> str:
+    op, settings = layer.op, layer.settings
+    filter_ = f"{'constant ' if layer.has_constant_filter else ''}{op.filter.type}"
+    filter_ += " rounded" * may_round(layer)
+    values = ((field.name, getattr(settings, field.name)) for field in fields(settings))
+    listed = (
+        f"{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
+        for name, value in values
+    )
+    return f"{op.image.type}, {filter_} -> {op.result.type} {' '.join(listed)}"

@@ -1,0 +1,110 @@
+"""The recipe for a `#conv.gemm` plan. Its loops are those of BLIS.
+
+for each block of rows:
+    pack the block of the left operand, which then stays in the cache
+    for each panel of columns:
+        for each register tile: contract, and run the epilogue on the accumulators
+
+It is the epilogue's nest that is tiled. The other nests are then computed inside its loops.
+"""
+
+from dataclasses import dataclass
+from math import prod
+
+from convopt.dialects.conv.plans import GemmPlan
+from convopt.lowering.recipes.contraction import Contraction
+from convopt.lowering.recipes.packing import pack_by_copying, pack_in_loop, spread_over_cache
+from convopt.lowering.recipes.prefetching import (
+    prefetch_activations,
+    prefetch_planes,
+    prefetch_weights,
+)
+from convopt.lowering.recipes.register_tile import accumulate_in_registers
+from convopt.lowering.recipes.vectors import vectorize
+from convopt.schedule import Loop, Schedule, Split
+
+# Below this depth, passing the accumulators through memory to the epilogue would show.
+_SHALLOW = 128
+_MAX_SLIDING_TAPS = 7
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """The epilogue's loops after tiling."""
+
+    block: Loop
+    panel: Split
+    rows: Loop
+    """Over the rows of one register tile, or of the block."""
+
+
+def schedule_gemm(s: Schedule, gemm: Contraction, plan: GemmPlan) -> None:
+    tiling = tile_epilogue(s, gemm, plan)
+    pack_in_loop(s, gemm.lhs_packing, tiling.block)
+    copying = pack_panel(s, gemm, tiling.panel.outer) if plan.pack else s.loop()
+    s.peel_partial_tiles(tiling.panel.inner, gemm.columns)
+    vectorize(s, copying, gemm.lanes)
+    write_micro_kernel(s, gemm, plan, tiling)
+    if copying:
+        prefetch_planes(s, tiling.panel.outer)
+
+
+def tile_epilogue(
+    s: Schedule, gemm: Contraction, plan: GemmPlan, block: Loop | None = None
+) -> Tiling:
+    """Cut it into blocks, panels and register tiles, and compute the accumulators of each there.
+
+    A `block` is given if the nest is computed in another's blocks already.
+    """
+    rows, columns, *images = gemm.in_epilogue(gemm.rows, gemm.columns, *gemm.images)
+    outside, inside = [], images
+    if block is None:
+        blocks = s.split(gemm.epilogue[gemm.named(plan.lines)] if plan.lines else rows, plan.block)
+        block, outside = blocks.outer, list(dict.fromkeys([*images, blocks.outer]))
+        inside, rows = ([blocks.inner], rows) if plan.lines else ([], blocks.inner)
+    if plan.shares > 1:
+        shares = s.split(columns, max(columns.extent // plan.shares, 1))
+        outside, columns = [shares.outer, *outside], shares.inner
+    panel = s.split(columns, plan.panel)
+    # An output of Winograd needs the accumulators at all positions, so a block of them is kept.
+    tile = Split(panel.outer, rows) if gemm.positions else s.split(rows, plan.tile[0])
+    inside = inside if gemm.positions else [*inside, tile.outer]
+    groups, positions = gemm.in_epilogue(*gemm.groups), gemm.in_epilogue(*gemm.positions)
+    s.reorder(*outside, *groups, panel.outer, *inside, tile.inner, panel.inner, *positions)
+
+    accumulators, *transformed = (link.buffer for link in gemm.accumulators)
+    for buffer in reversed(transformed):
+        s.fuse_at(buffer, panel.inner)
+    s.fuse_at(accumulators, tile.outer, plan.panel)
+    if positions:
+        spread_over_cache(s, accumulators, len(positions))
+    return Tiling(block, panel, tile.inner)
+
+
+def pack_panel(s: Schedule, gemm: Contraction, panel: Loop) -> Loop:
+    """Make each panel of the right operand at its turn. Returns a loop left to vectorize."""
+    if gemm.rhs_axis is None:
+        pack_in_loop(s, gemm.rhs_packing, panel)
+        return s.loop()
+    return pack_by_copying(s, gemm, panel)[-1]
+
+
+def write_micro_kernel(s: Schedule, gemm: Contraction, plan: GemmPlan, tiling: Tiling) -> None:
+    """Vectorize the epilogue, and keep each tile of accumulators in registers for its sum."""
+    s.unroll(s.loop(*gemm.in_epilogue(*gemm.positions[-1:])))
+    vectorize(s, tiling.panel.inner, gemm.lanes)
+    m, n = s.split(gemm.rows, plan.tile[0]), s.split(gemm.columns, plan.panel)
+    if not m.outer and not n.outer:
+        return
+    s.reorder(m.outer, n.outer, m.inner, n.inner)
+    s.reorder(*gemm.reductions, m.inner, n.inner)
+    if gemm.rhs_axis is None or not plan.pack:  # The right operand is stored in panels.
+        prefetch_weights(s, gemm, [tiling.panel.outer, *gemm.positions][-1])
+        prefetch_activations(s, gemm, tiling.block)
+    is_shallow = prod(loop.extent for loop in gemm.reductions) < _SHALLOW
+    is_plain = gemm.has_vector_epilogue and not gemm.has_guards and not gemm.positions
+    epilogue = [tiling.panel.inner, tiling.rows] if is_shallow and is_plain else []
+    accumulate_in_registers(s, gemm, n.outer or m.outer, [m.inner], n.inner, epilogue)
+    # Unrolled, neighbouring rows of a narrow depthwise input share what they load and widen.
+    if gemm.product.widens and gemm.reductions[-1].extent <= _MAX_SLIDING_TAPS:
+        s.unroll(gemm.reductions[-1])

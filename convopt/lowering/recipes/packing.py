@@ -1,0 +1,57 @@
+"""Packing an operand of a contraction piece by piece, so that each piece stays in the cache."""
+
+from collections.abc import Sequence
+from math import prod
+
+from convopt.analysis.accesses import buffers_of, buffers_written
+from convopt.dialects.types import element_bytes, shape_of
+from convopt.errors import Error
+from convopt.lowering.recipes.contraction import Contraction, Producer, mixed_axes
+from convopt.lowering.recipes.vectors import vectorize
+from convopt.schedule import Buffer, Loop, Schedule
+from convopt.target import LINE_BYTES
+
+
+def pack_in_loop(s: Schedule, chain: Sequence[Producer], at: Loop) -> None:
+    """Run a gather, and any transforms after it, for what each iteration of `at` reads."""
+    if not chain:
+        return
+    gather, operand, mixed = chain[0], chain[-1], mixed_axes(chain)
+    tiles = [loop for axis, loop in enumerate(operand.axes) if loop and axis not in mixed]
+    if not tiles:
+        raise Error(f"no loop runs along %{operand.buffer.name}, so it cannot be cut up", at.op)
+
+    def within_tile(link: Producer) -> list[Loop]:
+        return [loop for axis, loop in enumerate(link.axes) if loop and axis in mixed]
+
+    lane, is_transformed = tiles[-1], len(chain) > 1
+    if is_transformed:
+        # A tile goes through all transforms in one lane, and each line is gathered into registers.
+        s.reorder(*tiles, *within_tile(operand))
+        for link in reversed(chain[1:-1]):
+            s.fuse_at(link.buffer, lane)
+        s.fuse_at(gather.buffer, [lane, *within_tile(chain[1])][-1])
+    s.fuse_at(operand.buffer, at)
+    if is_transformed:
+        spread_over_cache(s, operand.buffer, len(operand.axes) - len(tiles))
+    if is_transformed and lane:
+        s.unroll(s.loop(*gather.loops))
+    vectorize(s, lane, s.target.lanes(element_bytes(operand.buffer.value)))
+
+
+def pack_by_copying(s: Schedule, gemm: Contraction, at: Loop) -> Sequence[Loop]:
+    """Copy what each iteration of `at` reads of the right operand. Returns the copy's loops."""
+    if buffers_of(gemm.rhs.value) & buffers_written(at.op):
+        raise Error(f"cannot pack %{gemm.rhs.name}: %{at.name} also writes it", at.op)
+    return s.stage(gemm.rhs, at, gemm.rhs_axis).loops
+
+
+def spread_over_cache(s: Schedule, buffer: Buffer, axis: int) -> None:
+    """A transform visits all of the axes before `axis` at once. They must not share cache sets."""
+    shape, size = shape_of(buffer.value), element_bytes(buffer.value)
+    if prod(shape[axis:]) * size % (16 * LINE_BYTES):
+        return
+    if prod(shape[axis:-1]) % 16:
+        s.pad_buffer(buffer, len(shape) - 1, LINE_BYTES // size)
+    else:
+        s.pad_buffer(buffer, axis, 1)
