@@ -63,10 +63,10 @@ func.func @constant_filters(%x: tensor<1x4x1xf32>) -> tensor<1x2x1xf32> {
 
 // Each filter reads the channel of its own number, so no channels are summed.
 // CHECK-LABEL: func.func @depthwise
-// DIRECT: conv.contract %x[n, ow + kw, f], {{.*}} kw = 3) {
-// IM2COL: conv.contract %columns[m, kw, f], {{.*}} kw = 3) {
-// INDIRECT: conv.contract %x[f], {{.*}} kw = 3) {
-// WINOGRAD: conv.contract %patches_w[w, t, f], {{.*}} f = {{[0-9]+}}) {
+// DIRECT: conv.contract %x[n, ow + kw, f], {{.*}} kw = 3) :
+// IM2COL: conv.contract %columns[m, kw, f], {{.*}} kw = 3) :
+// INDIRECT: conv.contract %x[f], {{.*}} kw = 3) :
+// WINOGRAD: conv.contract %patches_w[w, t, f], {{.*}} f = {{[0-9]+}}) :
 func.func @depthwise(%x: tensor<1x6x8xf32>, %w: tensor<3x1x8xf32>) -> tensor<1x4x8xf32> {
   %y = conv.convolution %x, %w layout(nwc, wcf) groups 8 : tensor<1x6x8xf32>, tensor<3x1x8xf32>
   return %y : tensor<1x4x8xf32>
