@@ -50,7 +50,7 @@ def write(folder: Path, name: str) -> None:
     build, size = NETWORKS[name]
     model, image = build(), torch.randn(1, 3, size, size)
     model(torch.randn(4, 3, size, size) * 2 + 1)  # Gives the batch norms some statistics.
-    np.savez(folder / f"{name}.npz", input_0=image.numpy(), expected=model.eval()(image).numpy())
+    np.savez(folder / f"{name}.npz", input_0=image.numpy(), expected_0=model.eval()(image).numpy())
     module = fx.export_and_import(model, image, output_type="linalg-on-tensors")
     (folder / f"{name}.torch.mlir").write_text(str(module))
     torch.onnx.export(model, (image,), folder / f"{name}.torch.onnx", dynamo=False)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import SymbolTable
 
 from convopt.analysis.nesting import contains, users
 from convopt.analysis.ranges import resolve
@@ -167,12 +168,8 @@ def trace(
     """Each buffer that `view` may refer to, with the place in it of an element of the view."""
     owner = view.owner
     op = owner.parent_op() if isinstance(owner, Block) else owner
-    if (
-        isinstance(op, AnyAlloc)
-        or (isinstance(op, FuncOp) and owner is op.body.first_block)
-        or op is not None
-        and op.name == "bufferization.to_buffer"
-    ):
+    is_argument = isinstance(op, FuncOp) and owner is op.body.first_block
+    if is_argument or isinstance(op, AnyAlloc) or (op is not None and _gives_own_buffers(op)):
         yield view, subscripts
     elif isinstance(op, memref.GetGlobalOp):
         yield op.name_, subscripts
@@ -184,6 +181,18 @@ def trace(
         yield from trace(op.operands[0], found and [resolve(index) for index in found])
     else:
         raise Error(f"cannot tell which buffer %{name_of(view)} refers to", op)
+
+
+def _gives_own_buffers(op: Operation) -> bool:
+    """Whether `op` gives a tensor's buffer, or calls a function that allocates what it returns."""
+    if not isinstance(op, CallOp):
+        return op.name == "bufferization.to_buffer"
+    callee = SymbolTable.lookup_symbol(op, op.callee)
+    if not isinstance(callee, FuncOp) or len(callee.body.blocks) != 1:
+        return False
+    *_, end = callee.body.block.ops
+    returned = list(filter(is_memref, end.operands))
+    return len(set(returned)) == len(returned) and all(map(allocation_of, returned))
 
 
 def buffers_of(view: SSAValue) -> set[Buffer]:

@@ -93,7 +93,7 @@ def parse_module(
         module = parser.parse_whole_module()
     except ParseError as error:
         message = re.sub("^[A-Z](?![A-Z])", lambda first: first[0].lower(), error.msg)
-        notes = advice_on(parser.op_name if parser else "") or advice_on(error.span.text)
+        notes = advice_on(parser.op_name if parser else "") or advice_on(message.lstrip("'"))
         raise Error(message, source.location(error.span.start), notes) from None
     except Error as error:
         place = source.location(parser.op_start if parser else 0)

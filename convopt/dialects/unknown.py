@@ -15,8 +15,8 @@ _FROM_PIP = {"stablehlo": _HLO, "chlo": _HLO, "torch": _TORCH}
 
 
 def advice_on(name: str) -> list[str]:
-    """The notes for an error about the op or the type of that name."""
-    dialect = name.lstrip("!#").partition(".")[0]
+    """The notes for an error about an op or a type. `name` starts with its dialect."""
+    dialect = name.partition(".")[0]
     if dialect == "tosa":
         return [f"lower it to linalg first: {TOSA_TO_LINALG}"]
     if dialect in _FROM_PIP:
