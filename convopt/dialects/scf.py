@@ -43,7 +43,8 @@ def _ended(region: Region, terminator: Operation) -> Region:
     """The text may leave out a terminator that has no operands."""
     if not region.blocks:
         region.add_block(Block())
-    if (last := region.blocks[-1].last_op) is None or not last.has_trait(IsTerminator):
+    last = region.blocks[-1].last_op
+    if last is None or not last.has_trait(IsTerminator, value_if_unregistered=False):
         region.blocks[-1].add_op(terminator)
     return region
 
@@ -150,7 +151,7 @@ def _print_bounds(printer: Printer, *lists: Sequence[int | SSAValue]) -> None:
 
 @irdl_op_definition
 class InParallelOp(IRDLOperation):
-    """Ends the body of `scf.forall`. On memrefs it is empty."""
+    """Ends the body of `scf.forall`. It holds the writes to the shared outputs, if any."""
 
     name = "scf.forall.in_parallel"
 

@@ -1,4 +1,4 @@
-"""Which ops of upstream MLIR work on tensors, and what becomes of them."""
+"""Which ops of upstream MLIR work on tensors."""
 
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation
@@ -13,6 +13,8 @@ def has_tensors(op: Operation) -> bool:
 
 def needs_converting(op: Operation) -> bool:
     """Whether `convert-linalg-to-conv` replaces `op`."""
-    if (dialect := op.dialect_name()) == "tensor" or op.name == "bufferization.alloc_tensor":
+    if (dialect := op.dialect_name()) == "tensor":
         return True
+    if op.name in ("bufferization.alloc_tensor", "bufferization.materialize_in_destination"):
+        return bool(op.results)  # The second has none if it writes to a memref.
     return dialect in _POLYMORPHIC and op.name != "arith.constant" and has_tensors(op)

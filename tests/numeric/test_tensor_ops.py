@@ -111,6 +111,13 @@ def cases():
         %n = arith.index_cast %i : index to i32  tensor.yield %n : i32 } : R"""
     yield "generate", Case(body, [A], np.arange(6, dtype="int32")), "loops"
 
+    body = """%zero = arith.constant 0.0 : f32  %p = arith.cmpf ogt, %x1, %zero : f32
+        %r, %s = scf.if %p -> (R, f32) { scf.yield %x0, %zero : R, f32 } else {
+          %y = tensor.insert %x1 into %x0[%one, %one] : R  scf.yield %y, %x1 : R, f32 }"""
+    body, changed = "%one = arith.constant 1 : index\n" + body, A.copy()
+    changed[1, 1] = -4
+    yield "then", Case(body, [A, np.float32(4)], A), "loops"
+    yield "else", Case(body, [A, np.float32(-4)], changed), "loops"
     # Each iteration reads the old first tensor after it has made the new one.
     body = """%c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index
         %c3 = arith.constant 3 : index

@@ -1,8 +1,7 @@
 """`convert-linalg-to-conv`: from `linalg` and `tensor` ops to the `conv` dialect.
 
-`convert` takes the ops in order. Most become stages: `tensor_ops` and `unstructured` have the ops
-without loops of their own, and the others are seen as a `nest`. What no stage can express moves to
-a function of plain loops, by `outlining`.
+What no stage can express moves to a function of plain loops.
+[front-ends.md](front-ends.md#what-the-ops-become) lists what each op becomes.
 """
 
 from dataclasses import dataclass

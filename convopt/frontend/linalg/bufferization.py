@@ -27,10 +27,10 @@ from convopt.dialects.tensor import Slice, listed, sizes_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.dialects.unknown import refusal_of
 from convopt.errors import Error
-from convopt.frontend.linalg.buffers import Size, View, Writer, fixed, size_of
+from convopt.frontend.linalg.buffers import Size, View, Writer, fixed, largest_shape, size_of
 from convopt.frontend.linalg.folding import folded_scalar
 from convopt.frontend.upstream import has_tensors
-from convopt.ir.editing import insert_before
+from convopt.ir.editing import erase, insert_before
 
 
 def is_tensor(value: SSAValue) -> bool:
@@ -225,24 +225,54 @@ class Bufferizer(Writer):
         return homes
 
     def _if(self, op: scf.IfOp) -> list[View | SSAValue]:
-        if any(min(shape_of(result), default=0) < 0 for result in op.results):
-            raise Error("the results of a condition on data need static shapes", op)
-        homes = {
-            r: self.new(self._sizes(shape_of(r)), element_of(r)) for r in op.results if is_tensor(r)
-        }
-        types = [result.type for result in op.results if result not in homes]
+        """Each branch copies its tensors into buffers from before, and yields their open sizes."""
         regions = [Region(Block([scf.YieldOp()])) for _ in op.regions]
         insert_before(
-            self.end, copy := type(op)(self.scalars[op.cond], types, regions[0], regions[1])
+            self.end, draft := type(op)(self.scalars[op.cond], [], regions[0], regions[1])
         )
-        for region, copied in zip(op.regions, regions):
-            with self.inside(end := next(iter(copied.ops))):
-                yielded = dict(zip(op.results, self._run(region.block, []).operands))
-                for result, home in homes.items():
-                    self.copy(self.views[yielded[result]], home)
-                end.operands = [self.scalars[yielded[r]] for r in op.results if r not in homes]
-        results = iter(copy.results)
-        return [homes.get(result) or next(results) for result in op.results]
+        ends, yielded = [next(iter(region.ops)) for region in regions], list[Sequence[SSAValue]]()
+        for region, end in zip(op.regions, ends):
+            with self.inside(end):
+                yielded.append(self._run(region.block, []).operands)
+        homes: dict[SSAValue, SSAValue] = {}
+        for result, *values in zip(op.results, *yielded):
+            if is_tensor(result):
+                shapes = [largest_shape(self.views[value].sizes) for value in values]
+                with self.inside(draft):
+                    homes[result] = self.new(
+                        self._sizes(list(map(max, *shapes))), element_of(result)
+                    ).buffer
+        for end, values in zip(ends, yielded):
+            with self.inside(end):
+                end.operands = [
+                    scalar
+                    for result, value in zip(op.results, values)
+                    for scalar in self._leave_branch(value, result, homes.get(result))
+                ]
+        detached = [draft.detach_region(0) for _ in regions]
+        insert_before(
+            draft, final := type(op)(draft.cond, ends[0].operand_types, detached[0], detached[1])
+        )
+        erase(draft)
+        results = iter(final.results)
+
+        def view_of(result: SSAValue) -> View:
+            pairs = zip(shape_of(result), shape_of(homes[result]))
+            sizes = [
+                (Index(n),) if n >= 0 else (Index.of(next(results)), Index(most))
+                for n, most in pairs
+            ]
+            return View.whole(homes[result], sizes)
+
+        return [view_of(result) if result in homes else next(results) for result in op.results]
+
+    def _leave_branch(
+        self, value: SSAValue, result: SSAValue, home: SSAValue | None
+    ) -> list[SSAValue]:
+        if home is None:
+            return [self.scalars[value]]
+        sizes = self.copy(view := self.views[value], View.whole(home, view.sizes)).sizes
+        return [self.value_of(*size) for size, n in zip(sizes, shape_of(result)) if n < 0]
 
     def _slice(self, op: Operation, view: View, part: SSAValue) -> View:
         cut = Slice.of(op)
@@ -313,7 +343,10 @@ class Bufferizer(Writer):
             list(map(self._index, listed(*side)))
             for side in ((op.static_low, op.low), (op.static_high, op.high))
         )
-        sums = [tuple(n + a + b for n in size) for size, a, b in zip(source.sizes, before, after)]
+        sums = [
+            tuple(bound for n in size for bound in size_of(n + a + b))
+            for size, a, b in zip(source.sizes, before, after)
+        ]
         sizes = _as_stated(sums, op.result)
         self._placed(source, padded := self._generated(op, sizes), before)
         return padded
@@ -388,6 +421,7 @@ def _fixed(size: Size, op: Operation) -> int:
 
 _METHODS: dict[str, Callable[[Bufferizer, Any], View | SSAValue | Sequence[View | SSAValue]]] = {
     "affine.for": Bufferizer._for,
+    "bufferization.materialize_in_destination": lambda self, op: self.views[op.operands[0]],
     "linalg.index": Bufferizer._counter,
     "scf.for": Bufferizer._for,
     "scf.forall": Bufferizer._forall,

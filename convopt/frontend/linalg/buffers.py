@@ -40,6 +40,13 @@ def fixed(size: Size) -> int | None:
     return min(bound.constant for bound in size) if all(b.is_constant for b in size) else None
 
 
+def largest_shape(sizes: Sequence[Size]) -> list[int]:
+    shape = [min(interval(bound).high for bound in size) for size in sizes]
+    if inf in shape:
+        raise Error("it makes a tensor whose size depends on data, and has no upper bound")
+    return [max(int(extent), 0) for extent in shape]
+
+
 @dataclass(frozen=True)
 class View:
     """The elements of `buffer` that hold a tensor."""
@@ -91,12 +98,7 @@ class Writer:
 
     def new(self, sizes: Sequence[Size], element: Attribute) -> View:
         """A buffer that is large enough for the tensor in every iteration of the loops around."""
-        shape = [min(interval(bound).high for bound in size) for size in sizes]
-        if inf in shape:
-            raise Error("it makes a tensor whose size depends on data, and has no upper bound")
-        self.allocated.append(
-            buffer := self.add(allocate("buffer", [max(int(n), 0) for n in shape], element))
-        )
+        self.allocated.append(buffer := self.add(allocate("buffer", largest_shape(sizes), element)))
         return View.whole(buffer, sizes)
 
     def uniform(self, sizes: Sequence[Size], value: SSAValue) -> View:

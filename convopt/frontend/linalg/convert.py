@@ -1,5 +1,8 @@
 """Replacing each op on tensors in turn.
 
+Most become stages: `tensor_ops` and `unstructured` have the ops without a body, and the others are
+seen as a `nest`. Any of them may raise `NoStage`, and then `outlining` makes loops of the op.
+
 An op sees its operands already converted, and so with static shapes. Sizes and conditions fold on
 the way, which is all that it takes to fix each `?` from the shapes of the arguments.
 """

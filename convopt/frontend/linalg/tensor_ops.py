@@ -155,6 +155,7 @@ def _insert_slice(builder: Builder, op: tensor.InsertSliceOp) -> SSAValue:
 
 CONVERTERS: dict[str, Callable[[Builder, Any], SSAValue]] = {
     "bufferization.alloc_tensor": _empty,
+    "bufferization.materialize_in_destination": lambda _, op: op.operands[0],
     "tensor.cast": lambda _, op: op.source,
     "tensor.collapse_shape": _reshape,
     "tensor.concat": _concat,
