@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, TensorType, UnregisteredOp
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, TensorType
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.accesses import allocation_of
@@ -17,6 +17,7 @@ from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp
 from convopt.dialects.memref import CopyOp, GlobalOp, allocate
 from convopt.dialects.names import fresh_name, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.unknown import refusal_of
 from convopt.errors import Error
 from convopt.ir.editing import emit, insert_before, replace
 from convopt.lowering.fuse_kernels import ConvFuseKernels
@@ -33,6 +34,14 @@ def _is_tensor(value: SSAValue) -> bool:
 def _in_memory(type_: Attribute) -> Attribute:
     is_tensor = isinstance(type_, TensorType)
     return MemRefType(element_of(type_), shape_of(type_)) if is_tensor else type_
+
+
+def _is_boundary(op: Operation) -> bool:
+    """Whether `op` only passes between a tensor and its buffer, which are one value from now on."""
+    promise = {"bufferization.to_buffer": "read_only", "bufferization.to_tensor": "restrict"}
+    if promise.get(op.name) not in op.properties:
+        return False
+    return _in_memory(op.operands[0].type) == _in_memory(op.results[0].type)
 
 
 class _Converter:
@@ -65,6 +74,8 @@ class _Converter:
                 replace(op, [placement.buffer_for(op.result, op)])
             elif isinstance(op, arith.ConstantOp) and _is_tensor(op.result):
                 self._make_global(op, function)
+            elif _is_boundary(op):
+                replace(op, op.operands)
             elif isinstance(op, func.CallOp):
                 for result in op.results:
                     result._type = _in_memory(result.type)
@@ -113,11 +124,11 @@ def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.Fun
             raise Error("tensors can be used only at the top level of a function", op)
         if isinstance(op, func.CallOp):
             callee_of(op, functions)  # One with no body would go on taking tensors.
-        if not isinstance(op, KernelOp | ConcatOp | arith.ConstantOp | func.CallOp | func.ReturnOp):
+        known = KernelOp | ConcatOp | arith.ConstantOp | func.CallOp | func.ReturnOp
+        if not isinstance(op, known) and not _is_boundary(op):
             is_upstream = op.dialect_name() in ("linalg", "tensor")
             hint = "; run convert-linalg-to-conv first" if is_upstream else ""
-            name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
-            raise Error(f"'{name}' on tensors cannot be turned into loops{hint}", op)
+            raise refusal_of(op, "{} on tensors cannot be turned into loops" + hint)
 
 
 @dataclass(frozen=True)
