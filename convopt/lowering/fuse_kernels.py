@@ -1,7 +1,7 @@
 """`conv-fuse-kernels`: put every stage in a kernel, and merge the kernels that run together.
 
-A stage with one reader joins that reader's kernel, as long as the kernel has at most one sum. A
-layer joins the next if the plan of the next is `fused`.
+A stage with one reader joins that reader's kernel, as long as the kernel has at most one sum and
+eight stages. A layer joins the next if the plan of the next is `fused`.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,9 @@ from convopt.dialects.conv.plans import GemmPlan
 from convopt.ir.editing import erase
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.outlining import outline
+
+# Each step looks at its whole kernel, so the time to schedule one grows as the square of this.
+MAX_STAGES = 8
 
 
 def _remove_unused(block: Block) -> None:
@@ -47,7 +50,7 @@ def _may_join(op: StageOp, group: Sequence[StageOp]) -> bool:
     if ALGORITHM in op.attributes or op.attributes.get(LAYER) != group[-1].attributes.get(LAYER):
         return False
     sums = sum(isinstance(stage, ContractOp | ReduceOp) for stage in (op, *group))
-    return sums <= 1 or ALGORITHM in group[-1].attributes
+    return (sums <= 1 and len(group) < MAX_STAGES) or ALGORITHM in group[-1].attributes
 
 
 def _outline_stages(group: Sequence[StageOp]) -> None:
