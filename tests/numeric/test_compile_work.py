@@ -6,7 +6,8 @@ from onnx_models import assert_matches_onnxruntime, model_of, normal
 from convopt.analysis import polyhedra
 from convopt.errors import Error
 from convopt.frontend.onnx import import_onnx
-from convopt.ir import ConvolutionOp, ElementwiseOp, parse_module, walk
+from convopt.ir import ConvolutionOp, ElementwiseOp, ForOp, functions_of, parse_module, walk
+from convopt.lowering.fuse_kernels import MAX_STAGES
 from convopt.passes.graph.fuse_epilogue import MAX_READS, MAX_SCALAR_OPS
 from convopt.pipeline import parse_pipeline, run_passes
 
@@ -83,3 +84,21 @@ def test_no_op_grows_with_the_graph(name):
     assert max(len(body.args) for body in bodies) <= MAX_READS
     assert max(len(body.ops) for body in bodies) <= MAX_SCALAR_OPS + 1
     assert_matches_onnxruntime(model)
+
+
+def test_no_kernel_grows_with_the_graph():
+    model = model_of(
+        "(float[3, 4, 5] v0) => (float[] v30)",
+        " ".join(f"r{n} = Neg(v{n}) v{n + 1} = Transpose(r{n})" for n in range(30)),
+    )
+    run_passes(module := import_onnx(model), parse_pipeline("convert-conv-to-affine"))
+    blocks = [function.body.block for function in functions_of(module).values()]
+    assert max(sum(isinstance(op, ForOp) for op in block.ops) for block in blocks) == MAX_STAGES
+    assert_matches_onnxruntime(model)
+
+
+def test_a_register_tile_is_not_copied_before_llvm():
+    body, filters = "y = Conv(x, w)", normal(64, 64, 1, 1)
+    module = import_onnx(model_of("(float[1, 64, 14, 16] x) => (float[] y)", body, w=filters))
+    run_passes(module, parse_pipeline("convopt-pipeline{algorithm=direct target=x86-64-v4}"))
+    assert 1 <= sum(op.name == "vector.fma" for op in walk(module)) <= 4

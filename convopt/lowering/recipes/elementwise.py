@@ -57,7 +57,7 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
             s.stage(total, loop)
         window = loops_in(loop.op)[1:]
         if prod(inner.trip_count or inf for inner in window) <= _MAX_UNROLLED_WINDOW:
-            s.unroll(s.loop(*window))
+            s.unroll(s.loop(*window), late=True)
         vectorize(s, loop, s.target.lanes(size))
 
 

@@ -91,7 +91,7 @@ def pack_panel(s: Schedule, gemm: Contraction, panel: Loop) -> Loop:
 
 def write_micro_kernel(s: Schedule, gemm: Contraction, plan: GemmPlan, tiling: Tiling) -> None:
     """Vectorize the epilogue, and keep each tile of accumulators in registers for its sum."""
-    s.unroll(s.loop(*gemm.in_epilogue(*gemm.positions[-1:])))
+    s.unroll(s.loop(*gemm.in_epilogue(*gemm.positions[-1:])), late=True)
     vectorize(s, tiling.panel.inner, gemm.lanes)
     m, n = s.split(gemm.rows, plan.tile[0]), s.split(gemm.columns, plan.panel)
     if not m.outer and not n.outer:
@@ -107,4 +107,4 @@ def write_micro_kernel(s: Schedule, gemm: Contraction, plan: GemmPlan, tiling: T
     accumulate_in_registers(s, gemm, n.outer or m.outer, [m.inner], n.inner, epilogue)
     # Unrolled, neighbouring rows of a narrow depthwise input share what they load and widen.
     if gemm.product.widens and gemm.reductions[-1].extent <= _MAX_SLIDING_TAPS:
-        s.unroll(gemm.reductions[-1])
+        s.unroll(gemm.reductions[-1], late=True)

@@ -35,7 +35,7 @@ def pack_in_loop(s: Schedule, chain: Sequence[Producer], at: Loop) -> None:
     if is_transformed:
         spread_over_cache(s, operand.buffer, len(operand.axes) - len(tiles))
     if is_transformed and lane:
-        s.unroll(s.loop(*gather.loops))
+        s.unroll(s.loop(*gather.loops), late=True)
     vectorize(s, lane, s.target.lanes(element_bytes(operand.buffer.value)))
 
 

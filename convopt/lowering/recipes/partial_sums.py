@@ -48,7 +48,7 @@ def shorten_long_sums(s: Schedule) -> None:
         tile = s.stage(accumulator, loop, partial=True)
         # With constant subscripts, the partial sums stay in registers.
         vectorize(s, s.loop(*tile.loops[-1:]), long.lanes)
-        s.unroll(s.loop(*tile.loops))
+        s.unroll(s.loop(*tile.loops), late=True)
 
 
 def _find_long_sum(function: FuncOp, depth: int) -> LongSum | None:

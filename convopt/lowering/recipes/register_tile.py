@@ -47,12 +47,14 @@ def accumulate_in_registers(
     transposing = s.loop(*filter(_transposes, along.ops))
     along = s.loop(*(op for op in along.ops if not _transposes(op)))
     vectorize(s, along, gemm.lanes)
-    s.unroll(s.loop(*(op for op in along.ops if op.trip_count or op.stride > 1)))  # No scalar tail.
+    late = not steps_per_load  # Loads can be merged only once they stand side by side.
+    vectors = (op for op in along.ops if op.trip_count or op.stride > 1)  # No scalar tail.
+    s.unroll(s.loop(*vectors), late=late)
     across = s.loop(across, *rows, *epilogue, *([] if has_lanes else [columns]))
     s.peel_partial_tiles(across)
     for inner in transposing:
         s.transpose(s.loop(_parent(inner.op)), inner, gemm.lanes)
-    s.unroll(s.loop(*across.ops))
+    s.unroll(s.loop(*across.ops), late=late)
     for step in gemm.reductions[-1] if steps_per_load else ():
         _multiply_by_lane(s, step, steps_per_load, gemm.lanes)
 

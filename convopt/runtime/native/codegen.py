@@ -32,8 +32,9 @@ def _optimized(llvm_text: str, machine: Any) -> Any:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     # The schedule decides what is vectorized and unrolled. LLVM allocates registers and tidies each
-    # function. Its whole -O2 takes 60% longer, and the benchmark networks run no faster for it.
-    options = binding.create_pipeline_tuning_options(speed_level=1)
+    # function. The rest of its -O2 gains the benchmark networks nothing. Level 1 would not hoist
+    # what unrolling makes invariant, such as an indirect convolution's row pointers.
+    options = binding.create_pipeline_tuning_options(speed_level=2)
     options.loop_unrolling = False
     for function in (f for f in module.functions if not f.is_declaration):
         # A run leaves its builder with callbacks to objects that are gone, so none is used twice.
