@@ -47,6 +47,12 @@ def cases():
         body = "%r = linalg.softmax dimension(0) ins(%x0 : T0) outs(%x0 : R) -> R"
         yield name, Case(body, [x], softmax(x, 0)), "elementwise reduce"
 
+    body = summed("(%x: f32, %s: f32): %t = arith.addf %s, %x1 : f32  linalg.yield %t : f32")
+    yield (
+        "sum_of_a_scalar",
+        Case(body, [A, np.float32(2)], np.full(5, 38, "f")),
+        "elementwise reduce",
+    )
     body = summed("""(%x: f32, %s: f32): %e = math.exp %x : f32  %t = arith.addf %s, %e : f32
         linalg.yield %t : f32""")
     flat = np.full((2, 1 << 20), -2.3, "f")  # Added in a row, these would lose two digits.
@@ -165,7 +171,7 @@ def test_mlir_takes_the_ops_as_we_print_them_and_the_loops_that_we_make():
 @pytest.mark.parametrize("seed", range(60))
 def test_random_chain(seed):
     chain, options = Chain(seed), {"backend": "numpy", "pipeline": ""} if seed % 4 else {}
-    for text in [chain.text] if "pack" in chain.text else [chain.text, chain.text_in_a_loop]:
+    for text in (chain.text, chain.text_in_a_loop):
         result = convopt.compile(text, **options)(*chain.arguments.values())
         np.testing.assert_array_equal(result, chain.value, strict=True)
 

@@ -3,13 +3,16 @@
 import re
 
 import pytest
-from test_linalg import CASES, needs_mlir
+import test_linalg
+import test_tensor_ops
+from test_linalg import needs_mlir
 from upstream import tool
 
 import convopt
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 
+CASES = test_linalg.CASES | {"softmax": test_tensor_ops.CASES["softmax"][0]}
 CONVOLUTION, RELU, MATMUL = "linalg.conv_2d_nchw_fchw", "linalg.max", "linalg.matmul"
 
 # The case, the op to start from, and steps of the transform dialect. H is the type of a handle.
@@ -60,6 +63,18 @@ SCHEDULES = {
         "%r:4 = tile_reduction_using_forall %op by num_threads = [0, 0, 2] : (H) -> (H, H, H, H)",
     ),
     "packed": ("matmul", MATMUL, "%p = pack %op packed_sizes = [4, 8, 2] : (H) -> H"),
+    "softmax": (
+        "softmax",
+        "linalg.softmax",
+        "%t, %l = tile_using_for %op tile_sizes [0, 4] : (H) -> (H, H)",
+    ),
+    "tiled_pack": (
+        "matmul",
+        MATMUL,
+        """%p = pack %op packed_sizes = [4, 8, 2] : (H) -> H
+        %packs = match ops{["linalg.pack", "linalg.unpack"]} in %root : (H) -> H
+        %t, %l = tile_using_for %packs tile_sizes [1] : (H) -> (H, H)""",
+    ),
     "im2col": ("pad_folded", CONVOLUTION, "%a, %b = convert_conv2d_to_img2col %op : (H) -> (H, H)"),
 }
 

@@ -1,6 +1,6 @@
 """The linalg ops that have no body: `softmax`, `pack` and `unpack`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, TensorType, i64
@@ -20,6 +20,8 @@ from xdsl.irdl import (
     var_operand_def,
 )
 
+from convopt.dialects.index import Index
+from convopt.dialects.linalg.indexing import numbered_loops
 from convopt.dialects.types import element_of, is_float, shape_of
 from convopt.errors import Error
 
@@ -72,6 +74,19 @@ class PackingOp(IRDLOperation):
         """The plain dimension that each of the first packed ones counts the tiles of."""
         given = self.outer_dims_perm.get_values() if self.outer_dims_perm else ()
         return given or range(len(shape_of(self.plain_and_packed[0])))
+
+    def plain_subscripts(self, tiles: Mapping[int, int]) -> list[Index]:
+        """Of the packed element d0, d1, ... `tiles` has the size for each of `inner_dims_pos`."""
+        rank = len(self.outer_order)
+        place = list(map(Index.of, numbered_loops(rank + len(tiles))))
+        outer, inner = dict(zip(self.outer_order, place)), dict(zip(tiles, place[rank:]))
+        return [outer[axis] * tiles.get(axis, 1) + inner.get(axis, 0) for axis in range(rank)]
+
+    def packed_subscripts(self, tiles: Mapping[int, int]) -> list[Index]:
+        """Of the plain element d0, d1, ..."""
+        place = list(map(Index.of, numbered_loops(len(self.outer_order))))
+        counts = [place[axis] // tiles.get(axis, 1) for axis in self.outer_order]
+        return counts + [place[axis] % size for axis, size in tiles.items()]
 
     def verify_(self) -> None:
         plain, packed = self.plain_and_packed

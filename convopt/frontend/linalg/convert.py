@@ -124,7 +124,7 @@ def _require_convertible(op: Operation) -> None:
             dtype_of(value)
     for value in op.operands:
         if isinstance(value.type, TensorType) and min(shape_of(value), default=0) < 0:
-            note = "`shapes=` or --shape gives the shapes of the arguments"
+            note = "`convopt import --shape` fixes the shapes of the arguments, as does `shapes=`"
             raise Error(f"{value.type} needs a static shape", notes=[note])
     if is_structured(op):
         try:

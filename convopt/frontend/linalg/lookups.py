@@ -129,8 +129,8 @@ def _fit_line(line: Array, loop: str) -> Index | None:
     """`(slope * loop + offset) floordiv divisor`, with the least divisor that gives `line`."""
     if len(line) == 1:
         return Index(int(line[0]))
-    if np.ptp(np.diff(line)) > 1:
-        return None
+    if np.ptp(np.diff(line)) > 1 or np.ptp(line - np.linspace(line[0], line[-1], len(line))) > 2:
+        return None  # It strays too far from a straight line to be worth the search.
     counter = np.arange(len(line))
     for divisor in range(1, min(len(line), _LARGEST_DIVISOR) + 1):
         guess = int(line[-1] - line[0]) * divisor // (len(line) - 1)

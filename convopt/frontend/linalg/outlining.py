@@ -18,6 +18,7 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import fresh_name, function_of, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
+from convopt.frontend.linalg import buffered_control, buffered_ops
 from convopt.frontend.linalg.bufferization import Bufferizer, is_tensor
 from convopt.frontend.linalg.buffers import View, fixed
 from convopt.frontend.linalg.producers import uniform_value
@@ -38,7 +39,7 @@ def outline(op: Operation) -> Sequence[SSAValue]:
     function = func.FuncOp(name, (block.arg_types, ()), Region(block), "private")
     function.location = end.location = op.location
 
-    loops = Bufferizer(op, end)
+    loops = Bufferizer(op, end, buffered_ops.TRANSLATIONS | buffered_control.TRANSLATIONS)
     for value, argument in zip(passed, block.args):
         argument.name_hint = value.name_hint
         loops.define(value, _view_of(loops, argument) if is_tensor(value) else argument)

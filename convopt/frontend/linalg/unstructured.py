@@ -11,7 +11,6 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import ReduceOp
 from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index
 from convopt.dialects.linalg import PackingOp, PackOp, SoftmaxOp
 from convopt.dialects.tensor import listed
 from convopt.dialects.types import element_of, shape_of
@@ -72,19 +71,13 @@ def _pack(builder: Builder, op: PackOp) -> SSAValue:
     tiles, loops = _tiles_of(op), loops_over(shape_of(op.dest))
     if (fill := constant_number(op.padding_value) if op.padding_value else 0) is None:
         raise NoStage
-    place, rank = list(map(Index.of, loops)), len(op.outer_order)
-    outer, inner = dict(zip(op.outer_order, place)), dict(zip(tiles, place[rank:]))
-    subscripts = [outer[axis] * tiles.get(axis, 1) + inner.get(axis, 0) for axis in range(rank)]
-    return window(builder, Read(op.source, subscripts), loops, fill)
+    return window(builder, Read(op.source, op.plain_subscripts(tiles)), loops, fill)
 
 
 def _unpack(builder: Builder, op: PackingOp) -> SSAValue:
     source, dest = op.operands[:2]
-    tiles, loops = _tiles_of(op), loops_over(shape_of(dest))
-    place = list(map(Index.of, loops))
-    subscripts = [place[axis] // tiles.get(axis, 1) for axis in op.outer_order]
-    subscripts += [place[axis] % size for axis, size in tiles.items()]
-    return window(builder, Read(source, subscripts), loops)
+    subscripts = op.packed_subscripts(_tiles_of(op))
+    return window(builder, Read(source, subscripts), loops_over(shape_of(dest)))
 
 
 CONVERTERS: dict[str, Callable[[Builder, Any], SSAValue]] = {
