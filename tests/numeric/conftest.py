@@ -35,3 +35,9 @@ def remarks():
     found = []
     with handling_remarks(lambda diagnostic: found.append(str(diagnostic))):
         yield found
+
+
+@pytest.fixture(autouse=True)
+def no_worker_processes(monkeypatch):
+    """The other tests keep the other cores busy already. test_workers.py asks for them."""
+    monkeypatch.setattr("convopt.model.kernels.available_cpus", lambda: 1)

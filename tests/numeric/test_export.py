@@ -232,3 +232,31 @@ def test_exporting_again_keeps_what_the_user_wrote(tmp_path, remarks):
     (folder / "main.c").write_bytes(edited := first["main.c"] + b"/* mine */\n")
     assert contents(export(SMALL, folder)) == first | {"main.c": edited}
     assert "your own changes" in remarks[0]
+
+
+def test_every_pair_of_many_arrays_is_checked_by_little_code(tmp_path):
+    count, tensor = 40, "tensor<4xf32>"
+    names, types = ", ".join(f"%x{n}" for n in range(count)), ", ".join([tensor] * count)
+    arguments = ", ".join(f"%x{n}: {tensor}" for n in range(count))
+    text = f"func.func @main({arguments}) -> ({types}) {{ return {names} : {types} }}"
+    folder = export(text, tmp_path / "many", "--name", "net")
+    assert (folder / "model.o").stat().st_size < 30_000  # There are over 2000 pairs.
+    (folder / "pairs.c").write_text(f"""#include <assert.h>
+        #include "model.h"
+        int main(void) {{
+          static float arrays[{2 * count}][4], *p[{2 * count}];
+          net_model *model;
+          size_t size = net_workspace_bytes(1);
+          void *workspace = net_allocate(size);
+          assert(net_load(&model, "model.weights", 1) == 0);
+          for (int i = 0; i < {2 * count}; i++)
+            for (int j = 0; j < {2 * count}; j++) {{
+              for (int k = 0; k < {2 * count}; k++) p[k] = arrays[k == i ? j : k];
+              int status = net_run(model, workspace, size,
+                                   {", ".join(f"p[{k}]" for k in range(2 * count))});
+              assert(status == (i != j && (i >= {count} || j >= {count}) ? NET_ERROR_OVERLAP : 0));
+            }}
+          return 0;
+        }}""")
+    succeed(folder, "cc", *STRICT, "pairs.c", "model.o", *LIBRARIES)
+    succeed(folder, "./a.out")
