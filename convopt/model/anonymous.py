@@ -5,6 +5,9 @@
 
 Steps make new names by adding to old ones, as in `%relu3_tile`. So only the start of a name is
 replaced, and `NAME1X_tile` in a schedule or a message can be turned back as well.
+
+Steps also number their copies, and skip the numbers that are taken. So beside a `%relu_1`, the copy
+of `%relu` is `%relu_2`, while that of its stand-in is `%NAME1X_1`. `can_name` finds such cases.
 """
 
 import re
@@ -26,6 +29,8 @@ from convopt.errors import Diagnostic, locate
 
 _SYMBOL = re.compile(r'@(?:[\w$.]+|"(?:[^"\\]|\\.)*")')
 _VALUE = re.compile(r"(?<=%)[A-Za-z_$.-][\w$.-]*")
+_WORD = re.compile(r"[\w$.-]+")
+_NUMBER = re.compile(r"_\d")
 _STAND_IN = re.compile(r"NAME\d+X")
 _LINE = re.compile(r" \(line (\d+)\)")  # As a message about a dependence points at an access.
 _NO_FILE = StringAttr("")
@@ -43,6 +48,18 @@ class AnonymousKernel:
         self._names["NAME0X"] = function.sym_name.data
         new = {name: stand_ins.get(stem, stem) + name[len(stem) :] for name, stem in stems.items()}
         self.text = _VALUE.sub(lambda name: new[name[0]], text)
+        self._doubtful = {
+            new[start]
+            for name in names
+            for start in _starts(name)
+            if start in names and not f"{new[name]}_".startswith(f"{new[start]}_")
+        }
+
+    def can_name(self, schedule: str) -> bool:
+        """Whether `with_names` gives the very names that the steps would have made."""
+        words = _WORD.findall(schedule) if self._doubtful else ()
+        numbered = (word[: number.start()] for word in words for number in _NUMBER.finditer(word))
+        return self._doubtful.isdisjoint(numbered)
 
     def with_names(self, text: str) -> str:
         return _STAND_IN.sub(lambda found: self._names.get(found[0], found[0]), text)
@@ -74,8 +91,11 @@ def parse_anonymous(text: str) -> tuple[ModuleOp, FuncOp]:
 
 
 def _stem(name: str, names: Collection[str]) -> str:
-    """The shortest of `names` from which `name` could have been made."""
-    return next(start for start in _starts(name) if start in names)
+    """The shortest of `names` from which `name` could have been made by adding a word.
+
+    A number does not count, since models number their tensors.
+    """
+    return next(s for s in _starts(name) if s in names and not _NUMBER.match(name, len(s)))
 
 
 def _starts(name: str) -> Iterator[str]:

@@ -25,7 +25,7 @@ from convopt.model.runner import (
     NativeRunner,
     Runner,
 )
-from convopt.model.workers import Workers
+from convopt.model.workers import OBJECTS_BETWEEN_COLLECTIONS, Workers
 from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline
 from convopt.runtime.native import Program
 from convopt.runtime.native.codegen import fingerprint, to_object
@@ -36,7 +36,6 @@ from convopt.target import Target, find_target, runnable_target
 
 _BACKENDS = ("native", "numpy")
 _WORTH_WRITING_EARLY = 16 << 20  # Such weights get an entry of their own, while kernels compile.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _YOUNG_COLLECTIONS = 1000  # Before their survivors, which are mostly live IR, are searched again.
 
 
@@ -186,11 +185,11 @@ def _load(key: str) -> _Built | None:
 def collecting_rarely() -> Iterator[None]:
     """The IR is one large cycle, which Python's collector would search in vain many times."""
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and _OBJECTS_BETWEEN_COLLECTIONS, _YOUNG_COLLECTIONS)
+    gc.set_threshold(usual[0] and OBJECTS_BETWEEN_COLLECTIONS, _YOUNG_COLLECTIONS)
     try:
         yield
     finally:
         # If another thread was compiling already, restoring the threshold is left to it.
-        if usual[0] != _OBJECTS_BETWEEN_COLLECTIONS:
+        if usual[0] != OBJECTS_BETWEEN_COLLECTIONS:
             gc.set_threshold(*usual)
         forget_answers()  # Scattered through the heap, they would keep its pages in use.

@@ -19,7 +19,7 @@ from convopt.analysis.calls import (
 from convopt.cpus import available_cpus
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_vector
-from convopt.errors import Diagnostic, Error, handling_remarks, remark
+from convopt.errors import Diagnostic, Error, handling_remarks, ignoring_remarks, remark
 from convopt.model import cache
 from convopt.model.anonymous import AnonymousKernel, parse_anonymous
 from convopt.model.workers import Workers
@@ -156,7 +156,12 @@ class KernelCompiler:
         assert outcome is not None
         for found in map(kernel.in_source, outcome.remarks):
             remark(found.message, found.location)
-        function.attributes[SCHEDULE] = StringAttr(kernel.with_names(outcome.schedule))
+        if kernel.can_name(outcome.schedule):
+            function.attributes[SCHEDULE] = StringAttr(kernel.with_names(outcome.schedule))
+        else:
+            with ignoring_remarks(), without_bars():
+                run_passes(ModuleOp([named := function.clone()]), job.passes, verify_each=False)
+            function.attributes[SCHEDULE] = named.attributes[SCHEDULE]
         return replace(outcome.code, failures=tuple(map(kernel.in_source, outcome.code.failures)))
 
     def generate(self, llvm_text: str, target: Target) -> bytes:

@@ -32,7 +32,8 @@ import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = 
 import gc; gc.disable()
 from convopt.model.workers import serve; serve()
 """
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 400_000
+"""More than most kernels make, so that their objects are searched once, as garbage."""
 _PIPE_BYTES = 1 << 16
 
 
@@ -90,7 +91,7 @@ class Workers:
                         continue
                     job = jobs.popleft()
                 self._results[job] = job()
-                if self._processes:
+                if gc.isenabled():
                     gc.collect(0)  # Left to the end, this would keep the other cores waiting.
         return self._results
 
@@ -160,13 +161,14 @@ def serve() -> None:
     answers = open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)  # Whatever a library prints must not get among the answers.
     Thread(target=listen, daemon=True).start()
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    gc.enable()
     try:
         default_passes()  # This imports them.
+        gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        gc.enable()
         _send(cache.key_of(), answers)
         while True:
             _send(jobs.get()(), answers)
+            gc.collect(0)  # While the next job is on its way.
     finally:
         os._exit(1)

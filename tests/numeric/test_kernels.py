@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from onnx_models import normal
-from small_networks import Network, after, assert_right, pipeline_with, residual_network
+from small_networks import Network, after, assert_right, one_layer, pipeline_with, residual_network
 
 import convopt
+from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.model import build, kernels, lowering
+from convopt.model.anonymous import AnonymousKernel
 from convopt.model.runner import Interface
 from convopt.pipeline import parse_pipeline, run_passes
 from convopt.runtime.native import codegen
@@ -53,16 +55,21 @@ def compiled(monkeypatch):
     return found
 
 
-def changed(model):
+def changed(model, style="/m.{}/Conv_output_0"):
     """With other weights and other names."""
+    numbers = {}
+
+    def renamed(name):
+        return style.format(numbers.setdefault(name, len(numbers)))
+
     for tensor in model.graph.initializer:
         tensor.raw_data = (np.frombuffer(tensor.raw_data, "f")[::-1] * 0.5).tobytes()
     for part in (*model.graph.initializer, *model.graph.input, *model.graph.output):
-        part.name = f"/other/{part.name}_output"
+        part.name = renamed(part.name)
     for node in model.graph.node:
-        node.name = f"/other/{node.name}"
+        node.name = renamed(node.name)
         for names in (node.input, node.output):
-            names[:] = [f"/other/{name}_output" for name in names]
+            names[:] = list(map(renamed, names))
     return model
 
 
@@ -76,7 +83,8 @@ def test_other_weights_and_names_make_no_code(compiled, monkeypatch):
     assert_right(with_a_scan())
     assert convopt.compile(with_a_scan()).runner.interface.scanned and len(compiled) >= 2
     monkeypatch.delattr(codegen, "_optimized")
-    assert_right(changed(with_a_scan()))
+    for style in ("/m.{}/Conv_output_0", "t_{}", "input.{}", "{}"):
+        assert_right(changed(with_a_scan(), style))
 
 
 def test_two_models_share_their_equal_kernels(compiled):
@@ -105,6 +113,17 @@ def test_a_kernel_alone_gets_the_schedule_of_the_whole_module(make, compiled):
     assert print_ir(plain) == print_ir(scheduled)
 
 
+def test_a_name_that_a_copy_might_have_is_not_guessed(monkeypatch):
+    function, _ = parse_module(KERNEL.replace("%cells", "%i_1")).ops
+    kernel = AnonymousKernel(function)
+    assert "i_1" not in kernel.text and kernel.with_names("NAME1X_tile_1") == "i_1_tile_1"
+    assert kernel.can_name("step{loop=i_o_1 buffer=NAME1X_tile}")
+    assert not kernel.can_name("step{loop=i_1_o}")
+    expected = convopt.compile(one_layer(1, 3, 9, 9), cache=False).layers
+    monkeypatch.setattr(AnonymousKernel, "can_name", lambda *_: False)
+    assert convopt.compile(one_layer(1, 3, 9, 9)).layers == expected and expected[0].schedule
+
+
 def test_a_failed_check_names_its_own_line_also_from_the_cache(compiled):
     for blank_lines in (0, 10):
         model = convopt.compile("\n" * blank_lines + DIVISIONS)
@@ -129,8 +148,9 @@ def test_remarks_and_checks_have_the_users_names(compiled, remarks, monkeypatch)
 
 
 def test_a_refusal_names_the_users_line(compiled):
-    text = KERNEL.replace("  return\n", "  %v = arith.constant 1.0 : bf16\n  return\n", 1)
-    with pytest.raises(convopt.Error, match="<text>:10:3: error: .*bf16"):
+    growing = "  %b = memref.alloc(%place) : memref<?xf32>\n  memref.store %far, %b[%place]"
+    text = KERNEL.replace("  return\n", f"{growing} : memref<?xf32>\n  return\n", 1)
+    with pytest.raises(convopt.Error, match="<text>:10:3: error: .*static shape"):
         convopt.compile(text)
     assert len(compiled) == 1
 
