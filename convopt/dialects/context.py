@@ -16,6 +16,7 @@ _OWN_DIALECTS = {
     "affine": "affine:Affine",
     "arith": "arith:Arith",
     "conv": "conv:Conv",
+    "dlti": "dlti:Dlti",
     "index": "index_dialect:IndexDialect",
     "linalg": "linalg:Linalg",
     "memref": "memref:MemRef",

@@ -23,7 +23,7 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, NoTerminator, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
@@ -79,7 +79,7 @@ class IfOp(scf.IfOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        condition, types = parser.parse_operand(), parse_result_types(parser)
+        condition, types = parser.parse_operand(i1), parse_result_types(parser)
         regions = [_ended(parser.parse_region(), scf.YieldOp()), Region()]
         if parser.parse_optional_keyword("else"):
             regions[1] = _ended(parser.parse_region(), scf.YieldOp())
@@ -119,16 +119,22 @@ class WhileOp(scf.WhileOp):
 class ParallelOp(scf.ParallelOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def parse_values(lead: str) -> list[SSAValue]:
+        def parse_values(lead: str) -> list[UnresolvedOperand]:
             parser.parse_characters(lead)
-            return parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_operand)
+            return parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, parser.parse_unresolved_operand
+            )
 
         variables = parse_induction_variables(parser)
-        bounds = [parse_values(lead) for lead in ("=", "to", "step")]
+        bounds = [
+            [parser.resolve_operand(value, _INDEX) for value in parse_values(lead)]
+            for lead in ("=", "to", "step")
+        ]
         inits = parse_values("init") if parser._current_token.text == "init" else []
+        types = parse_result_types(parser)
         return cls.build(
-            operands=[*bounds, inits],
-            result_types=[parse_result_types(parser)],
+            operands=[*bounds, parser.resolve_operands(inits, types, parser.pos)],
+            result_types=[types],
             regions=[_ended(parser.parse_region(variables), scf.ReduceOp())],
             attributes=parser.parse_optional_attr_dict(),
         )

@@ -1,12 +1,13 @@
 """Memrefs that are views of other memrefs."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import cast
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr
 from xdsl.dialects.utils import get_dynamic_index_list
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from convopt.dialects.index import Index, Interval, delinearize, linearize
 from convopt.dialects.types import element_of, row_major_strides, shape_of
@@ -15,30 +16,53 @@ from convopt.errors import Error
 ViewOp = memref.SubviewOp | memref.CastOp | memref.CollapseShapeOp | memref.ExpandShapeOp
 
 
-def is_static(value: SSAValue) -> bool:
+def is_static(value: SSAValue | Attribute) -> bool:
     """Whether a memref's type gives its shape and strides."""
-    return _static_strides(value) is not None
+    strides = _stated_strides(value)
+    return strides is not None and None not in strides and DYNAMIC_INDEX not in shape_of(value)
 
 
-def _static_strides(value: SSAValue) -> tuple[int, ...] | None:
-    type_ = value.type
-    if not isinstance(type_, MemRefType) or DYNAMIC_INDEX in (shape := shape_of(type_)):
+def is_dynamic(value: SSAValue | Attribute) -> bool:
+    """Whether it is a memref whose shape or strides are known only when the program runs."""
+    return isinstance(getattr(value, "_type", value), MemRefType) and not is_static(value)
+
+
+def _stated_strides(value: SSAValue | Attribute) -> tuple[int | None, ...] | None:
+    if not isinstance(type_ := getattr(value, "_type", value), MemRefType):
         return None
-    if isinstance(type_.layout, NoneAttr):
+    if not isinstance(type_.layout, NoneAttr):
+        return None if (strides := type_.get_strides()) is None else tuple(strides)
+    if DYNAMIC_INDEX not in (shape := shape_of(type_)):
         return row_major_strides(shape)
-    strides = type_.get_strides()
-    return None if strides is None or None in strides else cast(tuple[int, ...], tuple(strides))
+    inner = (shape[axis + 1 :] for axis in range(len(shape)))
+    return tuple(None if DYNAMIC_INDEX in extents else prod(extents) for extents in inner)
+
+
+def stated_strides(value: SSAValue) -> tuple[int | None, ...]:
+    """None for each stride that is known only when the program runs."""
+    if (strides := _stated_strides(value)) is None:
+        raise Error(f"{value.type} cannot be executed: it needs a rank, and strides for a layout")
+    return strides
 
 
 def strides_of(value: SSAValue) -> tuple[int, ...]:
-    if (strides := _static_strides(value)) is None:
-        raise Error(f"{value.type} cannot be executed: it needs a static shape and static strides")
-    return strides
+    if None in (strides := stated_strides(value)):
+        raise Error(f"the strides of {value.type} are not static")
+    return cast(tuple[int, ...], strides)
+
+
+def may_be_row_major(value: SSAValue) -> bool:
+    """Whether the strides that a memref's type states are right for any contiguous array."""
+    shape = shape_of(value)
+    plain = _stated_strides(MemRefType(element_of(value), shape)) or ()
+    return all(
+        n in (0, 1) or a in (None, b) for n, a, b in zip(shape, stated_strides(value), plain)
+    )
 
 
 def has_dense_rows(value: SSAValue) -> bool:
     """Whether neighbours along a memref's last axis are known to be neighbours in memory."""
-    return is_static(value) and strides_of(value)[-1:] == (1,)
+    return (_stated_strides(value) or ())[-1:] == (1,)
 
 
 def known_extent(value: SSAValue, axis: int) -> int | SSAValue | None:
@@ -59,6 +83,8 @@ def known_extent(value: SSAValue, axis: int) -> int | SSAValue | None:
 def span_of(value: SSAValue, sizes: Sequence[int] | None = None) -> int:
     """The elements from the first to the last of a memref, or of a box of those `sizes` in it."""
     sizes = shape_of(value) if sizes is None else sizes
+    if DYNAMIC_INDEX in sizes:
+        raise Error(f"the size of {value.type} is not static")
     reach = sum((size - 1) * stride for size, stride in zip(sizes, strides_of(value)))
     return reach + 1 if all(sizes) else 0
 
@@ -92,19 +118,25 @@ def _subview_subscripts(view: memref.SubviewOp, subscripts: Sequence[Index]) -> 
     if view.strides:
         return None
     offsets = get_dynamic_index_list(view.static_offsets.get_values(), view.offsets, DYNAMIC_INDEX)
-    remaining = list(zip(subscripts, shape_of(view.result)))
-    found: list[Index] = []
-    for offset, size, step in zip(
-        offsets, view.static_sizes.get_values(), view.static_strides.get_values(), strict=True
-    ):
-        # The view may leave out dimensions of size one.
-        kept = remaining and remaining[0][1] == size
-        if not kept and size != 1:
+    inside = dict(zip(kept_axes(view), subscripts))
+    return [
+        Index.of(offset) + inside.get(axis, 0) * step
+        for axis, (offset, step) in enumerate(zip(offsets, view.static_strides.get_values()))
+    ]
+
+
+def kept_axes(view: memref.SubviewOp) -> list[int]:
+    """The axes of the source that the view has too. It may leave out those of size one."""
+    remaining, kept = list(shape_of(view.result)), list[int]()
+    for axis, size in enumerate(sizes := view.static_sizes.get_values()):
+        if remaining[:1] == [size]:
+            kept.append(axis)
+            del remaining[0]
+        elif size != 1:
             raise Error(f"the sizes do not match the result, {view.result.type}", view)
-        found.append(Index.of(offset) + (remaining.pop(0)[0] * step if kept else 0))
-    if remaining or len(found) != len(shape_of(view.source)):
+    if remaining or len(sizes) != len(shape_of(view.source)):
         raise Error(f"the sizes do not match {view.source.type} and {view.result.type}", view)
-    return found
+    return kept
 
 
 def _verify_ranks(view: Operation) -> None:

@@ -162,7 +162,7 @@ class NativeRunner(Runner):
         self._outputs = [
             (
                 _allocator(port.bytes),
-                port.shape,
+                tuple(max(extent, 0) for extent in port.shape),
                 port.dtype,
             )
             for port in interface.signature.outputs
@@ -172,9 +172,7 @@ class NativeRunner(Runner):
         return [allocate(shape, dtype) for allocate, shape, dtype in self._outputs]
 
     def execute(self, arguments: Sequence[Array]) -> list[Array]:
-        outputs = self.new_outputs()
-        self.executable.run([*arguments, *outputs])
-        return outputs
+        return list(self.executable.run([*arguments, *self.new_outputs()])[len(arguments) :])
 
 
 def is_loops(module: ModuleOp) -> bool:

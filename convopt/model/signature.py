@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, MemRefType, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from convopt.analysis.calls import UNSIGNED_INPUTS, UNSIGNED_OUTPUTS, port_names
-from convopt.dialects.types import dtype_of, is_memref, row_major_strides, shape_of
-from convopt.dialects.views import strides_of
+from convopt.dialects.types import dtype_of, is_memref, shape_of
+from convopt.dialects.views import may_be_row_major
 from convopt.errors import Error
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 
 Array = NDArray[Any]
+
+_EXAMPLE_EXTENT = 19  # More than one vector, and a remainder.
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,29 @@ class Port:
 
     name: str
     shape: tuple[int, ...]
+    """It has -1 where a memref has a `?`."""
     dtype: np.dtype[Any]
     is_memref: bool = False
 
     @staticmethod
     def of(name: str, type_: Attribute, is_memref: bool = False) -> Port:
-        if any(extent < 0 for extent in shape_of(type_)):
+        shape = tuple(max(extent, -1) for extent in shape_of(type_))
+        if -1 in shape and not isinstance(type_, MemRefType):
             raise Error(f"'{name}' is a {type_}, but it needs a static shape to be executed")
-        return Port(name, shape_of(type_), np.dtype(dtype_of(type_)), is_memref)
+        return Port(name, shape, np.dtype(dtype_of(type_)), is_memref)
 
     @property
     def bytes(self) -> int:
-        return prod(self.shape) * self.dtype.itemsize
+        """0 while a size is open."""
+        return prod(max(extent, 0) for extent in self.shape) * self.dtype.itemsize
+
+    def fits(self, shape: Sequence[int]) -> bool:
+        is_same_rank = len(shape) == len(self.shape)
+        return is_same_rank and all(own in (-1, n) for own, n in zip(self.shape, shape))
+
+    @property
+    def shape_text(self) -> str:
+        return str(self.shape).replace("-1", "?")
 
     @property
     def signless(self) -> np.dtype[Any]:
@@ -47,7 +60,7 @@ class Port:
         return np.dtype(self.dtype.name.removeprefix("u"))
 
     def __str__(self) -> str:
-        return f"{self.dtype} of shape {self.shape}"
+        return f"{self.dtype} of shape {self.shape_text}"
 
     def accept(self, given: Any) -> Array:
         """`given` as a contiguous, aligned array in native byte order: itself, if it is one."""
@@ -62,8 +75,8 @@ class Port:
                 array = np.asarray(given, self.dtype)
         except (ValueError, TypeError, OverflowError, RuntimeError) as error:
             raise Error(f"'{self.name}' must be an array, {self}: {error}") from None
-        if array.shape != self.shape:
-            raise Error(f"'{self.name}' must have the shape {self.shape}, not {array.shape}")
+        if not self.fits(array.shape):
+            raise Error(f"'{self.name}' must have the shape {self.shape_text}, not {array.shape}")
         if array.dtype != self.dtype:
             if array.dtype.newbyteorder("=") != self.dtype:
                 raise Error(
@@ -75,6 +88,9 @@ class Port:
         return np.array(array, self.dtype, order="C")
 
     def random(self, generator: np.random.Generator) -> Array:
+        if -1 in self.shape:
+            shape = tuple(_EXAMPLE_EXTENT if n < 0 else n for n in self.shape)
+            return replace(self, shape=shape).random(generator)
         require_bytes(f"'{self.name}', {self},", self.bytes, MAX_MEMORY_BYTES)
         try:
             if self.dtype.kind == "f":
@@ -105,8 +121,7 @@ def input_ports(function: FuncOp, types: Mapping[str, Attribute] | None = None) 
     """`types` stand in for those of some arguments."""
     try:
         for argument in filter(is_memref, function.args):
-            shape, strides = shape_of(argument), strides_of(argument)
-            if any(n > 1 and a != b for n, a, b in zip(shape, strides, row_major_strides(shape))):
+            if not may_be_row_major(argument):
                 raise Error(f"an argument must be contiguous, which {argument.type} is not")
         ports = [
             Port.of(name, (types or {}).get(name, argument.type), is_memref(argument))

@@ -5,11 +5,12 @@ Stored pickles name `_unpickle` by this module's path, so it must stay here.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith, memref, tensor
-from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, LocationAttr, MemRefType, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 
 from convopt.analysis.calls import (
@@ -21,13 +22,14 @@ from convopt.analysis.calls import (
 )
 from convopt.dialects.constants import from_array, number_op
 from convopt.dialects.conv.scalar import conversions
-from convopt.dialects.memref import GlobalOp
+from convopt.dialects.memref import CastOp, GlobalOp
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.dialects.types import element_of, is_memref, shape_of, signless
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
+from convopt.frontend.loops import for_back_ends
 from convopt.ir.editing import emit, insert_before
 from convopt.model.signature import Port, input_ports
 from convopt.model.tensor_shapes import fix_shapes, open_arguments, with_shape
@@ -89,9 +91,9 @@ class MlirSource(Source):
 
     def example_port(self, name: str, shapes: Shapes) -> Port:
         port = _example_ports(entry_function(self._module), shapes)[self.require_input(name)]
-        if (shape := shapes.get(name, port.shape)) != port.shape:
-            raise Error(f"'{name}' has the fixed shape {port.shape}, so it cannot be {shape}")
-        return port
+        if not port.fits(shape := shapes.get(name, port.shape)):
+            raise Error(f"'{name}' has the fixed shape {port.shape_text}, so it cannot be {shape}")
+        return replace(port, shape=tuple(shape))
 
     def bind(self, constants: Mapping[str, Any]) -> None:
         bind_constants(self._module, {self.require_input(n): a for n, a in constants.items()})
@@ -119,6 +121,11 @@ def _unpickle(text: str, data: Mapping[str, bytes], locations: Sequence[Location
     return MlirSource(module)
 
 
+def _is_written(module: ModuleOp, position: int) -> bool:
+    entry = entry_function(module := for_back_ends(module))
+    return entry.args[position] in written_buffers(entry, functions_of(module))
+
+
 def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
     """Replace arguments of the entry function by constants."""
     function = entry_function(module)
@@ -133,13 +140,16 @@ def bind_constants(module: ModuleOp, constants: Mapping[str, Any]) -> None:
         array = array.view(port.signless)
         elements = from_array(array, element_of(argument))
         if is_memref(argument):
-            if argument in written_buffers(function, functions_of(module)):
+            if _is_written(module, position):
                 raise Error(f"'{name}' cannot be a constant: the function writes it", function)
             taken = [getattr(op.properties.get("sym_name"), "data", "") for op in module.ops]
             insert_before(
                 function, GlobalOp.of_constant(symbol := fresh_name(name, taken), elements)
             )
-            value = emit(first, memref.GetGlobalOp(symbol, argument.type))
+            type_ = MemRefType(element_of(argument), array.shape)
+            value = emit(first, memref.GetGlobalOp(symbol, type_))
+            if type_ != argument.type:
+                value = emit(first, CastOp.create(operands=[value], result_types=[argument.type]))
         elif argument.type == element_of(argument):
             value = emit(first, number_op(array.item(), signless(argument.type)))
             for cast in conversions(value, argument.type):

@@ -3,6 +3,8 @@
 import io
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -22,6 +24,14 @@ def _load(path: str) -> Array | dict[str, Array]:
         raise Error(f"{path} is not an .npy or .npz file of numbers") from None
 
 
+def _number(text: str) -> Any:
+    """As Python's own type, which a port converts to whatever it holds."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return None
+
+
 def split_name(argument: str, names: Sequence[str]) -> tuple[str, str | None]:
     """The two parts of `NAME[=FILE]`, either of which may hold a `=`.
 
@@ -34,7 +44,7 @@ def split_name(argument: str, names: Sequence[str]) -> tuple[str, str | None]:
 
 
 def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
-    """From `NAME=X.npy`, from `X.npy` in order, and from archives with NAME or input_0, ..."""
+    """From `NAME=X.npy` or `NAME=3`, `X.npy` in order, and archives with NAME or input_0, ..."""
     listed = f"the inputs are {', '.join(names) or 'none'}"
     named: dict[str, Array] = {}
     unnamed: list[Array] = []
@@ -45,7 +55,9 @@ def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Arr
             raise Error(f"'{name}' is no input; {listed}")
         if not path:
             raise Error(f"'{name}' needs a file, as in {name}=X.npy")
-        if isinstance(loaded := _load(path), dict):
+        if name and not os.path.exists(path) and (number := _number(path)) is not None:
+            named[name] = number
+        elif isinstance(loaded := _load(path), dict):
             keys = {f"input_{n}": name for n, name in enumerate(names)} | dict(zip(names, names))
             if not keys.keys() & loaded.keys():
                 raise Error(f"{path} holds {', '.join(loaded) or 'nothing'}, but {listed}")

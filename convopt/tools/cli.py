@@ -60,7 +60,8 @@ def _add_model_options(parser: ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="[NAME=]X.npy",
-        help="inputs, in order or by name; an .npz file gives several; the others are random",
+        help="inputs, in order or by name; an .npz file gives several, and NAME=3 a scalar; "
+        "the others are random",
     )
     add("--seed", type=int, default=0, help="for the random inputs")
 

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from convopt.dialects.printer import print_ir
-from convopt.errors import Error, ignoring_remarks
+from convopt.errors import Error, ignoring_remarks, remark
 from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.guard import build_guarded, builder_for
 from convopt.model.opening import open_source
@@ -58,6 +59,23 @@ def _passes(options: Namespace) -> list[ModulePass]:
     return choose_passes(options.algorithm, options.pipeline, plugins, *settings)
 
 
+def _sizes_left_out(
+    source: Source, arrays: Mapping[str, Array], given: Collection[str]
+) -> dict[str, Array]:
+    """Beside a `?`, an integer is likely a size, and a random one would say little."""
+    scalars = [
+        n for n, a in arrays.items() if not a.ndim and a.dtype.kind == "i" and n not in given
+    ]
+    if not scalars or not any(-1 in source.example_port(name, {}).shape for name in arrays):
+        return {}
+    size = min(extent for array in arrays.values() for extent in array.shape)
+    remark(
+        f"{size}, the least extent of any array, stands for {', '.join(scalars)}; "
+        f"give others as in --input {scalars[0]}=100"
+    )
+    return {name: np.array(size).astype(arrays[name].dtype) for name in scalars}
+
+
 @collecting_rarely()
 def _prepare(options: Namespace) -> _Job:
     if options.seed < 0:
@@ -70,11 +88,14 @@ def _prepare(options: Namespace) -> _Job:
     valued = [c for c in options.constant if split_name(c, source.names)[1] is not None]
     given = read_inputs([*options.input, *valued], source.names)
     shapes = _shapes(options, source)
-    shapes |= {name: given[name].shape for name in source.unknown_shapes(shapes) if name in given}
+    shapes |= {
+        name: np.shape(given[name]) for name in source.unknown_shapes(shapes) if name in given
+    }
     generator, arrays = np.random.default_rng(options.seed), {}
     for name in source.names:
         port = source.example_port(name, shapes)
         arrays[name] = port.accept(given[name]) if name in given else port.random(generator)
+    arrays |= _sizes_left_out(source, arrays, given)
     folded = [source.require_input(split_name(c, source.names)[0]) for c in options.constant]
     source.bind({name: arrays[name] for name in folded})
     module = source.module({name: arrays[name].shape for name in source.names})

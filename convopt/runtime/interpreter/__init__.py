@@ -13,9 +13,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from convopt.dialects.layouts import Layout
 from convopt.dialects.names import name_of
-from convopt.dialects.types import is_memref, row_major_strides, shape_of
-from convopt.dialects.views import is_static, strides_of
+from convopt.dialects.types import is_memref, shape_of
+from convopt.dialects.views import is_static, may_be_row_major
 from convopt.errors import Error
 from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.machine import Machine
@@ -46,9 +47,10 @@ def interpret(
 def _passed(function: FuncOp, parameter: SSAValue, array: NDArray[Any]) -> Any:
     if not is_memref(parameter):
         return array[()]
-    if not is_static(parameter) or strides_of(parameter) != row_major_strides(array.shape):
-        raise Error(f"an argument must be static and row-major, not {parameter.type}", function)
-    return View(Buffer(f"%{name_of(parameter)}", array.reshape(-1), array.shape))
+    if not may_be_row_major(parameter):
+        raise Error(f"an argument must be row-major, not {parameter.type}", function)
+    layout = None if is_static(parameter) else Layout.row_major(array.shape)
+    return View(Buffer(f"%{name_of(parameter)}", array.reshape(-1), array.shape), 0, layout)
 
 
 def _copied(frame: Frame, terminator: Operation, result: SSAValue, value: Any) -> NDArray[Any]:

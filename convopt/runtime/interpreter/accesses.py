@@ -15,9 +15,10 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.index import Index
+from convopt.dialects.layouts import Layout
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
-from convopt.dialects.views import strides_of
+from convopt.dialects.views import is_static, stated_strides, strides_of
 from convopt.errors import Error
 from convopt.runtime.interpreter.batch import Batch, Cell, value_in
 from convopt.runtime.interpreter.footprint import Footprint
@@ -42,19 +43,30 @@ class Addressing:
     """What accesses share if they differ only in constants, as those of an unrolled loop do."""
 
     def __init__(self, memref: SSAValue, terms: Sequence[Index], box: Sequence[int] | None) -> None:
-        """An access touches one element, or a `box` of elements that starts there."""
-        self.memref, self.terms = memref, terms
-        self.shape, self.strides = shape_of(memref), strides_of(memref)
-        self.box = box or [1] * len(terms)
+        """An access touches one element, or a `box` of elements that starts there.
+
+        Where the box has a `?`, it spans the whole axis.
+        """
+        self.memref, self.terms, self._box = memref, terms, box or [1] * len(terms)
         self.is_scalar = box is None
-        is_adjacent = bool(terms) and self.strides[-1] == 1
+        self._plan: _Plan | None = None
+        self._layout: Layout | None = None
+        if is_static(memref):
+            self._lay_out(shape_of(memref), strides_of(memref))
+        else:
+            stated_strides(memref)  # Refuses a layout that has none.
+            self.box = self._box
+
+    def _lay_out(self, shape: Sequence[int], strides: Sequence[int]) -> None:
+        self.shape, self.strides = shape, strides
+        self.box = [extent if count < 0 else count for count, extent in zip(self._box, shape)]
+        is_adjacent = bool(self.terms) and self.strides[-1] == 1
         self.length = self.box[-1] if is_adjacent else 1
         self.rows = np.zeros(1, np.int64)
         """Where each `length` adjacent elements of the box start."""
         for count, stride in zip(self.box[:-1] if is_adjacent else self.box, self.strides):
             if count > 1:
                 self.rows = np.add.outer(self.rows, np.arange(count) * stride).reshape(-1)
-        self._plan: _Plan | None = None
 
     def plan(self, view: View, batch: Batch) -> _Plan:
         plan = self._plan
@@ -68,6 +80,9 @@ class Addressing:
         return self._plan
 
     def _make_plan(self, view: View, batch: Batch) -> _Plan:
+        if view.layout is not None and view.layout != self._layout:
+            self._layout = view.layout
+            self._lay_out(view.layout.sizes, view.layout.strides)
         inputs: dict[Cell, Any] = {}
         dimensions: list[tuple[Index | None, int, int, int]] = []
         offsets = view.offset

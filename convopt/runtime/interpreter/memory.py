@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from convopt.dialects.layouts import Layout
 from convopt.runtime.interpreter.batch import Batch
 
 
@@ -50,10 +51,12 @@ class Buffer:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A memref: where its first element is. Its type gives the shape and the strides."""
+    """A memref: where its first element is."""
 
     buffer: Buffer
     offset: Any = 0
+    layout: Layout | None = None
+    """None if its type gives the shape and the strides."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,7 @@ def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
         isinstance(if_true, View)
         and isinstance(if_false, View)
         and if_true.buffer is if_false.buffer
+        and if_true.layout == if_false.layout
     ):
-        return View(if_true.buffer, np.where(condition, if_true.offset, if_false.offset))
+        return replace(if_true, offset=np.where(condition, if_true.offset, if_false.offset))
     return Either(condition, if_true, if_false)

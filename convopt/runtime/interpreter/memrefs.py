@@ -15,8 +15,9 @@ from convopt.dialects import affine
 from convopt.dialects.index import variables_of
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bytes, is_vector, lanes_of, shape_of
-from convopt.dialects.views import offset_of, span_of, strides_of
+from convopt.dialects.views import is_static, offset_of, span_of, stated_strides
 from convopt.errors import Error
+from convopt.runtime.interpreter import dynamic
 from convopt.runtime.interpreter.accesses import Accessor, format_element
 from convopt.runtime.interpreter.batch import Retry, value_in
 from convopt.runtime.interpreter.frame import Frame
@@ -46,7 +47,7 @@ def whole(frame: Frame, op: Operation, buffer: SSAValue) -> Accessor:
 
 def contents(frame: Frame, op: Operation, buffer: SSAValue, view: View) -> NDArray[Any]:
     """A copy of all elements of a memref."""
-    copy = np.empty(shape := shape_of(buffer), storage_type(buffer))
+    copy = np.empty(shape := dynamic.layout_of(buffer, view).sizes, storage_type(buffer))
     if prod(shape):
         copy[...] = whole(frame, op, buffer).load(view, frame.machine.batch).reshape(shape)
     return copy
@@ -91,16 +92,24 @@ def _store(frame: Frame, op: Operation) -> Step:
 
 
 def _copy(frame: Frame, op: memref.CopyOp) -> Step | None:
-    if not (count := prod(shape_of(op.source))):
+    if (is_plain := all(map(is_static, op.operands))) and not prod(shape_of(op.source)):
         return None
-    frame.memory += 24 * count  # The values, and the addresses on both sides.
     load, store = whole(frame, op, op.source).load, whole(frame, op, op.destination).store
     source, target, machine = frame.cell(op.source), frame.cell(op.destination), frame.machine
-    return lambda: store(target.value, machine.batch, load(source.value, machine.batch))
+
+    def copy() -> None:
+        store(target.value, machine.batch, load(source.value, machine.batch))
+
+    if not is_plain:
+        return dynamic.copy(frame, op, copy)
+    frame.memory += 24 * prod(shape_of(op.source))  # The values, and the addresses on both sides.
+    return copy
 
 
 def _allocate(frame: Frame, op: Operation) -> Step:
     result, machine = op.results[0], frame.machine
+    if not is_static(result):
+        return dynamic.allocation(frame, op)
     name, shape, dtype = f"%{name_of(result)}", shape_of(result), storage_type(result)
     length = span_of(result)
     frame.memory += length * (element_bytes(result) + 1)
@@ -141,7 +150,8 @@ def _get_global(frame: Frame, op: memref.GetGlobalOp) -> None:
 
 
 def _subview(frame: Frame, op: memref.SubviewOp) -> Step:
-    strides_of(op.result)  # Refuses sizes and steps that are not static.
+    if not (is_static(op.source) and is_static(op.result)):
+        return dynamic.view(frame, op)
     listed = get_dynamic_index_list(op.static_offsets.get_values(), op.offsets, DYNAMIC_INDEX)
     corner, machine = [frame.index(offset) for offset in listed], frame.machine
     distance, shape = offset_of(op.source, corner), shape_of(op.source)
@@ -164,7 +174,8 @@ def _subview(frame: Frame, op: memref.SubviewOp) -> Step:
 
 
 def _view(frame: Frame, op: memref.ViewOp) -> Step:
-    strides_of(op.result)  # Refuses a shape that is not static.
+    for side in (op.source, op.result):
+        span_of(side)  # Refuses a shape that is not static.
     dtype, machine = storage_type(op.result), frame.machine
     end = shape_of(op.source)[0] - prod(shape_of(op.result)) * dtype.itemsize
 
@@ -177,22 +188,26 @@ def _view(frame: Frame, op: memref.ViewOp) -> Step:
     return frame.assign(op.result, view, [op.source, op.byte_shift])
 
 
-def _reinterpret(frame: Frame, op: Operation) -> None:
+def _reinterpret(frame: Frame, op: Operation) -> Step | None:
     """The first element stays where it is, and the result's type says the rest."""
+    if not (is_static(op.operands[0]) and is_static(op.results[0])):
+        return dynamic.view(frame, op)
     frame.cells[op.results[0]] = frame.cell(op.operands[0])
+    return None
 
 
 def _dim(frame: Frame, op: Operation) -> Step:
-    strides_of(op.operands[0])  # Refuses a shape that is not static.
-    extents, machine = np.array(shape_of(op.operands[0]), np.int64), frame.machine
+    stated_strides(op.operands[0])  # Refuses a memref that has no rank.
+    machine = frame.machine
 
-    def dim(axis: Any) -> Any:
+    def dim(source: View | Either, axis: Any) -> Any:
+        extents = np.array(dynamic.layout_of(op.operands[0], source).sizes, np.int64)
         least, greatest = machine.batch.span(axis)
         if least < 0 or greatest >= len(extents):
             raise Error(f"{op.operands[0].type} has no dimension {axis}", op)
         return extents.take(axis, mode="clip")
 
-    return frame.assign(op.results[0], dim, [op.operands[1]])
+    return frame.assign(op.results[0], dim, op.operands)
 
 
 LOADS = (affine.LoadOp, affine.VectorLoadOp, memref.LoadOp, vector.LoadOp)

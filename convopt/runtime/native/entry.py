@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 
 from convopt.analysis.calls import functions_of, written_buffers
-from convopt.dialects.types import is_memref
+from convopt.dialects.views import is_dynamic, is_static
 from convopt.errors import Error
 from convopt.runtime.native.function import emit_callee, load
 from convopt.runtime.native.half import emit_half_conversions
@@ -69,10 +69,11 @@ def emit_module(
     main = _emit_main(emitter, loops)
     function = ir.Function(emitter.llvm, ir.FunctionType(INT32, [POINTER]), ENTRY)
     builder, (table,) = ir.IRBuilder(function.append_basic_block()), function.args
-    arrays = len(entry.args) + len(entry.function_type.outputs)
+    arrays = len(types := [*entry.function_type.inputs, *entry.function_type.outputs])
+    emitter.described = {n: n < len(entry.args) for n, t in enumerate(types) if is_dynamic(t)}
     values = [table_entry(builder, table, len(Slot) + n) for n in range(arrays)]
     for position, argument in enumerate(entry.args):
-        if not is_memref(argument):
+        if not is_static(argument):
             values[position] = load(builder, values[position], llvm_type(argument.type), 1)
     emitter.read_clock(builder, table, 0)
     context = [table, table_entry(builder, table, Slot.WORKSPACE)]

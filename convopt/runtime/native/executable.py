@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from convopt.errors import Error
 from convopt.runtime.native.codegen import link
-from convopt.runtime.native.memory import address_of, lasting_bytes
+from convopt.runtime.native.memory import address_of, descriptor_of, lasting_bytes, take_over
 from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
 from convopt.runtime.native.threads import POOL
@@ -45,8 +45,22 @@ class Executable:
             self.threads,
         )
 
-    def run(self, arrays: Sequence[NDArray[Any]], clock: int = 0) -> None:
-        """`arrays` are the arguments and then the results, all contiguous."""
+    def run(self, arrays: Sequence[NDArray[Any]], clock: int = 0) -> Sequence[NDArray[Any]]:
+        """`arrays` are the arguments and then the results, all contiguous. They are returned.
+
+        A result that has a `?` only gives its rank and dtype, and a new array takes its place.
+        """
+        if not (described := self.program.described):
+            self._run(arrays, clock)
+            return arrays
+        passed = [descriptor_of(a) if n in described else a for n, a in enumerate(arrays)]
+        self._run(passed, clock)
+        return [
+            array if described.get(n, True) else take_over(passed[n], array.dtype)
+            for n, array in enumerate(arrays)
+        ]
+
+    def _run(self, arrays: Sequence[NDArray[Any]], clock: int) -> None:
         workspace = self._idle_workspaces.take() or self._new_workspace()
         table = (*workspace[1], POOL.address(self.threads), clock, *map(address_of, arrays))
         status = self._entry(_words(len(table)).pack(*table))

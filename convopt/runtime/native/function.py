@@ -4,7 +4,7 @@ It takes its arguments, then a place for each result, then the run's table and i
 workspace. It returns 0, or the number of the run-time check that failed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from math import prod
 from typing import Any
@@ -17,11 +17,12 @@ from xdsl.ir import Block, Operation, SSAValue
 from convopt.analysis.accesses import LoadOrStore, allocation_of, as_load_or_store
 from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
-from convopt.analysis.nesting import free_values, is_unrolled
+from convopt.analysis.checks import Check, plan_checks
+from convopt.analysis.nesting import free_values, is_defined_in, is_unrolled
 from convopt.dialects import affine
-from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Index
+from convopt.dialects.layouts import Layout
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import (
@@ -29,17 +30,25 @@ from convopt.dialects.types import (
     element_of,
     is_memref,
     is_vector,
-    lanes_of,
     row_major_strides,
     shape_of,
 )
 from convopt.dialects.unknown import refusal_of
-from convopt.dialects.views import ViewOp, source_subscripts, span_of, strides_of
+from convopt.dialects.views import (
+    ViewOp,
+    has_dense_rows,
+    is_dynamic,
+    is_static,
+    source_subscripts,
+    span_of,
+    strides_of,
+)
 from convopt.errors import Error, failed_assertion
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.multiples import round_up
 from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop, emit_while
+from convopt.runtime.native.descriptors import Descriptors, raw
 from convopt.runtime.native.dot import emit_dot
 from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
 from convopt.runtime.native.masked import masked_load, masked_store, wants_mask
@@ -104,7 +113,11 @@ class FunctionEmitter:
         self._frame.position_before(self._frame.branch(body))
         self.values: dict[SSAValue, Value] = {}
         self.indices = IndexEmitter(self.builder, self.values, self._require_in_current)
+        self._descriptors = Descriptors(
+            self.builder, self.values, self.indices, self._require_in_current
+        )
         self._prover = BoundsProver()
+        self.checks: Mapping[Operation, Sequence[Check]] = {}
         self._stack_bytes = self._workspace_top = 0
         self._current: Operation | None = None
         self.workspace_bytes = 0
@@ -116,41 +129,62 @@ class FunctionEmitter:
             self._stack_bytes = _MAX_STACK_FRAME  # So the stack does not grow with each call.
         elements = (element_of(value) for op in walk(function) for value in op.results)
         self.module.uses_halves |= Float16Type in map(type, elements)
-        block = function.body.block
+        block, self.checks = function.body.block, plan_checks(function, self._prover)
         assert block.last_op is not None
         self.values.update(zip(block.args, self.parameters))
         places = list(zip(block.last_op.operands, self.parameters[len(block.args) :]))
         for value, place in places:
-            if allocation_of(value) and value not in self.values and _is_dense(value):
+            is_new = allocation_of(value) is not None
+            if is_new and value not in self.values and _is_dense(value):
                 self.values[value] = place
-            elif is_memref(value) and not is_entry:
+            elif is_memref(value) and not is_entry and (is_static(value) or not is_new):
                 raise Error("a called function can return only memrefs that it allocates", function)
-        for (value, place), computed in zip(places, self.emit_block(block, self._frame.block)):
+        results = self.emit_block(block, self._frame.block)
+        self._current, local = block.last_op, len(self._descriptors.owned)
+        for (value, place), computed in zip(places, results):
             if not is_memref(value):
                 store(self.builder, computed, place, element_bytes(value))
             elif computed is not place:
-                self._copy(value, place, row_major_strides(shape_of(value)))
-        self.builder.ret(INT32(0))
+                self._return_copy(value, place)
+        del self._descriptors.owned[local:]  # The caller frees the results.
+        self._leave(INT32(0))
+
+    def _return_copy(self, value: SSAValue, place: Value) -> None:
+        """If the type has a `?`, the place is for a descriptor, and otherwise for the elements."""
+        descriptors = self._descriptors
+        if is_static(value):
+            return self._copy(value, place, Layout.row_major(shape_of(value)))
+        layout = Layout.row_major(descriptors.layout(value).sizes)
+        self._copy(value, address := descriptors.allocate(value, layout), layout)
+        self.builder.store(descriptors.make(value, address, layout), place)
+
+    def _leave(self, status: Value) -> None:
+        self._descriptors.free()
+        self.builder.ret(status)
 
     def emit_block(self, block: Block, entered_from: Any) -> list[Value]:
         """Returns what the block yields. Its buffers end with it.
 
         Indices that do not vary in it are computed in the LLVM block `entered_from`.
         """
-        top = self._workspace_top
+        top, owned = self._workspace_top, len(self._descriptors.owned)
         *statements, terminator = block.ops
         with self.indices.nested(block, entered_from):
             for op in statements:
                 try:
                     self._current = op
+                    for check in self.checks.get(op, ()):
+                        self._check(check)
                     self.values.update(zip(op.results, self._emit(op)))
                 except Error as error:
                     raise Error(error.message, error.location or op, error.notes) from None
         self._workspace_top = top
-        if not isinstance(terminator, func.ReturnOp) and any(map(is_memref, terminator.operands)):
-            raise Error(
-                "a loop or a condition that yields a memref cannot run natively", terminator
-            )
+        if not isinstance(terminator, func.ReturnOp):
+            if any(map(is_memref, terminator.operands)):
+                message = "a loop or a condition that yields a memref cannot run natively"
+                raise Error(message, terminator)
+            self._descriptors.free(owned)
+            del self._descriptors.owned[owned:]
         return [self.values[value] for value in terminator.operands]
 
     def _emit(self, op: Operation) -> Sequence[Value]:
@@ -203,11 +237,11 @@ class FunctionEmitter:
 
     def _require(self, condition: Value, message: str, op: Operation) -> None:
         with self.builder.if_then(self.builder.not_(condition), likely=False):
-            self.builder.ret(INT32(self.module.add_failure(message, op)))
+            self._leave(INT32(self.module.add_failure(message, op)))
 
     def leave_on_failure(self, status: Value, failures_before: int = 0) -> None:
         with self.builder.if_then(self.builder.icmp_signed("!=", status, INT32(0)), likely=False):
-            self.builder.ret(self.builder.add(status, INT32(failures_before)))
+            self._leave(self.builder.add(status, INT32(failures_before)))
 
     def _require_inside(
         self, op: Operation, view: SSAValue, subscripts: Sequence[Index], lanes: int = 1
@@ -218,19 +252,39 @@ class FunctionEmitter:
             extents[-1] = max(0, extents[-1] - lanes + 1)
         for axis, (index, extent) in enumerate(zip(subscripts, extents)):
             if not self._prover.is_within(op, index, extent):
-                inside = self.builder.icmp_unsigned("<", self.indices.value(index), INDEX(extent))
-                message = f"'{op.name}' goes out of bounds along axis {axis} of %{name_of(view)}"
-                self._require(inside, f"{message}, a {view.type}", op)
+                self._check(Check(op, view, axis, index, Index(extent)))
+
+    def _check(self, check: Check) -> None:
+        builder, op, view = self.builder, check.op, check.view
+        if check.failing is None:
+            index, limit = self.indices.value(check.index), self.indices.value(check.limit)
+            is_safe = builder.and_(
+                builder.icmp_signed(">=", index, INDEX(0)), builder.icmp_signed("<", index, limit)
+            )
+        else:
+            is_safe = builder.not_(reduce(builder.or_, map(self._holds, check.failing)))
+        message = f"'{op.name}' goes out of bounds along axis {check.axis} of %{name_of(view)}"
+        self._require(is_safe, f"{message}, a {view.type}", op)
+
+    def _holds(self, conditions: Sequence[affine.Condition]) -> Value:
+        tests = [
+            self.builder.icmp_signed(
+                "==" if c.equality else ">=", self.indices.exact(c.index), INDEX(0)
+            )
+            for c in conditions
+        ]
+        return reduce(self.builder.and_, tests, BIT(1))
 
     def _load_or_store(self, op: Operation, access: LoadOrStore) -> list[Value]:
         view, value, type_ = access.view, access.value, llvm_type(access.value.type)
-        if is_vector(value) and strides_of(view)[-1:] != (1,):
+        if is_vector(value) and not has_dense_rows(view):
             raise Error(f"vectors can be moved only along a last axis of stride 1, not {view.type}")
-        self._require_inside(op, view, access.subscripts, lanes_of(value))
         address = self.indices.address(view, access.subscripts)
         # A mask would keep a small buffer out of registers.
         is_masked = wants_mask(type_, self.module.target) and (
-            allocation_of(view) is None or _bytes_of(view) > _MAX_REGISTER_BUFFER
+            allocation_of(view) is None
+            or is_dynamic(view)
+            or _bytes_of(view) > _MAX_REGISTER_BUFFER
         )
         if access.is_write and is_masked:
             masked_store(self.builder, self.values[value], address)
@@ -253,10 +307,13 @@ class FunctionEmitter:
 
     def _parallel_loop(self, loop: affine.ForOp, lower: Value, upper: Value) -> None:
         """The loop moves to a function of its own, which takes what it uses from outside."""
-        outside = {value: self.values[value] for value in free_values(loop)}
+        inside = [check for op in list(walk(loop))[1:] for check in self.checks.get(op, ())]
+        checked = (v for check in inside for v in check.values if not is_defined_in(v, loop))
+        outside = {value: self.values[value] for value in (*free_values(loop), *checked)}
         captured = {v: known for v, known in outside.items() if not isinstance(known, ir.Constant)}
         types = [*(known.type for known in captured.values()), INDEX, INDEX]
         body = FunctionEmitter(self.module, f"loop.{name_of(loop)}", types, is_task=True)
+        body.checks = self.checks
         body.values.update(outside | dict(zip(captured, body.parameters)))
         body.emit_iterations(loop, *body.parameters[-2:])
         body.builder.ret(INT32(0))
@@ -293,22 +350,19 @@ class FunctionEmitter:
         return emit_while(self.builder, [self.values[value] for value in op.operands], test, body)
 
     def _branch(self, op: affine.IfOp) -> list[Value]:
-        tests = [
-            self.builder.icmp_signed(
-                "==" if c.equality else ">=", self.indices.exact(c.index), INDEX(0)
-            )
-            for c in op.conditions
-        ]
-        before = self.builder.block
+        holds, before = self._holds(op.conditions), self.builder.block
         branches = [
             lambda region=region: self.emit_block(region.block, before) if region.blocks else []
             for region in op.regions
         ]
-        return emit_branch(self.builder, reduce(self.builder.and_, tests, BIT(1)), branches)
+        return emit_branch(self.builder, holds, branches)
 
     def _call(self, op: func.CallOp) -> list[Value]:
         callee = emit_callee(self.module, callee_of(op, self.module.functions), self._is_task)
-        places = [self.allocate(_bytes_of(result)) for result in op.results]
+        places = [
+            self.stack_slot(llvm_type(r.type)) if is_dynamic(r) else self.allocate(_bytes_of(r))
+            for r in op.results
+        ]
         arguments = [*(self.values[value] for value in op.operands), *places]
         top = self._workspace_top
         workspace = self.reserve(callee.workspace_bytes)
@@ -316,10 +370,15 @@ class FunctionEmitter:
         status = self.builder.call(callee.function, [*arguments, self.table, workspace])
         self.leave_on_failure(status, callee.failures_before)
         self.module.after_call(self.builder, self.table, op)
-        return [
-            place if is_memref(result) else load(self.builder, place, llvm_type(result.type), 1)
-            for place, result in zip(places, op.results)
-        ]
+        return list(map(self._returned, op.results, places))
+
+    def _returned(self, result: SSAValue, place: Value) -> Value:
+        if is_static(result):
+            return place
+        value = load(self.builder, place, llvm_type(result.type), 1)
+        if is_memref(result):
+            self._descriptors.owned.append(self.builder.extract_value(value, 0))
+        return value
 
     def allocate(self, size: int) -> Value:
         if size > _MAX_STACK_BUFFER or self._stack_bytes + size > _MAX_STACK_FRAME:
@@ -343,6 +402,10 @@ class FunctionEmitter:
         return advance(self.builder, self.workspace, INDEX(start), BYTE)
 
     def _memory(self, op: Operation) -> list[Value]:
+        descriptors = self._descriptors
+        if isinstance(op, AnyAlloc) and not is_static(op.memref):
+            layout = descriptors.rules.of_allocation(op)
+            return [descriptors.make(op.memref, descriptors.allocate(op.memref, layout), layout)]
         if isinstance(op, AnyAlloc):
             return [self.values.get(op.memref) or self.allocate(_bytes_of(op.memref))]
         if isinstance(op, memref.GetGlobalOp):
@@ -351,23 +414,34 @@ class FunctionEmitter:
             return [self.module.address_of_global(self.builder, self.table, op)]
         if isinstance(op, memref.ViewOp):
             shift = [Index.of(op.byte_shift)]
+            span_of(op.source)  # Refuses a size that is not static.
             self._require_inside(op, op.source, shift, _bytes_of(op.result))
             return [self.indices.address(op.source, shift)]
         if isinstance(op, ViewOp):
-            return [self._view(op)]
-        if isinstance(op, memref.DimOp) and (axis := constant_number(op.index)) is not None:
-            strides_of(op.source)
-            if 0 <= axis < len(shape := shape_of(op.source)):
-                return [INDEX(shape[int(axis)])]
+            is_plain = is_static(op.operands[0]) and is_static(op.results[0])
+            return [self._view(op) if is_plain else descriptors.view(op)]
+        if isinstance(op, memref.DimOp):
+            return [self._dimension(op)]
         if isinstance(op, memref.CopyOp):
-            self._copy(op.source, self.values[op.destination], strides_of(op.destination))
+            target = descriptors.layout(op.destination)
+            if not (is_static(op.source) and is_static(op.destination)):
+                descriptors.rules.require_same_sizes(descriptors.layout(op.source), target)
+            self._copy(op.source, self.indices.start_of(op.destination), target)
         elif not isinstance(op, memref.DeallocOp):
             raise Error(f"'{op.name}' cannot be executed natively")
         return []
 
+    def _dimension(self, op: memref.DimOp) -> Value:
+        builder, axis = self.builder, self.values[op.index]
+        sizes, found = self._descriptors.layout(op.source).sizes, INDEX(0)
+        exists = builder.icmp_unsigned("<", axis, INDEX(len(sizes)))
+        self._require(exists, f"{op.source.type} has no such dimension", op)
+        for number, size in enumerate(sizes):
+            found = builder.select(builder.icmp_signed("==", axis, INDEX(number)), raw(size), found)
+        return found
+
     def _view(self, op: Operation) -> Value:
         source, shape = op.operands[0], shape_of(op.results[0])
-        strides_of(op.results[0])
         first = source_subscripts(op, [Index()] * len(shape))
         last = source_subscripts(op, [Index(extent - 1) for extent in shape])
         if first is None or last is None:
@@ -376,9 +450,10 @@ class FunctionEmitter:
             self._require_inside(op, source, corner)
         return self.indices.address(source, first)
 
-    def _copy(self, source: SSAValue, target: Value, target_strides: Sequence[int]) -> None:
+    def _copy(self, source: SSAValue, target: Value, layout: Layout) -> None:
         element, size = llvm_type(element_of(source)), element_bytes(source)
-        axes = list(zip(shape_of(source), strides_of(source), target_strides))
+        given = self._descriptors.layout(source)
+        axes = [list(map(raw, axis)) for axis in zip(given.sizes, given.strides, layout.strides)]
 
         def copy_axes(depth: int, *pointers: Value) -> list[Value]:
             if depth == len(axes):
@@ -389,13 +464,16 @@ class FunctionEmitter:
             extent, *strides = axes[depth]
 
             def body(iv: Value, _: Sequence[Value]) -> list[Value]:
-                offsets = (self.builder.mul(iv, INDEX(stride * size)) for stride in strides)
-                moved = (advance(self.builder, p, o, BYTE) for p, o in zip(pointers, offsets))
+                offsets = (self.builder.mul(iv, stride) for stride in strides)
+                moved = (
+                    advance(self.builder, p, o, stored_type(element))
+                    for p, o in zip(pointers, offsets)
+                )
                 return copy_axes(depth + 1, *moved)
 
-            return emit_loop(self.builder, (INDEX(0), INDEX(extent), 1), [], body)
+            return emit_loop(self.builder, (INDEX(0), extent, 1), [], body)
 
-        copy_axes(0, self.values[source], target)
+        copy_axes(0, self.indices.start_of(source), target)
 
 
 def load(builder: Any, address: Value, type_: Any, alignment: int) -> Value:
@@ -407,7 +485,7 @@ def store(builder: Any, value: Value, address: Value, alignment: int) -> None:
 
 
 def _is_dense(buffer: SSAValue) -> bool:
-    return strides_of(buffer) == row_major_strides(shape_of(buffer))
+    return is_static(buffer) and strides_of(buffer) == row_major_strides(shape_of(buffer))
 
 
 def _bytes_of(value: SSAValue) -> int:

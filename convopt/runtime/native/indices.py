@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+from llvmlite import ir
 from xdsl.ir import Block, SSAValue
 
-from convopt.analysis.ranges import interval, loop_of, simplified
+from convopt.analysis.checks import Extent
+from convopt.analysis.ranges import interval, loop_of, machine_interval, simplified
 from convopt.dialects.affine import UNROLL
 from convopt.dialects.index import Division, Index
 from convopt.dialects.types import element_of
-from convopt.dialects.views import offset_of
+from convopt.dialects.views import stated_strides
 from convopt.limits import MAX_BOUND
 from convopt.runtime.native.arithmetic import Require
 from convopt.runtime.native.types import INDEX, Value, llvm_type, stored_type
@@ -23,6 +25,7 @@ from convopt.runtime.native.types import INDEX, Value, llvm_type, stored_type
 CHECKED_ARITHMETIC = {f"arith.{kind}i": f"s{kind}_with_overflow" for kind in ("add", "sub", "mul")}
 """The analyses look through these ops on indices."""
 _OVERFLOW = "an index overflows"
+_MAX_WORD = 1 << 63
 
 
 @dataclass
@@ -56,7 +59,7 @@ class IndexEmitter:
         """The outermost level at which a variable or a division can be computed."""
         if isinstance(term, Division):
             # A check must fail only where the program would have reached it.
-            is_checked = not _is_small(term.dividend)
+            is_checked = not _is_within(term.dividend, _MAX_WORD)
             return len(self._levels) - 1 if is_checked else self._deepest(term.dividend)
         block = owner if isinstance(owner := term.owner, Block) else owner.parent
         return next((n for n, level in enumerate(self._levels) if level.block is block), 0)
@@ -93,7 +96,7 @@ class IndexEmitter:
 
     def exact(self, index: Index) -> Value:
         """`value(index)`, or a failed run if that would wrap around."""
-        if _is_small(index):
+        if _is_within(index, _MAX_WORD):
             return self.value(index)
         total = INDEX(index.constant)
         for term, factor in index.terms.items():
@@ -109,11 +112,13 @@ class IndexEmitter:
 
     def require_small(self, bound: Value, indices: Sequence[Index]) -> None:
         """`bound` is one of `indices`. A loop adds its step to it, and subtracts the other."""
-        if not all(map(_is_small, indices)):
+        if not all(_is_within(index, MAX_BOUND) for index in indices):
             moved = self._builder.add(bound, INDEX(MAX_BOUND))
             self._require(self._builder.icmp_unsigned("<", moved, INDEX(2 * MAX_BOUND)), _OVERFLOW)
 
     def _term(self, term: Any) -> Value:
+        if isinstance(term, Extent):
+            return self._builder.extract_value(self._values[term.view], 1 + term.axis)
         if not isinstance(term, Division):
             return self._values[term]
         return self._once(term, self._depth(term), lambda: self._divide(term))
@@ -137,7 +142,9 @@ class IndexEmitter:
 
     def address(self, view: SSAValue, subscripts: Sequence[Index]) -> Value:
         """Accesses that differ by a constant share a pointer, which saves registers."""
-        offset = offset_of(view, subscripts)
+        axes = list(zip(subscripts, stated_strides(view)))
+        offset = sum((index * stride for index, stride in axes if stride is not None), Index())
+        rows = tuple((n, index) for n, (index, stride) in enumerate(axes) if stride is None)
         if (varying := offset - offset.constant) not in self._simple:
             simple = simplified(varying)
             # Looking through a value can lead to others that an outlined loop was not given.
@@ -148,12 +155,23 @@ class IndexEmitter:
         # After unrolling, these terms are constants too.
         near = Index(offset.constant, {t: f for t, f in offset.terms.items() if _is_unrolled(t)})
         far = offset - near
-        shared = self._once(
-            (view, far),
-            max(self._depth(view), self._deepest(far)),
-            lambda: advance(self._builder, self._values[view], self.value(far), element),
-        )
+
+        def shared_address() -> Value:
+            address, builder = self.start_of(view), self._builder
+            for axis, index in rows:
+                stride = builder.extract_value(self._values[view], 1 + len(axes) + axis)
+                address = advance(builder, address, builder.mul(self.value(index), stride), element)
+            return advance(builder, address, self.value(far), element)
+
+        depth = max(self._depth(view), self._deepest(far), *(self._deepest(i) for _, i in rows))
+        shared = self._once((view, far, rows), depth, shared_address)
         return advance(self._builder, shared, self.value(near), element)
+
+    def start_of(self, view: SSAValue) -> Value:
+        """The address of a memref's first element."""
+        value = self._values[view]
+        is_described = isinstance(value.type, ir.LiteralStructType)
+        return self._builder.extract_value(value, 0) if is_described else value
 
 
 def _resume(builder: Any, block: Any) -> None:
@@ -168,9 +186,9 @@ def _is_unrolled(term: Any) -> bool:
     return (loop := loop_of(term)) is not None and UNROLL in loop.attributes
 
 
-def _is_small(index: Index) -> bool:
-    span = interval(index)
-    return span.low > -MAX_BOUND and span.high < MAX_BOUND
+def _is_within(index: Index, limit: int) -> bool:
+    span = machine_interval(index)
+    return span.low > -limit and span.high < limit
 
 
 def advance(builder: Any, pointer: Value, count: Value, element: Any) -> Value:

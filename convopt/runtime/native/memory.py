@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import weakref
 from contextlib import suppress
 from math import prod
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from convopt.dialects.types import row_major_strides
 from convopt.errors import Error
 from convopt.target import LINE_BYTES
 
@@ -22,6 +24,27 @@ def address_of(array: NDArray[Any]) -> int:
         return ctypes.addressof(_first_byte(array))  # A third of the time of `array.ctypes`.
     except (TypeError, ValueError):  # It is read-only, strided or empty.
         return array.ctypes.data
+
+
+def descriptor_of(array: NDArray[Any]) -> NDArray[np.int64]:
+    """What native code takes for a contiguous memref that has a `?`."""
+    return np.array([address_of(array), *array.shape, *row_major_strides(array.shape)], np.int64)
+
+
+class _Foreign:
+    """Memory that NumPy may use but does not own."""
+
+    def __init__(self, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        fields = {"data": (address, False), "shape": shape, "typestr": dtype.str}
+        self.__array_interface__ = {"version": 3, **fields}
+
+
+def take_over(descriptor: NDArray[np.int64], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The array that native code has allocated and described. It is freed with its last view."""
+    address, *numbers = descriptor.tolist()
+    memory = _Foreign(address, tuple(numbers[: len(numbers) // 2]), dtype)
+    weakref.finalize(memory, ctypes.CDLL(None).free, ctypes.c_void_p(address)).atexit = False
+    return np.asarray(memory)
 
 
 def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:

@@ -63,6 +63,7 @@ class ModuleEmitter:
         self.failures: list[Diagnostic] = []
         self.linked: dict[str, bytes] = {}
         """The code of the kernels that this module calls but does not define, by symbol."""
+        self.described: dict[int, bool] = {}
         self.workspace_bytes = self.private_bytes = 0
         self.is_parallel = self.uses_halves = False
 

@@ -28,6 +28,8 @@ class Program:
     timed_calls: int
     failures: tuple[Diagnostic, ...]
     """What each status other than 0 means, from 1 on."""
+    described: dict[int, bool]
+    """The positions of the arrays that pass as descriptors, and whether each is an argument."""
 
     @staticmethod
     def of(
@@ -41,6 +43,7 @@ class Program:
             emitted.is_parallel,
             len(emitted.timed_calls),
             tuple(emitted.failures),
+            emitted.described,
         )
 
 

@@ -1,4 +1,4 @@
-"""LLVM's types and constants for MLIR's. A memref is a pointer to its first element."""
+"""LLVM's types and constants for MLIR's. A static memref is a pointer to its first element."""
 
 from functools import cache
 from typing import Any
@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute
 
 from convopt.dialects.types import dtype_of, shape_of
+from convopt.dialects.views import is_static
 from convopt.errors import Error
 
 # llvmlite has no type annotations: its values and types are `Any` here.
@@ -30,7 +31,8 @@ _SCALARS = {
 
 def llvm_type(type_: Attribute) -> Any:
     if type(type_) is MemRefType:
-        return POINTER
+        fields = [POINTER, *[INDEX] * (2 * len(shape_of(type_)))]
+        return POINTER if is_static(type_) else ir.LiteralStructType(fields)
     if type(type_) is not VectorType:
         if shape_of(type_):
             raise Error(f"{type_} has no native form; convert-conv-to-affine turns it into memory")

@@ -1,11 +1,14 @@
 """`convopt export`: an object file, a header, the weights and an example, for C programs."""
 
+from itertools import chain
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
-from convopt.analysis.calls import entry_function
-from convopt.errors import ignoring_remarks
+from convopt.analysis.calls import entry_function, port_names
+from convopt.dialects.views import is_dynamic
+from convopt.errors import Error, ignoring_remarks
 from convopt.model import cache
 from convopt.model.build import Builder
 from convopt.model.kernels import KernelCompiler
@@ -25,12 +28,24 @@ from convopt.tools.export.c_sources import c_arrays, c_name, render, require_c_n
 from convopt.tools.export.folder import stamped, write_folder
 
 
+def _require_static(entry: FuncOp) -> None:
+    types = [*entry.function_type.inputs, *entry.function_type.outputs]
+    for name, type_ in zip(chain(*port_names(entry)), types):
+        if is_dynamic(type_):
+            raise Error(
+                f"'{name}' is a {type_}, but the arrays of an exported model have fixed sizes "
+                "and strides; write numbers in place of each '?'",
+                entry,
+            )
+
+
 def export_model(
     module: ModuleOp, builder: Builder, folder: Path, name: str | None, stem: str
 ) -> None:
     """With no `name`, C code calls the model by `stem`, and the linker by its identity too."""
     if name is not None:
         require_c_name(name)
+    _require_static(entry_function(module))
     target = checkable(find_target(builder.target))
     loops, emitted = _emit(module, builder, target)
     arrays = c_arrays(Interface.of(loops.module))
