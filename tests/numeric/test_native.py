@@ -74,8 +74,8 @@ GATHER = """func.func @main(%data: memref<4xi32>, %at: index, %by: i32) -> i32 {
 @pytest.mark.parametrize(
     ("at", "by", "message"),
     [
-        (4, 1, "<text>:2:3: error: 'memref.load' goes out of bounds along axis 0 of %data"),
-        (-1, 1, "<text>:2:3: error: 'memref.load' goes out of bounds"),
+        (4, 1, "<text>:2:3: error: 'affine.load' goes out of bounds along axis 0 of %data"),
+        (-1, 1, "<text>:2:3: error: 'affine.load' goes out of bounds"),
         (1, 0, "<text>:3:3: error: an integer division by zero"),
         (0, -1, "overflows"),
     ],
@@ -111,7 +111,7 @@ def test_a_large_alloca_a_strided_copy_and_a_call():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("func.func @main(%x: memref<?xf32>) { return }", "needs a static shape"),
+        ("func.func @main(%x: memref<*xf32>) { return }", "not a supported element type"),
         ("func.func @main(%x: memref<4xbf16>) { return }", "bf16 is not a supported element type"),
         ("func.func @a() { return } func.func @b() { return }", "found @a, @b"),
         ("func.func @main() { func.call @main() : () -> () return }", "calls itself"),
