@@ -212,3 +212,7 @@ def direct_users(buffer: SSAValue, within: Operation | None = None) -> list[Oper
         for op in users(buffer)
         if not isinstance(op, memref.DeallocOp) and (within is None or contains(within, op))
     ]
+
+
+def loads_and_stores_in(root: Operation) -> list[LoadOrStore]:
+    return [transfer for op in walk(root) if (transfer := as_load_or_store(op))]

@@ -12,12 +12,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import Access
-from convopt.analysis.nesting import (
-    ancestor_in,
-    ancestors,
-    enclosing_loops,
-    is_defined_in,
-)
+from convopt.analysis.nesting import ancestor_in, ancestors, enclosing_loops, is_defined_in
 from convopt.analysis.polyhedra import Instance, Polyhedron, asking_isl, exact_intervals
 from convopt.analysis.ranges import is_affine, loop_of, simplified
 from convopt.dialects.affine import ForOp, IndexedOp

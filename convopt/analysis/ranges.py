@@ -10,7 +10,9 @@ from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
 from convopt.dialects.index import Index, Interval
+from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bits
+from convopt.errors import Error
 from convopt.limits import MAX_BOUND, MAX_ELEMENTS
 from convopt.multiples import ceil_div
 
@@ -151,3 +153,14 @@ def max_trip_count(loop: affine.ForOp) -> int | None:
         return (values[-1] - values[0]) // loop.stride + 1
     longest = min(interval(upper - lower).high for upper in loop.upper for lower in loop.lower)
     return None if longest == inf else max(0, ceil_div(int(longest), loop.stride))
+
+
+def plain_loop(index: Index) -> affine.ForOp | None:
+    """The loop whose induction variable is the whole subscript."""
+    return loop_of(resolve(index).single_term)
+
+
+def extent_of(loop: affine.ForOp) -> int:
+    if not (count := max_trip_count(loop)):
+        raise Error(f"%{name_of(loop)} has no known length", loop)
+    return count

@@ -1,7 +1,9 @@
 """Which values in a loop differ from one iteration to the next."""
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
+from convopt.analysis.nesting import free_values
+from convopt.analysis.ranges import loop_of
 from convopt.dialects import affine
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import walk
@@ -30,3 +32,14 @@ class Variance:
         return isinstance(op, affine.ForOp | affine.IfOp) and any(
             variable in self.varying for index in op.get_indices() for variable in index.variables()
         )
+
+
+def loops_behind(*values: SSAValue) -> set[affine.ForOp]:
+    """The loops whose induction variables the values are computed from."""
+    seen, pending = set(values), list(values)
+    while pending:
+        owner = pending.pop().owner
+        sources = () if isinstance(owner, Block) else free_values(owner)
+        pending += [value for value in sources if value not in seen]
+        seen.update(sources)
+    return {loop for value in seen if (loop := loop_of(value))}

@@ -11,6 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import ALGORITHM, SCHEDULE, functions_of, require_distinct_arguments
+from convopt.analysis.products import find_sum_of_products, is_scalar, scalar_nests
 from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan, plans_of
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
@@ -20,7 +21,6 @@ from convopt.lowering.recipes.fused_gemms import schedule_fused_gemms
 from convopt.lowering.recipes.gemm import schedule_gemm
 from convopt.lowering.recipes.matcher import plan_for
 from convopt.lowering.recipes.partial_sums import shorten_long_sums
-from convopt.lowering.recipes.patterns import find_sum_of_products, is_scalar, scalar_nests
 from convopt.lowering.recipes.product import schedule_product
 from convopt.lowering.recipes.stencil import schedule_stencil
 from convopt.lowering.recipes.threads import share_among_threads

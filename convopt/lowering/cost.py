@@ -218,10 +218,8 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
 
 def with_streaming(computing: float, operands: Operands, block: int, target: Target) -> float:
     """In a network the weights come from memory. Only the first block's work hides that wait."""
-    first, later = (
-        memory_cycles(operands.weight_bytes, target),
-        _rereading_cycles(operands, block, target),
-    )
+    first = memory_cycles(operands.weight_bytes, target)
+    later = _rereading_cycles(operands, block, target)
     if (count := ceil_div(operands.rows, block) * operands.images) == 1:
         return overlapped(computing, first + later)
     return overlapped(computing / count, first) + overlapped(computing - computing / count, later)
@@ -230,11 +228,8 @@ def with_streaming(computing: float, operands: Operands, block: int, target: Tar
 def _rereading_cycles(operands: Operands, block: int, target: Target) -> float:
     """For all that comes from beyond L2 a second time."""
     weights, room = operands.weight_bytes, _room_in_l2(target)
-    again = (
-        memory_cycles(weights, target)
-        if weights > target.l3_bytes
-        else (weights > room) * weights / target.rates.l3
-    )
+    from_l3 = weights / target.rates.l3 if weights > room else 0
+    again = memory_cycles(weights, target) if weights > target.l3_bytes else from_l3
     cycles = (ceil_div(operands.rows, block) * operands.images - 1) * again
     if block * operands.row_bytes > room:  # The block is written and read back as well.
         size = operands.images * operands.rows * operands.row_bytes

@@ -27,9 +27,7 @@ def structure_of(kernel: KernelOp) -> Hashable:
             numbers[value] = len(numbers)
         if op is not kernel:
             settings = [f"{key}={value}" for key, value in op.properties.items()]
-            description.append(
-                (op.name, *settings, *op.result_types, *map(numbers.get, op.operands))
-            )
+            description += [(op.name, *settings, *op.result_types, *map(numbers.get, op.operands))]
     return tuple(description)
 
 
@@ -53,10 +51,8 @@ def function_of(kernel: KernelOp, symbol: str, types: Sequence[Attribute]) -> fu
     set_argument_names(function, [*(unique(name_of(value)) for value in kernel.operands), *outputs])
     values: dict[SSAValue, SSAValue] = dict(zip([*inputs, *kernel.yielded], block.args))
     for result in (stage.result for stage in kernel.stages if stage.result not in values):
-        name = unique(name_of(result))
-        values[result] = emit(
-            end, allocate(name, shape_of(result), element_of(result), on_stack=True)
-        )
+        name, shape = unique(name_of(result)), shape_of(result)
+        values[result] = emit(end, allocate(name, shape, element_of(result), on_stack=True))
     # The loops of the main stage keep their names, and the others get that of their buffer too.
     prefixes = {op: f"{name_of(values[op.result])}_" * (op is not main) for op in kernel.stages}
     writer = NestWriter(block, values)

@@ -14,8 +14,7 @@ from convopt.ir import editing
 from convopt.ir.editing import block_of
 from convopt.lowering.accuracy.plain_sums import layers_needing_plain_sums
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.common.layer import Layer
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import Layer, Stages
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.outlining import outline
@@ -61,9 +60,7 @@ class ConvSelectAlgorithm(ModulePass):
         parts = [
             (name, layer, choice, _rewrite(layer, choice))
             for d in self.decide(op)
-            for name, layer, choice in zip(
-                d.names, d.layers, filter(None, (d.choice.producer, d.choice))
-            )
+            for name, layer, choice in zip(d.names, d.layers, d.choice.for_each_layer)
         ]
         # What reads only constants, as the packing of weights does, runs now and in no kernel.
         for block in dict.fromkeys(block_of(stages[-1]) for *_, stages in parts):

@@ -67,9 +67,7 @@ class _Converter:
             argument._type = _in_memory(argument.type)
         for op in list(block.ops):
             if isinstance(op, KernelOp):
-                self._call(
-                    op, [placement.buffer_for(result, op) for result in op.results], function
-                )
+                self._call(op, [placement.buffer_for(value, op) for value in op.results], function)
             elif isinstance(op, ConcatOp):
                 replace(op, [placement.buffer_for(op.result, op)])
             elif isinstance(op, arith.ConstantOp) and _is_tensor(op.result):
@@ -116,9 +114,8 @@ def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.Fun
         if min(shape_of(argument), default=0) < 0:
             raise Error(f"a tensor needs a static shape, which {argument.type} lacks", function)
     for op in walk(function):
-        if isinstance(op.parent_op(), KernelOp) or not any(
-            map(_is_tensor, (*op.operands, *op.results))
-        ):
+        has_tensors = any(map(_is_tensor, (*op.operands, *op.results)))
+        if not has_tensors or isinstance(op.parent_op(), KernelOp):
             continue
         if op.parent is not function.body.blocks[0]:
             raise Error("tensors can be used only at the top level of a function", op)

@@ -17,11 +17,7 @@ from convopt.analysis.nesting import users
 from convopt.dialects.constants import constant_elements, constant_number, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, ReduceOp, WindowOp
 from convopt.dialects.types import is_float, shape_of
-from convopt.lowering.accuracy.scalar_code import (
-    LOGARITHMS,
-    has_scalar_code,
-    scalar_arguments,
-)
+from convopt.lowering.accuracy.scalar_code import LOGARITHMS, has_scalar_code, scalar_arguments
 
 _LEAST_NO_DATA = 999
 

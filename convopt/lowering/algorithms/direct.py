@@ -14,10 +14,18 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import estimate, packing, skipping
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
-from convopt.lowering.algorithms.common.layer import MAX_PLANES, Layer, variables
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import (
+    Algorithm,
+    Estimate,
+    Layer,
+    Stages,
+    Tuning,
+    estimate,
+    packing,
+    skipping,
+    variables,
+)
+from convopt.lowering.algorithms.common.layer import MAX_PLANES
 
 
 def _working_layout(layer: Layer) -> Layout:
@@ -51,7 +59,7 @@ def _needs_copy(layer: Layer) -> bool:
 
 
 def _rows(layer: Layer) -> dict[str, int]:
-    return {"n": layer.geometry.batch} | {f"o{axis.letter}": axis.output for axis in layer.axes}
+    return {"n": layer.geometry.batch} | layer.outputs
 
 
 @dataclass(frozen=True)
@@ -68,34 +76,25 @@ class Direct(Algorithm):
         is_copy = _is_gathered(layer)
         sizes = _reaches(layer).values() if is_copy else (axis.size for axis in layer.axes)
         step = layer.channels_read if _working_layout(layer) == layer.channels_last else 1
-        elements, taps = (
-            geometry.batch * layer.channels_read * prod(sizes),
-            prod(layer.taps.values()),
-        )
-        lhs = estimate.LeftOperand(
-            _rows(layer), elements, taps, step * layer.axes[-1].stride, is_copy
-        )
-        return estimate.gemm(
-            layer, lhs, tuning, copying, skipping.share_of_taps(layer, layer.axes[:-1])
-        )
+        elements = geometry.batch * layer.channels_read * prod(sizes)
+        taps, row_step = prod(layer.taps.values()), step * layer.axes[-1].stride
+        lhs = estimate.LeftOperand(_rows(layer), elements, taps, row_step, is_copy)
+        share = skipping.share_of_taps(layer, layer.axes[:-1])
+        return estimate.gemm(layer, lhs, tuning, copying, share)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
         stages = stages.of(layer := _grouped_along_memory(stages.layer))
         layout, rows, batch = _working_layout(layer), _rows(layer), Index.of("n")
         if _is_gathered(layer):
             extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
-            loops, cells = (
-                {letter: extents[letter] for letter in layout.order},
-                list(layout.spatial),
-            )
-            image = stages.gather("padded", loops, batch, Index.of("c"), variables(cells))
+            loops = {letter: extents[letter] for letter in layout.order}
+            image = stages.gather("padded", loops, batch, Index.of("c"), variables(layout.spatial))
         else:
             image = stages.image_in(layout)
         cells = map(Axis.padded_position, layer.axes, variables(rows)[1:], variables(layer.taps))
         inputs = Read(image, layout.subscripts(batch, layer.channel, list(cells)))
         # The last axis runs within a register tile.
         inside = skipping.taps_inside(layer, layer.axes[:-1])
-        sums = stages.contract(
-            [inputs, packing.weights(stages, plan.panel)], rows, layer.taps, where=inside
-        )
+        weights = packing.weights(stages, plan.panel)
+        sums = stages.contract([inputs, weights], rows, layer.taps, where=inside)
         return stages.finish(sums, rows, variables(rows))

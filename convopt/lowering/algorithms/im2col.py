@@ -17,10 +17,16 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, is_float
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import estimate, packing
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
-from convopt.lowering.algorithms.common.layer import Layer, variables
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import (
+    Algorithm,
+    Estimate,
+    Layer,
+    Stages,
+    Tuning,
+    estimate,
+    packing,
+    variables,
+)
 
 
 def _is_matrix_already(layer: Layer) -> bool:
@@ -31,11 +37,8 @@ def _is_matrix_already(layer: Layer) -> bool:
 @dataclass(frozen=True)
 class Im2col(Algorithm):
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
-        pixels, taps, is_copy = (
-            layer.geometry.pixels,
-            layer.geometry.taps,
-            not _is_matrix_already(layer),
-        )
+        pixels, taps = layer.geometry.pixels, layer.geometry.taps
+        is_copy = not _is_matrix_already(layer)
         is_ready = not is_copy and layer.is_channels_last
         copying = 0 if is_ready else estimate.gather_cycles(layer, pixels * taps)
         row = taps * prod(layer.input_channels.values())
@@ -65,22 +68,20 @@ class PlanarProduct(Algorithm):
 
     @classmethod
     def variants(cls, layer: Layer) -> Sequence[Algorithm]:
-        settings, size = layer.settings, element_bytes(layer.op.accumulator)
+        settings = layer.settings
         is_planar = settings.input_layout == settings.output_layout == layer.channels_first
         has_pixels = prod(layer.geometry.outputs) > 1 and not layer.is_depthwise
         # A dot product's channels must be adjacent, and narrow weights would be widened singly.
-        is_narrow = layer.factors.group > 1 or (
-            is_float(layer.filter) and element_bytes(layer.filter) < size
-        )
-        return [cls()] * (is_planar and has_pixels and not is_narrow and _is_matrix_already(layer))
+        is_narrow = is_float(layer.filter) and element_bytes(layer.filter) < layer.sum_bytes
+        is_plain = layer.factors.group == 1 and not is_narrow and _is_matrix_already(layer)
+        return [cls()] if is_planar and has_pixels and is_plain else []
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
-        geometry, target, size = layer.geometry, layer.target, element_bytes(layer.op.accumulator)
+        geometry, target, size = layer.geometry, layer.target, layer.sum_bytes
         depth, pixels = geometry.group_channels, prod(geometry.outputs)
         step = depth if layer.settings.filter_layout.order[0] == "f" else 1
-        gemm = cost.Gemm(
-            layer.filters, pixels, depth, size, max_rows=cost.max_rows(step * size, target)
-        )
+        most_rows = cost.max_rows(step * size, target)
+        gemm = cost.Gemm(layer.filters, pixels, depth, size, max_rows=most_rows)
         tile, pack = cost.tile_for_unpacked(gemm, target, tuning.panel, tuning.rows)
         operands = cost.Operands(gemm.rows, depth * size, depth * pixels * size, 1)
         block = gemm.rows if pack else cost.block_rows(operands, tile.rows, target)

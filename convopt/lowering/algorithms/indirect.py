@@ -17,13 +17,21 @@ from xdsl.ir import SSAValue
 
 from convopt.dialects.constants import from_array
 from convopt.dialects.conv import WindowOp
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.lowering.algorithms.common import estimate, packing
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
-from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import (
+    Algorithm,
+    Estimate,
+    Layer,
+    Stages,
+    Tuning,
+    Unfit,
+    estimate,
+    packing,
+    variables,
+)
 
 _MAX_TABLE_ENTRIES = 1 << 28
 _LOOKUP_CYCLES = 2.5  # Load an entry, clamp it, scale it, and choose between two rows.
@@ -67,14 +75,11 @@ class Indirect(Algorithm):
         numbering = from_array(np.arange(prod(shape), dtype=np.int32).reshape(shape), i32)
         numbers = stages.emit("numbers", arith.ConstantOp(numbering))
         batch, *outputs = pixel = layer.pixel(Index.of("m"))
-        cells = [
-            axis.padded_position(output, tap) - axis.before
-            for axis, output, tap in zip(layer.axes, outputs, variables(layer.taps))
-        ]
+        padded = map(Axis.padded_position, layer.axes, outputs, variables(layer.taps))
+        cells = [cell - axis.before for cell, axis in zip(padded, layer.axes)]
         loops = {**rows, **layer.taps}
         table = stages.emit("table", WindowOp.get(Read(numbers, [batch, *cells]), loops, fill=-1))
         reads = [Read(_rows(stages), [layer.channel]), packing.weights(stages, plan.panel)]
-        sums = stages.contract(
-            [*reads, Read(table, variables(loops))], rows, layer.taps, layer.pad_value
-        )
+        reads.append(Read(table, variables(loops)))
+        sums = stages.contract(reads, rows, layer.taps, layer.pad_value)
         return stages.finish(sums, rows, pixel)

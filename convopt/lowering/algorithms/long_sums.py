@@ -16,15 +16,14 @@ from math import isqrt, prod
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv import ContractOp, ReduceOp, WindowOp
+from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.plans import Plan, ProductPlan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_bytes, is_float
+from convopt.dialects.types import is_float
 from convopt.lowering import cost
 from convopt.lowering.accuracy.rounding import LONGEST_PRODUCT_SUM
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
-from convopt.lowering.algorithms.common.layer import Layer, variables
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import Algorithm, Estimate, Layer, Stages, Tuning, variables
 from convopt.multiples import ceil_div, round_up
 
 
@@ -39,16 +38,13 @@ def _is_planar(layer: Layer) -> bool:
 
 def _block(layer: Layer) -> int:
     """How many members of the batch are copied together. Adjacent ones go a vector at a time."""
-    lanes = layer.target.lanes(element_bytes(layer.op.accumulator))
-    return layer.geometry.batch if _is_planar(layer) else min(layer.geometry.batch, lanes)
+    return layer.geometry.batch if _is_planar(layer) else min(layer.geometry.batch, layer.lanes)
 
 
 def _taps(layer: Layer, parts: tuple[int, ...]) -> dict[str, int]:
     """The loops over the taps of one part."""
-    first, *others = layer.axes
-    return {f"k{first.letter}": first.kernel // parts[1]} | {
-        f"k{a.letter}": a.kernel for a in others
-    }
+    first = layer.axes[0]
+    return layer.taps | {f"k{first.letter}": first.kernel // parts[1]}
 
 
 def _reaches(layer: Layer, parts: tuple[int, ...]) -> dict[str, int]:
@@ -70,23 +66,19 @@ class LongSums(Algorithm):
         is_long = geometry.taps >= prod(geometry.outputs) and is_float(layer.op.accumulator)
         if not is_long or layer.has_constant_filter or layer.is_depthwise or layer.filters == 1:
             return []
-        cuts = map(
-            cls, product(_divisors(geometry.group_channels), _divisors(layer.axes[0].kernel))
-        )
-        return [min(cuts, key=lambda variant: variant.estimate(layer, Tuning()).cycles)]
+        cuts = product(_divisors(geometry.group_channels), _divisors(layer.axes[0].kernel))
+        return [min(map(cls, cuts), key=lambda variant: variant.estimate(layer, Tuning()).cycles)]
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
-        geometry, target, size = layer.geometry, layer.target, element_bytes(layer.op.accumulator)
+        geometry, target, size = layer.geometry, layer.target, layer.sum_bytes
         count, block, last = prod(self.parts), _block(layer), layer.axes[-1]
         depth = geometry.taps * geometry.group_channels // count
-        cells = (
-            geometry.group_channels // self.parts[0] * prod(_reaches(layer, self.parts).values())
-        )
+        channels = geometry.group_channels // self.parts[0]
+        cells = channels * prod(_reaches(layer, self.parts).values())
         rows, length = ("n", block) if block >= last.output else (f"o{last.letter}", last.output)
         step = (cells if rows == "n" else last.stride) if _is_planar(layer) else 1
-        gemm = cost.Gemm(
-            length, layer.filters, depth, size, max_rows=cost.max_rows(step * size, target)
-        )
+        most_rows = cost.max_rows(step * size, target)
+        gemm = cost.Gemm(length, layer.filters, depth, size, max_rows=most_rows)
         tile = cost.register_tile(gemm, target, tuning.panel, tuning.rows)
         all_rows = prod(geometry.outputs) * round_up(geometry.batch, block)
         cycles = tile.cycles * all_rows / length
@@ -96,9 +88,7 @@ class LongSums(Algorithm):
         if not cost.stays_in_l2((depth * tile.columns + cells * block) * size, target):
             cycles += all_rows / tile.rows * depth * layer.filters * size / target.rates.l3
         cycles *= 1 if depth <= LONGEST_PRODUCT_SUM else 1.25
-        if (
-            count % target.threads
-        ):  # Threads then divide each part, and pass its input between cores.
+        if count % target.threads:  # Threads divide each part, and pass its input between cores.
             cycles *= 1.2
         plan = ProductPlan(rows, "f", tile.shape, cost.parts(gemm, tile, target))
         return Estimate(plan, cycles * count * geometry.groups)
@@ -120,11 +110,9 @@ class LongSums(Algorithm):
         batch = Index.of("block") * block + Index.of("n")
         padded = stages.gather("padded", loops, batch, layer.channel + skipped, positions)
 
-        outputs = {f"o{axis.letter}": axis.output for axis in layer.axes}
-        under = {
-            axis.letter: axis.padded_position(output, tap)
-            for axis, output, tap in zip(layer.axes, variables(outputs), variables(taps))
-        }
+        outputs = layer.outputs
+        cells = map(Axis.padded_position, layer.axes, variables(outputs), variables(taps))
+        under = dict(zip(reaches, cells))
         line, *other_taps = variables(taps)
         weight = layer.settings.filter_layout.subscripts(
             layer.filter_number, Index.of("c") + skipped, [line + first_tap, *other_taps]

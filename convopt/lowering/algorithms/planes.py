@@ -20,17 +20,23 @@ from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, is_float, shape_of
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import estimate, skipping
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
-from convopt.lowering.algorithms.common.layer import Layer, variables
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import (
+    Algorithm,
+    Estimate,
+    Layer,
+    Stages,
+    Tuning,
+    estimate,
+    skipping,
+    variables,
+)
 from convopt.multiples import ceil_div, round_up
 
 
 def _stencil(layer: Layer) -> cost.Stencil:
-    geometry, size = layer.geometry, element_bytes(layer.op.accumulator)
+    geometry, size = layer.geometry, layer.sum_bytes
     *lines, width = geometry.outputs
-    columns = cost.padded_columns(width, layer.target.lanes(size))
+    columns = cost.padded_columns(width, layer.lanes)
     depth = geometry.group_channels * geometry.taps
     return cost.Stencil(geometry.group_filters, lines[-1] if lines else 1, columns, depth, size)
 
@@ -43,22 +49,14 @@ def _sampled(axis: Axis) -> Axis:
 
 
 def _loops(layer: Layer) -> dict[str, int]:
-    *lines, columns = ((f"o{axis.letter}", axis.output) for axis in layer.axes)
-    geometry = layer.geometry
-    return dict(
-        [
-            ("n", geometry.batch),
-            ("g", geometry.groups),
-            *lines,
-            ("f", geometry.group_filters),
-            columns,
-        ]
-    )
+    *lines, columns = layer.outputs.items()
+    planes = {"n": layer.geometry.batch, "g": layer.geometry.groups}
+    return planes | dict([*lines, ("f", layer.geometry.group_filters), columns])
 
 
 def _whole_tiles(layer: Layer, tile: Sequence[int]) -> dict[str, int]:
     """The loops, rounded up to whole register tiles so that there is only one micro-kernel."""
-    *lines, columns = (f"o{axis.letter}" for axis in layer.axes)
+    *lines, columns = layer.outputs
     sides = {"f": tile[0], columns: tile[2]} | dict.fromkeys(lines[-1:], tile[1])
     return {name: round_up(extent, sides.get(name, 1)) for name, extent in _loops(layer).items()}
 
@@ -76,17 +74,14 @@ def _copying_cycles(layer: Layer) -> float:
     """For getting the lines of the input into place, and those of the result."""
     geometry, target, last = layer.geometry, layer.target, layer.axes[-1]
     *others, width = (_sampled(axis).size for axis in layer.axes)
-    lines, size = (
-        geometry.batch * geometry.channels * prod(others),
-        element_bytes(layer.op.accumulator),
-    )
+    lines, size = geometry.batch * geometry.channels * prod(others), layer.sum_bytes
     # Fetching the lines was measured at a third of the cost of transposing them.
     cycles = cost.transposing_cycles(lines * last.size, size, target) / 3
     if not cost.stays_in_l2(geometry.group_channels * prod(others) * width * size, target):
         # A plane is copied again for each plane of the output that reads it.
         lines *= prod(ceil_div(axis.span, axis.stride) for axis in layer.axes[:-2])
     cycles += 8 * lines + cost.copy_cycles(lines, width, size, target)
-    if last.stride > cost.longest_vector_stride(target.lanes(size)):
+    if last.stride > cost.longest_vector_stride(layer.lanes):
         cycles += lines * width * target.rates.scalar_move_cycles / 2
     if layer.settings.input_layout != layer.channels_first:
         cycles += 2 * cost.transposing_cycles(prod(shape_of(layer.image)), size, target)
@@ -103,9 +98,7 @@ class Planes(Algorithm):
 
     @classmethod
     def variants(cls, layer: Layer) -> Sequence[Algorithm]:
-        is_product = all(
-            axis.kernel == axis.stride == 1 for axis in layer.axes
-        )  # As im2col has it.
+        is_product = all(a.kernel == a.stride == 1 for a in layer.axes)  # That is im2col's.
         if not is_float(layer.image) or is_product or layer.axes[-1].output == 1:
             return []
         return [cls(cost.stencil_tile(_stencil(layer), layer.target)[:2])]
@@ -116,19 +109,16 @@ class Planes(Algorithm):
         planes = geometry.batch * geometry.groups
         cycles = cost.stencil_cycles(stencil, tile, target) * planes * prod(geometry.outputs[:-2])
         cycles *= skipping.share_of_taps(layer, layer.axes[:-2])
-        weights = cost.memory_cycles(
-            geometry.filters * stencil.depth * stencil.element_bytes, target
-        )
+        weights = cost.memory_cycles(geometry.filters * stencil.depth * layer.sum_bytes, target)
 
-        *outer, columns = (f"o{axis.letter}" for axis in layer.axes)
+        *outer, columns = layer.outputs
         cells = _cells(layer, _whole_tiles(layer, tile))
         plane_bytes = prod(cells.values()) // planes * element_bytes(layer.factors.input)
         height, slices = round_up(stencil.lines, tile[1]), prod(geometry.outputs[:-2])
         # Each tap in depth reads a slice of its own.
         line_bytes = plane_bytes // (slices * height) * prod(a.kernel for a in layer.axes[:-2])
-        band = estimate.scaled(
-            cost.tall_band(height, line_bytes, planes, target), tuning, height, tile[1]
-        )
+        band = cost.tall_band(height, line_bytes, planes, target)
+        band = estimate.scaled(band, tuning, height, tile[1])
         whole = len(outer) > 1 and cost.stays_in_l2(plane_bytes, target)
         plan = StencilPlan("f", columns, tile, *([outer[-1], band, whole] if outer else []))
         return Estimate(plan, cycles + _copying_cycles(layer) + weights)
@@ -138,21 +128,16 @@ class Planes(Algorithm):
         geometry, settings = layer.geometry, layer.settings
         *others, last = sampled = list(map(_sampled, layer.axes))
         n, g, f, c = variables(["n", "g", "f", "c"])
-        outputs = {f"o{axis.letter}": axis.output for axis in layer.axes}
-        *lines, columns = outputs
+        *lines, columns = layer.outputs
         loops, rounded = _loops(layer), _whole_tiles(layer, plan.tile)
 
         place = variables([axis.letter for axis in sampled])
         place[-1] = place[-1] * last.stride + Index.of("p")
-        place = [
-            i * (a.stride // b.stride) - a.before for i, a, b in zip(place, layer.axes, sampled)
-        ]
-        source = Read(
-            stages.image_in(layer.channels_first), [n, g * geometry.group_channels + c, *place]
-        )
-        gather = WindowOp.get(
-            source, _cells(layer, rounded), settings.pad_value, layer.factors.input
-        )
+        steps = (axis.stride // kept.stride for axis, kept in zip(layer.axes, sampled))
+        place = [i * step - axis.before for i, step, axis in zip(place, steps, layer.axes)]
+        image, cells = stages.image_in(layer.channels_first), _cells(layer, rounded)
+        source = Read(image, [n, g * geometry.group_channels + c, *place])
+        gather = WindowOp.get(source, cells, settings.pad_value, layer.factors.input)
 
         *taps, tap = variables(layer.taps)
         number = g * geometry.group_filters + f
@@ -170,4 +155,4 @@ class Planes(Algorithm):
         contraction = ContractOp.get(reads, rounded, summed, layer.op.accumulator, where=inside)
         sums = stages.emit("sums", contraction)
 
-        return stages.finish_in_place(sums, loops, [n, *variables(outputs)], number)
+        return stages.finish_in_place(sums, loops, [n, *variables(layer.outputs)], number)

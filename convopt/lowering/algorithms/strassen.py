@@ -21,10 +21,18 @@ from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_of
-from convopt.lowering.algorithms.common import estimate, half_precision, packing
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
-from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
-from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.algorithms.common import (
+    Algorithm,
+    Estimate,
+    Layer,
+    Stages,
+    Tuning,
+    Unfit,
+    estimate,
+    half_precision,
+    packing,
+    variables,
+)
 from convopt.lowering.relayout import converted
 from convopt.multiples import ceil_div
 
@@ -120,9 +128,8 @@ class Strassen(Algorithm):
             elements = geometry.pixels * (taps * geometry.channels + geometry.filters)
             cycles += elements * layer.target.rates.scalar_move_cycles
         row, products = taps * half.geometry.channels, len(_DATA)
-        lhs = estimate.LeftOperand(
-            {"t": pairs}, products * pairs * row, taps, row, positions=products
-        )
+        elements = products * pairs * row
+        lhs = estimate.LeftOperand({"t": pairs}, elements, taps, row, positions=products)
         return estimate.gemm(half, lhs, tuning, cycles)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
@@ -142,16 +149,13 @@ class Strassen(Algorithm):
         place = layer.settings.filter_layout.subscripts(
             number, c + q // 2 * channels, variables(layer.taps)
         )
-        weights = stages.emit(
-            "weights", WindowOp.get(Read(layer.filter, place), loops, 0, layer.factors.filter)
-        )
-        weights = stages.transform(weights, list(loops), {"q": _FILTER})
+        quadrants = WindowOp.get(Read(layer.filter, place), loops, 0, layer.factors.filter)
+        weights = stages.transform(stages.emit("weights", quadrants), list(loops), {"q": _FILTER})
         if self.rounded:
             weights = stages.emit("rounded", converted(weights, f16))
 
         reads = [inputs, packing.read_weights(half, weights, plan.panel, ["q", *layer.taps])]
         sums = stages.of(half).contract(reads, {"q": len(_DATA), **rows}, layer.taps)
         results = stages.transform(sums, ["q", "t", "f"], {"q": _OUTPUT})
-        return stages.finish(
-            results, rows, [batch, *outputs], {"q": 4}, part=(q % 2 * filters, filters)
-        )
+        part = q % 2 * filters, filters
+        return stages.finish(results, rows, [batch, *outputs], {"q": 4}, part=part)

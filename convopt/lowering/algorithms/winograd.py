@@ -24,11 +24,20 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
 from convopt.lowering.accuracy.rounding import equal_terms_within, random_error
-from convopt.lowering.algorithms.common import estimate, half_precision, packing
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common import (
+    Algorithm,
+    Estimate,
+    Layer,
+    Stages,
+    Tuning,
+    Unfit,
+    estimate,
+    half_precision,
+    packing,
+    variables,
+)
 from convopt.lowering.algorithms.common.corrections import trailing_zeros
 from convopt.lowering.algorithms.common.factors import Factors, for_dot_products
-from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
 from convopt.lowering.algorithms.common.phases import (
     emit_phases,
     has_phases,
@@ -36,7 +45,6 @@ from convopt.lowering.algorithms.common.phases import (
     with_phases,
 )
 from convopt.lowering.algorithms.common.segments import in_segments, segment_lengths
-from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.algorithms.toom_cook import (
     MAX_INTEGER_PRODUCTS,
     MAX_PRODUCTS,
@@ -202,9 +210,8 @@ class Winograd(Algorithm):
         cycles += estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
         cycles += estimate.transform_cycles(layer, data, filter_, output, count, taps)
         row, depth = taps * prod(layer.input_channels.values()), _longest_sum(layer, self.tiles)
-        lhs = estimate.LeftOperand(
-            {"t": count}, products * count * row, taps, row, positions=products
-        )
+        elements = products * count * row
+        lhs = estimate.LeftOperand({"t": count}, elements, taps, row, positions=products)
         found = estimate.gemm(layer, lhs, tuning, cycles, 1 + _PARTIAL_SUM_STEPS / (depth or inf))
         return Estimate(replace(found.plan, depth=depth), found.cycles)
 
@@ -218,33 +225,26 @@ class Winograd(Algorithm):
         taps = {cell: axis.kernel for cell, axis in zip(cells, layer.axes) if cell not in along}
         taps |= layer.segments
 
-        loops = (
-            {letter: t.inputs for letter, t in along.items()} | rows | taps | layer.input_channels
-        )
+        loops = {letter: t.inputs for letter, t in along.items()}
+        loops |= rows | taps | layer.input_channels
         positions = map(Axis.padded_position, layer.axes, corners, variables(cells))
         positions = list(map(layer.in_segment, layer.axes, positions))
         patches = stages.gather("patches", loops, batch, layer.channel, positions)
         patches = stages.transform(patches, list(loops), {a: t.data for a, t in along.items()})
 
-        weights = packing.packed_weights(
-            stages, plan.panel, [*(f"k{letter}" for letter in along), *taps]
-        )
+        weights = packing.packed_weights(stages, plan.panel, [*(f"k{a}" for a in along), *taps])
         names = list(packing.weight_loops(layer, plan.panel, dict.fromkeys([*along, *taps], 1)))
         weights = stages.transform(weights, names, {a: t.filter for a, t in along.items()})
         if self.rounded:
             weights = stages.emit("rounded", converted(weights, f16))
 
         products = {letter: t.products for letter, t in along.items()} | rows
-        reads = [
-            Read(patches, variables(loops)),
-            packing.read_weights(layer, weights, plan.panel, [*along, *taps]),
-        ]
-        sums = stages.contract(reads, products, taps)
+        rhs = packing.read_weights(layer, weights, plan.panel, [*along, *taps])
+        sums = stages.contract([Read(patches, variables(loops)), rhs], products, taps)
         names = [*products, *layer.group_loop, "f"]
         outputs = stages.transform(sums, names, {a: t.output for a, t in along.items()})
 
         within = {letter: len(t.output) for letter, t in along.items()}
         pixel = [c + Index.of(cell if cell in along else 0) for c, cell in zip(corners, cells)]
-        return stages.finish(
-            outputs, rows, [batch, *pixel], within, prod(t.divisor for t in along.values())
-        )
+        divisor = prod(t.divisor for t in along.values())
+        return stages.finish(outputs, rows, [batch, *pixel], within, divisor)

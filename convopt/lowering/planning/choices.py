@@ -8,12 +8,10 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from convopt.dialects.conv.plans import Plan
-from convopt.dialects.types import element_bytes
 from convopt.lowering import cost
 from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Tuning
+from convopt.lowering.algorithms.common import Algorithm, Layer, Tuning, Unfit
 from convopt.lowering.algorithms.common.half_precision import may_round
-from convopt.lowering.algorithms.common.layer import Layer, Unfit
 
 Knobs = Mapping[str, Any]
 """A choice as JSON data."""
@@ -38,6 +36,10 @@ class Choice:
     def of(layer: Layer, algorithm: str, variant: Algorithm, tuning: Tuning) -> Choice:
         estimate = variant.estimate(layer, tuning)
         return Choice(algorithm, variant, estimate.plan, estimate.cycles, tuning)
+
+    @property
+    def for_each_layer(self) -> list[Choice]:
+        return [self.producer, self] if self.producer else [self]
 
     @property
     def knobs(self) -> dict[str, Any]:
@@ -81,8 +83,7 @@ def ruled_out(why_plain: str) -> dict[str, str]:
 
 
 def panel_widths(layer: Layer) -> list[int]:
-    lanes = layer.target.lanes(element_bytes(layer.op.accumulator))
-    return sorted({min(vectors * lanes, layer.columns) for vectors in _PANEL_VECTORS})
+    return sorted({min(vectors * layer.lanes, layer.columns) for vectors in _PANEL_VECTORS})
 
 
 def tuning_in(knobs: Knobs, panels: Sequence[int]) -> Tuning | None:
@@ -90,9 +91,8 @@ def tuning_in(knobs: Knobs, panels: Sequence[int]) -> Tuning | None:
     tuning = Tuning(**{f.name: knobs[f.name] for f in fields(Tuning) if f.name in knobs})
     allowed = panels, (None, *range(1, cost.MAX_ROWS + 1)), BLOCK_PERCENTS
     pairs = zip(vars(tuning).values(), allowed)
-    return (
-        tuning if all(type(v) in (int, type(None)) and v in known for v, known in pairs) else None
-    )
+    is_known = all(type(value) in (int, type(None)) and value in known for value, known in pairs)
+    return tuning if is_known else None
 
 
 def layer_key(*layers: Layer) -> str:

@@ -12,8 +12,7 @@ from convopt.dialects.conv import ConvolutionOp, KernelOp
 from convopt.dialects.names import fresh_name, walk
 from convopt.errors import Error, remark
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.common.algorithm import Tuning
-from convopt.lowering.algorithms.common.layer import Layer
+from convopt.lowering.algorithms.common import Layer, Tuning
 from convopt.lowering.planning.choices import (
     Choice,
     Knobs,
@@ -78,9 +77,8 @@ def decide(
     records: Mapping[str, Knobs],
 ) -> list[Decision]:
     """`why_plain` has the layers that need plain sums. `records` are by `layer_key`."""
-    named = {
-        name: choices(layer, [algorithm]) for name, layer in layers.items() if algorithm != "auto"
-    }
+    asked = layers if algorithm != "auto" else {}
+    named = {name: choices(layer, [algorithm]) for name, layer in asked.items()}
     refusals = {
         name: f"{algorithm} cannot compute this convolution: {reasons[algorithm]}"
         for name, (found, reasons) in named.items()
@@ -123,9 +121,8 @@ def _with_record(decision: Decision, records: Mapping[str, Knobs]) -> Decision:
         return decision
     for choice in decision.found:
         panels = [choice.knobs["panel"], *panel_widths(decision.layers[0])]
-        if (tuning := tuning_in(knobs, panels)) and (
-            tuned := decision.tuned(choice, tuning)
-        ).knobs == knobs:
+        tuning = tuning_in(knobs, panels)
+        if tuning and (tuned := decision.tuned(choice, tuning)).knobs == knobs:
             return replace(decision, recorded=tuned)
     remark(
         f"skipping the tuning record {describe_knobs(knobs)!r} in {records_path()}: "

@@ -5,24 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from convopt.analysis.accesses import allocation_of
+from convopt.analysis.accesses import allocation_of, loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
+from convopt.analysis.links import Link, chain_after, chain_before, epilogue_loops, loops_by_axis
 from convopt.analysis.nesting import loops_in
+from convopt.analysis.products import Product, SumOfProducts
 from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.conv.plans import NO_ROWS, Plan
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
-from convopt.lowering.recipes.patterns import (
-    Link,
-    Product,
-    SumOfProducts,
-    chain_after,
-    chain_before,
-    epilogue_loops,
-    loads_and_stores_in,
-    loops_by_axis,
-)
 from convopt.schedule import Buffer, Loop, Schedule
 
 

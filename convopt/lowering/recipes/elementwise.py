@@ -5,12 +5,12 @@ from math import inf, prod
 from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import axis_along, is_adjacent
+from convopt.analysis.links import link_of, links_into, loops_by_axis
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes, is_vector
-from convopt.lowering.recipes.patterns import link_of, links_into, loops_by_axis
 from convopt.lowering.recipes.vectors import vectorize
 from convopt.schedule import Loop, Schedule
 

@@ -8,12 +8,13 @@ for each band of lines:
 
 from dataclasses import replace
 
+from convopt.analysis.links import result_of
+from convopt.analysis.products import scalar_nests
 from convopt.dialects.conv.plans import GemmPlan
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.elementwise import vectorize_nest
 from convopt.lowering.recipes.gemm import tile_epilogue, write_micro_kernel
 from convopt.lowering.recipes.packing import pack_in_loop
-from convopt.lowering.recipes.patterns import result_of, scalar_nests
 from convopt.schedule import Schedule
 
 

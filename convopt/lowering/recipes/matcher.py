@@ -2,22 +2,18 @@
 
 from math import prod
 
+from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
-from convopt.analysis.ranges import simplified
+from convopt.analysis.links import epilogue_loops
+from convopt.analysis.products import Product, SumOfProducts
+from convopt.analysis.ranges import extent_of, simplified
+from convopt.analysis.variance import loops_behind
 from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan, ProductPlan
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes, is_vector, lanes_of, shape_of
 from convopt.dialects.views import offset_of
 from convopt.lowering import cost
-from convopt.lowering.recipes.patterns import (
-    Product,
-    SumOfProducts,
-    epilogue_loops,
-    extent_of,
-    loads_and_stores_in,
-    loops_behind,
-)
 from convopt.multiples import ceil_div
 from convopt.target import Target
 
@@ -58,9 +54,8 @@ def _gemm_plan(found: SumOfProducts, target: Target) -> GemmPlan | None:
     rows = extent_of(product.rows)
     if not pack:
         row_bytes, panels = gemm.depth * gemm.element_bytes, ceil_div(gemm.columns, tile.columns)
-        rows = cost.block_rows(
-            cost.Operands(rows, row_bytes, bytes_of(rhs.view), panels), tile.rows, target
-        )
+        operands = cost.Operands(rows, row_bytes, bytes_of(rhs.view), panels)
+        rows = cost.block_rows(operands, tile.rows, target)
     return GemmPlan(name_of(product.rows), name_of(product.columns), tile.shape, rows, pack=pack)
 
 

@@ -2,12 +2,12 @@
 
 from math import prod
 
+from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.nesting import enclosing_loops, is_defined_in
-from convopt.analysis.ranges import resolve
+from convopt.analysis.ranges import extent_of, resolve
 from convopt.dialects.types import bytes_of, shape_of
 from convopt.dialects.views import strides_of
 from convopt.lowering.recipes.contraction import Contraction
-from convopt.lowering.recipes.patterns import extent_of, loads_and_stores_in
 from convopt.multiples import ceil_div
 from convopt.schedule import Buffer, Loop, Schedule
 from convopt.target import LINE_BYTES
@@ -31,11 +31,8 @@ def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:
     # A tile reaches several lines beyond its even share. No tile or kernel is much over this.
     reach = 8 if gemm.positions else 2 if gemm.lhs_packing else 0
     for tensor in gemm.tensors if gemm.has_vector_epilogue or gemm.positions else ():
-        size, shape, strides = (
-            bytes_of(tensor.value),
-            shape_of(tensor.value),
-            strides_of(tensor.value),
-        )
+        size, shape = bytes_of(tensor.value), shape_of(tensor.value)
+        strides = strides_of(tensor.value)
         if strides[-1:] != (1,) or size < half_of_l2 or size // blocks > half_of_l2:
             continue
         lead = prod(shape) // blocks + (reach * strides[-3] if len(shape) > 3 else 0)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from convopt.analysis.directions import is_adjacent
+from convopt.analysis.ranges import plain_loop
 from convopt.dialects.conv.plans import ProductPlan
 from convopt.dialects.types import shape_of
 from convopt.lowering.recipes.contraction import Contraction, Producer
 from convopt.lowering.recipes.packing import pack_by_copying, pack_in_loop
-from convopt.lowering.recipes.patterns import plain_loop
 from convopt.lowering.recipes.register_tile import accumulate_in_registers
 from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.lowering.recipes.vectors import vectorize

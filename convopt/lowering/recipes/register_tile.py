@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
-from convopt.analysis.accesses import LoadOrStore
+from convopt.analysis.accesses import LoadOrStore, loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent, runs_along
 from convopt.analysis.nesting import is_defined_in
+from convopt.analysis.products import find_sum_of_products
 from convopt.analysis.ranges import loop_of
+from convopt.analysis.variance import loops_behind
 from convopt.dialects.affine import ForOp
 from convopt.dialects.types import lanes_of
 from convopt.errors import Error
 from convopt.lowering.recipes.contraction import Contraction
-from convopt.lowering.recipes.patterns import (
-    find_sum_of_products,
-    loads_and_stores_in,
-    loops_behind,
-)
 from convopt.lowering.recipes.vectors import vectorize
 from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.transpose import copy_in
@@ -83,10 +80,8 @@ def _loops_over(s: Schedule, tile: Buffer, at: Loop, has_lanes: bool) -> tuple[L
     for outer in at.ops:
         for access in loads_and_stores_in(outer):
             for axis, index in enumerate(access.subscripts if access.view in tiles else (), 1):
-                loops = [loop for loop in map(loop_of, index.variables()) if loop]
-                inner = [
-                    loop for loop in loops if loop is not outer and is_defined_in(loop.iv, outer)
-                ]
+                loops = [x for x in map(loop_of, index.variables()) if x and x is not outer]
+                inner = [loop for loop in loops if is_defined_in(loop.iv, outer)]
                 (along if has_lanes and axis == len(access.subscripts) else across).extend(inner)
     return s.loop(*along), s.loop(*across)
 

@@ -7,11 +7,11 @@ for each band of lines:
 The image is the right operand here, since it is the one that varies along the lanes.
 """
 
+from convopt.analysis.accesses import loads_and_stores_in
 from convopt.dialects.conv.plans import StencilPlan
 from convopt.errors import Error
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.packing import pack_in_loop
-from convopt.lowering.recipes.patterns import loads_and_stores_in
 from convopt.lowering.recipes.prefetching import prefetch_bands, prefetch_planes
 from convopt.lowering.recipes.register_tile import accumulate_in_registers
 from convopt.lowering.recipes.vectors import vectorize

@@ -1,12 +1,12 @@
 """Vectorizing a loop as every recipe wants it: borders apart, and short strides read whole."""
 
+from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.ranges import interval, resolve
 from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_vector
 from convopt.lowering import cost
-from convopt.lowering.recipes.patterns import loads_and_stores_in
 from convopt.multiples import ceil_div
 from convopt.schedule import Loop, Schedule
 

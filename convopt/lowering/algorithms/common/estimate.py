@@ -51,13 +51,12 @@ def gemm(
     lines = outer.pop() if len(outer) > 1 else ""
     length, images = lhs.rows[lines or rows], prod(lhs.rows[name] for name in outer)
     panels, unit = ceil_div(sizes.columns, tile.columns), 1 if lines else tile.rows
-    operands = cost.Operands(
-        length, max(lhs_bytes // images // length, 1), weight_bytes, panels, images
-    )
+    row_bytes = max(lhs_bytes // images // length, 1)
+    operands = cost.Operands(length, row_bytes, weight_bytes, panels, images)
     block = cost.block_rows(operands, unit, target)
     if lines and lhs.is_copy and (layer.is_depthwise or panels <= 2):
         # Each band copies its halo again, which shows where little is done with each input.
-        block = max(block, cost.tall_band(length, operands.row_bytes, lhs.rows[outer[0]], target))
+        block = max(block, cost.tall_band(length, row_bytes, lhs.rows[outer[0]], target))
     block = scaled(block, tuning, length, unit)
 
     has_large_weights = not layer.has_constant_filter and weight_bytes > target.l2_bytes
@@ -83,16 +82,15 @@ def scaled(block: int, tuning: Tuning, length: int, unit: int = 1) -> int:
 def _sizes(layer: Layer, lhs: LeftOperand) -> cost.Gemm:
     """Of the product that one group makes along the last loop over the rows."""
     group, narrow = layer.factors.group, element_bytes(layer.factors.input)
-    size = element_bytes(layer.op.accumulator)
     return cost.Gemm(
         rows=list(lhs.rows.values())[-1],
         columns=layer.columns,
         depth=lhs.taps * prod(layer.summed_channels.values()) // group,
-        element_bytes=size,
+        element_bytes=layer.sum_bytes,
         shares_rows=not layer.is_depthwise,
         max_rows=cost.max_rows(lhs.row_step and lhs.row_step * narrow, layer.target),
         dot_bytes=narrow * (group > 1),
-        widens=layer.is_depthwise and narrow < size,
+        widens=layer.is_depthwise and narrow < layer.sum_bytes,
     )
 
 
@@ -113,22 +111,14 @@ def transform_cycles(
 ) -> float:
     """For applying those matrices, one along each axis, to the three sides of a contraction."""
     groups, rates = prod(layer.group_loop.values()), layer.target.rates
-    inputs, outputs = (
-        groups * cost.vector_count(count, layer.target.lanes(element_bytes(element)))
-        for count, element in (
-            (layer.geometry.channels // groups, layer.factors.input),
-            (layer.filters, layer.op.accumulator),
-        )
-    )
+    input_lanes = layer.target.lanes(element_bytes(layer.factors.input))
+    inputs = groups * cost.vector_count(layer.geometry.channels // groups, input_lanes)
+    outputs = groups * cost.vector_count(layer.filters, layer.lanes)
     cycles = tiles * taps * inputs * cost.transform_cycles(data, 0, rates)
     cycles += tiles * outputs * cost.transform_cycles(output, cost.ROUND_TRIP, rates)
     if not layer.has_constant_filter:
-        cycles += (
-            taps
-            * layer.geometry.group_channels
-            * outputs
-            * cost.transform_cycles(filter_, cost.ROUND_TRIP, rates)
-        )
+        kernels = taps * layer.geometry.group_channels * outputs
+        cycles += kernels * cost.transform_cycles(filter_, cost.ROUND_TRIP, rates)
     return cycles
 
 

@@ -73,10 +73,8 @@ class Layer:
     @staticmethod
     def of(op: ConvolutionOp, target: Target, tile: int | None = None) -> "Layer":
         geometry, stored = op.geometry, Factors(element_of(op.image), element_of(op.filter))
-        operands, repeats = (op.image, op.filter), cache(partial(repeated_kernels, op))
-        layer = Layer(
-            op, target, tile, *operands, op.settings, geometry, geometry.axes, stored, repeats
-        )
+        problem = op.image, op.filter, op.settings, geometry, geometry.axes
+        layer = Layer(op, target, tile, *problem, stored, cache(partial(repeated_kernels, op)))
         if not layer.is_depthwise:
             factors = choose_factors(stored, op.accumulator, layer.has_constant_filter, target)
             return replace(layer, factors=factors)
@@ -94,7 +92,19 @@ class Layer:
     def has_constant_filter(self) -> bool:
         return constant_elements(self.op.filter) is not None
 
+    @property
+    def sum_bytes(self) -> int:
+        return element_bytes(self.op.accumulator)
+
+    @property
+    def lanes(self) -> int:
+        return self.target.lanes(self.sum_bytes)
+
     # Loops
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        return {f"o{axis.letter}": axis.output for axis in self.axes}
 
     @property
     def is_depthwise(self) -> bool:
@@ -114,8 +124,7 @@ class Layer:
     @property
     def columns(self) -> int:
         """Its length in the contraction, where packed weights can fill the last vector."""
-        lanes = self.target.lanes(element_bytes(self.op.accumulator))
-        return self.filters if self.is_depthwise else cost.padded_columns(self.filters, lanes)
+        return self.filters if self.is_depthwise else cost.padded_columns(self.filters, self.lanes)
 
     @property
     def filter_number(self) -> Index:
@@ -165,19 +174,16 @@ class Layer:
         """An array with one row of weights for each filter."""
         elements = constant_elements(self.op.filter)
         assert elements is not None
-        weights = np.moveaxis(
-            to_array(elements), self.op.settings.filter_layout.order.index("f"), 0
-        )
+        order = self.op.settings.filter_layout.order
+        weights = np.moveaxis(to_array(elements), order.index("f"), 0)
         return weights.reshape(len(weights), -1)
 
     @property
     def equal_channels(self) -> int:
         """How many channels may have the same weights in one filter. At run time, all may."""
-        return (
-            1 + self.repeated_kernels()
-            if self.has_constant_filter
-            else self.geometry.group_channels
-        )
+        if not self.has_constant_filter:
+            return self.geometry.group_channels
+        return 1 + self.repeated_kernels()
 
     # Conditions
 

@@ -35,13 +35,11 @@ class Stages:
 
     def image_in(self, layout: Layout) -> SSAValue:
         """With no padding."""
-        layer = self.layer
-        if layer.settings.input_layout == layout:
+        layer, stored = self.layer, self.layer.settings.input_layout
+        if stored == layout:
             return layer.image
         sizes = layer.geometry.batch, layer.geometry.channels, [axis.size for axis in layer.axes]
-        return self.emit(
-            "unpacked", relayout(layer.image, layer.settings.input_layout, layout, *sizes)
-        )
+        return self.emit("unpacked", relayout(layer.image, stored, layout, *sizes))
 
     def gather(
         self, name: str, loops: Loops, batch: Index, channel: Index, padded: Sequence[Index]

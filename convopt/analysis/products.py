@@ -1,57 +1,26 @@
-"""Reading plain loops: a sum of products, and the nests before and after it."""
+"""Finding a sum of products in plain loops, and seeing it as a matrix product."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import (
-    LoadOrStore,
-    allocation_of,
-    as_load_or_store,
-    buffers_of,
-    direct_users,
-)
+from convopt.analysis.accesses import LoadOrStore, as_load_or_store, buffers_of
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import (
-    ancestor_in,
-    ancestors,
-    enclosing_loops,
-    free_values,
-    loops_in,
-    users,
-)
-from convopt.analysis.ranges import loop_of, max_trip_count, resolve
+from convopt.analysis.nesting import ancestors, enclosing_loops, users
+from convopt.analysis.variance import loops_behind
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
-from convopt.dialects.index import Index, variables_of
-from convopt.dialects.names import name_of, walk
+from convopt.dialects.index import variables_of
+from convopt.dialects.names import walk
 from convopt.dialects.types import bytes_of, element_bytes, is_vector
-from convopt.errors import Error
 
 _FUSED = ("math.fma", "conv.dot")
 _CONVERSIONS = arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp | arith.SIToFPOp | arith.TruncFOp
-
-
-def loops_behind(*values: SSAValue) -> set[ForOp]:
-    """The loops whose induction variables the values are computed from."""
-    seen, pending = set(values), list(values)
-    while pending:
-        owner = pending.pop().owner
-        sources = () if isinstance(owner, Block) else free_values(owner)
-        pending += [value for value in sources if value not in seen]
-        seen.update(sources)
-    return {loop for value in seen if (loop := loop_of(value))}
-
-
-def plain_loop(index: Index) -> ForOp | None:
-    """The loop whose induction variable is the whole subscript."""
-    return loop_of(resolve(index).single_term)
 
 
 @dataclass(frozen=True)
@@ -157,101 +126,6 @@ def _load_behind(value: SSAValue) -> LoadOrStore | None:
     if isinstance(owner := value.owner, _CONVERSIONS):
         return _load_behind(owner.operands[0])
     return as_load_or_store(owner) if isinstance(owner, Operation) else None
-
-
-def loads_and_stores_in(root: Operation) -> list[LoadOrStore]:
-    return [transfer for op in walk(root) if (transfer := as_load_or_store(op))]
-
-
-@dataclass(frozen=True)
-class Link:
-    """Scratch that one nest fills and one other nest reads."""
-
-    buffer: SSAValue
-    producer: ForOp
-    consumer: ForOp
-
-
-def link_of(buffer: SSAValue) -> Link | None:
-    if (allocation := allocation_of(buffer)) is None or allocation.parent is None:
-        return None
-    using = direct_users(buffer)
-    holders = {ancestor_in(allocation.parent, user) for user in using}
-    nests = [op for op in allocation.parent.ops if op in holders]
-    if len(nests) != 2 or not all(isinstance(op, affine.AccessOp) for op in using):
-        return None
-    producer, consumer = nests
-    if isinstance(producer, ForOp) and isinstance(consumer, ForOp):
-        return Link(buffer, producer, consumer)
-    return None
-
-
-def links_into(nest: ForOp) -> list[Link]:
-    views = dict.fromkeys(transfer.view for transfer in loads_and_stores_in(nest))
-    return [link for view in views if (link := link_of(view)) and link.consumer is nest]
-
-
-def links_out_of(nest: ForOp) -> list[Link]:
-    views = dict.fromkeys(transfer.view for transfer in loads_and_stores_in(nest))
-    return [link for view in views if (link := link_of(view)) and link.producer is nest]
-
-
-def chain_before(buffer: SSAValue) -> list[Link]:
-    """The links that lead to `buffer` from a plain copy, through any transforms."""
-    chain = [link] if (link := link_of(buffer)) else []
-    while (
-        chain and _is_transform(nest := chain[0].producer) and len(earlier := links_into(nest)) == 1
-    ):
-        chain = earlier + chain
-    return chain
-
-
-def chain_after(nest: ForOp) -> list[Link]:
-    """The links that lead on from `nest`, through any transforms, to its epilogue."""
-    chain: list[Link] = []
-    while len(later := links_out_of(nest)) == 1:
-        chain += later
-        if not _is_transform(nest := later[0].consumer):
-            break
-    return chain
-
-
-def _is_transform(nest: ForOp) -> bool:
-    """Whether each iteration computes a whole line."""
-    return sum(transfer.is_write for transfer in loads_and_stores_in(nest)) > 1
-
-
-def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:
-    """For each axis of `buffer`, the loop of `nest` that runs along it."""
-    transfer = next(t for t in loads_and_stores_in(nest) if t.view is buffer)
-    return [plain_loop(index) for index in transfer.subscripts]
-
-
-def epilogue_loops(found: SumOfProducts) -> dict[ForOp, ForOp]:
-    """For each parallel loop, the loop along the same axis in the last nest, if they pair off."""
-    if found.total is None or not (chain := chain_after(found.nest)):
-        return {}
-    own = [plain_loop(index) for index in found.total.subscripts]
-    last = loops_by_axis(chain[-1].consumer, chain[-1].buffer)
-    if own != list(found.parallel) or Counter(last) != Counter(loops_in(chain[-1].consumer)):
-        return {}
-    return dict(zip(found.parallel, filter(None, last))) if len(last) == len(own) else {}
-
-
-def result_of(found: SumOfProducts) -> SSAValue:
-    """The one buffer that the epilogue writes."""
-    accesses = (
-        a for link in chain_after(found.nest)[-1:] for a in loads_and_stores_in(link.consumer)
-    )
-    if len(written := {access.view for access in accesses if access.is_write}) != 1:
-        raise Error("this layer must have one result to be fused with the next", found.nest)
-    return written.pop()
-
-
-def extent_of(loop: ForOp) -> int:
-    if not (count := max_trip_count(loop)):
-        raise Error(f"%{name_of(loop)} has no known length", loop)
-    return count
 
 
 def scalar_nests(parent: Operation) -> list[ForOp]:
