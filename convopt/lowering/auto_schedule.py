@@ -11,6 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import ALGORITHM, SCHEDULE, functions_of, require_distinct_arguments
+from convopt.analysis.nesting import is_unrolled
 from convopt.analysis.products import find_sum_of_products, is_scalar, scalar_nests
 from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan, plans_of
 from convopt.dialects.names import name_of
@@ -67,7 +68,11 @@ def _follow_plans(s: Schedule) -> None:
 
 
 def _follow_new_plan(kind: type[Plan], s: Schedule, nest: Loop) -> None:
-    if (found := find_sum_of_products(nest.op)) and (plan := plan_for(found, kind, s.target)):
+    found = find_sum_of_products(nest.op)
+    # One that is marked for unrolling has a register tile already, if only of scalars.
+    if not found or any(map(is_unrolled, found.parallel)):
+        return
+    if plan := plan_for(found, kind, s.target):
         _RECIPES[kind](s, Contraction.of(s, found, plan), plan)
 
 
