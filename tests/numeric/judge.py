@@ -58,6 +58,7 @@ class Judge:
         self._model, self._image = model, np.where(damaged, np.nan, image)
         self._nodes, self._outputs = model.graph.node, [port.name for port in model.graph.output]
         self._steep = {node.output[0]: node for node in self._nodes if node.op_type in STEEP}
+        self._rectified = {n.output[0]: n.input[0] for n in self._nodes if n.op_type == "Relu"}
         self.values = float64_values(model, self._image)
         self._allowed = {
             node.output[0]: self._allowed_error(node)
@@ -90,8 +91,11 @@ class Judge:
         return np.max([np.abs(run[name] - self.values[name]) for run in self._runs], axis=0)
 
     def _tolerance(self, name):
-        """Disturbances may cancel by chance, so the last layer's own allowance is the least."""
-        own = self._allowed.get(name, TOLERANCE * self.values[name])
+        """Disturbances may cancel by chance, so the last layer's own allowance is the least.
+
+        A ReLU is part of the layer before it.
+        """
+        own = self._allowed.get(self._rectified.get(name, name), TOLERANCE * self.values[name])
         return np.maximum(largest(self._movement(name), 2), largest(own, 2))
 
     def _steep_share(self, node, found):
