@@ -1,7 +1,7 @@
 """`conv-fuse-kernels`: put every stage in a kernel, and merge the kernels that run together.
 
 A stage with one reader joins that reader's kernel, as long as the kernel has at most one sum and
-eight stages. A layer joins the next if the plan of the next is `fused`.
+16 stages. A layer joins the next if the plan of the next is `fused`.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from convopt.lowering.fold import fold_constants
 from convopt.lowering.outlining import outline
 
 # Each step looks at its whole kernel, so the time to schedule one grows as the square of this.
-MAX_STAGES = 8
+MAX_STAGES = 16
 
 
 def _remove_unused(block: Block) -> None:
