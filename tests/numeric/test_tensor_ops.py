@@ -124,6 +124,10 @@ def cases():
     changed[1, 1] = -4
     yield "then", Case(body, [A, np.float32(4)], A), "loops"
     yield "else", Case(body, [A, np.float32(-4)], changed), "loops"
+    body = """%r = scf.forall (%i) in (2) shared_outs(%shared = %mine) -> (R) {
+        %unused = linalg.negf ins(%x0 : R) outs(%shared : R) -> R }"""
+    body = "%mine = arith.constant dense<2.0> : R\n" + body
+    yield "forall_inserts_nothing", Case(body, [A], np.full_like(A, 2)), "loops"
     # Each iteration reads the old first tensor after it has made the new one.
     body = """%c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index
         %c3 = arith.constant 3 : index

@@ -98,3 +98,10 @@ def test_result(name, cleanup, tmp_path):
     assert tool("mlir-opt-22", print_ir(parse_module(text))) == tool("mlir-opt-22", text)
     for options in ({}, {"backend": "numpy", "pipeline": ""}):
         case.check(convopt.compile(text, **options)(*case.arrays))
+
+
+@needs_mlir
+@pytest.mark.parametrize("name", ["for", "threads"])
+def test_tiles_are_updated_in_place(name, tmp_path):
+    text = scheduled(CASES["matmul"], *SCHEDULES[name][1:], tmp_path, "--canonicalize")
+    assert print_ir(test_linalg.converted(text)).count("memref.alloc") == 1

@@ -58,6 +58,10 @@ def _bring_home(loops: Bufferizer, moves: Sequence[tuple[View, View]], op: Opera
 def _forall(loops: Bufferizer, op: Any) -> list[View]:
     block, count = op.body.block, len(op.results)
     homes = [loops.writable(op, n) for n in range(len(op.operands) - count, len(op.operands))]
+    *_, end = block.ops
+    for result, shared, home in zip(op.results, block.args[len(block.args) - count :], homes):
+        if not any(insertion.operands[1] is shared for insertion in end.regions[0].ops):
+            loops.define(result, home)  # Nothing else says that the content is still needed.
     counters: list[SSAValue] = []
     with loops.inside(loops.end):
         for counter, lower, upper, step in zip(block.args, *op.bounds):

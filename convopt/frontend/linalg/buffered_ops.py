@@ -32,6 +32,8 @@ def _extract_slice(loops: Bufferizer, op: tensor.ExtractSliceOp) -> View:
 
 
 def _insert_slice(loops: Bufferizer, op: tensor.InsertSliceOp) -> View:
+    if loops.slice(op, loops.views[op.dest], op.source) == loops.views[op.source]:
+        return loops.views[op.dest]  # The slice was updated in place.
     dest = loops.writable(op, 1)
     loops.copy(loops.views[op.source], loops.slice(op, dest, op.source))
     return dest

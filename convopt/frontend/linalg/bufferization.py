@@ -1,8 +1,8 @@
 """Translating ops on tensors into loops on buffers.
 
 A slice is a view, and costs nothing. An op that updates a tensor works in that tensor's buffer if
-nothing reads the old content again, and otherwise in a copy. So in a tiled loop, each iteration
-copies only its tile.
+nothing reads the old content again, and otherwise in a copy. To insert the updated slice where it
+came from is no such read, so a tiled loop works in place.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import Any
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue, Use
 
 from convopt.analysis.nesting import ancestor_in
 from convopt.analysis.ranges import resolve
@@ -91,6 +91,9 @@ class Bufferizer(Writer):
     def index(self, value: int | SSAValue) -> Index:
         if isinstance(value, int):
             return Index(value)
+        if value not in self.scalars:  # `_replaces` looks ahead.
+            written = resolve(value)
+            return written.substitute({v: self.index(v) for v in written.variables()})
         if (scalar := self.scalars[value]).type == INDEX:
             return resolve(scalar)
         number = constant_number(scalar)  # The bound of a loop may be any integer.
@@ -116,15 +119,27 @@ class Bufferizer(Writer):
     def _is_live(self, value: SSAValue, op: Operation, position: int) -> bool:
         """Whether anything but that operand reads `value` when `op` runs, or later."""
         home = value.owner if isinstance(value.owner, Block) else value.owner.parent
-        assert home is not None
-        if (here := ancestor_in(home, op)) is None:
+        if value.owner is self._root:
+            return True
+        if home is None or (here := ancestor_in(home, op)) is None:
             return False
         for use in value.uses:
             user = ancestor_in(home, use.operation)
+            if user is None or self._order.get(user, -1) < self._order.get(here, -1):
+                continue
             is_that_operand = use.operation is op is here and use.index == position
-            if self._order.get(user, -1) >= self._order.get(here, -1) and not is_that_operand:  # pyright: ignore[reportArgumentType,reportCallIssue]
+            if not is_that_operand and not self._replaces(use, self.views[op.operands[position]]):
                 return True
         return False
+
+    def _replaces(self, use: Use, view: View) -> bool:
+        """Whether `use` is as the destination of a slice that takes the place of just `view`."""
+        op = use.operation
+        if not op.name.endswith("insert_slice") or use.index != 1:
+            return False
+        source, dest, *numbers = op.operands
+        is_known = all(v in self.scalars for n in numbers for v in resolve(n).variables())
+        return is_known and self.slice(op, self.views[dest], source) == view
 
     def _clone(self, op: Operation) -> Sequence[SSAValue]:
         operands = [self.scalars[value] for value in op.operands]
