@@ -35,14 +35,17 @@ def main() -> int:
     parser.add_argument("--programs", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--native-every", type=int, default=50, help="run every Nth natively too")
+    parser.add_argument("--schedule-every", type=int, default=1, help="auto-schedule every Nth")
+    parser.add_argument("--plain", action="store_true", help="only affine ops on static memrefs")
     options = parser.parse_args()
     gc.set_threshold(50_000)  # Parsing makes so many objects that the collector would dominate.
     tally, failures = Tally(), 0
     for done, seed in enumerate(range(options.first_seed, options.first_seed + options.programs)):
         try:
             natively = seed % options.native_every == 0
-            check_program(seed, tally, natively)
-            check_auto_schedule(seed, natively)
+            check_program(seed, tally, natively, not options.plain)
+            if seed % options.schedule_every == 0:
+                check_auto_schedule(seed, natively, not options.plain)
         except Exception:
             failures += 1
             traceback.print_exc()

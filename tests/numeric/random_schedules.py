@@ -6,6 +6,7 @@ from random import Random
 
 import numpy as np
 from random_programs import random_program
+from respelling import respell
 
 from convopt.analysis.accesses import allocation_of, as_load_or_store, direct_users
 from convopt.analysis.calls import SCHEDULE, entry_function
@@ -19,6 +20,7 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.types import shape_of
 from convopt.dialects.verifier import verify
 from convopt.errors import Error, handling_remarks
+from convopt.frontend.loops import RaiseToAffine, for_back_ends
 from convopt.ir.lookup import Names
 from convopt.lowering.auto_schedule import AutoSchedule
 from convopt.passes.loops.merge_loads import find_runs
@@ -173,7 +175,7 @@ class Requests:
 
     def merge_loads(self):
         size = self.one_of([8, 16, 64])
-        loop = self.one_of([loop for loop in self.loops if find_runs(loop, size)])
+        loop = self.one_of([loop for loop in self.loops if has_runs(loop, size)])
         return loop and f"loop={name_of(loop)} bytes={size}"
 
     def tensorize(self):
@@ -224,18 +226,25 @@ WEIGHTS = {
 }
 
 
+def has_runs(*arguments):
+    try:
+        return find_runs(*arguments)
+    except Error:
+        return True  # So that the step gets to refuse.
+
+
 def listed(loops):
     return ",".join(map(name_of, loops))
 
 
 def interpreted(module, arguments):
-    arrays = [array.copy() for array in arguments]
+    module, arrays = for_back_ends(module), [array.copy() for array in arguments]
     interpret(module, entry_function(module), arrays)
     return arrays
 
 
 def run_natively(module, arguments):
-    arrays = [array.copy() for array in arguments]
+    module, arrays = for_back_ends(module), [array.copy() for array in arguments]
     Executable(build_program(module, entry_function(module))).run(arrays)
     return arrays
 
@@ -255,12 +264,23 @@ class Tally:
     refusals: list[tuple[str, Error]] = field(default_factory=list)
 
 
-def check_program(seed, tally, natively=False):
+def draw(random, respelled):
+    """A program as text and raised to affine, its arguments, and what it leaves in them."""
+    source, arguments = random_program(random)
+    module = parse_module(source)
+    expected = interpreted(module, arguments)
+    if respelled:
+        added = respell(module, random)
+        arguments, expected = arguments + added, expected + added
+        RaiseToAffine().apply(None, module := parse_module(source := print_ir(module)))
+    return source, module, arguments, expected
+
+
+def check_program(seed, tally, natively=False, respelled=False):
     """Try a few steps on the program of this seed. Returns the module as they leave it."""
     random = Random(seed)
-    source, arguments = random_program(random)
-    module, steps = parse_module(source), []
-    expected, text = interpreted(module, arguments), print_ir(module)
+    source, module, arguments, expected = draw(random, respelled)
+    text, steps = print_ir(module), []
     try:
         for _ in range(random.randint(1, 3)):
             names = Names(entry_function(module))
@@ -285,17 +305,17 @@ def check_program(seed, tally, natively=False):
         if natively:
             require_equal(expected, run_natively(module, arguments))
     except Exception as failure:
-        failure.add_note(f"seed {seed}: convopt-opt -p '{','.join(steps)}' on\n{source}")
+        pipeline = ",".join(["raise-to-affine"] * respelled + steps)
+        failure.add_note(f"seed {seed}: convopt-opt -p '{pipeline}' on\n{source}")
         raise
     return module
 
 
-def check_auto_schedule(seed, natively=False):
+def check_auto_schedule(seed, natively=False, respelled=False):
     """`auto-schedule` never fails, and keeps the result. Returns the steps that it has applied."""
     random = Random(seed)
-    source, arguments = random_program(random)
-    module, target = parse_module(source), random.choice(TARGETS)
-    expected = interpreted(module, arguments)
+    source, module, arguments, expected = draw(random, respelled)
+    target = random.choice(TARGETS)
     try:
         with handling_remarks(lambda remark: None):
             AutoSchedule(target).apply(None, module)
@@ -304,7 +324,9 @@ def check_auto_schedule(seed, natively=False):
         if natively:
             require_equal(expected, run_natively(module, arguments))
     except Exception as failure:
-        command = f"convopt-opt -p 'auto-schedule{{target={target}}}'"
+        command = (
+            f"convopt-opt -p '{'raise-to-affine,' * respelled}auto-schedule{{target={target}}}'"
+        )
         failure.add_note(f"seed {seed}: {command} on\n{source}")
         raise
     schedule = entry_function(module).attributes.get(SCHEDULE)
