@@ -34,7 +34,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Apply random steps to random programs.")
     parser.add_argument("--programs", type=int, default=20_000)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--native-every", type=int, default=50, help="run every Nth natively too")
+    parser.add_argument(
+        "--native-every",
+        type=int,
+        default=50,
+        help="every Nth also runs natively, and is printed and parsed back",
+    )
     parser.add_argument("--schedule-every", type=int, default=1, help="auto-schedule every Nth")
     parser.add_argument("--plain", action="store_true", help="only affine ops on static memrefs")
     options = parser.parse_args()
@@ -43,13 +48,13 @@ def main() -> int:
     for done, seed in enumerate(range(options.first_seed, options.first_seed + options.programs)):
         try:
             natively = seed % options.native_every == 0
-            check_program(seed, tally, natively, not options.plain)
+            check_program(seed, tally, natively, not options.plain, natively)
             if seed % options.schedule_every == 0:
-                check_auto_schedule(seed, natively, not options.plain)
+                check_auto_schedule(seed, natively, not options.plain, natively)
         except Exception:
             failures += 1
             traceback.print_exc()
-        if (done + 1) % 1000 == 0:
+        if (done + 1) % 250 == 0:
             print(f"{done + 1} programs, {failures} failures", file=sys.stderr)
     print_table(tally)
     print(f"{options.programs} programs, {failures} failures, {time.process_time():.0f} s of CPU")

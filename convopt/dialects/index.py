@@ -27,7 +27,10 @@ from convopt.errors import Error
 
 Variable: TypeAlias = Any
 _Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
-"""A constant, and terms with factors. A term is a position or the fields of a `Division`."""
+"""A constant, and terms with factors. A term is the fields of a `Division`, or a position.
+
+The positions of symbols count down from -1.
+"""
 
 
 class SemiAffineError(Error):
@@ -368,7 +371,7 @@ def _to_expr(index: _Positional) -> AffineExpr:
     parts: list[AffineExpr] = []
     for term, factor in terms:
         if isinstance(term, int):
-            expr = AffineDimExpr(term)
+            expr = AffineDimExpr(term) if term >= 0 else AffineSymExpr(~term)
         else:
             dividend, divisor, remainder = term
             kind = AffineBinaryOpKind.Mod if remainder else AffineBinaryOpKind.FloorDiv
@@ -388,11 +391,15 @@ def variables_of(indices: Iterable[Index]) -> list[Variable]:
     return list(dict.fromkeys([variable for index in indices for variable in index.variables()]))
 
 
-def to_map(indices: Sequence[Index], variables: Sequence[Variable]) -> AffineMap:
-    dims = {variable: position for position, variable in enumerate(variables)}
-    return _to_map(len(variables), tuple([_by_position(index, dims) for index in indices]))
+def to_map(
+    indices: Sequence[Index], variables: Sequence[Variable], symbols: Sequence[Variable] = ()
+) -> AffineMap:
+    places = {variable: position for position, variable in enumerate(variables)}
+    places.update((symbol, ~position) for position, symbol in enumerate(symbols))
+    results = tuple([_by_position(index, places) for index in indices])
+    return _to_map(len(variables), len(symbols), results)
 
 
 @lru_cache(maxsize=4096)
-def _to_map(dims: int, indices: tuple[_Positional, ...]) -> AffineMap:
-    return AffineMap(dims, 0, tuple(map(_to_expr, indices)))
+def _to_map(dims: int, symbols: int, indices: tuple[_Positional, ...]) -> AffineMap:
+    return AffineMap(dims, symbols, tuple(map(_to_expr, indices)))

@@ -17,7 +17,7 @@ from xdsl.dialects.utils import get_dynamic_index_list
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.types import element_bytes, element_of, row_major_strides, shape_of
-from convopt.dialects.views import kept_axes, stated_strides
+from convopt.dialects.views import has_plain_layout, kept_axes, stated_strides
 from convopt.errors import Error
 from convopt.limits import MAX_MEMORY_BYTES
 
@@ -69,6 +69,8 @@ class LayoutRules:
             layout = self._collapsed(op, source)
         elif isinstance(op, memref.ExpandShapeOp):
             layout = self._expanded(op, source)
+        elif isinstance(op, memref.ReinterpretCastOp):
+            distance, layout = self._reinterpreted(op, source)
         self.require_stated(result, layout)
         return distance, layout
 
@@ -108,6 +110,22 @@ class LayoutRules:
         kept = kept_axes(op)
         strides = [source.strides[axis] * steps[axis] for axis in kept]
         return distance, Layout(tuple(sizes[axis] for axis in kept), tuple(strides))
+
+    def _reinterpreted(self, op: memref.ReinterpretCastOp, source: Layout) -> tuple[Number, Layout]:
+        # The offset counts from the start of the allocation, which a view does not remember.
+        if not has_plain_layout(op.source):
+            raise Error(f"'{op.name}' needs a row-major source at offset 0, not {op.source.type}")
+        (offset,) = self._listed(op.static_offsets.get_values(), op.offsets)
+        sizes = self._sizes(op.static_sizes.get_values(), op.sizes)
+        strides, last = self._listed(op.static_strides.get_values(), op.strides), offset
+        for size, stride in zip(sizes, strides, strict=True):
+            self.require(stride >= 0, f"'{op.name}' cannot have a negative stride")
+            last = last + (size + -1) * stride
+        self.require(
+            self._is_empty(sizes) | ((offset >= 0) & (last < prod(source.sizes))),
+            f"the view is out of bounds of {op.source.type}",
+        )
+        return offset, Layout(tuple(sizes), tuple(strides))
 
     def _collapsed(self, op: memref.CollapseShapeOp, source: Layout) -> Layout:
         sizes, strides, is_empty = [], [], self._is_empty(source.sizes)

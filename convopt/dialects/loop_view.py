@@ -14,7 +14,7 @@ from itertools import groupby
 from typing import Any, NamedTuple, cast
 
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, AffineSetAttr, ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.dialects.utils import get_dynamic_index_list
 from xdsl.ir import Block, Operation, SSAValue
@@ -24,7 +24,7 @@ from convopt.dialects import affine
 from convopt.dialects.constants import constant_elements, constant_number, splat_number
 from convopt.dialects.index import Index
 from convopt.dialects.memref import AnyAlloc
-from convopt.dialects.names import settle_names, walk
+from convopt.dialects.names import fresh_name, settle_names, walk
 from convopt.dialects.types import element_of, is_memref, is_vector, lanes_of, shape_of
 
 _SUM, _PRODUCT, _ATOM = 1, 2, 3  # How tightly an expression binds.
@@ -35,6 +35,7 @@ _INFIX = {
     "arith.divf": ("/", _PRODUCT),
 }
 _SHORT_NAMES = {"arith.maximumf": "max", "arith.minimumf": "min", "vector.broadcast": "splat"}
+_ASSIGNED = ("affine.for", "affine.if", "scf.for", "scf.if")  # What they yield is assigned.
 _LONGEST_INLINE = 80  # A longer expression gets a line and a name of its own.
 _LONGEST_RUN = 16  # Of more lines that differ only in numbers, the middle ones are left out.
 
@@ -61,15 +62,22 @@ def _shortened(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _type(value: SSAValue) -> str:
-    return str(element_of(value)) + (str(list(shape_of(value))) if shape_of(value) else "")
+    extents = ", ".join("?" if extent < 0 else str(extent) for extent in shape_of(value))
+    return str(element_of(value)) + (f"[{extents}]" if extents else "")
 
 
 class _View:
     def __init__(self, root: Operation) -> None:
         self.lines: list[str] = []
         self._depth = 0
-        self._known = {value: _Expression(name) for name, value in settle_names(root).items()}
-        self._taken = {expression.text for expression in self._known.values()}
+        named = settle_names(root)
+        self._known: dict[SSAValue, _Expression] = {}
+        self._taken = set(named)
+        for name, value in named.items():
+            if name.isdigit():  # `0[1, 2]` would read as numbers.
+                name = fresh_name(("buffer" if is_memref(value) else "i") + name, self._taken)
+                self._taken.add(name)
+            self._known[value] = _Expression(name)
         self._repeats: dict[str, int] = {}
         self._unwritten: dict[SSAValue, None] = {}  # Values that wait for their one user.
         if isinstance(root, FuncOp):
@@ -131,16 +139,24 @@ class _View:
         self._depth -= 1
 
     def _write(self, op: Operation) -> None:
-        if isinstance(op, affine.ForOp):
+        if isinstance(op, affine.IndexedOp) and op.is_semi_affine:
+            self._write_plainly(op)
+        elif isinstance(op, affine.ForOp):
             self._write_loop(op)
+        elif op.name == "scf.for":
+            lower, upper, step, *inits = op.operands
+            bounds = f"{self._text(lower)}..{self._text(upper)} step {self._text(step)}"
+            self._write_for(op, inits, "for", bounds.removesuffix(" step 1"))
+        elif op.name == "scf.if":
+            self._write_branches(op, self._text(op.operands[0]))
+        elif op.name == "memref.store":
+            self._statement(f"{self._indexed(op.operands[1:])} = {self._text(op.operands[0])}")
         elif isinstance(op, affine.IfOp):
             tests = [
                 f"{self._index(c.index)} {'==' if c.equality else '>='} 0" for c in op.conditions
             ]
-            self._nested(f"if {' and '.join(tests)}:", op.then_region.blocks)
-            if op.else_region.blocks:
-                self._nested("else:", op.else_region.blocks)
-        elif isinstance(op, affine.YieldOp):
+            self._write_branches(op, " and ".join(tests))
+        elif op.name.endswith(".yield") and getattr(op.parent_op(), "name", "") in _ASSIGNED:
             self._assign(cast(Operation, op.parent_op()).results, op.operands)
         elif isinstance(op, affine.AnyStore):
             self._statement(f"{self._element(op)} = {self._text(op.operands[0])}")
@@ -152,28 +168,45 @@ class _View:
         elif len(op.results) == 1 and (number := _number(op.results[0])) is not None:
             text = f"{number:.7g}" if isinstance(number, float) else str(number)
             self._known[op.results[0]] = _Expression(text)
-        elif isinstance(op, affine.AnyLoad) or (
+        elif isinstance(op, affine.AnyLoad | memref.LoadOp) or (
             len(op.results) == 1 and not op.regions and is_side_effect_free(op)
         ):
             self._define(op.results[0], self._expression(op))
         else:
-            targets = f"{', '.join(map(self._name, op.results))} = " if op.results else ""
-            blocks = [block for region in op.regions for block in region.blocks]
-            text = targets + self._expression(op).text
-            if not blocks:
-                return self._statement(text)
-            arguments = f" with {self._texts(blocks[0].args)}" if blocks[0].args else ""
-            self._nested(f"{text}{arguments}:", blocks)
+            self._write_plainly(op)
+
+    def _write_plainly(self, op: Operation) -> None:
+        targets = f"{', '.join(map(self._name, op.results))} = " if op.results else ""
+        blocks = [block for region in op.regions for block in region.blocks]
+        text = targets + self._expression(op).text
+        if not blocks:
+            return self._statement(text)
+        arguments = f" with {self._texts(blocks[0].args)}" if blocks[0].args else ""
+        self._nested(f"{text}{arguments}:", blocks)
+
+    def _write_branches(self, op: Operation, condition: str) -> None:
+        self._nested(f"if {condition}:", op.regions[0].blocks)
+        if op.regions[1].blocks:
+            self._nested("else:", op.regions[1].blocks)
+
+    def _indexed(self, operands: Sequence[SSAValue]) -> str:
+        return f"{self._text(operands[0])}[{self._texts(operands[1:])}]"
 
     def _write_loop(self, loop: affine.ForOp) -> None:
-        for carried, result, init in zip(loop.block.args[1:], loop.results, loop.inits):
-            self._line(f"{self._name(carried)} = {self._text(init)}")
-            self._known[result] = self._known[carried]
         bounds = f"{self._extreme('max', loop.lower)}..{self._extreme('min', loop.upper)}"
         step = f" step {loop.stride}" if loop.stride != 1 else ""
         keyword = "unrolled for" if affine.UNROLL in loop.attributes else "for"
         keyword = "parallel for" if loop.is_parallel else keyword
-        self._nested(f"{keyword} {self._text(loop.iv)} in {bounds}{step}:", [loop.block])
+        self._write_for(loop, loop.inits, keyword, bounds + step)
+
+    def _write_for(
+        self, loop: Operation, inits: Sequence[SSAValue], keyword: str, bounds: str
+    ) -> None:
+        counter, *arguments = (block := loop.regions[0].block).args
+        for carried, result, init in zip(arguments, loop.results, inits):
+            self._line(f"{self._name(carried)} = {self._text(init)}")
+            self._known[result] = self._known[carried]
+        self._nested(f"{keyword} {self._text(counter)} in {bounds}:", [block])
 
     def _assign(self, targets: Sequence[SSAValue], values: Sequence[SSAValue]) -> None:
         names, texts = list(map(self._name, targets)), list(map(self._text, values))
@@ -195,6 +228,17 @@ class _View:
             symbol, binding = _INFIX[op.name]
             lhs, rhs = self._text(op.operands[0], binding), self._text(op.operands[1], binding + 1)
             return _Expression(f"{lhs} {symbol} {rhs}", binding)
+        if isinstance(op, affine.IndexedOp) and op.is_semi_affine:
+            maps = [
+                a.data
+                for a in op.properties.values()
+                if isinstance(a, AffineMapAttr | AffineSetAttr)
+            ]
+            return _Expression(
+                f"{op.name} {' '.join(map(str, maps))} of {self._texts(op.operands)}"
+            )
+        if isinstance(op, memref.LoadOp):
+            return _Expression(self._indexed(op.operands))
         if isinstance(op, affine.AnyLoad):
             return _Expression(self._element(op))
         if isinstance(op, affine.ComputeIndexOp):

@@ -51,6 +51,14 @@ def strides_of(value: SSAValue) -> tuple[int, ...]:
     return cast(tuple[int, ...], strides)
 
 
+def has_plain_layout(value: SSAValue) -> bool:
+    """Whether a memref is surely row-major, and starts where its allocation does."""
+    if not isinstance(type_ := value.type, MemRefType):
+        return False
+    is_dense = is_static(value) and strides_of(value) == row_major_strides(shape_of(value))
+    return isinstance(type_.layout, NoneAttr) or (is_dense and type_.get_offset() == 0)
+
+
 def may_be_row_major(value: SSAValue) -> bool:
     """Whether the strides that a memref's type states are right for any contiguous array."""
     shape = shape_of(value)

@@ -264,7 +264,12 @@ class Tally:
     refusals: list[tuple[str, Error]] = field(default_factory=list)
 
 
-def draw(random, respelled):
+def read_back(module, is_wanted):
+    """Parsing takes as long as all the rest, so a long run does it only now and then."""
+    return parse_module(print_ir(module)) if is_wanted else module
+
+
+def draw(random, respelled, reparsed):
     """A program as text and raised to affine, its arguments, and what it leaves in them."""
     source, arguments = random_program(random)
     module = parse_module(source)
@@ -272,14 +277,15 @@ def draw(random, respelled):
     if respelled:
         added = respell(module, random)
         arguments, expected = arguments + added, expected + added
-        RaiseToAffine().apply(None, module := parse_module(source := print_ir(module)))
+        source = print_ir(module)
+        RaiseToAffine().apply(None, module := read_back(module, reparsed))
     return source, module, arguments, expected
 
 
-def check_program(seed, tally, natively=False, respelled=False):
+def check_program(seed, tally, natively=False, respelled=False, reparsed=True):
     """Try a few steps on the program of this seed. Returns the module as they leave it."""
     random = Random(seed)
-    source, module, arguments, expected = draw(random, respelled)
+    source, module, arguments, expected = draw(random, respelled, reparsed)
     text, steps = print_ir(module), []
     try:
         for _ in range(random.randint(1, 3)):
@@ -301,7 +307,7 @@ def check_program(seed, tally, natively=False, respelled=False):
             verify(module)
             before, text = text, print_ir(module)
             assert text != before or step.name == "auto-schedule", "the step has done nothing"
-            require_equal(expected, interpreted(parse_module(text), arguments))
+            require_equal(expected, interpreted(read_back(module, reparsed), arguments))
         if natively:
             require_equal(expected, run_natively(module, arguments))
     except Exception as failure:
@@ -311,16 +317,16 @@ def check_program(seed, tally, natively=False, respelled=False):
     return module
 
 
-def check_auto_schedule(seed, natively=False, respelled=False):
+def check_auto_schedule(seed, natively=False, respelled=False, reparsed=True):
     """`auto-schedule` never fails, and keeps the result. Returns the steps that it has applied."""
     random = Random(seed)
-    source, module, arguments, expected = draw(random, respelled)
+    source, module, arguments, expected = draw(random, respelled, reparsed)
     target = random.choice(TARGETS)
     try:
         with handling_remarks(lambda remark: None):
             AutoSchedule(target).apply(None, module)
         verify(module)
-        require_equal(expected, interpreted(parse_module(print_ir(module)), arguments))
+        require_equal(expected, interpreted(read_back(module, reparsed), arguments))
         if natively:
             require_equal(expected, run_natively(module, arguments))
     except Exception as failure:

@@ -63,7 +63,12 @@ class Respeller:
         for op in list(walk(self.function)):
             if isinstance(op, affine.ForOp):
                 self.loop(op)
-            elif isinstance(op, affine.IfOp) and self.chance("scf") or isinstance(op, affine.LoadOp | affine.StoreOp) and self.chance("scf"):
+            elif (
+                isinstance(op, affine.IfOp)
+                and self.chance("scf")
+                or isinstance(op, affine.LoadOp | affine.StoreOp)
+                and self.chance("scf")
+            ):
                 self.lower(op)
             elif op.name == "arith.sitofp" and self.chance("index"):
                 self.float_remainder(op)

@@ -36,6 +36,13 @@ def test_auto_schedule_never_fails_and_keeps_the_result():
     assert applied >= {"loop-peel", "loop-reorder", "loop-vectorize", "stage-buffer"}
 
 
+def test_steps_keep_the_result_with_symbolic_bounds_and_other_dialects():
+    tally = Tally()
+    for seed in range(1000, 1040):
+        check_program(seed, tally, natively=seed % 4 == 0, respelled=True)
+    assert len(tally.refusals) < tally.requests.total() / 2
+
+
 def test_miscompiles_are_found_without_the_dependence_check(monkeypatch):
     monkeypatch.setattr(Dependences, "find_reversed", lambda *args, **options: None)
     with pytest.raises(Miscompile):

@@ -238,7 +238,8 @@ class IfOp(IndexedOp, affine.IfOp):
             )
             for condition, expr in zip(conditions, affine_map.data.results)
         )
-        self.properties["condition"] = AffineSetAttr(AffineSet(len(self._operands), 0, constraints))
+        space = affine_map.data.num_dims, affine_map.data.num_symbols
+        self.properties["condition"] = AffineSetAttr(AffineSet(*space, constraints))
 
     def _decode(self) -> tuple[Index, ...]:
         return tuple(c.index for c in conditions_of(self.condition.data, self._operands))

@@ -35,8 +35,16 @@ IndexLike = Index | int | SSAValue
 
 def encode(indices: Iterable[IndexLike]) -> tuple[AffineMapAttr, list[SSAValue]]:
     normal = [Index.of(index) for index in indices]
-    operands = variables_of(normal)
-    return AffineMapAttr(to_map(normal, operands)), operands
+    dims, symbols = [], []
+    for variable in variables_of(normal):
+        (symbols if _is_top_level(variable) else dims).append(variable)
+    return AffineMapAttr(to_map(normal, dims, symbols)), dims + symbols
+
+
+def _is_top_level(value: SSAValue) -> bool:
+    """Whether it is defined directly in a function, which makes it a symbol."""
+    around = value.owner.parent_op()
+    return around is not None and around.name == "func.func"
 
 
 class IndexedOp(Operation):

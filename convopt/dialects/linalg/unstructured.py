@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, TensorType, i64
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    TensorType,
+    i64,
+)
 from xdsl.dialects.utils import DynamicIndexList
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
@@ -15,6 +22,7 @@ from xdsl.irdl import (
     operand_def,
     opt_operand_def,
     opt_prop_def,
+    opt_result_def,
     prop_def,
     result_def,
     var_operand_def,
@@ -22,7 +30,7 @@ from xdsl.irdl import (
 
 from convopt.dialects.index import Index
 from convopt.dialects.linalg.indexing import numbered_loops
-from convopt.dialects.types import element_of, is_float, shape_of
+from convopt.dialects.types import element_of, is_float, is_memref, shape_of
 from convopt.errors import Error
 
 _DEST = VarConstraint("DEST", base(TensorType))
@@ -32,19 +40,21 @@ _DEST = VarConstraint("DEST", base(TensorType))
 class SoftmaxOp(IRDLOperation):
     name = "linalg.softmax"
 
-    source = operand_def(TensorType)
-    dest = operand_def(TensorType)
-    result = result_def(TensorType)
+    source = operand_def(TensorType | MemRefType)
+    dest = operand_def(TensorType | MemRefType)
+    result = opt_result_def(TensorType)
     dimension = prop_def(IntegerAttr.constr(i64))
 
     assembly_format = (
         "attr-dict `dimension` `(` $dimension `)` `ins` `(` $source `:` type($source) `)` "
-        "`outs` `(` $dest `:` type($dest) `)` `->` type($result)"
+        "`outs` `(` $dest `:` type($dest) `)` (`->` type($result)^)?"
     )
 
     def verify_(self) -> None:
-        if not is_float(self.source) or element_of(self.source) != element_of(self.result):
+        if not is_float(self.source) or element_of(self.source) != element_of(self.dest):
             raise Error(f"'{self.name}' needs floats of one type")
+        if self.result_types != (() if is_memref(self.dest) else (self.dest.type,)):
+            raise Error(f"'{self.name}' has a result just if its outs is a tensor, of that type")
         if not 0 <= self.dimension.value.data < len(shape_of(self.source)):
             raise Error(f"{self.source.type} has no dimension {self.dimension.value.data}")
 

@@ -20,7 +20,7 @@ _FOREIGN = (
     *("scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.parallel", "index."),
     *("affine.delinearize_index", "affine.linearize_index", "affine.parallel"),
     *("vector.create_mask", "vector.transfer_", "llvm.mlir.undef", "ub.poison"),
-    *("memref.alloca_scope", "memref.assume_alignment"),
+    *("memref.alloca_scope", "memref.assume_alignment", "memref.extract_strided_metadata"),
 )
 _IMPROVABLE = (
     *("memref.dim", "memref.load", "memref.store", "vector.load", "vector.store"),

@@ -1,4 +1,4 @@
-"""The `index` dialect, linearized indices and undefined values, as `arith` ops."""
+"""The `index` dialect, linearized indices, metadata and undefined values, as `arith` ops."""
 
 from typing import Any
 
@@ -10,10 +10,12 @@ from convopt.dialects import affine
 from convopt.dialects.arith import Arith
 from convopt.dialects.constants import number_op
 from convopt.dialects.index_dialect import ARITH_NAMES
-from convopt.dialects.types import dtype_of, element_of, is_float, is_memref
+from convopt.dialects.types import dtype_of, element_of, is_float, is_memref, shape_of
+from convopt.dialects.views import has_plain_layout
 from convopt.errors import Error
 from convopt.frontend.loops.writer import Expansion, Values, Writer
 
+_TAKING_ANY_BASE = ("memref.dealloc", "memref.reinterpret_cast")
 _ARITH: dict[str, Any] = {kind.name: kind for kind in Arith.operations}
 
 
@@ -53,6 +55,18 @@ def _undefined(w: Writer, op: Operation) -> Values:
     return [w.emit(arith.ConstantOp(DenseIntOrFPElementsAttr.from_list(result.type, zero)))]  # pyright: ignore
 
 
+def _metadata(w: Writer, op: Operation) -> Values:
+    """The base buffer, the offset, the sizes and the strides of a memref."""
+    (source,), base = op.operands, op.results[0]
+    if not has_plain_layout(source):
+        raise Error(f"it needs a row-major memref at offset 0, not a {source.type}")
+    if any(use.operation.name not in _TAKING_ANY_BASE for use in base.uses):
+        raise Error("its base buffer can only be reinterpreted or deallocated")
+    sizes = [w.extent(source, axis) for axis in range(len(shape_of(source)))]
+    strides = [w.compute(arith.MuliOp, 1, *sizes[axis + 1 :]) for axis in range(len(sizes))]
+    return [source, w.value(0), *sizes, *strides]
+
+
 def _constant(w: Writer, op: Any) -> Values:
     return [w.emit(arith.ConstantOp(op.value))]
 
@@ -67,5 +81,6 @@ EXPANSIONS: dict[str, Expansion] = {
     "index.sizeof": lambda w, op: [w.value(64)],
     "llvm.mlir.undef": _undefined,
     "memref.assume_alignment": lambda w, op: op.operands[: len(op.results)],
+    "memref.extract_strided_metadata": _metadata,
     "ub.poison": _undefined,
 }

@@ -225,6 +225,7 @@ TRANSLATIONS: dict[str, Callable[[Frame, Any], Step | None]] = {
     "memref.dealloc": _deallocate,
     "memref.dim": _dim,
     "memref.get_global": _get_global,
+    "memref.reinterpret_cast": dynamic.view,
     "memref.subview": _subview,
     "memref.view": _view,
 }

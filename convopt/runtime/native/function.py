@@ -420,6 +420,8 @@ class FunctionEmitter:
         if isinstance(op, ViewOp):
             is_plain = is_static(op.operands[0]) and is_static(op.results[0])
             return [self._view(op) if is_plain else descriptors.view(op)]
+        if isinstance(op, memref.ReinterpretCastOp):
+            return [descriptors.view(op)]
         if isinstance(op, memref.DimOp):
             return [self._dimension(op)]
         if isinstance(op, memref.CopyOp):
