@@ -75,7 +75,17 @@ def widen(loop: ForOp, width: int, stride: int) -> ForOp:
                 f"cannot vectorize %{name_of(loop)}: each lane would need its own {value.type}",
                 loop,
             )
+        if isinstance(value.owner, AnyAlloc) and any(map(_moves_a_vector, users(value))):
+            # The lanes' copies are interleaved, so a vector's elements would not be adjacent.
+            raise Error(
+                f"cannot vectorize %{name_of(loop)}: its scratch %{name_of(value)} holds vectors",
+                loop,
+            )
     return _Widener(loop, width, stride, variance).run()
+
+
+def _moves_a_vector(op: Operation) -> bool:
+    return (access := as_load_or_store(op)) is not None and is_vector(access.value)
 
 
 def _is_group(value: SSAValue) -> bool:
