@@ -72,6 +72,11 @@ BODIES = {
         %v = scf.if %outer -> f32 { scf.yield %a : f32 } else { scf.yield %zero : f32 }
         memref.store %v, %B[%i, %c1] : memref<7x11xf32>
       }""",
+    "constants that no subscript may hold": """
+      %huge = arith.constant 9223372036854775807 : index
+      %far = arith.cmpi eq, %n, %huge : index
+      scf.if %far { memref.store %zero, %B[%huge, %c0] : memref<7x11xf32> }
+      memref.store %zero, %B[%n, %c0] : memref<7x11xf32>""",
     "while and switch": """
       affine.for %i = 0 to 7 {
         %last = scf.while (%j = %c0) : (index) -> index {

@@ -38,6 +38,7 @@ from convopt.dialects.list_syntax import (
     print_mixed_list,
     print_result_types,
 )
+from convopt.dialects.types import has_signedness, is_float
 
 # The generic form gives a reduction by its position here.
 _REDUCTIONS = [
@@ -96,6 +97,11 @@ class ParallelOp(IRDLOperation):
         kinds = [kind.value.data for kind in self.reductions]
         if len(kinds) != len(self.res) or not set(kinds) <= set(range(len(_REDUCTIONS))):
             raise VerifyException("each result needs a reduction")
+        for kind, result in zip(self.reduction_kinds, self.res):
+            if kind != "assign" and (
+                kind.endswith("f") != is_float(result) or has_signedness(result)
+            ):
+                raise VerifyException(f"'{kind}' cannot reduce values of the type {result.type}")
         verify_yield(self, self.body)
 
     @classmethod

@@ -83,7 +83,7 @@ class Forms:
                     break
             else:
                 found[index] = None
-        return list(found)
+        return list(found) if all(map(is_modest, found)) else [self.of(value)]
 
     def _operands(self, op: Operation) -> list[Index]:
         if isinstance(op, affine.ComputeIndexOp):
@@ -98,11 +98,11 @@ class Forms:
             return
         result = op.results[0]
         if result.type == i1:
-            if test := self._test(op):
+            if (test := self._test(op)) and all(is_modest(c.index) for c in test.conditions):
                 self.tests[result] = test
         elif result.type == INDEX or type(result.type) is IntegerType:
             index = self._index(op)
-            if index is not None and _is_modest(index) and _fits(index, result):
+            if index is not None and is_modest(index) and _fits(index, result):
                 self._indices[result] = index
 
     def _index(self, op: Operation) -> Index | None:
@@ -188,7 +188,7 @@ def _fits(index: Index, value: SSAValue) -> bool:
     return room.low <= span.low and span.high <= room.high
 
 
-def _is_modest(index: Index) -> bool:
+def is_modest(index: Index) -> bool:
     try:
         return IndexSizes().count([index]) <= _MOST_TERMS
     except Error:

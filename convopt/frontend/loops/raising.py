@@ -16,7 +16,7 @@ from convopt.dialects.index import Index, variables_of
 from convopt.dialects.names import settle_names, stored_name, walk
 from convopt.dialects.types import is_memref, is_vector, lanes_of, shape_of
 from convopt.dialects.views import known_extent
-from convopt.frontend.loops.forms import Forms, Test
+from convopt.frontend.loops.forms import Forms, Test, is_modest
 from convopt.frontend.loops.writer import Values, Writer
 from convopt.ir.editing import erase, insert_before, replace
 
@@ -115,7 +115,8 @@ class _Raiser:
         value, indices = access.value, list(map(self._forms.in_forms, access.subscripts))
         if len(shape_of(value)) > 1 or (found := self._usable(indices, op, True)) is None:
             return
-        subscripts = list(map(simplified, found))
+        if not all(map(is_modest, subscripts := list(map(simplified, found)))):
+            return
         if access.is_write:
             raised = affine.store(value, access.view, subscripts)
         else:
