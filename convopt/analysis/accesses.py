@@ -43,10 +43,13 @@ class Access:
     """Further variables of the subscripts, such as a vector's lane, with their extents."""
 
     def describe(self) -> str:
-        shown = (i.substitute(dict.fromkeys(self.spans, 0)) for i in self.view_subscripts)
-        subscripts = ", ".join(index.format(lambda v: f"%{name_of(v)}") for index in shown)
         element = f"%{name_of(self.view)}"
-        element += f" in {self.op.name}" if is_bulk(self.op) else f"[{subscripts}]"
+        if is_bulk(self.op):
+            element += f" in {self.op.name}"
+        else:
+            shown = (i.substitute(dict.fromkeys(self.spans, 0)) for i in self.view_subscripts)
+            subscripts = ", ".join(index.format(lambda v: f"%{name_of(v)}") for index in shown)
+            element += f"[{subscripts}]"
         return element + (f" (line {place.line})" if (place := locate(self.op)) else "")
 
 

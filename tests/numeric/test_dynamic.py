@@ -181,6 +181,17 @@ def test_a_memref_of_any_size_can_be_a_constant(backend):
     np.testing.assert_allclose(y, np.cumsum(x[::-1]), atol=1e-12)
 
 
+def test_a_refusal_can_name_a_copy_of_any_size():
+    text = """func.func @main(%A: memref<?xf32>, %B: memref<?xf32>, %x: f32) {
+      affine.for %i = 0 to 4 {
+        memref.copy %A, %B : memref<?xf32> to memref<?xf32>
+        affine.store %x, %A[%i] : memref<?xf32>
+      }
+      return }"""
+    with pytest.raises(convopt.Error, match="in memref.copy"):
+        convopt.compile(text, pipeline="loop-parallelize{loop=i}")
+
+
 def test_the_commands_take_sizes(tmp_path, capsys):
     gemm = str(CASES / "gemm.mlir")
     sizes = ["--shape", "C=40x25", "--shape", "A=40x30", "--input", "ni=40", "--input", "alpha=1.5"]
