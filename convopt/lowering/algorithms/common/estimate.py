@@ -62,6 +62,9 @@ def gemm(
     has_large_weights = not layer.has_constant_filter and weight_bytes > target.l2_bytes
     if has_large_weights:
         others += 3 * weight_bytes / target.rates.l3  # Fetched to be written, evicted, and read.
+    panel_bytes = weight_bytes // (products * panels)
+    if prod(lhs.rows.values()) > tile.rows and not cost.stays_in_l2(panel_bytes, target):
+        others += weight_bytes / target.rates.l3  # Prefetching the next panel evicts this one.
     if has_many_planes(layer.settings.output_layout, shape := shape_of(layer.op.result)):
         others += cost.transposing_cycles(prod(shape), element_bytes(layer.op.result), target)
     # Run-time weights that outweigh the input had better not be packed all at once.
