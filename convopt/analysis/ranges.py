@@ -9,7 +9,7 @@ from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
-from convopt.dialects.index import Index, Interval
+from convopt.dialects.index import Index, Interval, in_remainders
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bits
 from convopt.errors import Error
@@ -46,6 +46,11 @@ def is_symbol(value: object) -> bool:
 def is_affine(*indices: Index) -> bool:
     """Whether MLIR allows these in an affine op: they use induction variables and symbols only."""
     return all(loop_of(v) or is_symbol(v) for index in indices for v in index.variables())
+
+
+def has_symbols(loop: affine.ForOp) -> bool:
+    """Whether the loop's bounds use more than constants and induction variables."""
+    return not all(loop_of(v) for bound in loop.get_indices() for v in resolve(bound).variables())
 
 
 def resolve(index: Index | SSAValue) -> Index:
@@ -151,7 +156,9 @@ def max_trip_count(loop: affine.ForOp) -> int | None:
     """A constant that the number of iterations never exceeds."""
     if values := constant_range(loop):
         return (values[-1] - values[0]) // loop.stride + 1
-    longest = min(interval(upper - lower).high for upper in loop.upper for lower in loop.lower)
+    lengths = [upper - lower for upper in loop.upper for lower in loop.lower]
+    if (longest := min(interval(length).high for length in lengths)) == inf:
+        longest = min(interval(in_remainders(resolve(length))).high for length in lengths)
     return None if longest == inf else max(0, ceil_div(int(longest), loop.stride))
 
 

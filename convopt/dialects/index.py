@@ -295,6 +295,19 @@ def in_quotients(index: Index) -> Index:
     return total
 
 
+def in_remainders(index: Index) -> Index:
+    """The same number, with `x - x mod c` for each `(x floordiv c) * c`.
+
+    What is left after the full tiles, `n - (n floordiv 8) * 8`, then has a range for any `n`.
+    """
+    for term, factor in index.terms.items():
+        if isinstance(term, Division) and not term.remainder and factor % term.divisor == 0:
+            multiple = term.dividend - term.dividend % term.divisor
+            others = index - Index.of(term) * factor
+            return in_remainders(others + multiple * (factor // term.divisor))
+    return index
+
+
 def _flat_quotient(dividend: Index, divisor: int) -> Index:
     """`(a + b floordiv c) floordiv d` is `(a * c + b) floordiv (c * d)`."""
     for term, factor in dividend.terms.items():

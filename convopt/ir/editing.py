@@ -225,6 +225,14 @@ def guard(
     return end
 
 
+def if_it_runs(loop: ForOp, before: Operation) -> Operation:
+    """The op before which to put what may run only if `loop` has an iteration."""
+    if loop.trip_count:
+        return before
+    runs = [Condition(end - 1 - start) for end in loop.upper for start in loop.lower]
+    return guard(runs, [], before)
+
+
 def bound_constraints(iv: Index, lower: Sequence[Index], upper: Sequence[Index]) -> list[Index]:
     """The bounds as constraints: `iv` is within them if each expression is at least zero."""
     return [*(iv - bound for bound in lower), *(bound - 1 - iv for bound in upper)]

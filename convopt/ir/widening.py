@@ -39,7 +39,7 @@ from convopt.dialects.types import (
 )
 from convopt.dialects.views import has_dense_rows, is_static
 from convopt.errors import Error
-from convopt.ir.editing import Namer, clone, emit, erase, insert_before
+from convopt.ir.editing import Namer, clone, emit, erase, if_it_runs, insert_before
 from convopt.ir.loads_and_stores import (
     load_at,
     load_strided,
@@ -367,17 +367,18 @@ class _Widener:
         insert_before(self.wide, affine.store(neutral(self.wide), partials, [0]))
         self.vectors[total] = self._emit(affine.load(partials, [0], self.width))
         insert_before(self.end, affine.store(self._arithmetic(update.update), partials, [0]))
-        finish(emit(self.loop, affine.load(partials, [0], self.width)), self.loop)
+        after = if_it_runs(self.wide, self.loop)
+        finish(emit(after, affine.load(partials, [0], self.width)), after)
 
     def _can_finish_late(self, update: Accumulation, access: LoadOrStore) -> bool:
         """Whether the lanes' accumulators may be reduced once, after the loop.
 
-        The update must surely run, and be all that the loop does with that buffer.
+        The update must run in every iteration, and be all that the loop does with that buffer.
         """
         variables = [v for index in access.subscripts for v in resolve(index).variables()]
         if any(is_defined_in(value, self.loop) for value in (access.view, *variables)):
             return False
-        if update.store.parent_op() is not self.loop or not self.loop.trip_count:
+        if update.store.parent_op() is not self.loop or self.loop.trip_count == 0:
             return False
         buffers = buffers_of(access.view)
         return sum(access.buffer in buffers for access in accesses_in(self.loop)) == 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from convopt.analysis.nesting import is_defined_in, loops_in
 from convopt.analysis.polyhedra import exact_intervals
-from convopt.analysis.ranges import interval, max_trip_count
+from convopt.analysis.ranges import has_symbols, interval, max_trip_count
 from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
@@ -114,6 +114,10 @@ def with_one_start(loop: ForOp) -> list[ForOp]:
     for version, lower, end in zip((loop, other), ([first], others), ends):
         insert_before(end, version)
         version.set_bounds(lower, version.upper)
+    # The remainder of `0..n` has its second start only for a negative `n`, and then does not run.
+    if has_symbols(other) and exact_intervals(other.terminator, []) is None:
+        replace(other, other.inits)
+        return [loop]
     return [loop, *with_one_start(other)]
 
 
