@@ -41,6 +41,7 @@ OWN_PASSES = {
     "loop-fission": "passes.loops.fission:LoopFission",
     "loop-fuse": "passes.loops.fuse:LoopFuse",
     "loop-fuse-at": "passes.loops.fuse_at:LoopFuseAt",
+    "loop-hoist": "passes.loops.hoist:LoopHoist",
     "loop-parallelize": "passes.loops.parallelize:LoopParallelize",
     "loop-peel": "passes.loops.peel:LoopPeel",
     "loop-reorder": "passes.loops.reorder:LoopReorder",

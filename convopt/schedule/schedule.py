@@ -21,6 +21,7 @@ from convopt.passes.loops.coalesce import LoopCoalesce
 from convopt.passes.loops.fission import LoopFission
 from convopt.passes.loops.fuse import LoopFuse
 from convopt.passes.loops.fuse_at import LoopFuseAt
+from convopt.passes.loops.hoist import LoopHoist
 from convopt.passes.loops.merge_loads import MergeLoads
 from convopt.passes.loops.pad_buffer import PadBuffer
 from convopt.passes.loops.parallelize import LoopParallelize
@@ -230,6 +231,9 @@ class Schedule:
             nests += [list(map(name_of, loops)) for loops in staged.copies]
         loops = [Loop(self._tracker, names) for names in zip(*map(reversed, nests))]
         return Tile(Buffer(self._tracker, tiles), loops[::-1])
+
+    def hoist(self, loop: LoopLike) -> None:
+        self._apply_to_each(LoopHoist, loop)
 
     def pad_buffer(self, buffer: BufferLike, axis: int, by: int) -> None:
         for name in self.buffer(buffer).names:

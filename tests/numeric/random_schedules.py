@@ -1,6 +1,7 @@
 """Applying random steps to random programs: each step is refused, or keeps the result."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
 
@@ -23,6 +24,7 @@ from convopt.errors import Error, handling_remarks
 from convopt.frontend.loops import RaiseToAffine, for_back_ends
 from convopt.ir.lookup import Names
 from convopt.lowering.auto_schedule import AutoSchedule
+from convopt.passes.loops.hoist import hoistable_elements
 from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.transpose import copy_in
 from convopt.pipeline import parse_pipeline
@@ -140,6 +142,15 @@ class Requests:
         stride = self.one_of(["", "", " stride=2", " stride=3"])
         return self.loop() + self.factor("width", optional=0.1) + stride
 
+    def loop_hoist(self):
+        def has_elements(loop):
+            with suppress(Error):
+                return hoistable_elements(loop)
+
+        return (
+            loop := self.one_of(list(filter(has_elements, self.loops)))
+        ) and f"loop={name_of(loop)}"
+
     def loop_parallelize(self):
         return self.loop()
 
@@ -206,6 +217,7 @@ WEIGHTS = {
     "loop-fission": 5,
     "loop-fuse": 6,
     "loop-fuse-at": 12,
+    "loop-hoist": 3,
     "loop-parallelize": 2,
     "loop-peel": 2,
     "loop-reorder": 6,
