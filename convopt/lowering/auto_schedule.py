@@ -11,8 +11,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import ALGORITHM, SCHEDULE, functions_of, require_distinct_arguments
-from convopt.analysis.nesting import is_unrolled
+from convopt.analysis.nesting import contains, is_unrolled
 from convopt.analysis.products import find_sum_of_products, is_scalar, scalar_nests
+from convopt.analysis.reuse import innermost_loops
+from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan, plans_of
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
@@ -21,6 +23,7 @@ from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
 from convopt.lowering.recipes.fused_gemms import schedule_fused_gemms
 from convopt.lowering.recipes.gemm import schedule_gemm
 from convopt.lowering.recipes.matcher import plan_for
+from convopt.lowering.recipes.ordinary import has_whole_vectors, is_irregular, schedule_innermost
 from convopt.lowering.recipes.partial_sums import shorten_long_sums
 from convopt.lowering.recipes.product import schedule_product
 from convopt.lowering.recipes.stencil import schedule_stencil
@@ -79,6 +82,8 @@ def _follow_new_plan(kind: type[Plan], s: Schedule, nest: Loop) -> None:
 def schedule_function(s: Schedule) -> None:
     """Each recipe in turn takes the nests that it fits and that no earlier one has vectorized."""
     refusals: dict[str, Error] = {}
+    is_kernel = ALGORITHM in s.function.attributes
+    finished: list[Loop] = []  # Innermost loops that have had their recipe, even if still scalar.
 
     def attempt(key: str, recipe: Callable[..., object], *nest: Loop) -> None:
         try:
@@ -87,17 +92,32 @@ def schedule_function(s: Schedule) -> None:
         except Error as refusal:
             refusals.setdefault(key, refusal)
 
+    def open_nests() -> Iterator[Loop]:
+        for nest in s.loop(*scalar_nests(s.function)):
+            is_plain = nest and nest.op.parent_op() is s.function and is_scalar(nest.op)
+            if is_plain and not any(contains(nest.op, op) for loop in finished for op in loop.ops):
+                yield nest
+
     def on_each_nest(*recipes: Callable[[Schedule, Loop], object]) -> None:
         for recipe in recipes:
-            for nest in s.loop(*scalar_nests(s.function)):
-                if nest and nest.op.parent_op() is s.function and is_scalar(nest.op):
-                    attempt(nest.name, recipe, nest)
+            for nest in open_nests():
+                attempt(nest.name, recipe, nest)
+
+    def on_ordinary_nests(fits: Callable[[ForOp], bool]) -> None:
+        for nest in () if is_kernel else (nest for nest in open_nests() if fits(nest.op)):
+            name, inner = nest.name, list(map(s.loop, innermost_loops(nest.op)))
+            finished.extend(inner)
+            for refusal in filter(None, [schedule_innermost(s, loop) for loop in inner]):
+                refusals.setdefault(name, refusal)
 
     on_each_nest(_use_dot_products)
     attempt("plans", _follow_plans)
+    on_ordinary_nests(is_irregular)
     on_each_nest(partial(_follow_new_plan, GemmPlan), partial(_follow_new_plan, ProductPlan))
-    on_each_nest(transpose_in_tiles, inline_gathers, vectorize_nest)
-    if ALGORITHM in s.function.attributes:  # Loops that a user wrote keep their rounding errors.
+    on_each_nest(transpose_in_tiles, inline_gathers)
+    on_ordinary_nests(has_whole_vectors)
+    on_each_nest(vectorize_nest)
+    if is_kernel:  # Loops that a user wrote keep their rounding errors.
         attempt("long sums", shorten_long_sums)
     share_among_threads(s)
     for refusal in refusals.values():

@@ -33,7 +33,7 @@ def test_every_step_is_carried_out_somewhere_and_keeps_the_result(outcome):
 def test_auto_schedule_never_fails_and_keeps_the_result():
     seeds = [*range(60), 675, 694]  # The last two are products in place and over a triangle.
     applied = {step for seed in seeds for step in check_auto_schedule(seed, seed % 12 == 0)}
-    assert applied >= {"loop-peel", "loop-reorder", "loop-vectorize", "stage-buffer"}
+    assert applied >= {"loop-hoist", "loop-reorder", "loop-vectorize", "stage-buffer"}
 
 
 def test_steps_keep_the_result_with_symbolic_bounds_and_other_dialects():
