@@ -51,10 +51,9 @@ class Writer:
             self.random.choice(["%n", "%m", "%n", "43"]),
         )
         if outer and self.random.random() < 0.35:
-            edge = (
-                f"affine_map<(d) -> (d + {self.random.randint(0, 1)})>({self.random.choice(outer)})"
-            )
-            lower, upper = self.random.choice([(edge, upper), (lower, edge.replace("+ 1", "+ 0"))])
+            row = self.random.choice(outer)
+            edge, beyond = (f"affine_map<(d) -> (d + {gap})>({row})" for gap in (0, 1))
+            lower, upper = self.random.choice([(edge, upper), (beyond, upper), (lower, edge)])
         self.lines.append(f"affine.for {name} = {lower} to {upper} {{")
         parts = [
             depth > 1,
