@@ -58,11 +58,8 @@ class Nest:
                     (lower if slope > 0 else upper).extend(self.place([bound]))
                     pending.remove(slack)
             insert_before(self.end, loop := ForOp.get(self._prefix + name, lower, upper))
-            self._ivs[name], self._extents[name], self.end = (
-                Index.of(loop.iv),
-                extent,
-                loop.terminator,
-            )
+            self._ivs[name], self._extents[name] = Index.of(loop.iv), extent
+            self.end = loop.terminator
         self.enter_if(pending)
 
     def enter_if(self, nonnegative: Sequence[Index]) -> None:
@@ -199,10 +196,8 @@ class NestWriter:
         nest.store(nest.add(combine(kind, nest.load(total), value)), total)
 
     def _reduce(self, op: ReduceOp, nest: Nest) -> None:
-        element = element_of(op.result)
-        self._accumulate(
-            op, nest, op.kind.data, lambda: nest.convert(nest.load(op.reads[0]), element)
-        )
+        read, element = op.reads[0], element_of(op.result)
+        self._accumulate(op, nest, op.kind.data, lambda: nest.convert(nest.load(read), element))
 
     def _contract(self, op: ContractOp, nest: Nest) -> None:
         lhs, rhs, *table = op.reads
@@ -235,12 +230,9 @@ class NestWriter:
         number = nest.add(arith.IndexCastOp(entry, INDEX))
         clamped = nest.add(combine("max", number, self._number(0, INDEX)))
         clamped = nest.add(combine("min", clamped, self._number(count - 1, INDEX)))
-        named = nest.add(
-            memref.SubviewOp.get(rows, [clamped, 0], [1, length], [1, 1], padding.type)
-        )
-        row = nest.add(
-            arith.SelectOp(nest.add(arith.CmpiOp(number, clamped, "eq")), named, padding)
-        )
+        view = memref.SubviewOp.get(rows, [clamped, 0], [1, length], [1, 1], padding.type)
+        named, is_inside = nest.add(view), nest.add(arith.CmpiOp(number, clamped, "eq"))
+        row = nest.add(arith.SelectOp(is_inside, named, padding))
         named.name_hint, row.name_hint = "named_row", "row"
         return row
 
@@ -281,11 +273,9 @@ class NestWriter:
         *statements, terminator = code.ops
         values: dict[SSAValue, SSAValue] = dict(zip(code.args, map(nest.load, reads)))
         for statement in statements:
-            is_constant = isinstance(statement, arith.ConstantOp)
-            assert self._block.first_op is not None
-            insert_before(
-                self._block.first_op if is_constant else nest.end, clone(statement, values)
-            )
+            place = self._block.first_op if isinstance(statement, arith.ConstantOp) else nest.end
+            assert place is not None
+            insert_before(place, clone(statement, values))
         return [values[value] for value in terminator.operands]
 
 

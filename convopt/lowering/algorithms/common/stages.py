@@ -135,14 +135,11 @@ class Stages:
         def range_of(name: str) -> Interval:
             return Interval(0, {**loops, **within}[name] - 1)
 
-        op = ElementwiseOp.get(
-            [Read(sums, variables([*within, *loops])), *epilogue.extras],
-            {**loops, **within},
-            epilogue.code,
-            TensorType(element_of(result), layout.shape(*sizes)),
-            into=layout.subscripts(batch, number, spatial),
-            where=[slack for slack in slacks if slack.interval(range_of).low < 0],
-        )
+        reads = [Read(sums, variables([*within, *loops])), *epilogue.extras]
+        type_ = TensorType(element_of(result), layout.shape(*sizes))
+        into = layout.subscripts(batch, number, spatial)
+        where = [slack for slack in slacks if slack.interval(range_of).low < 0]
+        op = ElementwiseOp.get(reads, {**loops, **within}, epilogue.code, type_, into, where)
         name = layer.op.result.name_hint or "out"
         if layout == wanted:
             return self.emit(name, op)
