@@ -117,6 +117,17 @@ def test_an_extreme_value_that_the_model_makes_stays_local(body, reference):
 
 
 @pytest.mark.parametrize(
+    "body, reference",
+    [("k = Sqrt(x)", np.sqrt), ("p = Add(x, tiny) k = Log(p)", lambda x: np.log(x + 1e-6))],
+)
+def test_the_nan_of_a_negative_no_data_value_stays_local(body, reference):
+    x, _, w, v = two_layers((1, 32, 24, 24))
+    (x := 1 + abs(x))[cell := (0, slice(None), 11, 13)] = -1
+    source = network(x, f"{body} a = {CONV}(k, w) y = {CONV}(a, v)", w=w, v=v, tiny=1e-6)
+    assert_right_elsewhere(convopt.compile(source)(x), reference(abs(x).astype("f8")), cell, w, v)
+
+
+@pytest.mark.parametrize(
     "body",
     [
         "k = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)",
@@ -124,6 +135,7 @@ def test_an_extreme_value_that_the_model_makes_stays_local(body, reference):
         "k = Div(x, scales)",
         "k = InstanceNormalization(x, ones, ones)",
         "a = Abs(x) p = Add(a, tiny) k = Log(p)",
+        "q = Mul(x, x) k = Sqrt(q)",
     ],
 )
 def test_a_layer_after_harmless_ops_keeps_winograd(body):
