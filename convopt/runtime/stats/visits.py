@@ -56,7 +56,7 @@ class Visits:
         if isinstance(op, Operation) and op.name in _ARITHMETIC:
             return _ARITHMETIC[op.name](*map(self._value, op.operands))
         if self.outer is None:
-            raise Error(f"%{name_of(value)} depends on the data")
+            raise Error(f"%{name_of(value)} depends on the data or on a size that the call gives")
         self.counters[value] = self.outer.evaluate(Index.of(value))[self.parents]
         return self.counters[value]
 
