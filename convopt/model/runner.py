@@ -122,7 +122,8 @@ class Runner(ABC):
             raise Error(f"{refusal}, so its elements must not overlap; pass a copy")
         # Steps reorder accesses to different arguments freely.
         for other, port in enumerate(ports):
-            if other != position and np.shares_memory(array, given[other]):
+            is_apart = other == position or type(given[other]) in (int, float)
+            if not is_apart and np.shares_memory(array, given[other]):
                 raise Error(f"{refusal}, so it must not overlap '{port.name}'; pass a copy")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -22,6 +23,11 @@ from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 Array = NDArray[Any]
 
 _EXAMPLE_EXTENT = 19  # More than one vector, and a remainder.
+
+
+@lru_cache(maxsize=256)  # Each call asks this of each argument.
+def _fits(wanted: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    return len(shape) == len(wanted) and all(own in (-1, n) for own, n in zip(wanted, shape))
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,7 @@ class Port:
         return prod(max(extent, 0) for extent in self.shape) * self.dtype.itemsize
 
     def fits(self, shape: Sequence[int]) -> bool:
-        is_same_rank = len(shape) == len(self.shape)
-        return is_same_rank and all(own in (-1, n) for own, n in zip(self.shape, shape))
+        return _fits(self.shape, tuple(shape))
 
     @property
     def shape_text(self) -> str:
@@ -64,7 +69,8 @@ class Port:
 
     def accept(self, given: Any) -> Array:
         """`given` as a contiguous, aligned array in native byte order: itself, if it is one."""
-        if type(given) is np.ndarray and given.shape == self.shape and given.dtype == self.dtype:
+        is_typed = type(given) is np.ndarray and given.dtype == self.dtype
+        if is_typed and (given.shape == self.shape or self.fits(given.shape)):
             flags = given.flags
             return given if flags.c_contiguous and flags.aligned else given.copy()
         try:
