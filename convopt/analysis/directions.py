@@ -3,6 +3,7 @@
 from convopt.analysis.accesses import LoadOrStore
 from convopt.analysis.ranges import resolve
 from convopt.dialects.affine import ForOp
+from convopt.dialects.index import Index
 from convopt.dialects.types import lanes_of
 from convopt.dialects.views import has_dense_rows
 
@@ -25,3 +26,9 @@ def is_adjacent(access: LoadOrStore, loop: ForOp) -> bool:
 def runs_along(access: LoadOrStore, loop: ForOp) -> bool:
     """Whether consecutive iterations touch neighbours in memory, not just in the last subscript."""
     return is_adjacent(access, loop) and has_dense_rows(access.view) and loop.stride == 1
+
+
+def reads_backwards(access: LoadOrStore, loop: ForOp) -> bool:
+    """Whether each iteration loads the element before that of the last one."""
+    mirrored = [resolve(i).substitute({loop.iv: -Index.of(loop.iv)}) for i in access.subscripts]
+    return not access.is_write and runs_along(access._replace(subscripts=mirrored), loop)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from convopt.analysis.accesses import LoadOrStore, loads_and_stores_in
-from convopt.analysis.directions import runs_along
+from convopt.analysis.directions import reads_backwards, runs_along
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in
 from convopt.analysis.ranges import max_trip_count, resolve
 from convopt.analysis.variance import loops_behind
@@ -59,7 +59,7 @@ class Body:
         def fits(loop: ForOp) -> bool:
             moving = [access for access in self.accesses if moves(access, loop)]
             is_even = bool(moving) and loop not in guarded
-            return is_even and all(runs_along(access, loop) for access in moving)
+            return is_even and all(runs_along(a, loop) or reads_backwards(a, loop) for a in moving)
 
         def drawbacks(loop: ForOp) -> tuple[bool, bool]:
             return (max_trip_count(loop) or lanes) < lanes, not self.writes_along(loop)

@@ -45,6 +45,7 @@ from convopt.ir.loads_and_stores import (
     load_strided,
     reallocate,
     retarget,
+    shuffled,
     store_at,
     subscripts_of,
 )
@@ -190,6 +191,8 @@ class _Widener:
                 store_at(self.end, self._vector(access.value), *place)
             else:
                 self.vectors[access.value] = load_at(self.end, *place, self.width)
+        elif access and not access.is_write and (backwards := self._load_backwards(access)):
+            self.vectors[access.value] = backwards
         elif access and (picked := self._load_with_gaps(op, access)):
             self.vectors[access.value] = picked
         elif op.dialect_name() in ("arith", "math") and len(op.results) == 1:
@@ -199,6 +202,13 @@ class _Widener:
             copy.set_indices([self._first_lane(index) for index in op.get_indices()])
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
+
+    def _load_backwards(self, load: LoadOrStore) -> SSAValue | None:
+        if is_vector(load.value) or not (place := self._contiguous(load, -1)):
+            return None
+        view, (*leading, first) = place
+        loaded = load_at(self.end, view, [*leading, first - (self.width - 1)], self.width)
+        return shuffled(self.end, loaded, loaded, range(self.width)[::-1])
 
     def _load_with_gaps(self, op: Operation, access: LoadOrStore) -> SSAValue | None:
         if access.is_write or is_vector(access.value) or access.view in self.own_buffers:

@@ -27,8 +27,8 @@ def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
     The loop need not be innermost, and a width is cut to its length. Each op in the loop runs, in
     turn, for all lanes, so this is legal if no dependence between the lanes leads to an earlier op.
 
-    A sum keeps an accumulator in each lane. Strided, reversed and data-dependent accesses, and
-    conditions or loops that differ between lanes, run lane by lane. A remainder of known length
+    A sum keeps an accumulator in each lane. Strided and data-dependent accesses, reversed stores,
+    and conditions or loops that differ between lanes, run lane by lane. A remainder of known length
     becomes a shorter vector where that is legal, and any other a scalar loop.
 
     A load that moves on by at most `stride` elements reads whole vectors, and picks its lanes from

@@ -114,3 +114,17 @@ func.func @twice(%M: memref<8x8xi32>, %N: memref<8x8xi32>) {
   }
   return
 }
+
+// -----
+
+// A load that runs backwards reads a whole vector, and turns it round.
+// CHECK-LABEL: @backwards(
+// CHECK: affine.vector_load %A[-%i + 12]
+// CHECK-NEXT: vector.shuffle {{.*}}[3, 2, 1, 0]
+func.func @backwards(%A: memref<16xi32>, %B: memref<16xi32>) {
+  affine.for %i = 0 to 8 {
+    %v = affine.load %A[15 - %i] : memref<16xi32>
+    affine.store %v, %B[%i] : memref<16xi32>
+  }
+  return
+}
