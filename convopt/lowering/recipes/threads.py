@@ -7,20 +7,26 @@ from xdsl.ir import Operation
 from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.errors import Error
-from convopt.multiples import round_up
+from convopt.multiples import ceil_div, round_up
 from convopt.schedule import Loop, Schedule
 
 # About three microseconds of vector code; handing out a loop and waiting for it takes about one.
 _MIN_OPS = 40_000
 _EVEN_ENOUGH = 0.87
+_ASSUMED_LENGTH = 128  # Of a loop whose bound is an argument.
+
+
+def _iterations(loop: ForOp) -> int:
+    count = max_trip_count(loop)
+    return ceil_div(_ASSUMED_LENGTH, loop.stride) if count is None else count
 
 
 def _work(op: Operation) -> int:
-    """How many ops run, at most."""
+    """How many ops run, at most, or likely."""
     if not op.regions:
         return 1
     inside = sum(_work(child) for r in op.regions for block in r.blocks for child in block.ops)
-    return inside * (max_trip_count(op) or 0) if isinstance(op, ForOp) else inside + 1
+    return inside * _iterations(op) if isinstance(op, ForOp) else inside + 1
 
 
 def _loops_worth_sharing(parent: Operation) -> list[ForOp]:
@@ -29,7 +35,9 @@ def _loops_worth_sharing(parent: Operation) -> list[ForOp]:
 
 
 def _evenness(loop: ForOp, cores: int) -> float:
-    count = max_trip_count(loop) or 1
+    count = max_trip_count(loop)
+    if not count:
+        return 1 if count is None else 1 / cores
     return count / round_up(count, cores)
 
 
