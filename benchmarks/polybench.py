@@ -62,17 +62,17 @@ def _c_arguments(argument: Any) -> list[Any]:
 def milliseconds(
     model: convopt.Model, peer: Upstream, arguments: Sequence[Any], seconds: float
 ) -> list[float]:
-    """The median of each, in turns on the same arrays, which are reset before every call."""
+    """The median CPU time of each, in turns on the same arrays, which each call finds reset."""
     arrays = [(array, array.copy()) for array in arguments if isinstance(array, np.ndarray)]
     calls, turns = (lambda: model(*arguments), peer.bound_to(arguments)), ([], [])
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end or len(turns[0]) < 5:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end or len(turns[0]) < 5:
         for call, times in zip(calls, turns):
             for array, initial in arrays:
                 array[...] = initial
-            start = time.perf_counter()
+            start = time.thread_time()
             call()
-            times.append(1e3 * (time.perf_counter() - start))
+            times.append(1e3 * (time.thread_time() - start))
     return list(map(median, turns))
 
 
