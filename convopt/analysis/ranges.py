@@ -1,6 +1,6 @@
 """What an index value is in terms of induction variables, and the range that it lies in."""
 
-from math import inf
+from math import inf, lcm
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
@@ -9,7 +9,7 @@ from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
-from convopt.dialects.index import Index, Interval, in_remainders
+from convopt.dialects.index import Division, Index, Interval, in_remainders
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_bits
 from convopt.errors import Error
@@ -152,13 +152,21 @@ def simplified(index: Index) -> Index:
     return resolve(index).simplify(range_of)
 
 
+def _longest_remainder(length: Index) -> float:
+    """The most that `length` can be, where its symbols cancel but for the rounding of quotients."""
+    length = resolve(length)
+    scale = lcm(*(term.divisor for term in length.terms if isinstance(term, Division)))
+    high = interval(in_remainders(length * scale)).high
+    return high if high == inf else high // scale
+
+
 def max_trip_count(loop: affine.ForOp) -> int | None:
     """A constant that the number of iterations never exceeds."""
     if values := constant_range(loop):
         return (values[-1] - values[0]) // loop.stride + 1
     lengths = [upper - lower for upper in loop.upper for lower in loop.lower]
     if (longest := min(interval(length).high for length in lengths)) == inf:
-        longest = min(interval(in_remainders(resolve(length))).high for length in lengths)
+        longest = min(map(_longest_remainder, lengths))
     return None if longest == inf else max(0, ceil_div(int(longest), loop.stride))
 
 

@@ -105,7 +105,10 @@ def tighten_bounds(root: affine.ForOp) -> None:
         def measure(indices: Sequence[Index], at: Operation = loop) -> Sequence[Interval]:
             return exact_intervals(at, indices) or [Interval()] * len(indices)
 
+        given, had_limit = (loop.lower, loop.upper), max_trip_count(loop) is not None
         _prune_bounds(loop, measure)
+        if had_limit and max_trip_count(loop) is None:
+            loop.set_bounds(*given)  # Only the needless bound showed that the last tile is short.
         bounds = loop.get_indices()
         spans = measure(bounds)
         loop.set_indices(

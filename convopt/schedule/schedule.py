@@ -11,6 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
+from convopt.analysis.ranges import has_symbols
 from convopt.dialects.affine import ForOp
 from convopt.dialects.loop_view import print_loops
 from convopt.dialects.names import name_of
@@ -181,13 +182,22 @@ class Schedule:
         return Loop(self._tracker, tails)
 
     def peel_partial_tiles(self, *loops: LoopLike) -> None:
-        """Peel the loops around `loops` until each copy of these has a constant length."""
-        inside = self.loop(*loops)
-        while found := next(_cut_short(inside.ops), None):
+        """Peel the loops around `loops` until each copy of these has a constant length.
+
+        No peeling can do that for the tail of a loop whose length is a symbol, so that is left.
+        """
+        inside, tails = self.loop(*loops), set[str]()
+
+        def outside_tails(copies: Loop) -> list[ForOp]:
+            return [op for op in copies.ops if tails.isdisjoint(map(name_of, enclosing_loops(op)))]
+
+        while found := next(_cut_short(outside_tails(inside)), None):
             outer, inner = found
             copies, bounds = self.loop(inner), len(inner.upper)
-            self._apply(LoopPeel(name_of(outer), inner=copies.name))
-            if any(len(copy.upper) >= bounds for copy in copies.ops):
+            peeled = self._apply(LoopPeel(name_of(outer), inner=copies.name))
+            if peeled and has_symbols(peeled.tail):
+                tails.add(name_of(peeled.tail))
+            if any(len(copy.upper) >= bounds for copy in outside_tails(copies)):
                 raise Error(f"peeling does not give %{copies.name} a constant length", outer)
 
     # Registers and vectors

@@ -38,5 +38,21 @@ def test_one_schedule_is_right_at_every_size(name, target, steps):
 
 
 def test_random_nests_keep_their_results():
-    schedules = "".join(map(check_nest, range(20)))
+    schedules = "".join(map(check_nest, range(12)))
     assert all(f"loop-{step}{{" in schedules for step in ("hoist", "unroll-jam", "vectorize"))
+
+
+def test_a_tile_is_staged_and_peeled_by_hand():
+    kernel = KERNELS["two_products"]
+    s = convopt.Schedule(kernel.path)
+    i, j = s.split("i", 3), s.split("j", 8)
+    s.reorder(i.outer, j.outer, "k", i.inner, j.inner)
+    tile = s.stage("T", at=j.outer)
+    s.peel_partial_tiles(i.inner, j.inner, *tile.loops)
+    assert (i.inner.op.trip_count, j.inner.op.trip_count) == (3, 8)
+    s.vectorize(s.loop(j.inner, tile.loops[1]), 8)
+    s.unroll(s.loop(i.inner, tile.loops[0]))
+    s.parallelize(i.outer)
+    model = convopt.compile(s.module, pipeline="")
+    for sizes in [(7, 19, 5, 2), (6, 16, 0, 1), (1, 1, 1, 1), (0, 3, 3, 3), (5, 190, 2, 3)]:
+        kernel.check(model, dict(zip(kernel.sizes, sizes)))

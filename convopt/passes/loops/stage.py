@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.dialects import memref
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import Access, accesses_in, as_load_or_store, buffers_of, is_bulk
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.footprints import Elements, Extent, footprint, reads_old_contents
 from convopt.analysis.initialization import is_initialized
-from convopt.analysis.nesting import enclosing_loops, is_defined_in
+from convopt.analysis.nesting import ancestors, enclosing_loops, is_defined_in
+from convopt.analysis.ranges import is_affine, is_symbol, resolve
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.constants import number_op
 from convopt.dialects.conv.scalar import combine
 from convopt.dialects.index import Index
 from convopt.dialects.memref import allocate
-from convopt.dialects.names import name_of
+from convopt.dialects.names import function_of, name_of
 from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.views import known_extent
 from convopt.errors import Error
 from convopt.ir.editing import Namer, emit, guard, insert_before, nest
 from convopt.ir.loads_and_stores import element_users, retarget, subscripts_of
@@ -60,8 +64,8 @@ def stage(
     refusal = f"cannot stage %{name} in %{name_of(loop)}"
     if innermost is not None and not 0 <= innermost < len(shape):
         raise Error(f"{refusal}: {buffer.type} has no axis {innermost}", loop)
-    if is_defined_in(buffer, loop) or any(extent < 0 for extent in shape):
-        raise Error(f"{refusal}: it must be defined outside the loop, with a static shape", loop)
+    if is_defined_in(buffer, loop):
+        raise Error(f"{refusal}: it must be defined outside the loop", loop)
     ops = [op for op in element_users(buffer, loop, "stage") if as_load_or_store(op)]
     related = [access for access in accesses_in(loop) if access.buffer in buffers_of(buffer)]
     accesses = [access for access in related if access.view is buffer]
@@ -75,10 +79,18 @@ def stage(
     if partial and (other := _first_besides_additions(accesses)):
         raise Error(f"{refusal} as a partial sum: {other.describe()} does not just add", loop)
     elements = Elements([*enclosing_loops(loop), loop])
-    ends = [[e.origin + e.size, *e.ends, Index(whole)] for e, whole in zip(box, shape)]
     origins = [extent.origin for extent in box]
-    copied = elements.box(loop.terminator, origins, ends)
+    ends = [[extent.origin + extent.size, *extent.ends] for extent in box]
+    # The copies must stay inside the buffer. They do if the loop itself touches the whole box.
     is_plain = buffers_of(buffer) == {buffer}
+    is_inside = is_plain and min(shape, default=0) < 0
+    is_inside = is_inside and elements.covers(
+        accesses, elements.box(loop.terminator, origins, ends)
+    )
+    for axis, whole in enumerate(shape):
+        if whole >= 0 or not is_inside:
+            ends[axis].append(_extent(buffer, axis, loop, refusal))
+    copied = elements.box(loop.terminator, origins, ends)
     copies_in = (
         not is_plain or reads_old_contents(accesses, loop) or not elements.covers(writes, copied)
     )
@@ -109,6 +121,17 @@ def stage(
     simplify(loop)
     tighten_bounds(loop)
     return Staged(tile, copies)
+
+
+def _extent(buffer: SSAValue, axis: int, loop: ForOp, refusal: str) -> Index:
+    """The length of an axis, as a constant or as a symbol that a bound may use."""
+    if (known := known_extent(buffer, axis)) is not None and is_affine(resolve(Index.of(known))):
+        return resolve(Index.of(known))
+    if not is_symbol(buffer) or not isinstance(function := function_of(loop), FuncOp):
+        raise Error(f"{refusal}: its size is not fixed for the whole function", loop)
+    nest = next(op for op in (loop, *ancestors(loop)) if op.parent_op() is function)
+    number = emit(nest, number_op(axis, affine.INDEX))
+    return Index.of(emit(nest, memref.DimOp(buffer, number)))
 
 
 def _first_besides_additions(accesses: Sequence[Access]) -> Access | None:
