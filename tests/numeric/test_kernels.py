@@ -148,9 +148,9 @@ def test_remarks_and_checks_have_the_users_names(compiled, remarks, monkeypatch)
 
 
 def test_a_refusal_names_the_users_line(compiled):
-    growing = "  %b = memref.alloc(%place) : memref<?xf32>\n  memref.store %far, %b[%place]"
-    text = KERNEL.replace("  return\n", f"{growing} : memref<?xf32>\n  return\n", 1)
-    with pytest.raises(convopt.Error, match="<text>:10:3: error: .*static shape"):
+    square = "  %square = vector.broadcast %far : f32 to vector<2x2xf32>"
+    text = KERNEL.replace("  return\n", f"{square}\n  return\n", 1)
+    with pytest.raises(convopt.Error, match="<text>:10:3: error: .*one dimension"):
         convopt.compile(text)
     assert len(compiled) == 1
 
