@@ -6,7 +6,7 @@ from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.links import link_of, links_into, loops_by_axis
-from convopt.analysis.nesting import contains, enclosing_loops, loops_in, users
+from convopt.analysis.nesting import contains, enclosing_loops, is_unrolled, loops_in, users
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.names import name_of, walk
@@ -28,6 +28,7 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
             if not is_vector(transfer.value)
             for loop in enclosing_loops(op)
             if contains(nest, loop) and loop.trip_count != 1 and is_adjacent(transfer, loop)
+            if not is_unrolled(loop)  # A recipe has made it a side of a register tile.
         }
         if found:
             return found
