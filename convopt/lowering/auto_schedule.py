@@ -23,7 +23,11 @@ from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
 from convopt.lowering.recipes.fused_gemms import schedule_fused_gemms
 from convopt.lowering.recipes.gemm import schedule_gemm
 from convopt.lowering.recipes.matcher import plan_for
-from convopt.lowering.recipes.ordinary import has_whole_vectors, is_irregular, schedule_innermost
+from convopt.lowering.recipes.ordinary_matcher import (
+    has_whole_vectors,
+    is_irregular,
+    schedule_innermost,
+)
 from convopt.lowering.recipes.partial_sums import shorten_long_sums
 from convopt.lowering.recipes.product import schedule_product
 from convopt.lowering.recipes.stencil import schedule_stencil
