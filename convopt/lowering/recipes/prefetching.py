@@ -3,7 +3,7 @@
 from math import prod
 
 from convopt.analysis.accesses import loads_and_stores_in
-from convopt.analysis.nesting import enclosing_loops, is_defined_in
+from convopt.analysis.nesting import enclosing_loops, is_defined_in, is_unrolled, loops_in
 from convopt.analysis.ranges import extent_of, resolve
 from convopt.dialects.types import bytes_of, shape_of
 from convopt.dialects.views import strides_of
@@ -52,7 +52,11 @@ def prefetch_planes(s: Schedule, columns: Loop) -> None:
         if any(resolve(index).uses(loop.iv) for index in access.subscripts[-1:])
     )
     large = [s.buffer(view) for view in moving if bytes_of(view) > s.target.l2_bytes]
-    for buffer in large if columns.extent > _PLANE_LEAD else ():
+    if not large or columns.extent <= _PLANE_LEAD:
+        return
+    # Accesses to one cache line can share a prefetch only once they stand side by side.
+    s.unroll(s.loop(*filter(is_unrolled, loops_in(loop)[1:])))
+    for buffer in large:
         s.prefetch(buffer, columns.name, _PLANE_LEAD, locality=2)
 
 
