@@ -14,7 +14,8 @@ from convopt.ir import editing
 from convopt.ir.editing import block_of
 from convopt.lowering.accuracy.plain_sums import layers_needing_plain_sums
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.common import Layer, Stages
+from convopt.lowering.algorithms.common.layer import Layer
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.outlining import outline

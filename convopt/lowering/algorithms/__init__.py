@@ -1,6 +1,6 @@
 """The ways to compute a convolution. Each rewrites `conv.convolution` into a few stage ops."""
 
-from convopt.lowering.algorithms.common import Algorithm
+from convopt.lowering.algorithms.common.algorithm import Algorithm
 from convopt.lowering.algorithms.direct import Direct
 from convopt.lowering.algorithms.im2col import Im2col, PlanarProduct
 from convopt.lowering.algorithms.indirect import Indirect

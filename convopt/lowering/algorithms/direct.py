@@ -14,18 +14,10 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import (
-    Algorithm,
-    Estimate,
-    Layer,
-    Stages,
-    Tuning,
-    estimate,
-    packing,
-    skipping,
-    variables,
-)
-from convopt.lowering.algorithms.common.layer import MAX_PLANES
+from convopt.lowering.algorithms.common import estimate, packing, skipping
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import MAX_PLANES, Layer, variables
+from convopt.lowering.algorithms.common.stages import Stages
 
 
 def _working_layout(layer: Layer) -> Layout:

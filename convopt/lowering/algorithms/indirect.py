@@ -21,17 +21,10 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.lowering.algorithms.common import (
-    Algorithm,
-    Estimate,
-    Layer,
-    Stages,
-    Tuning,
-    Unfit,
-    estimate,
-    packing,
-    variables,
-)
+from convopt.lowering.algorithms.common import estimate, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
+from convopt.lowering.algorithms.common.stages import Stages
 
 _MAX_TABLE_ENTRIES = 1 << 28
 _LOOKUP_CYCLES = 2.5  # Load an entry, clamp it, scale it, and choose between two rows.

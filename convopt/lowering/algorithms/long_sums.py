@@ -23,7 +23,9 @@ from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import is_float
 from convopt.lowering import cost
 from convopt.lowering.accuracy.rounding import LONGEST_PRODUCT_SUM
-from convopt.lowering.algorithms.common import Algorithm, Estimate, Layer, Stages, Tuning, variables
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, variables
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.multiples import ceil_div, round_up
 
 

@@ -20,16 +20,10 @@ from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, is_float, shape_of
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import (
-    Algorithm,
-    Estimate,
-    Layer,
-    Stages,
-    Tuning,
-    estimate,
-    skipping,
-    variables,
-)
+from convopt.lowering.algorithms.common import estimate, skipping
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, variables
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.multiples import ceil_div, round_up
 
 

@@ -18,16 +18,10 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import (
-    Algorithm,
-    Estimate,
-    Layer,
-    Stages,
-    Tuning,
-    estimate,
-    packing,
-    variables,
-)
+from convopt.lowering.algorithms.common import estimate, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, variables
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.multiples import ceil_div
 
 _LONGEST_SIDES = (8, 16, 32, 64)

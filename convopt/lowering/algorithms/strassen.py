@@ -21,18 +21,10 @@ from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_of
-from convopt.lowering.algorithms.common import (
-    Algorithm,
-    Estimate,
-    Layer,
-    Stages,
-    Tuning,
-    Unfit,
-    estimate,
-    half_precision,
-    packing,
-    variables,
-)
+from convopt.lowering.algorithms.common import estimate, half_precision, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.relayout import converted
 from convopt.multiples import ceil_div
 

@@ -24,20 +24,11 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
 from convopt.lowering.accuracy.rounding import equal_terms_within, random_error
-from convopt.lowering.algorithms.common import (
-    Algorithm,
-    Estimate,
-    Layer,
-    Stages,
-    Tuning,
-    Unfit,
-    estimate,
-    half_precision,
-    packing,
-    variables,
-)
+from convopt.lowering.algorithms.common import estimate, half_precision, packing
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
 from convopt.lowering.algorithms.common.corrections import trailing_zeros
 from convopt.lowering.algorithms.common.factors import Factors, for_dot_products
+from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
 from convopt.lowering.algorithms.common.phases import (
     emit_phases,
     has_phases,
@@ -45,6 +36,7 @@ from convopt.lowering.algorithms.common.phases import (
     with_phases,
 )
 from convopt.lowering.algorithms.common.segments import in_segments, segment_lengths
+from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.algorithms.toom_cook import (
     MAX_INTEGER_PRODUCTS,
     MAX_PRODUCTS,

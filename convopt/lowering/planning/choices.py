@@ -10,8 +10,9 @@ from typing import Any
 from convopt.dialects.conv.plans import Plan
 from convopt.lowering import cost
 from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
-from convopt.lowering.algorithms.common import Algorithm, Layer, Tuning, Unfit
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Tuning
 from convopt.lowering.algorithms.common.half_precision import may_round
+from convopt.lowering.algorithms.common.layer import Layer, Unfit
 
 Knobs = Mapping[str, Any]
 """A choice as JSON data."""

@@ -10,8 +10,9 @@ from math import prod
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.types import bytes_of
 from convopt.lowering import cost
-from convopt.lowering.algorithms.common import Layer, Tuning
+from convopt.lowering.algorithms.common.algorithm import Tuning
 from convopt.lowering.algorithms.common.estimate import scaled
+from convopt.lowering.algorithms.common.layer import Layer
 from convopt.lowering.algorithms.direct import Direct
 from convopt.lowering.planning.choices import Choice
 from convopt.multiples import ceil_div

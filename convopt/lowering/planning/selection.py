@@ -12,7 +12,8 @@ from convopt.dialects.conv import ConvolutionOp, KernelOp
 from convopt.dialects.names import fresh_name, walk
 from convopt.errors import Error, remark
 from convopt.lowering.algorithms import ALGORITHMS
-from convopt.lowering.algorithms.common import Layer, Tuning
+from convopt.lowering.algorithms.common.algorithm import Tuning
+from convopt.lowering.algorithms.common.layer import Layer
 from convopt.lowering.planning.choices import (
     Choice,
     Knobs,
