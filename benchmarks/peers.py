@@ -18,6 +18,8 @@ Engine = Callable[[Any], Any]
 
 def load_convopt(path: Path, threads: int) -> Engine:
     model = convopt.compile(path, threads=threads)
+    if borrowed := [layer.name for layer in model.layers if layer.algorithm == "onnxruntime"]:
+        raise ValueError(f"{path.stem}: onnxruntime would run these pieces for us: {borrowed}")
     return model if len(model.outputs) == 1 else lambda image: model(image)[-1]
 
 

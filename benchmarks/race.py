@@ -100,6 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", nargs="?", default="headline", choices=SUITES)
     parser.add_argument("--only", nargs="+", default=[""], help="models whose names have these")
+    parser.add_argument("--seed", type=int, help="of the random suites, layers and timm")
     parser.add_argument("--peers", nargs="+", choices=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
@@ -107,14 +108,16 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="also write the times to this file")
     options = parser.parse_args()
     is_int8 = options.suite == "int8"
-    # ncnn does not read ONNX's quantised ops.
-    peers = options.peers or [name for name in PEERS if not (is_int8 and name == "ncnn")]
+    # ncnn does not read ONNX's quantised ops, nor many that recent networks have.
+    with_ncnn = options.suite not in ("int8", "today", "timm")
+    peers = options.peers or [name for name in PEERS if with_ncnn or name != "ncnn"]
+    seed = {} if options.seed is None else {"seed": options.seed}
     columns, rows = ["convopt", *peers, *["convopt f32"] * is_int8], []
     titles = ["model", "threads", *(f"{name}, ms" for name in columns), "lead"]
     titles += [f"{name}, error" for name in columns[:-1] if is_int8]
     print("|", " | ".join(titles), "|")
     print("|---" * len(titles) + "|")
-    for name, build in SUITES[options.suite]().items():
+    for name, build in SUITES[options.suite](**seed).items():
         for threads in options.threads if any(part in name for part in options.only) else ():
             image = random_input(path := model_file(name, build))
             if is_int8:

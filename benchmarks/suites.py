@@ -90,4 +90,29 @@ def layers(seed: int = 17) -> Suite:
     return suite
 
 
-SUITES = {"headline": headline, "int8": int8, "others": others, "layers": layers}
+def today() -> Suite:
+    """Ten recent networks for images and sound. They need PyTorch, unlike the suites above."""
+    from recent_networks import deeplab_v3, timm_network, wav2vec2_front_end, whisper_encoder, yolo
+
+    return {
+        "convnext_atto": partial(timm_network, "convnext_atto"),
+        "fastvit_t8": partial(timm_network, "fastvit_t8"),
+        "whisper_tiny_encoder": whisper_encoder,
+        "wav2vec2_front_end": wav2vec2_front_end,
+        "deeplabv3_mobilenetv3": deeplab_v3,
+        "resnext26ts": partial(timm_network, "resnext26ts"),
+        "mobilenetv4_conv_small": partial(timm_network, "mobilenetv4_conv_small"),
+        "efficientnet_b0": partial(timm_network, "efficientnet_b0"),
+        "mobilevit_xxs": partial(timm_network, "mobilevit_xxs"),
+        "yolo11n": yolo,
+    }
+
+
+def timm(seed: int = 0) -> Suite:
+    """Ten random networks of timm, of different families."""
+    from recent_networks import timm_draw, timm_network
+
+    return {name: partial(timm_network, name) for name in timm_draw(seed, 10)}
+
+
+SUITES = {suite.__name__: suite for suite in (headline, int8, others, layers, today, timm)}
