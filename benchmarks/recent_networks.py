@@ -68,7 +68,7 @@ def _is_small(name: str) -> bool:
 
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         try:
-            network = timm.create_model(name).eval()
+            network = timm.create_model(name).eval().requires_grad_(False)
             if sum(parameter.numel() for parameter in network.parameters()) > MOST_PARAMETERS:
                 return False
             network(torch.empty(_timm_shape(name)))
