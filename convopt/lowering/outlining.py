@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
+from convopt.analysis.calls import CONVOLUTIONS
 from convopt.dialects.conv import KernelOp, YieldOp
 from convopt.ir.editing import erase, insert_before
+from convopt.lowering.labels import convolutions_in
 
 
 def outline(ops: Sequence[Operation], name: str, *description: Any) -> KernelOp:
@@ -17,6 +20,7 @@ def outline(ops: Sequence[Operation], name: str, *description: Any) -> KernelOp:
     last, body = ops[-1], Block([end := YieldOp()])
     following = last.next_op
     assert following is not None
+    convolutions = [phrase for op in ops for phrase in convolutions_in(op)]
     yielded: Sequence[SSAValue] = ()
     for op in ops:
         yielded = _dissolve(op, end) if isinstance(op, KernelOp) else op.results
@@ -28,6 +32,8 @@ def outline(ops: Sequence[Operation], name: str, *description: Any) -> KernelOp:
     inputs = [value for value in used if getattr(value.owner, "parent", None) is not body]
     insert_before(following, kernel := KernelOp.get(name, inputs, body, *description))
     kernel.location = last.location
+    if convolutions:
+        kernel.attributes[CONVOLUTIONS] = StringAttr("; ".join(convolutions))
     for result, value, outside in zip(kernel.results, yielded, uses):
         result.name_hint = value.name_hint
         for use in outside:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
+from convopt.analysis.calls import CONVOLUTIONS
 from convopt.dialects.conv import ConvolutionOp, StageOp
 from convopt.dialects.types import is_float
 from convopt.errors import Error
@@ -18,6 +19,7 @@ from convopt.lowering.algorithms.common.layer import Layer
 from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
+from convopt.lowering.labels import describe_convolution
 from convopt.lowering.outlining import outline
 from convopt.lowering.planning.choices import Choice, Knobs
 from convopt.lowering.planning.records import recorded_choices
@@ -68,7 +70,8 @@ class ConvSelectAlgorithm(ModulePass):
             fold_constants(block)
         for name, layer, choice, stages in parts:
             remaining = [stage for stage in stages if stage.parent is not None]
-            outline(remaining, name, choice.algorithm, layer.geometry.flops, [choice.plan])
+            kernel = outline(remaining, name, choice.algorithm, layer.geometry.flops, [choice.plan])
+            kernel.attributes[CONVOLUTIONS] = StringAttr(describe_convolution(layer.geometry))
 
     def records(self) -> Mapping[str, Knobs]:
         return recorded_choices(choose_threads(self.threads)) if self.tuned else {}

@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.accesses import allocation_of
-from convopt.analysis.calls import FLOPS, LAYER, callee_of, functions_of
+from convopt.analysis.calls import callee_of, functions_of
 from convopt.dialects.constants import constant_elements
 from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp
 from convopt.dialects.memref import CopyOp, GlobalOp, allocate
@@ -23,6 +23,7 @@ from convopt.ir.editing import emit, insert_before, replace
 from convopt.lowering.fuse_kernels import ConvFuseKernels
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.kernels import function_of, structure_of
+from convopt.lowering.labels import call_attributes
 from convopt.lowering.placement import Placement
 from convopt.lowering.select import ConvSelectAlgorithm
 
@@ -95,7 +96,7 @@ class _Converter:
             self._functions[key] = function_of(kernel, self._symbol(kernel.layer.data), types)
             insert_before(caller, self._functions[key])
         call = func.CallOp(self._functions[key].sym_name.data, arguments, [])
-        call.attributes |= {LAYER: kernel.layer} | ({FLOPS: kernel.flops} if kernel.flops else {})
+        call.attributes |= call_attributes(kernel)
         insert_before(kernel, call)
         replace(kernel, outputs)
 

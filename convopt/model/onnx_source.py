@@ -74,6 +74,10 @@ class OnnxSource(Source):
             check_supported(self._proto(), self._constants)  # Now, not at the first call.
         return unknown
 
+    def open_axes(self, name: str, shapes: Shapes) -> list[int]:
+        symbols, sizes = self._symbols(shapes), enumerate(self._ports[name].shape or ())
+        return [axis for axis, n in sizes if not isinstance(n, int) and n not in symbols]
+
     def example_port(self, name: str, shapes: Shapes) -> Port:
         port = self._ports[self.require_input(name)]
         if (shape := shapes.get(name, port.shape)) is None:

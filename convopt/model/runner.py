@@ -14,7 +14,9 @@ from xdsl.ir import Operation
 
 from convopt.analysis.calls import (
     ALGORITHM,
+    CONTENTS,
     FLOPS,
+    KIND,
     LAYER,
     SCHEDULE,
     callee_of,
@@ -51,7 +53,11 @@ class Layer:
     schedule: str
     """The pass pipeline that leads from the kernel's plain loops to the code that runs."""
     flops: int = 0
-    """The operations of the direct convolution; 0 where they are not counted."""
+    """The operations of its convolutions and matrix products, as the direct algorithm does them."""
+    kind: str = "loops"
+    """Its main work, such as `3x3 convolution`, `reduction` or `copy`."""
+    contents: str = ""
+    """All that it does, with the sizes."""
 
 
 def _text(op: Operation, key: str, default: str) -> str:
@@ -65,6 +71,8 @@ def _layer(function: FuncOp, use: Operation) -> Layer:
         _text(function, ALGORITHM, "loops"),
         _text(function, SCHEDULE, ""),
         flops.value.data if isinstance(flops, IntegerAttr) else 0,
+        _text(use, KIND, "loops"),
+        _text(use, CONTENTS, ""),
     )
 
 

@@ -67,6 +67,10 @@ class Source(ABC):
         """The inputs that have a symbolic dimension that `shapes` does not fix."""
         return []
 
+    @abstractmethod
+    def open_axes(self, name: str, shapes: Shapes) -> list[int]:
+        """The symbolic dimensions that are left in one of the `unknown_shapes`."""
+
     def require_input(self, name: str) -> str:
         if name not in self.names:
             raise Error(f"'{name}' is no input; the inputs are {', '.join(self.names) or 'none'}")
@@ -88,6 +92,10 @@ class MlirSource(Source):
 
     def unknown_shapes(self, shapes: Shapes) -> list[str]:
         return [name for name in open_arguments(entry_function(self._module)) if name not in shapes]
+
+    def open_axes(self, name: str, shapes: Shapes) -> list[int]:
+        argument = open_arguments(entry_function(self._module))[name]
+        return [axis for axis, size in enumerate(shape_of(argument)) if size < 0]
 
     def example_port(self, name: str, shapes: Shapes) -> Port:
         port = _example_ports(entry_function(self._module), shapes)[self.require_input(name)]

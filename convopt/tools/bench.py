@@ -7,10 +7,10 @@ from statistics import median
 
 import numpy as np
 
-from convopt.model.runner import NativeRunner
+from convopt.model.runner import Layer, NativeRunner
 from convopt.model.signature import Array
 from convopt.runtime.native.peak import PeakProbe
-from convopt.tools.shell import printable
+from convopt.tools.tables import by_kind, print_inputs, print_table
 
 _MIN_ROUNDS = 5
 _TURN_SECONDS = 0.01
@@ -24,6 +24,9 @@ class Timing:
     gflops: float
     """Per second, counting the operations of the direct convolution."""
     share_of_peak: float
+    kind: str
+    contents: str
+    kernels: int
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Report:
     """Of one core, times the threads."""
     total: Timing
     layers: list[Timing]
+    """In the order in which they run."""
+    kinds: list[Timing]
+    inputs: dict[str, tuple[int, ...]]
 
 
 def _one_turn(runner: NativeRunner, inputs: Sequence[Array]) -> float:
@@ -57,27 +63,53 @@ def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0)
         parts.append(runner.executable.time_calls([*inputs, *runner.new_outputs()]))
     peak = median(peaks) * runner.executable.threads
 
-    def timing(name: str, algorithm: str, flops: int, seconds: float) -> Timing:
-        rate = flops / max(seconds, 1e-9)
-        return Timing(name, algorithm, seconds * 1e3, rate / 1e9, rate / peak)
+    def timing(layer: Layer, seconds: float, kernels: int = 1) -> Timing:
+        rate = layer.flops / max(seconds, 1e-9)
+        numbers = seconds * 1e3, rate / 1e9, rate / peak
+        return Timing(layer.name, layer.algorithm, *numbers, layer.kind, layer.contents, kernels)
 
-    total = timing("total", "", sum(layer.flops for layer in layers), median(totals))
+    def summed(name: str, group: Sequence[Layer], seconds: float) -> Timing:
+        whole = Layer(name, "", "", sum(layer.flops for layer in group), name)
+        return timing(whole, seconds, len(group))
+
     times = np.median(parts, axis=0).tolist() or [median(totals)]
-    each = [timing(layer.name, layer.algorithm, layer.flops, t) for layer, t in zip(layers, times)]
-    return Report(runner.executable.threads, peak / 1e9, total, each)
+    kinds = [
+        summed(kind, group, sum(t for layer, t in zip(layers, times) if layer.kind == kind))
+        for kind, group in by_kind(layers).items()
+    ]
+    ports = runner.interface.signature.inputs
+    return Report(
+        runner.executable.threads,
+        peak / 1e9,
+        summed("total", layers, median(totals)),
+        list(map(timing, layers, times)),
+        _slowest_first(kinds),
+        {port.name: np.shape(array) for port, array in zip(ports, inputs)},
+    )
 
 
-def print_report(report: Report) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def _slowest_first(timings: Sequence[Timing]) -> list[Timing]:
+    return sorted(timings, key=lambda timing: -timing.milliseconds)
 
-    table = Table("layer", "algorithm", box=None, pad_edge=False)
-    for heading in ("ms", "GFLOP/s", "of peak"):
-        table.add_column(heading, justify="right")
-    for row in (*report.layers, report.total):
+
+def print_report(report: Report, in_order: bool = False) -> None:
+    # The kernels are timed in a run of their own, so their sum is not exactly the total.
+    whole = max(sum(layer.milliseconds for layer in report.layers), 1e-9)
+
+    def numbers(row: Timing) -> list[str]:
+        share = "" if row is report.total else f"{row.milliseconds / whole:.1%}"
         rates = (f"{row.gflops:.1f}", f"{row.share_of_peak:.0%}") if row.gflops else ("", "")
-        names = (Text(printable(name)) for name in (row.name, row.algorithm))
-        table.add_row(*names, f"{row.milliseconds:.3f}", *rates)
-    Console(width=200).print(table)
+        return [f"{row.milliseconds:.3f}", share, *rates]
+
+    print_inputs(report.inputs)
     print(f"threads: {report.threads}; FMA peak: {report.peak_gflops:.1f} GFLOP/s")
+    headings = ">ms", ">of time", ">GFLOP/s", ">of peak"
+    print_table(
+        ["kind", ">kernels", *headings],
+        [[row.name, str(row.kernels), *numbers(row)] for row in (*report.kinds, report.total)],
+    )
+    layers = report.layers if in_order else _slowest_first(report.layers)
+    print_table(
+        [*headings, "layer", "algorithm", "contents"],
+        [[*numbers(row), row.name, row.algorithm, row.contents] for row in layers],
+    )

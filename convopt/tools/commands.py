@@ -27,6 +27,8 @@ from convopt.tools.ir_output import weights_writer_for, write_ir
 from convopt.tools.shell import ended_by_interrupt, printable
 from convopt.tools.stats import describe_stats
 
+_ABOUT_SPEED = ("bench", "explain", "tune")
+
 
 @dataclass(frozen=True)
 class _Job:
@@ -51,6 +53,19 @@ def _fixed_shapes(source: Source, shapes: Shapes) -> Shapes:
         example = "x".join(map(str, source.example_port(name, shapes).shape))
         raise Error(f"'{name}' has symbolic dimensions; fix them, as in --shape {name}={example}")
     return shapes
+
+
+def _require_lengths(source: Source, shapes: Shapes) -> None:
+    """A batch may be taken as 1, but the speed on a 1x1 image would say nothing."""
+    has_batch = any(len(source.example_port(name, shapes).shape) > 1 for name in source.names)
+    for name in source.unknown_shapes(shapes):
+        if axes := [axis for axis in source.open_axes(name, shapes) if axis or not has_batch]:
+            shape = enumerate(source.example_port(name, shapes).shape)
+            example = "x".join("224" if axis in axes else str(size) for axis, size in shape)
+            raise Error(
+                f"the speed depends on the size of '{name}', which the model leaves open; "
+                f"give it, as in --shape {name}={example}"
+            )
 
 
 def _passes(options: Namespace) -> list[ModulePass]:
@@ -91,6 +106,8 @@ def _prepare(options: Namespace) -> _Job:
     shapes |= {
         name: np.shape(given[name]) for name in source.unknown_shapes(shapes) if name in given
     }
+    if options.command in _ABOUT_SPEED:
+        _require_lengths(source, shapes)
     generator, arrays = np.random.default_rng(options.seed), {}
     for name in source.names:
         port = source.example_port(name, shapes)
@@ -144,7 +161,7 @@ def bench(options: Namespace) -> None:
     if options.json:
         print(json.dumps(asdict(report), indent=2))
     else:
-        benching.print_report(report)
+        benching.print_report(report, options.in_order)
 
 
 @collecting_rarely()
@@ -155,7 +172,7 @@ def explain(options: Namespace) -> None:
     job = _prepare(options)
     explanation = trace(job.module, job.builder.pinned_passes())
     if options.html is None:
-        return print_explanation(explanation)
+        return print_explanation(explanation, options.schedules)
     from convopt.tools.explain.page import write_page  # jinja2 and matplotlib are slow to import.
     from convopt.tools.explain.roofline import measure_roofline
 

@@ -99,9 +99,11 @@ def test_the_terminal_gets_reasons_a_pipeline_and_no_control_characters(tmp_path
     onnx.save(model, path := tmp_path / "model.onnx")
     assert main(["explain", str(path), "--algorithm", "im2col"]) == 0
     text = capsys.readouterr().out
-    assert text.startswith(f"1. {HOSTILE}\\x1b[2J\\n: 1x1 convolution, 4 to 4 channels")
+    assert text.startswith("inputs: x=1x4x3x3\nkernels: 1,") and "loop-" not in text
+    assert f"\n1. {HOSTILE}\\x1b[2J\\n: 1x1 convolution, 4 to 4 channels" in text
     assert "does not fit: it needs an axis" in text and "(it was asked for)" in text
-    assert parse_pipeline(text.partition("  schedule")[2].partition("\n\n")[0])
+    assert main(["explain", str(path), "--schedules"]) == 0
+    assert parse_pipeline(capsys.readouterr().out.partition("  schedule")[2])
 
 
 class Page(HTMLParser):

@@ -85,6 +85,29 @@ def test_bench(command):
     assert [layer["name"] for layer in report["layers"]] == ["conv0"]
 
 
+@pytest.mark.parametrize("name", ["bench", "explain", "tune"])
+def test_a_height_is_not_guessed_where_speed_counts(command, name):
+    code, _, err = command(f"{name} model.onnx")
+    assert code == 1 and "--shape x=1x3x224x5" in err
+
+
+def test_bench_tells_where_the_time_goes(command):
+    body = "s = MatMul(x, w)  e = Erf(x)  m = ReduceMax(x)"
+    signature = "(float[n, 6, 5] x, float[5, 6] w) => (float[] s, float[] e, float[] m)"
+    onnx.save(model_of(signature, body), "mixed.onnx")
+    report = json.loads(command("bench mixed.onnx --seconds 0 --json")[1])
+    assert report["inputs"] == {"x": [1, 6, 5], "w": [5, 6]}
+    product, erf, most = (next(k for k in report["layers"] if k["name"] == n) for n in "sem")
+    assert product["gflops"] * product["milliseconds"] * 1e6 == pytest.approx(2 * 6 * 6 * 5)
+    assert (product["kind"], erf["kind"]) == ("matrix product", "elementwise")
+    assert (erf["contents"], most["kind"]) == ("erf -> 1x6x5", "reduction")
+    by_kind, each = ([row["milliseconds"] for row in report[key]] for key in ("kinds", "layers"))
+    assert sum(by_kind) == pytest.approx(sum(each))
+    header, _, kernels = command("bench mixed.onnx --seconds 0")[1].split("\n\n")
+    times = [float(line.split()[0]) for line in kernels.splitlines()[1:]]
+    assert header.startswith("inputs: x=1x6x5") and times == sorted(times, reverse=True)
+
+
 def test_import_needs_every_size(command):
     code, _, err = command("import model.onnx -o model.mlir")
     assert code == 1 and "--shape x=1x3x1x5" in err and not Path("model.mlir").exists()

@@ -83,7 +83,8 @@ class KernelOp(IRDLOperation):
 
     The name, `algorithm` and `flops` are what `model.layers` shows. `plan` lists one
     [plan](architecture.md#plans) for each contraction, or none; `auto-schedule` then makes its own.
-    A plan changes the speed and never the meaning.
+    A plan changes the speed and never the meaning. The attribute `conv.computes` describes the
+    convolutions that the stages came from, for `convopt bench`.
     """
 
     name = "conv.kernel"

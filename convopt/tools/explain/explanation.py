@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from convopt.model.signature import Port
 from convopt.tools.explain.fusion import Fused
 
 
@@ -46,6 +48,8 @@ class KernelFacts:
 
     name: str
     algorithm: str = ""
+    kind: str = ""
+    contents: str = ""
     shape: tuple[int, ...] = ()
     """Of the result, as it is stored."""
     fused: list[Fused] = field(default_factory=list)
@@ -82,6 +86,7 @@ class ArenaBuffer:
 
 @dataclass(frozen=True)
 class Explanation:
+    inputs: Sequence[Port]
     outputs: dict[str, list[Source]]
     kernels: list[KernelFacts]
     functions: dict[str, FunctionFacts]

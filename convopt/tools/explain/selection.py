@@ -1,7 +1,7 @@
 """Why a convolution got its algorithm."""
 
-from convopt.dialects.conv.geometry import Geometry
 from convopt.lowering.algorithms import ALGORITHMS
+from convopt.lowering.labels import describe_convolution
 from convopt.lowering.planning.choices import choices
 from convopt.lowering.planning.selection import Decision
 from convopt.tools.explain.explanation import Option, Selection
@@ -25,21 +25,5 @@ def explain_decision(decision: Decision, wanted: str) -> Selection:
         reason = "it was asked for"
     else:
         reason = "the lowest estimate" + (f"; {wanted} does not fit" if wanted != "auto" else "")
-    convolution = "; then ".join(_describe(layer.geometry) for layer in decision.layers)
+    convolution = "; then ".join(describe_convolution(layer.geometry) for layer in decision.layers)
     return Selection(convolution, options, str(decision.choice), reason, bool(decision.recorded))
-
-
-def _describe(geometry: Geometry) -> str:
-    def along(name: str) -> str:
-        return "x".join(str(getattr(axis, name)) for axis in geometry.axes)
-
-    parts = [
-        f"{along('kernel')} convolution",
-        f"{geometry.channels} to {geometry.filters} channels",
-        f"{along('size')} to {along('output')}",
-    ]
-    for name in ("stride", "dilation"):
-        if any(getattr(axis, name) > 1 for axis in geometry.axes):
-            parts.append(f"{name} {along(name)}")
-    counts = {"groups": geometry.groups, "batch": geometry.batch}
-    return ", ".join([*parts, *(f"{name} {n}" for name, n in counts.items() if n > 1)])

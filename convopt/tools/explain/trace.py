@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from math import prod
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp, NameLoc
@@ -13,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import entry_function, functions_of
 from convopt.dialects.constants import constant_number
-from convopt.dialects.conv import ConcatOp, ContractOp, KernelOp
+from convopt.dialects.conv import ConcatOp, KernelOp
 from convopt.dialects.loop_view import print_loops
 from convopt.dialects.types import bytes_of, is_memref, shape_of
 from convopt.errors import ignoring_remarks
@@ -100,8 +99,6 @@ class _Notes:
                 sources=sources(kernel.operands),
             )
             makers |= dict.fromkeys(kernel.results, facts)
-            if isinstance(kernel.main, ContractOp) and not selection:
-                facts.flops = 2 * prod(kernel.main.loops.values())
             self._kernels[name, kernel.location].append(facts)
         assert block.last_op is not None
         for port, value in zip(self._signature.outputs, block.last_op.operands):
@@ -117,13 +114,15 @@ class _Notes:
             kernels.append(facts := noted.pop(0) if noted else KernelFacts(layer.name))
             body = bodies[use.callee.string_value()] if isinstance(use, CallOp) else entry
             facts.algorithm, facts.function = layer.algorithm, body.sym_name.data
-            facts.flops = layer.flops or facts.flops
+            facts.kind, facts.contents, facts.flops = layer.kind, layer.contents, layer.flops
             facts.operand_bytes = sum(map(bytes_of, filter(is_memref, body.args)))
             if facts.function not in functions:
                 steps = re.findall(r"[\w-]+(?:\{[^}]*\})?", layer.schedule)
                 loops = plain_loops.get(facts.function, ""), print_loops(body)
                 functions[facts.function] = FunctionFacts(len(kernels), steps, *loops)
-        return Explanation(self._outputs, kernels, functions, _arena_buffers(calls))
+        return Explanation(
+            self._signature.inputs, self._outputs, kernels, functions, _arena_buffers(calls)
+        )
 
 
 def _arena_buffers(calls: Sequence[CallOp]) -> list[ArenaBuffer]:

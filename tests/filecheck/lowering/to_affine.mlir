@@ -11,7 +11,7 @@
 // CHECK: affine.store %{{.*}}, %out[%o, %k]
 // CHECK: func.func @window(%x: memref<4xf32>) -> memref<4x3xf32>
 // CHECK-NEXT: %padded = memref.alloc()
-// CHECK-NEXT: call @padded(%x, %padded) {conv.layer = "padded"}
+// CHECK-NEXT: call @padded(%x, %padded) {conv.layer = "padded", conv.kind = "copy", conv.contents = "pad ->
 // CHECK-NEXT: return %padded
 func.func @window(%x: tensor<4xf32>) -> tensor<4x3xf32> {
   %padded = conv.window %x[o + k - 1] over (o = 4, k = 3) fill (1.0 : f32) : tensor<4xf32> -> tensor<4x3xf32>
@@ -76,8 +76,8 @@ func.func @elementwise(%x: tensor<4xf32>) -> tensor<6xf32> {
 // CHECK-NEXT: affine.load %x[%o * 2 + %k]
 // CHECK: arith.maximumf
 // CHECK-NOT: func.func private
-// CHECK: call @first(%x, %first) {conv.layer = "first"}
-// CHECK: call @first(%y, %second) {conv.layer = "second"}
+// CHECK: call @first(%x, %first) {conv.layer = "first",
+// CHECK: call @first(%y, %second) {conv.layer = "second",
 func.func @identical_kernels(%x: tensor<8xf32>, %y: tensor<8xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
   %first = conv.reduce %x[o * 2 + k] over (o = 4, k = 2) kind max : tensor<8xf32> -> tensor<4xf32>
   %second = conv.reduce %y[o * 2 + k] over (o = 4, k = 2) kind max : tensor<8xf32> -> tensor<4xf32>
