@@ -6,7 +6,7 @@ Stored pickles name the classes of this module by its path, so they must stay he
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -85,6 +85,16 @@ class OnnxSource(Source):
         symbols = self._symbols(shapes)
         sizes = (n if isinstance(n, int) else symbols.get(n, 1) for n in shape)
         return Port(name, tuple(sizes), port.dtype)
+
+    def ending_at(self, outputs: Sequence[str] | None) -> Source:
+        if outputs is None:
+            return self
+        from convopt.frontend.onnx.outputs import with_outputs
+
+        is_list = isinstance(outputs, list | tuple) and all(isinstance(n, str) for n in outputs)
+        if not is_list or not outputs:
+            raise Error(f"outputs must be a list of one or more names, not {outputs!r}")
+        return OnnxSource(with_outputs(self._proto(), outputs))
 
     def bind(self, constants: Mapping[str, Any]) -> None:
         if constants:

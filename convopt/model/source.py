@@ -71,6 +71,12 @@ class Source(ABC):
     def open_axes(self, name: str, shapes: Shapes) -> list[int]:
         """The symbolic dimensions that are left in one of the `unknown_shapes`."""
 
+    def ending_at(self, outputs: Sequence[str] | None) -> "Source":
+        """With these values as its results, or with its own for None."""
+        if outputs is not None:
+            raise Error("outputs can be chosen only for an ONNX model; edit the function's return")
+        return self
+
     def require_input(self, name: str) -> str:
         if name not in self.names:
             raise Error(f"'{name}' is no input; the inputs are {', '.join(self.names) or 'none'}")

@@ -23,6 +23,13 @@ def _add_source_options(parser: ArgumentParser) -> None:
         metavar="[NAME=]1x3x224x224",
         help="the shape of an input that has symbolic dimensions",
     )
+    parser.add_argument(
+        "--outputs",
+        action="extend",
+        nargs="+",
+        metavar="NAME",
+        help="end an ONNX model at these values, in place of its own outputs",
+    )
 
 
 def _add_compiling_options(parser: ArgumentParser) -> None:

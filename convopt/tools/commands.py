@@ -37,6 +37,10 @@ class _Job:
     inputs: list[Array]
 
 
+def _open(options: Namespace) -> Source:
+    return open_source(Path(options.file)).ending_at(options.outputs)
+
+
 def _shapes(options: Namespace, source: Source) -> dict[str, tuple[int, ...]]:
     shapes: dict[str, tuple[int, ...]] = {}
     for text in options.shape:
@@ -99,7 +103,7 @@ def _prepare(options: Namespace) -> _Job:
     builder = Builder(
         passes, options.backend, options.threads, not options.no_cache, options.target
     )
-    source = open_source(Path(options.file))
+    source = _open(options)
     valued = [c for c in options.constant if split_name(c, source.names)[1] is not None]
     given = read_inputs([*options.input, *valued], source.names)
     shapes = _shapes(options, source)
@@ -200,7 +204,7 @@ def tune(options: Namespace) -> None:
 
 @collecting_rarely()
 def import_(options: Namespace) -> None:
-    source = open_source(Path(options.file))
+    source = _open(options)
     shapes = _fixed_shapes(source, _shapes(options, source))
     weights = weights_writer_for(options.output)
     write_ir(options.output, print_ir(source.module(shapes), weights=weights), weights)
@@ -213,10 +217,10 @@ def export(options: Namespace) -> None:
     builder = Builder(
         _passes(options), "native", options.threads, not options.no_cache, options.target
     )
-    source = open_source(file := Path(options.file))
+    source = _open(options)
     for constant in options.constant:
         if split_name(constant, source.names)[1] is None:
             raise Error(f"an exported constant needs its values: --constant {constant}=X.npy")
     source.bind(read_inputs(options.constant, source.names))
     module = source.module(_fixed_shapes(source, _shapes(options, source)))
-    export_model(module, builder, Path(options.output), options.name, file.stem)
+    export_model(module, builder, Path(options.output), options.name, Path(options.file).stem)

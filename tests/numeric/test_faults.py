@@ -18,8 +18,7 @@ from onnx_models import model_of, normal
 import convopt
 from convopt.frontend.onnx import import_onnx
 from convopt.lowering.planning.records import Machine, read_records
-from convopt.model import lowering
-from convopt.model import model as models
+from convopt.model import lowering, variants
 from convopt.model.onnx_source import OnnxSource
 from convopt.model.shelf import Shelf
 from convopt.runtime.native.codegen import to_object
@@ -71,7 +70,7 @@ def loaded():
 
 @pytest.fixture
 def always_shelved(monkeypatch):
-    monkeypatch.setattr(models, "_MANY_WEIGHT_BYTES", 0)
+    monkeypatch.setattr(variants, "_MANY_WEIGHT_BYTES", 0)
 
 
 def test_a_process_killed_while_it_writes_the_cache(cache_folder):

@@ -125,3 +125,49 @@ def test_the_copies_around_a_product_have_names_of_their_own():
     source = model_of("(float[2, 8] x) => (float[] fc)", "fc = Gemm(x, w)", w=normal(8, 4))
     layers = convopt.compile(source, backend="numpy").layers
     assert [layer.name for layer in layers] == ["fc_input", "fc", "fc_output"]
+
+
+HEADS = model_of(
+    "(float[1,3,4,5] x, float[1] limit) => (float[] y)",
+    "c = Conv(x, w) [head] r = Relu(c) t = my.Op(r, limit) y = Neg(t)",
+    w=normal(2, 3, 1, 1),
+)
+
+
+def test_outputs_end_a_model_early_and_drop_what_is_not_needed():
+    model = pickle.loads(pickle.dumps(convopt.compile(HEADS, outputs=["r", "c"], backend="numpy")))
+    assert [port.name for port in (*model.inputs, *model.outputs)] == ["x", "r", "c"]
+    expected = np.einsum("nchw,fcij->nfhw", IMAGE[:1], normal(2, 3, 1, 1))
+    assert_close(model(IMAGE[:1]), [np.maximum(expected, 0), expected])
+    assert [output.name for output in HEADS.graph.output] == ["y"]
+
+
+def test_the_cache_tells_a_file_from_its_part(command):
+    onnx.save(model_of("(float[2] x) => (float[2] y)", "n = Neg(x) y = Abs(n)"), "two.onnx")
+    models = [convopt.compile("two.onnx", outputs=names) for names in (None, ["n"], None)]
+    assert [model(np.ones(2, "f"))[0] for model in models] == [1, -1, 1]
+
+
+@pytest.mark.parametrize(
+    ("source", "outputs", "message"),
+    [
+        (HEADS, ["head"], "no value 'head' .*\n.* a node, which gives 'r'"),
+        (HEADS, ["rr"], "similar names are 'r'"),
+        (HEADS, [""], "its outputs are 'y'"),
+        (HEADS, "r", "must be a list"),
+        (HEADS, [], "one or more names"),
+        ("func.func @main() { func.return }", ["r"], "only for an ONNX model"),
+    ],
+)
+def test_wrong_outputs(source, outputs, message):
+    with pytest.raises(convopt.Error, match=message):
+        convopt.compile(source, outputs=outputs)
+
+
+@pytest.mark.parametrize(
+    "line", ["run", "check", "bench --seconds 0", "explain", "import", "export -o out"]
+)
+def test_the_commands_take_outputs(command, line):
+    onnx.save(HEADS, "heads.onnx")
+    assert command(f"{line} heads.onnx")[0] == 1
+    assert command(f"{line} heads.onnx --outputs r c")[0] == 0
