@@ -321,7 +321,7 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ("y = Gather <axis = 2> (x, scattered)", "evenly spaced runs"),
         ("y = Pad(x, i)", "pads must be 8 numbers"),
         ('y = Pad <mode = "mirror"> (x, pair, , one)', "mode = mirror"),
-        ('y = Resize <mode = "cubic"> (x, , , i)', "mode = cubic"),
+        ('y = Resize <mode = "area"> (x, , , i)', "mode = area"),
         ("y = Resize <antialias = 1> (x, , , i)", "antialias = 1"),
         ('y = Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (x)', "tf_crop"),
         ("y = Resize(x, , v)", "either 4 scales or 4 sizes"),

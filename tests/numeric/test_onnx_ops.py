@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from onnx.reference import ReferenceEvaluator
 from onnx_models import (
     AS_IMPORTED,
     assert_close,
@@ -114,6 +115,39 @@ def test_resize(draw):
             st.sampled_from(["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
         ),
     )
+
+
+@on_both_routes
+def test_cubic_and_antialiased_resize(draw):
+    sizes, lengths = numbers(draw, 2, 2, 40), numbers(draw, 2, 2, 12)
+    assume(sizes != lengths)
+    mode, antialias = draw(st.sampled_from([("cubic", 0), ("cubic", 1), ("linear", 1)]))
+    coordinates = ["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"]
+    return single_node(
+        "Resize",
+        [1, 2, *sizes],
+        None,
+        None,
+        np.int64([1, 2, *lengths]),
+        mode=mode,
+        antialias=antialias,
+        coordinate_transformation_mode=draw(st.sampled_from(coordinates)),
+        cubic_coeff_a=draw(st.sampled_from([-0.75, -0.5])),
+        exclude_outside=draw(st.integers(0, 1)),
+    )
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "float16", "double"])
+def test_a_cubic_overshoots_and_bytes_saturate(dtype, backend):
+    body = 'y = Resize <mode = "cubic", antialias = 1> (x, , , sizes)'
+    model = model_of(f"({dtype}[1, 1, 70, 4] x) => ({dtype}[] y)", body, sizes=[1, 1, 3, 11])
+    image = np.broadcast_to(np.uint8([0, 0, 255, 255]), (1, 1, 70, 4))
+    image = (image ^ 128 if dtype == "int8" else image).astype(dtype)
+    expected = ReferenceEvaluator(model).run(None, {"x": image})
+    (result,) = run(model, image, backend=backend)
+    assert result.dtype == dtype  # A tie may round either way.
+    np.testing.assert_allclose(result, expected[0].astype(float), 1e-3, result.itemsize == 1)
 
 
 @on_both_routes

@@ -1,13 +1,17 @@
-"""Resize and Upsample, nearest and linear.
+"""Resize and Upsample.
 
 Along each axis, output cell i samples the input at `slope * i + offset`. Rounding that down is a
 subscript of the form `(a * i + b) floordiv c`, so no table of positions is needed.
+The linear and cubic modes then blend the cells around that one, an axis at a time.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from math import floor, lcm
+from functools import partial, reduce
+from math import ceil, floor, lcm
+from operator import add
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.math import RoundEvenOp
@@ -15,12 +19,14 @@ from xdsl.dialects.math import RoundEvenOp
 from convopt.dialects.index import Index
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder, filled, require_storable
+from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.slicing import take
 from convopt.frontend.onnx.scalars import Scalar
-from convopt.frontend.onnx.tensors import Tensor, indices_over
+from convopt.frontend.onnx.tensors import Element, Tensor, indices_over
 
 _HALF = Fraction(1, 2)
+_MOST_UNROLLED_TAPS = 32  # More are summed in a loop, so that the code stays short.
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,8 @@ def _stretches(node: Node) -> dict[int, _Stretch]:
     shape = node[0].shape
     axes = node[0].axes(node.attribute("axes", range(len(shape))))
     given = node.known(1 if node.opset < 11 else 2)
+    if node.opset < 9:
+        given = np.array(node.attribute("scales", []))
     if given is not None and given.ndim != 1:
         raise Error(f"its scales must be a list, not a tensor of shape {given.shape}")
     scales, lengths = [] if given is None else given.tolist(), node.integers("sizes", 3) or []
@@ -126,25 +134,86 @@ def _nearest(build: Builder, tensor: Tensor, points: dict[int, _Samples]) -> Ten
     return build.window(tensor[subscripts], shape)
 
 
-def _linear(build: Builder, tensor: Tensor, axis: int, samples: _Samples) -> Tensor:
-    """Blend two neighbours along one axis. One that lies outside is padding, with weight zero."""
-    (first, last), size = samples.ends, tensor.shape[axis]
-    require_storable([samples.count], np.dtype(np.float64))
-    points = [samples.slope * i + samples.offset for i in range(samples.count)]
-    upper = np.array([float(min(max(point, 0), size - 1) - floor(point)) for point in points])
-    weights = [Tensor.constant(array, tensor.dtype, "weights") for array in (1 - upper, upper)]
+@dataclass(frozen=True)
+class _Filter:
+    """The weight of a cell is `curve` of its distance from the point, and 0 from `radius` on."""
 
-    before, untouched = max(-first, 0), [0] * (tensor.rank - 1 - axis)
-    padded = build.pad(tensor, [before, *untouched], [max(last + 2 - size, 0), *untouched])
+    curve: Callable[[Array], Array]
+    radius: int
+    is_antialiased: bool
+    excludes_outside: bool
+
+    def spread(self, axis: _Stretch) -> Fraction:
+        """Antialiasing widens the filter by the factor by which an axis shrinks."""
+        return max(1 / axis.scale, Fraction(1)) if self.is_antialiased else Fraction(1)
+
+
+def _cubic(a: float, x: Array) -> Array:
+    """Keys' cubic convolution."""
+    return np.where(x <= 1, ((a + 2) * x - (a + 3)) * x * x + 1, (((x - 5) * x + 8) * x - 4) * a)
+
+
+def _filter_of(node: Node) -> _Filter | None:
+    mode, a = node.choice("mode", ("nearest", "linear", "cubic")), node.attribute("cubic_coeff_a")
+    flags = (bool(node.attribute(name)) for name in ("antialias", "exclude_outside"))
+    if mode == "cubic":
+        return _Filter(partial(_cubic, -0.75 if a is None else a), 2, *flags)
+    if mode == "linear":
+        return _Filter(lambda x: 1 - x, 1, *flags)
+    node.choice("antialias", (0,))
+    node.without_effect("exclude_outside")
+    return None
+
+
+def _taps(filter_: _Filter, axis: _Stretch, samples: _Samples) -> tuple[Array, Array]:
+    """The cells that each output blends, and their weights, both as [taps, outputs].
+
+    A cell that lies outside has no weight. Its share goes to the edge, or else to all others.
+    """
+    reach = ceil(filter_.radius * (spread := filter_.spread(axis)))
+    require_storable([2 * reach, samples.count], np.dtype(np.float64))
+    points = [divmod(samples.slope * i + samples.offset, 1) for i in range(samples.count)]
+    steps = np.arange(1 - reach, reach + 1)[:, np.newaxis]
+    cells = steps + np.array([whole for whole, _ in points])
+    distances = abs(steps - np.array([float(part) for _, part in points])) / float(spread)
+    shares = np.where(distances < filter_.radius, filter_.curve(distances), 0)
+    nearest = np.clip(cells, 0, axis.size - 1)
+    if filter_.excludes_outside:
+        shares[cells != nearest] = 0
+    weights = np.zeros_like(shares)
+    np.add.at(weights, (nearest - cells[0], np.arange(samples.count)), shares)
+    first, last = np.flatnonzero(weights.any(axis=1))[[0, -1]]
+    return cells[first : last + 1], weights[first : last + 1] / weights.sum(axis=0)
+
+
+def _blend(
+    build: Builder, tensor: Tensor, axis: int, samples: _Samples, cells: Array, weights: Array
+) -> Tensor:
+    """A weighted sum of neighbours along one axis. Those that lie outside are padding."""
+    size, untouched = tensor.shape[axis], [0] * (tensor.rank - 1 - axis)
+    before, after = max(-int(cells.min()), 0), max(int(cells.max()) + 1 - size, 0)
+    padded = build.pad(tensor, [before, *untouched], [after, *untouched])
     shape = [*tensor.shape[:axis], samples.count, *tensor.shape[axis + 1 :]]
     indices = indices_over(shape)
-    lower = samples.floor(indices[axis]) + before
-    elements = [padded[[*indices[:axis], i, *indices[axis + 1 :]]] for i in (lower, lower + 1)]
-    elements += [weight[[indices[axis]]] for weight in weights]
-    cells = np.array([floor(point) for point in points])
-    if ((upper == 0) & (cells < size - 1) | (upper == 1) & (cells >= 0)).any():
-        return build.elementwise(lambda a, b, u, v: _share(a, u) + _share(b, v), elements, shape)
-    return build.elementwise(lambda a, b, u, v: a * u + b * v, elements, shape)
+    output = indices[axis]
+    start = samples.floor(output) + (int(cells[0, 0]) - samples.ends[0] + before)
+
+    def neighbour(tap: Index | int) -> Element:
+        return padded[[*indices[:axis], start + tap, *indices[axis + 1 :]]]
+
+    if (taps := len(weights)) > _MOST_UNROLLED_TAPS:
+        table, tap = Tensor.constant(weights, tensor.dtype, "weights"), Index.of("k")
+        return build.contract(neighbour(tap), table[[tap, output]], shape, {"k": taps})
+    may_idle = ((weights == 0) & (cells >= 0) & (cells < size)).any(axis=1)
+
+    def total(*values: Scalar) -> Scalar:
+        terms = zip(values, values[taps:], may_idle)
+        return reduce(
+            add, (_share(x, weight) if idles else x * weight for x, weight, idles in terms)
+        )
+
+    rows = [Tensor.constant(row, tensor.dtype, "weights")[[output]] for row in weights]
+    return build.elementwise(total, [*map(neighbour, range(taps)), *rows], shape)
 
 
 def _share(neighbour: Scalar, weight: Scalar) -> Scalar:
@@ -152,11 +221,28 @@ def _share(neighbour: Scalar, weight: Scalar) -> Scalar:
     return weight.compare("eq", 0).select(weight, neighbour * weight)
 
 
+def _to_blend(build: Builder, tensor: Tensor) -> Tensor:
+    if tensor.dtype.kind != "f" and tensor.dtype not in (np.int8, np.uint8):
+        raise Error(f"blending is supported on floats and 8-bit integers, not on {tensor.dtype}")
+    return build.cast(tensor, np.promote_types(tensor.dtype, np.float32))
+
+
+def _rounded(dtype: np.dtype[Any], x: Scalar) -> Scalar:
+    if dtype.kind != "f":  # A cubic overshoots at an edge in the image.
+        x = x.apply(RoundEvenOp).max(np.iinfo(dtype).min).min(np.iinfo(dtype).max)
+    return x.cast(dtype)
+
+
+def _in_cheapest_order(stretches: dict[int, _Stretch]) -> list[tuple[int, _Stretch]]:
+    """The last axis has no whole vectors, so its turn comes while the tensor is smallest."""
+    shrinking = [(axis, s) for axis, s in sorted(stretches.items()) if s.scale < 1]
+    growing = [(axis, s) for axis, s in sorted(stretches.items()) if s.scale > 1]
+    return [*shrinking, *reversed(growing)]
+
+
 def _resize(node: Node, build: Builder) -> Tensor:
-    tensor, mode = node[0], node.choice("mode", ("nearest", "linear"))
-    node.choice("antialias", (0,))
-    # These concern the cubic and crop modes; for two neighbours, excluding one is clamping.
-    node.without_effect("cubic_coeff_a", "extrapolation_value", "exclude_outside")
+    tensor, filter_ = node[0], _filter_of(node)
+    node.without_effect("extrapolation_value")  # It concerns the crop mode, which is refused.
     coordinates = node.choice("coordinate_transformation_mode", _COORDINATES)
     rounding, is_old = node.choice("nearest_mode", _ROUNDINGS), node.opset < 11
     stretches = _stretches(node)
@@ -166,23 +252,18 @@ def _resize(node: Node, build: Builder) -> Tensor:
 
     dtype = tensor.dtype
     picked: dict[int, _Samples] = {}
-    for axis, stretch in sorted(stretches.items(), reverse=True):
-        if stretch.scale == 1:
-            continue
+    for axis, stretch in _in_cheapest_order(stretches):
         if is_old:  # The old opsets leave this open; it is what onnxruntime does.
             coordinates, rounding = "asymmetric", "ceil" if stretch.scale < 1 else "floor"
         samples = _COORDINATES[coordinates](stretch)
-        if mode == "nearest" or samples.are_whole:
+        if filter_ is None or (samples.are_whole and filter_.spread(stretch) == 1):
             tick = Fraction(1, lcm(2, samples.slope.denominator, samples.offset.denominator))
             picked[axis] = samples.shifted(_ROUNDINGS[rounding](tick))
-        elif dtype.kind == "f":
-            tensor = _linear(build, tensor, axis, samples)
-        elif dtype in (np.int8, np.uint8):
-            tensor = _linear(build, build.cast(tensor, np.dtype(np.float32)), axis, samples)
         else:
-            raise Error(f"linear mode is supported on floats and 8-bit integers, not on {dtype}")
+            taps = _taps(filter_, stretch, samples)
+            tensor = _blend(build, _to_blend(build, tensor), axis, samples, *taps)
     if tensor.dtype != dtype:
-        tensor = build.map(lambda x: x.apply(RoundEvenOp).cast(dtype), tensor)
+        tensor = build.map(partial(_rounded, dtype), tensor)
     return _nearest(build, tensor, picked)
 
 
