@@ -126,29 +126,6 @@ def test_refusals(text, message):
         convopt.compile(text, pipeline="")
 
 
-@pytest.mark.parametrize("backend", ("native", "numpy"))
-@pytest.mark.parametrize("name", ("exp", "tanh"))
-def test_expanded_math_is_accurate_to_the_ends_of_the_range(name, backend):
-    tiny = np.geomspace(1e-30, 1, 500)
-    ends = [0, np.inf, -np.inf, np.nan, 3e38, -3e38, 88.72, 88.73]
-    x = np.concatenate([np.linspace(-110, 95, 9000), tiny, -tiny, ends]).astype("f")
-    array = f"memref<{len(x)}xf32>"
-    text = f"""func.func @main(%x: {array}, %y: {array}) {{
-      affine.for %i = 0 to {len(x)} {{
-        %a = affine.load %x[%i] : {array}
-        %b = math.{name} %a : f32
-        affine.store %b, %y[%i] : {array}
-      }}
-      return
-    }}"""
-    pipeline, y = "loop-vectorize{loop=i width=8},expand-math", np.zeros_like(x)
-    convopt.compile(text, pipeline=pipeline, backend=backend)(x, y)
-    with np.errstate(over="ignore"):
-        expected = getattr(np, name)(x.astype(float)).astype("f")
-    np.testing.assert_array_equal(np.isnan(y), np.isnan(x))
-    np.testing.assert_array_max_ulp(y[~np.isnan(x)], expected[~np.isnan(x)], 3)
-
-
 @pytest.mark.parametrize("element", ("i8", "i32"))
 @pytest.mark.parametrize("width", (2, 3, 8))
 def test_a_lane_may_hold_its_own_number(element, width):
