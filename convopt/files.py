@@ -18,3 +18,13 @@ def read_file(file: str | os.PathLike[str] | int) -> bytes:
             if (size := size + len(chunk)) > MAX_FILE_BYTES:
                 raise Error(f"it goes on past the limit of {MAX_FILE_BYTES // GIB} GiB")
     return b"".join(chunks)
+
+
+def read_input(path: str | os.PathLike[str]) -> bytes:
+    """The file that the user has named. `-` is standard input."""
+    try:
+        return read_file(0 if path == "-" else path)
+    except Error as error:
+        raise Error(f"cannot read {path}: {error.message}") from None
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None

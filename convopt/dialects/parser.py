@@ -48,7 +48,7 @@ from convopt.dialects.unknown import advice_on
 from convopt.dialects.verifier import verify
 from convopt.dialects.weights import SECTION, WeightsReader
 from convopt.errors import Error, Location, reason_for
-from convopt.files import read_file
+from convopt.files import read_input
 from convopt.limits import MAX_CONSTANT_BYTES, TOO_DEEP, require_bytes
 from convopt.multiples import ceil_div
 
@@ -60,14 +60,12 @@ _PLAIN_MEMREF = re.compile(r"memref<\w+>")
 _ALIGNMENT_DIGITS = 8  # A blob starts with its alignment, as a 32-bit integer.
 
 
-def read_source(path: str | Path) -> str:
-    """The text of a file. `-` is standard input."""
+def read_source(path: str | Path, data: bytes | None = None) -> str:
+    """The text of a file. `data` is its contents, if they have been read."""
     try:
-        return TextIOWrapper(BytesIO(read_file(0 if path == "-" else path)), "utf-8-sig").read()
-    except Error as error:
-        raise Error(f"cannot read {path}: {error.message}") from None
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror}") from None
+        return TextIOWrapper(
+            BytesIO(read_input(path) if data is None else data), "utf-8-sig"
+        ).read()
     except ValueError as error:
         raise Error(f"cannot read {path} as UTF-8 text: {error}") from None
 

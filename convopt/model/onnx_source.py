@@ -5,17 +5,15 @@ Stored pickles name the classes of this module by its path, so they must stay he
 """
 
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xxhash import xxh3_128_hexdigest
 
+from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error
-from convopt.files import read_file
 from convopt.meanwhile import meanwhile
 from convopt.model import cache
 from convopt.model.signature import Port
@@ -51,15 +49,10 @@ class OnnxSource(Source):
     def names(self) -> list[str]:
         return [name for name in self._ports if name not in self._constants]
 
-    def _symbols(self, shapes: Shapes) -> dict[str | None, int]:
+    def _symbols(self, shapes: Shapes) -> Mapping[Any, int]:
         """The sizes that `shapes` and the constants give to named dimensions."""
         known = {name: array.shape for name, array in self._constants.items()} | dict(shapes)
-        return {
-            symbol: size
-            for name, port in self._ports.items()
-            for symbol, size in zip(port.shape or (), known.get(name, ()))
-            if isinstance(symbol, str)
-        }
+        return sizes_of_symbols((p.shape, known.get(name, ())) for name, p in self._ports.items())
 
     def unknown_shapes(self, shapes: Shapes) -> list[str]:
         symbols = self._symbols(shapes)
@@ -139,13 +132,10 @@ class OnnxFile(OnnxSource):
         return module
 
 
-def open_onnx_file(path: str | os.PathLike[str], use_cache: bool) -> OnnxSource:
-    """The cache remembers the inputs of each file that it has seen."""
-    data = None
-    with suppress(OSError, ValueError, Error):  # `load_onnx` tries again, and says what is wrong.
-        data = read_file(path) if use_cache else None
-    if data is None:
-        return OnnxSource(_parse(path, None))
+def open_onnx(data: bytes, path: str | None, use_cache: bool) -> OnnxSource:
+    """The cache remembers the inputs of each model that it has seen."""
+    if not use_cache:
+        return OnnxSource(_parse(path, data))
     # A quick hash tells that a file is new. Only the slow one can tell that it is not.
     key, digest = cache.key_of(xxh3_128_hexdigest(data)), hashlib.sha256()
     if (seen := cache.load(key)) and seen[0] == hashlib.sha256(data).hexdigest():
@@ -158,7 +148,7 @@ def open_onnx_file(path: str | os.PathLike[str], use_cache: bool) -> OnnxSource:
     return OnnxFile(data, *seen, model)
 
 
-def _parse(path: str | os.PathLike[str], data: bytes | None) -> Any:
+def _parse(path: str | None, data: bytes) -> Any:
     from convopt.frontend.onnx import load_onnx
 
     return load_onnx(path, data)

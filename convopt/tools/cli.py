@@ -15,7 +15,7 @@ from convopt.tools.shell import ArgumentParser, run_command
 
 
 def _add_source_options(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="an .mlir or .onnx file")
+    parser.add_argument("file", metavar="FILE", help="an MLIR or ONNX file")
     parser.add_argument(
         "--shape",
         action="append",

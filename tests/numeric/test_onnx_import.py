@@ -164,7 +164,7 @@ def test_constants_bind_inputs_and_replace_initializers():
         ({"a": (2, 3)}, {}, r"'b' has the symbolic shape \(N, \?\); .*\(2, 1\)"),
         ({"a": (2, 4)}, {}, r"'a' has the shape \(N, 3\), so it cannot be \(2, 4\)"),
         ({"a": (2,)}, {}, r"cannot be \(2,\)"),
-        ({"a": (2, 3), "b": (4, 3)}, {}, "'N' cannot be both 2 and, in 'b', 4"),
+        ({"a": (2, 3), "b": (4, 3)}, {}, r"\(2, 3\) and \(4, 3\) do not broadcast"),
         ({"a": (-2, 3)}, {}, "cannot be negative"),
         ({"a": (2.5, 3)}, {}, "must be a list of sizes"),
         ({"z": (1,)}, {}, "`shapes` names 'z', but the inputs are a, b"),
@@ -268,7 +268,6 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ("y = Conv <strides = [0, 1]> (x, w)", "strides must be 2 numbers of at least 1"),
         ("y = Conv <kernel_shape = [2, 2]> (x, w)", "kernel_shape is"),
         ('y = Conv <auto_pad = "SAME"> (x, w)', "auto_pad = SAME is not supported"),
-        ('y = Conv <auto_pad = "VALID", pads = [1, 1, 1, 1]> (x, w)', "both pads and auto_pad"),
         ("y = Conv <group = 2> (x, w)", "the input has 2 channels, but the filter takes 4"),
         ("y = Conv <dilations = [2, 2]> (x, w)", "the filter spans 5 cells"),
         ("y = Conv(x, w, v)", r"its bias must have the shape \(2,\)"),
@@ -300,7 +299,6 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ("y = Add(x, v)", "do not broadcast"),
         ("y = Add(x, i)", "mixes float32 with int64"),
         ("y = Add(x, nowhere)", "'nowhere' is no input"),
-        ("y = Add(x, y)", "'y' is no input"),
         ("x = Relu(w) y = Relu(x)", "'x' is defined twice"),
         ("n = Cast <to = 7> (x) y = Exp(n)", "supported on floats, not on int64"),
         ("y = Cast <to = 12> (x)", "uint32 is not supported at run time"),
@@ -354,7 +352,7 @@ def test_a_refusal_names_the_node(body, message):
 @pytest.mark.parametrize(
     ("signature", "opset", "message"),
     [
-        (IMAGE, 8, "opset 8, but only opsets 9 to"),
+        (IMAGE, 6, "opset 6, but only opsets 7 to"),
         (IMAGE, 999, "opset 999"),
         ("(uint32[2] x) => (uint32[2] y)", 21, "the input 'x': uint32 is not supported"),
         ("(seq(float[2]) x) => (float[2] y)", 21, "the input 'x': it must be a tensor"),

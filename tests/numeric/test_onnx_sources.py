@@ -46,9 +46,17 @@ def test_a_wrong_rank_or_fixed_size(shape):
         convopt.compile(MODEL)(np.zeros(shape, "f"))
 
 
-def test_a_symbol_has_one_size():
-    with pytest.raises(convopt.Error, match="the dimension 'n' cannot be both 2 and"):
-        convopt.compile(SUM)(normal(2), normal(3))
+def test_a_symbol_may_have_two_sizes_if_the_ops_allow_it():
+    model, a, b = convopt.compile(SUM, backend="numpy"), normal(3), normal(1)
+    assert_close([model(a, b)], run_onnxruntime(SUM, a, b))
+    with pytest.raises(convopt.Error, match=r"\(2,\) and \(3,\) do not broadcast"):
+        model(normal(2), normal(3))
+
+
+def test_a_symbol_with_two_sizes_fixes_no_other_input():
+    source = model_of("(float[n, n] a, float[n] b) => (float[] y)", "y = MatMul(b, a)")
+    model = convopt.compile(source, shapes={"a": (2, 3)}, backend="numpy")
+    assert_close([model(a := normal(2, 3), b := normal(2))], [b @ a])
 
 
 def test_constants_may_be_python_numbers_and_are_checked_at_once():

@@ -1,6 +1,7 @@
 """Reading a model, and the tensors in it."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,33 @@ from convopt.frontend.onnx.refusals import blaming
 Array = NDArray[Any]
 
 
-def load_onnx(path: str | os.PathLike[str], data: bytes | None = None) -> onnx.ModelProto:
-    """`data` is the file's contents, if they have been read.
-
-    onnx itself refuses external data that lies outside the model's folder.
-    """
-    with blaming(f"cannot read {path} as an ONNX model"):
-        model = onnx.load_model_from_string(read_file(path) if data is None else data)
+def load_onnx(path: str | os.PathLike[str] | None, data: bytes | None = None) -> onnx.ModelProto:
+    """`data` is the file's contents, if they have been read, or a model that has no file."""
+    with blaming(f"cannot read {'the bytes' if path is None else path} as an ONNX model"):
+        model = onnx.load_model_from_string(read_file(path or "") if data is None else data)
         if not model.HasField("graph"):
             raise Error("it has no graph")
-        onnx.load_external_data_for_model(model, os.path.dirname(os.path.abspath(path)))
+        for tensor in external_data_helper._get_all_tensors(model):
+            if external_data_helper.uses_external_data(tensor):
+                if path is None:
+                    raise Error(f"'{tensor.name}' is in an external file; give the model's path")
+                _load_external_data(tensor, Path(path).absolute())
     return model
+
+
+def _load_external_data(tensor: onnx.TensorProto, model: Path) -> None:
+    """onnx itself refuses a link, and any file outside the folder that it is given.
+
+    In a Hugging Face cache, the model and its data are both links into one folder of blobs. That
+    is the model's own folder too, so a link that leads there is followed.
+    """
+    folder = model.parent
+    for entry in tensor.external_data if model.is_symlink() else ():
+        if entry.key == "location" and not (name := Path(entry.value)).anchor:
+            blob = (model.parent / name).resolve()
+            if ".." not in name.parts and blob.parent == model.resolve().parent:
+                folder, entry.value = blob.parent, blob.name
+    external_data_helper.load_external_data_for_tensor(tensor, str(folder))
 
 
 def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:

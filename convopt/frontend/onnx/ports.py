@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array, initializers_of, numpy_type
 from convopt.frontend.onnx.refusals import blaming, require_text
@@ -41,10 +42,10 @@ def _port(value: onnx.ValueInfoProto) -> OnnxInput:
 
 
 def _dimension(dimension: onnx.TensorShapeProto.Dimension) -> int | str | None:
-    # Some exporters write -1 or "?" for every unknown size, and do not mean that they are equal.
+    # Some exporters write -1, "?" or "None" for every unknown size, and mean no equality.
     if dimension.HasField("dim_value"):
         return dimension.dim_value if dimension.dim_value >= 0 else None
-    return None if dimension.dim_param in ("", "?") else require_text(dimension.dim_param)
+    return None if (name := dimension.dim_param) in ("", "?", "None") else require_text(name)
 
 
 def bound_arrays(model: onnx.ModelProto, constants: Mapping[str, Any]) -> dict[str, Array]:
@@ -63,7 +64,7 @@ def bound_arrays(model: onnx.ModelProto, constants: Mapping[str, Any]) -> dict[s
             if not np.can_cast(array.dtype, port.dtype, "same_kind" if is_plain else "equiv"):
                 raise Error(f"it must hold {port.dtype}, not {array.dtype}")
             arrays[name] = np.asarray(given, port.dtype)
-        _match(port, array.shape, {})
+        _require_fit(port, array.shape)
     return arrays
 
 
@@ -75,7 +76,7 @@ def _initializer_port(name: str, tensor: onnx.TensorProto | onnx.SparseTensorPro
 def static_shapes(
     ports: Sequence[OnnxInput], shapes: Mapping[str, Sequence[int]], bound: Mapping[str, Array]
 ) -> dict[str, tuple[int, ...]]:
-    """The shape of each input. A symbol that one input fixes is fixed for all."""
+    """The shape of each input. A symbol that one input fixes stands in those that are not given."""
     by_name = {port.name: port for port in ports}
     known = {name: array.shape for name, array in bound.items() if name in by_name}
     for name, given in shapes.items():
@@ -84,9 +85,9 @@ def static_shapes(
         shape = _sizes(name, given)
         if known.setdefault(name, shape) != shape:
             raise Error(f"'{name}' is a constant of shape {known[name]}, so it cannot be {shape}")
-    symbols: dict[str, int] = {}
     for name, shape in known.items():
-        _match(by_name[name], shape, symbols)
+        _require_fit(by_name[name], shape)
+    symbols = sizes_of_symbols((by_name[name].shape, shape) for name, shape in known.items())
     return {p.name: known[p.name] if p.name in known else _resolve(p, symbols) for p in ports}
 
 
@@ -97,18 +98,12 @@ def _sizes(name: str, given: Sequence[int]) -> tuple[int, ...]:
     raise Error(f"the shape of '{name}' must be a list of sizes, which cannot be negative: {given}")
 
 
-def _match(port: OnnxInput, shape: tuple[int, ...], symbols: dict[str, int]) -> None:
+def _require_fit(port: OnnxInput, shape: tuple[int, ...]) -> None:
     if port.shape is None:
         return
     fixed = [(old, new) for old, new in zip(port.shape, shape) if isinstance(old, int)]
     if len(shape) != len(port.shape) or any(old != new for old, new in fixed):
         raise Error(f"'{port.name}' has the shape {_format(port.shape)}, so it cannot be {shape}")
-    for symbol, size in zip(port.shape, shape):
-        if isinstance(symbol, str) and symbols.setdefault(symbol, size) != size:
-            raise Error(
-                f"the dimension '{symbol}' cannot be both {symbols[symbol]} and, "
-                f"in '{port.name}', {size}"
-            )
 
 
 def _resolve(port: OnnxInput, symbols: Mapping[str, int]) -> tuple[int, ...]:

@@ -49,7 +49,7 @@ class Scope:
         if name in self.tensors:
             return self.tensors[name]
         if self._outer is None:
-            raise Error(f"'{name}' is no input, initializer or output of an earlier node")
+            raise Error(f"'{name}' is no input, initializer or output of a node")
         return self._outer._tensor(name)
 
     def _convert_node(self, proto: onnx.NodeProto) -> Sequence[Tensor]:

@@ -1,6 +1,8 @@
 """Which nodes of a model matter, and whether they can all be imported."""
 
 from collections.abc import Collection, Iterator
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 
 import onnx
 
@@ -11,7 +13,7 @@ from convopt.frontend.onnx.node import node_name
 from convopt.frontend.onnx.ops import CONVERTERS
 from convopt.frontend.onnx.refusals import blaming
 
-OLDEST_OPSET = 9
+OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _ON_CONSTANTS = FOLDABLE | {"If"}
 
@@ -39,12 +41,13 @@ def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def names_read(node: onnx.NodeProto) -> Iterator[str]:
-    """Its inputs, and every name that its branches mention."""
+    """Its inputs, and the names that its branches take from outside."""
     yield from node.input
     for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        yield from (output.name for output in branch.output)
-        for inner in branch.node:
-            yield from names_read(inner)
+        own = {*initializers_of(branch), *(value.name for value in branch.input)}
+        own.update(name for inner in branch.node for name in inner.output)
+        read = (name for inner in branch.node for name in names_read(inner))
+        yield from (name for name in (*read, *(v.name for v in branch.output)) if name not in own)
 
 
 def kind_of(node: onnx.NodeProto) -> str:
@@ -52,16 +55,32 @@ def kind_of(node: onnx.NodeProto) -> str:
 
 
 def live_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    """The nodes that an output depends on, in order."""
+    """The nodes that an output depends on, each after those that it reads from.
+
+    ONNX requires that order, but converters add their casts at the end of the list. Nodes that are
+    in order keep it.
+    """
     producers = {name: place for place, node in enumerate(graph.node) for name in node.output}
     producers.pop("", None)
-    live: set[int] = set()
-    pending = [output.name for output in graph.output]
+    sources: dict[int, set[int]] = {}
+    pending = {producers[output.name] for output in graph.output if output.name in producers}
     while pending:
-        if (place := producers.pop(pending.pop(), None)) is not None:
-            live.add(place)
-            pending += names_read(graph.node[place])
-    return [graph.node[place] for place in sorted(live)]
+        names = names_read(graph.node[place := pending.pop()])
+        sources[place] = {producers[name] for name in names if name in producers}
+        pending |= {source for source in sources[place] if source not in sources}
+    try:
+        (sorter := TopologicalSorter(sources)).prepare()
+    except CycleError as error:
+        name = node_name(graph.node[error.args[1][0]])
+        raise Error(f"the node '{name}' depends on its own result") from None
+    ordered: list[onnx.NodeProto] = []
+    ready: list[int] = []
+    while sorter.is_active():
+        for place in sorter.get_ready():
+            heappush(ready, place)
+        sorter.done(place := heappop(ready))
+        ordered.append(graph.node[place])
+    return ordered
 
 
 def check_supported(model: onnx.ModelProto, constants: Collection[str] = ()) -> None:

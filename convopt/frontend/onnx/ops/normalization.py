@@ -38,6 +38,7 @@ def _scale_channels(build: Builder, image: Tensor, scale: Tensor, shift: Tensor)
 def _batch_normalization(node: Node, build: Builder) -> Tensor:
     node.choice("training_mode", (0,))
     node.without_effect("momentum")
+    node.choice("spatial", (1,))
     if any(node.proto.output[1:]):
         raise Error("it has the outputs of training mode, which is not supported")
     image, parameters, epsilon = node[0], _channel_parameters(node), _epsilon(node)

@@ -34,8 +34,8 @@ def written_axes(node: Node, kernel: Sequence[int]) -> list[Axis]:
         raise Error(f"kernel_shape is {stated}, but the filter has {list(kernel)}")
     strides, dilations = (per_axis(node, name, rank, 1) for name in ("strides", "dilations"))
     pads = per_axis(node, "pads", 2 * rank, 0)
-    if any(pads) and node.choice("auto_pad", AUTO_PADS) != "NOTSET":
-        raise Error("it has both pads and auto_pad")
+    if node.choice("auto_pad", AUTO_PADS) != "NOTSET":
+        pads = [0] * len(pads)  # Some exporters write both. onnxruntime's pools ignore pads.
     columns = letters, node[0].shape[2:], kernel, strides, dilations, pads[:rank], pads[rank:]
     return [Axis(*row) for row in zip(*columns)]
 
