@@ -26,7 +26,7 @@ from safetensors.numpy import load_file
 
 import convopt
 from convopt.errors import Diagnostic, handling_remarks
-from convopt.model.signature import Array
+from convopt.ports import Array
 from convopt.tools.sample_data import sample_filter
 
 MODELS = ("timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k")

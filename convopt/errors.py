@@ -25,9 +25,9 @@ class Location:
 
 def locate(place: Operation | Location | None) -> Location | None:
     """Where an op came from. An op that a pass made takes the place of the op around it."""
-    from xdsl.dialects.builtin import FileLineColLoc
-
     while place is not None and not isinstance(place, Location):
+        from xdsl.dialects.builtin import FileLineColLoc  # `convopt.load` runs without xDSL.
+
         if isinstance(found := place.location, FileLineColLoc):
             return Location(found.filename.data, found.line.data, found.column.data)
         place = place.parent_op()

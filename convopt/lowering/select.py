@@ -24,7 +24,7 @@ from convopt.lowering.outlining import outline
 from convopt.lowering.planning.choices import Choice, Knobs
 from convopt.lowering.planning.records import recorded_choices
 from convopt.lowering.planning.selection import Decision, decide, layer_names
-from convopt.runtime.native.threads import choose_threads
+from convopt.runtime.native.thread_settings import choose_threads
 from convopt.target import find_target
 
 

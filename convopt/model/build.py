@@ -27,10 +27,10 @@ from convopt.model.runner import (
 )
 from convopt.model.workers import OBJECTS_BETWEEN_COLLECTIONS, Workers
 from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline
-from convopt.runtime.native import Program
 from convopt.runtime.native.codegen import fingerprint, to_object
 from convopt.runtime.native.entry import emit_module
-from convopt.runtime.native.threads import choose_threads
+from convopt.runtime.native.program import Program
+from convopt.runtime.native.thread_settings import choose_threads
 from convopt.runtime.native.weights import WeightLayout
 from convopt.target import Target, find_target, runnable_target
 

@@ -13,7 +13,7 @@ from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model.build import Builder, Graph, collecting_rarely
 from convopt.model.runner import Interface, Runner
 from convopt.model.scan import Scanned, scan_module
-from convopt.model.signature import Array
+from convopt.ports import Array
 from convopt.target import find_target
 
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from convopt.errors import Error
@@ -10,13 +11,13 @@ from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.opening import open_source
 from convopt.model.runner import Layer, Runner
 from convopt.model.shelf import Shelf
-from convopt.model.signature import Array, Port, in_order
-from convopt.model.source import Shapes
+from convopt.model.source import Shapes, Source
 from convopt.model.variants import Variants
+from convopt.ports import Array, OpenPort, Port, as_returned, in_order
 
 
 class Model:
-    """Call it with arrays, by position or by name. Any number of threads may do so at once."""
+    """Call it with arrays, by position, by name or in a dict. Threads may do so at once."""
 
     def __init__(self, shelf: Shelf, builder: Builder, shapes: Shapes) -> None:
         self._shelf, self._builder, self._shapes = shelf, builder, shapes
@@ -35,7 +36,15 @@ class Model:
         return latest
 
     @property
-    def inputs(self) -> Sequence[Port]:
+    def inputs(self) -> Sequence[Port | OpenPort]:
+        """Those of the latest call. Before the first, they may have symbolic dimensions."""
+        if self._variants.latest is None:
+            source, shapes = self._shelf.fetch(), self._shapes
+            unknown = source.unknown_shapes(shapes)
+            return tuple(
+                (source.open_port if name in unknown else source.example_port)(name, shapes)
+                for name in source.names
+            )
         return self.runner.interface.signature.inputs
 
     @property
@@ -50,8 +59,9 @@ class Model:
         """One array, a tuple for several results, or None for none."""
         variants = self._variants
         given = in_order(variants.names, arrays, named)
-        results = (variants.runner_for(given) if variants.open else self.runner).run(given)
-        return results[0] if len(results) == 1 else tuple(results) or None
+        return as_returned(
+            (variants.runner_for(given) if variants.open else self.runner).run(given)
+        )
 
 
 @refusing_excess()
@@ -62,7 +72,7 @@ def compile(
     backend: str = "native",
     algorithm: str = "auto",
     threads: int | None = None,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int] | int] | None = None,
     constants: Mapping[str, Any] | None = None,
     pipeline: str | None = None,
     cache: bool = True,
@@ -72,7 +82,7 @@ def compile(
 ) -> Model:
     """Compile an .mlir or .onnx file, MLIR text, an xDSL module or an `onnx.ModelProto`.
 
-    `shapes` fixes symbolic dimensions; any that are left are fixed by each call.
+    `shapes` fixes inputs, or dimensions by their names; what is left is fixed by each call.
     `constants` binds inputs to arrays, so that weights are packed now and not in each call.
     `pipeline` replaces the default passes; "" executes the IR as it stands.
     `target` names another CPU to schedule and generate code for; this one must have its features.
@@ -84,10 +94,20 @@ def compile(
     )
     builder = Builder(passes, backend, threads, cache, target)
     # The source is held nowhere else, so putting it away frees it.
-    shelf = Shelf(open_source(source, cache).ending_at(outputs))
+    shelf, fixed = _shelved(open_source(source, cache).ending_at(outputs), shapes or {})
     shelf.fetch().bind(constants or {})
-    fixed = {shelf.fetch().require_input(n): _as_shape(n, s) for n, s in (shapes or {}).items()}
-    return Model(shelf, builder, fixed)
+    return Model(shelf, builder, {shelf.fetch().require_input(n): s for n, s in fixed.items()})
+
+
+def _shelved(source: Source, shapes: Mapping[str, Any]) -> tuple[Shelf, Shapes]:
+    """The source takes the sizes of dimensions. The shapes of whole inputs are returned."""
+    sizes = {
+        name: int(size)
+        for name, size in shapes.items()
+        if isinstance(size, Integral) and (name in source.dimensions or name not in source.names)
+    }
+    fixed = {name: _as_shape(name, shape) for name, shape in shapes.items() if name not in sizes}
+    return Shelf(source.with_dimensions(sizes)), fixed
 
 
 def _as_shape(name: str, given: Any) -> tuple[int, ...]:

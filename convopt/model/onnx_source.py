@@ -14,10 +14,11 @@ from xxhash import xxh3_128_hexdigest
 
 from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error
+from convopt.limits import MAX_ELEMENTS
 from convopt.meanwhile import meanwhile
 from convopt.model import cache
-from convopt.model.signature import Port
 from convopt.model.source import Shapes, Source
+from convopt.ports import OpenPort, Port
 
 # A tensor whose data is in another file has this key, here as protobuf encodes it.
 _EXTERNAL_DATA = b"\x0a\x08location"
@@ -67,9 +68,28 @@ class OnnxSource(Source):
             check_supported(self._proto(), self._constants)  # Now, not at the first call.
         return unknown
 
-    def open_axes(self, name: str, shapes: Shapes) -> list[int]:
-        symbols, sizes = self._symbols(shapes), enumerate(self._ports[name].shape or ())
-        return [axis for axis, n in sizes if not isinstance(n, int) and n not in symbols]
+    def open_port(self, name: str, shapes: Shapes) -> OpenPort:
+        port, symbols = self._ports[name], self._symbols(shapes)
+        sizes = (n if isinstance(n, int) else symbols.get(n, n or -1) for n in port.shape or ())
+        return OpenPort(name, None if port.shape is None else tuple(sizes), port.dtype)
+
+    @property
+    def dimensions(self) -> list[str]:
+        sizes = (size for port in self._ports.values() for size in port.shape or ())
+        return list(dict.fromkeys(size for size in sizes if isinstance(size, str)))
+
+    def with_dimensions(self, sizes: Mapping[str, int]) -> Source:
+        if not sizes or not set(sizes) <= set(self.dimensions):
+            return super().with_dimensions(sizes)
+        for name, size in sizes.items():
+            if not 0 <= size <= MAX_ELEMENTS:
+                raise Error(f"the dimension '{name}' cannot have the size {size}")
+        graph = (model := self._proto()).graph
+        for value in (*graph.input, *graph.value_info, *graph.output):
+            for dimension in value.type.tensor_type.shape.dim:
+                if dimension.dim_param in sizes:
+                    dimension.dim_value = sizes[dimension.dim_param]
+        return OnnxSource(model)
 
     def example_port(self, name: str, shapes: Shapes) -> Port:
         port = self._ports[self.require_input(name)]

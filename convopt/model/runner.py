@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
@@ -27,21 +26,20 @@ from convopt.analysis.calls import (
 from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
-from convopt.errors import Error
 from convopt.frontend.loops import for_back_ends, is_foreign
 from convopt.frontend.signless import uses_signedness
 from convopt.ir.unrolling import with_marked_loops_unrolled
-from convopt.limits import MAX_MEMORY_BYTES, refusing_excess, require_bytes
+from convopt.limits import refusing_excess
 from convopt.model.scan import Scanned
-from convopt.model.signature import Array, Port, Signature
+from convopt.model.signature import Signature
 from convopt.pipeline import parse_pipeline, run_passes
+from convopt.ports import Array, accept_all, write_back
 from convopt.runtime.interpreter import interpret
-from convopt.runtime.native import Executable, Program, build_program
-from convopt.runtime.native.memory import aligned_array
-from convopt.runtime.native.recycling import WORTH_RECYCLING, Recycler
+from convopt.runtime.native.executable import Executable
+from convopt.runtime.native.program import Program, build_program
+from convopt.runtime.native.results import ResultAllocator
 
 _ABOVE_LOOPS = ("linalg", "tensor", "conv")
-_SMALL_RESULT_BYTES = 16 << 10  # Aligning one this small takes longer than it saves.
 
 
 @dataclass(frozen=True)
@@ -112,33 +110,11 @@ class Runner(ABC):
         """The arguments are contiguous arrays of the right types."""
 
     def run(self, given: Sequence[Any]) -> list[Array]:
-        arguments = list(map(Port.accept, self.interface.signature.inputs, given))
-        for position in self.interface.written:
-            self._require_writable(position, given)
+        interface = self.interface
+        arguments = accept_all(interface.signature.inputs, interface.written, given)
         results = ((self.guard and self.guard(arguments)) or self).execute(arguments)
-        for position in self.interface.written:
-            if not np.may_share_memory(arguments[position], given[position]):
-                given[position][...] = arguments[position]
+        write_back(interface.written, arguments, given)
         return results
-
-    def _require_writable(self, position: int, given: Sequence[Any]) -> None:
-        ports, array = self.interface.signature.inputs, given[position]
-        refusal = f"'{ports[position].name}' is updated in place"
-        if not isinstance(array, np.ndarray) or not array.flags.writeable:
-            raise Error(f"{refusal}, so it must be a writable NumPy array")
-        if not array.flags.forc and _overlaps_itself(array):
-            raise Error(f"{refusal}, so its elements must not overlap; pass a copy")
-        # Steps reorder accesses to different arguments freely.
-        for other, port in enumerate(ports):
-            is_apart = other == position or type(given[other]) in (int, float)
-            if not is_apart and np.shares_memory(array, given[other]):
-                raise Error(f"{refusal}, so it must not overlap '{port.name}'; pass a copy")
-
-
-def _overlaps_itself(array: Array) -> bool:
-    """Two elements that meet differ first along some axis, and can be moved to its start."""
-    tails = (array[(0,) * axis] for axis in range(array.ndim))
-    return any(np.shares_memory(tail[:1], tail[1:]) for tail in tails)
 
 
 class InterpretedRunner(Runner):
@@ -156,29 +132,11 @@ class InterpretedRunner(Runner):
         return [array.view(port.dtype) for array, port in zip(results, signature.outputs)]
 
 
-def _allocator(size: int) -> Callable[..., Array]:
-    if size >= WORTH_RECYCLING:
-        return Recycler()
-    return aligned_array if size > _SMALL_RESULT_BYTES else np.empty
-
-
 class NativeRunner(Runner):
     def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
         self.executable = Executable(program, threads)
-        for port in interface.signature.outputs:
-            require_bytes(f"the result '{port.name}', {port},", port.bytes, MAX_MEMORY_BYTES)
-        self._outputs = [
-            (
-                _allocator(port.bytes),
-                tuple(max(extent, 0) for extent in port.shape),
-                port.dtype,
-            )
-            for port in interface.signature.outputs
-        ]
-
-    def new_outputs(self) -> list[Array]:
-        return [allocate(shape, dtype) for allocate, shape, dtype in self._outputs]
+        self.new_outputs = ResultAllocator(interface.signature.outputs)
 
     def execute(self, arguments: Sequence[Array]) -> list[Array]:
         return list(self.executable.run([*arguments, *self.new_outputs()])[len(arguments) :])

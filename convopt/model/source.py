@@ -31,8 +31,9 @@ from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
 from convopt.frontend.loops import for_back_ends
 from convopt.ir.editing import emit, insert_before
-from convopt.model.signature import Port, input_ports
+from convopt.model.signature import input_ports
 from convopt.model.tensor_shapes import fix_shapes, open_arguments, with_shape
+from convopt.ports import OpenPort, Port
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -68,8 +69,28 @@ class Source(ABC):
         return []
 
     @abstractmethod
+    def open_port(self, name: str, shapes: Shapes) -> OpenPort:
+        """One of the `unknown_shapes`, with the sizes that are known."""
+
     def open_axes(self, name: str, shapes: Shapes) -> list[int]:
         """The symbolic dimensions that are left in one of the `unknown_shapes`."""
+        sizes = self.open_port(name, shapes).shape or ()
+        return [axis for axis, size in enumerate(sizes) if isinstance(size, str) or size < 0]
+
+    @property
+    def dimensions(self) -> list[str]:
+        """The names of the inputs' symbolic dimensions."""
+        return []
+
+    def with_dimensions(self, sizes: Mapping[str, int]) -> "Source":
+        """With these sizes in place of some of the `dimensions`. This uses the source up."""
+        for name in sizes:
+            if name not in self.dimensions:
+                raise Error(
+                    f"'{name}' is no input; the inputs are {', '.join(self.names) or 'none'}, "
+                    f"and their named dimensions are {', '.join(self.dimensions) or 'none'}"
+                )
+        return self
 
     def ending_at(self, outputs: Sequence[str] | None) -> "Source":
         """With these values as its results, or with its own for None."""
@@ -99,9 +120,10 @@ class MlirSource(Source):
     def unknown_shapes(self, shapes: Shapes) -> list[str]:
         return [name for name in open_arguments(entry_function(self._module)) if name not in shapes]
 
-    def open_axes(self, name: str, shapes: Shapes) -> list[int]:
-        argument = open_arguments(entry_function(self._module))[name]
-        return [axis for axis, size in enumerate(shape_of(argument)) if size < 0]
+    def open_port(self, name: str, shapes: Shapes) -> OpenPort:
+        sizes = shape_of(open_arguments(entry_function(self._module))[name])
+        dtype = self.example_port(name, shapes).dtype
+        return OpenPort(name, tuple(max(size, -1) for size in sizes), dtype)
 
     def example_port(self, name: str, shapes: Shapes) -> Port:
         port = _example_ports(entry_function(self._module), shapes)[self.require_input(name)]

@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from convopt.errors import Error
-from convopt.model.signature import Array
+from convopt.ports import Array
 from convopt.tools.shell import write_atomically
 
 

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from convopt.model.runner import Layer, NativeRunner
-from convopt.model.signature import Array
+from convopt.ports import Array
 from convopt.runtime.native.peak import PeakProbe
 from convopt.tools.tables import by_kind, print_inputs, print_table
 

@@ -13,9 +13,9 @@ from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.model.build import Builder
 from convopt.model.cache import digest_of
 from convopt.model.runner import InterpretedRunner, NativeRunner, Runner, compile_natively
-from convopt.model.signature import Array
 from convopt.pipeline import parse_pipeline, run_passes
-from convopt.runtime.native.threads import choose_threads
+from convopt.ports import Array
+from convopt.runtime.native.thread_settings import choose_threads
 from convopt.tools.ties import inexact_roundings, push
 
 # Sums may be regrouped, so floats may differ by this share of the largest value.

@@ -21,7 +21,7 @@ def _add_source_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]1x3x224x224",
-        help="the shape of an input that has symbolic dimensions",
+        help="the shape of an input, or the size of a named dimension, as in batch=8",
     )
     parser.add_argument(
         "--outputs",

@@ -16,9 +16,9 @@ from convopt.errors import Error, ignoring_remarks, remark
 from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.guard import build_guarded, builder_for
 from convopt.model.opening import open_source
-from convopt.model.signature import Array
 from convopt.model.source import Shapes, Source
 from convopt.pipeline import load_plugin, run_passes
+from convopt.ports import Array
 from convopt.target import runnable_target
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
@@ -37,19 +37,21 @@ class _Job:
     inputs: list[Array]
 
 
-def _open(options: Namespace) -> Source:
-    return open_source(Path(options.file)).ending_at(options.outputs)
-
-
-def _shapes(options: Namespace, source: Source) -> dict[str, tuple[int, ...]]:
+def _open(options: Namespace) -> tuple[Source, dict[str, tuple[int, ...]]]:
+    """The source takes the sizes of its dimensions. The shapes of whole inputs are returned."""
+    source = open_source(Path(options.file)).ending_at(options.outputs)
     shapes: dict[str, tuple[int, ...]] = {}
+    sizes: dict[str, int] = {}
     for text in options.shape:
         name, _, listed = text.rpartition("=")
         extents = listed.replace(",", "x").split("x")
         if not all(map(str.isdecimal, extents)) or not (name or source.names):
             raise Error(f"'{text}' is not a shape; write one such as image=1x3x224x224")
-        shapes[source.require_input(name or source.names[0])] = tuple(map(int, extents))
-    return shapes
+        if name and name not in source.names and len(extents) == 1:
+            sizes[name] = int(extents[0])
+        else:
+            shapes[source.require_input(name or source.names[0])] = tuple(map(int, extents))
+    return source.with_dimensions(sizes), shapes
 
 
 def _fixed_shapes(source: Source, shapes: Shapes) -> Shapes:
@@ -103,10 +105,9 @@ def _prepare(options: Namespace) -> _Job:
     builder = Builder(
         passes, options.backend, options.threads, not options.no_cache, options.target
     )
-    source = _open(options)
+    source, shapes = _open(options)
     valued = [c for c in options.constant if split_name(c, source.names)[1] is not None]
     given = read_inputs([*options.input, *valued], source.names)
-    shapes = _shapes(options, source)
     shapes |= {
         name: np.shape(given[name]) for name in source.unknown_shapes(shapes) if name in given
     }
@@ -204,8 +205,8 @@ def tune(options: Namespace) -> None:
 
 @collecting_rarely()
 def import_(options: Namespace) -> None:
-    source = _open(options)
-    shapes = _fixed_shapes(source, _shapes(options, source))
+    source, shapes = _open(options)
+    shapes = _fixed_shapes(source, shapes)
     weights = weights_writer_for(options.output)
     write_ir(options.output, print_ir(source.module(shapes), weights=weights), weights)
 
@@ -217,10 +218,10 @@ def export(options: Namespace) -> None:
     builder = Builder(
         _passes(options), "native", options.threads, not options.no_cache, options.target
     )
-    source = _open(options)
+    source, shapes = _open(options)
     for constant in options.constant:
         if split_name(constant, source.names)[1] is None:
             raise Error(f"an exported constant needs its values: --constant {constant}=X.npy")
     source.bind(read_inputs(options.constant, source.names))
-    module = source.module(_fixed_shapes(source, _shapes(options, source)))
+    module = source.module(_fixed_shapes(source, shapes))
     export_model(module, builder, Path(options.output), options.name, Path(options.file).stem)

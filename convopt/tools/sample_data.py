@@ -11,7 +11,7 @@ from math import prod, sqrt
 import numpy as np
 from numpy.random import Generator
 
-from convopt.model.signature import Array
+from convopt.ports import Array
 
 Kind = Callable[[Array, Generator], Array]
 

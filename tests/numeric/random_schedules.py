@@ -29,7 +29,8 @@ from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.transpose import copy_in
 from convopt.pipeline import parse_pipeline
 from convopt.runtime.interpreter import interpret
-from convopt.runtime.native import Executable, build_program
+from convopt.runtime.native.executable import Executable
+from convopt.runtime.native.program import build_program
 
 MAX_OPS = 150
 """A program that has grown past this gets no further step, to keep the test quick."""

@@ -59,6 +59,41 @@ def test_a_symbol_with_two_sizes_fixes_no_other_input():
     assert_close([model(a := normal(2, 3), b := normal(2))], [b @ a])
 
 
+def test_inputs_show_their_symbols_until_the_first_call():
+    assert [(p.name, p.shape, p.dtype) for p in convopt.compile(MODEL).inputs] == [
+        ("x", ("batch", 3, "height", 5), np.float32)
+    ]
+    mixed = model_of("(float[n, 1] a, float[n, ?] b, float[] c) => (float[] y)", "y = Sum(a, b, c)")
+    ports = convopt.compile(mixed, shapes={"a": (4, 1)}).inputs
+    assert [port.shape for port in ports] == [(4, 1), (4, -1), None]
+
+
+def test_shapes_take_the_names_of_dimensions():
+    model = pickle.loads(pickle.dumps(convopt.compile(MODEL, shapes={"batch": 2})))
+    assert model.inputs[0].shape == (2, 3, "height", 5)
+    assert_close([model(IMAGE)], run_onnxruntime(MODEL, IMAGE))
+    with pytest.raises(convopt.Error, match=r"\(2, 3, height, 5\), so it cannot be \(1,"):
+        model(IMAGE[:1])
+    assert convopt.compile(SUM, shapes={"n": np.int64(3)}).outputs[0].shape == (3,)
+    with pytest.raises(convopt.Error, match="named dimensions are batch, height"):
+        convopt.compile(MODEL, shapes={"bach": 1})
+    with pytest.raises(convopt.Error, match="'batch' cannot have the size -1"):
+        convopt.compile(MODEL, shapes={"batch": -1})
+
+
+def test_the_commands_take_the_names_of_dimensions(tmp_path, capsys):
+    onnx.save(MODEL, path := tmp_path / "net.onnx")
+    assert main(["run", str(path), "--shape", "batch=2", "--shape", "height=7"]) == 0
+    assert "(2, 8, 7, 5)" in capsys.readouterr().out
+
+
+def test_a_dict_of_inputs():
+    model = convopt.compile(model_of("(float[1] a, float[1] b) => (float[1] y)", "y = Sub(a, b)"))
+    assert model({"b": np.float32([1]), "a": np.float32([3])}) == [2]
+    with pytest.raises(convopt.Error, match="the input 'b' is missing"):
+        model({"a": np.float32([3])})
+
+
 def test_constants_may_be_python_numbers_and_are_checked_at_once():
     model = convopt.compile(SUM, constants={"b": [1.0, 2.0]}, backend="numpy")
     assert list(pickle.loads(pickle.dumps(model))(np.ones(2, "f"))) == [2, 3]

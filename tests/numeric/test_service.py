@@ -18,7 +18,8 @@ from children import exit_code, start
 
 import convopt
 from convopt import cpus, target
-from convopt.runtime.native import Executable, executable, workspaces
+from convopt.runtime.native import executable, workspaces
+from convopt.runtime.native.executable import Executable
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 PATIENCE_SECONDS = 60

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from convopt.dialects.types import row_major_strides
 from convopt.errors import Error
 from convopt.runtime.native.codegen import link
-from convopt.runtime.native.memory import address_of, descriptor_of, lasting_bytes, take_over
+from convopt.runtime.native.memory import address_of, lasting_bytes, take_over
 from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
 from convopt.runtime.native.threads import POOL
@@ -23,6 +24,11 @@ _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p)
 @cache
 def _words(count: int) -> Struct:
     return Struct(f"{count}Q")
+
+
+def _descriptor_of(array: NDArray[Any]) -> NDArray[np.int64]:
+    """What native code takes for a contiguous memref that has a `?`."""
+    return np.array([address_of(array), *array.shape, *row_major_strides(array.shape)], np.int64)
 
 
 class Executable:
@@ -53,7 +59,7 @@ class Executable:
         if not (described := self.program.described):
             self._run(arrays, clock)
             return arrays
-        passed = [descriptor_of(a) if n in described else a for n, a in enumerate(arrays)]
+        passed = [_descriptor_of(a) if n in described else a for n, a in enumerate(arrays)]
         self._run(passed, clock)
         return [
             array if described.get(n, True) else take_over(passed[n], array.dtype)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from convopt.dialects.types import row_major_strides
 from convopt.errors import Error
 from convopt.target import LINE_BYTES
 
@@ -24,11 +23,6 @@ def address_of(array: NDArray[Any]) -> int:
         return ctypes.addressof(_first_byte(array))  # A third of the time of `array.ctypes`.
     except (TypeError, ValueError):  # It is read-only, strided or empty.
         return array.ctypes.data
-
-
-def descriptor_of(array: NDArray[Any]) -> NDArray[np.int64]:
-    """What native code takes for a contiguous memref that has a `?`."""
-    return np.array([address_of(array), *array.shape, *row_major_strides(array.shape)], np.int64)
 
 
 class _Foreign:

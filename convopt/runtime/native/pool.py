@@ -18,11 +18,10 @@ from convopt.runtime.native.control import emit_loop
 from convopt.runtime.native.float_mode import read_float_mode, set_float_mode
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.plain_builder import PlainBuilder
+from convopt.runtime.native.thread_settings import MAX_THREADS
 from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, call_external
 from convopt.target import Target
 
-MAX_THREADS = 256
-DEFAULT_SPIN_MICROSECONDS = 1000  # Longer than the gaps between the kernels of a network.
 _CHUNKS_PER_THREAD = 16
 _CPU_SET_BITS = 1024
 _FIELD_BITS = 16  # The ticket holds three fields: the front chunk, the back chunk, the threads.

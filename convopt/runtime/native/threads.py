@@ -9,29 +9,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from convopt.cpus import available_cpus
 from convopt.errors import Error
 from convopt.runtime.native.codegen import link, to_object
 from convopt.runtime.native.memory import address_of, aligned_array
-from convopt.runtime.native.pool import (
-    DEFAULT_SPIN_MICROSECONDS,
-    MAX_THREADS,
-    POOL_BYTES,
-    Field,
-    emit_pool,
+from convopt.runtime.native.pool import POOL_BYTES, Field, emit_pool
+from convopt.runtime.native.thread_settings import (
+    spin_microseconds,
 )
 from convopt.target import find_target
-
-_SPIN_VARIABLE = "CONVOPT_SPIN_MICROSECONDS"
-
-
-def choose_threads(wanted: Any) -> int:
-    """By default, the CPUs that the process may use."""
-    if wanted is None:
-        return min(available_cpus(), MAX_THREADS)
-    if not isinstance(wanted, int | np.integer) or not 1 <= wanted <= MAX_THREADS:
-        raise Error(f"threads must be a positive integer up to {MAX_THREADS}, not {wanted!r}")
-    return int(wanted)
 
 
 @cache
@@ -65,13 +50,10 @@ class _Pool:
 
     def _grow(self, threads: int) -> None:
         if not self._address:
-            spin = os.environ.get(_SPIN_VARIABLE, str(DEFAULT_SPIN_MICROSECONDS))
-            if not spin.isdecimal():
-                raise Error(f"{_SPIN_VARIABLE} must be a whole number, not '{spin}'")
             words = _keep_forever(aligned_array((POOL_BYTES // 8,), np.uint64))
             words[:] = 0
             words[Field.RUN // 8] = _library()["convopt_pool_run"]
-            words[Field.SPIN_NANOSECONDS // 8] = min(int(spin), 10**9) * 1000
+            words[Field.SPIN_NANOSECONDS // 8] = spin_microseconds() * 1000
             self._address = address_of(words)
         signature = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)
         while self._threads < threads:

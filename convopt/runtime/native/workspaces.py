@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 SWEEP_SECONDS = 2.0
 
 Workspace = tuple[NDArray[Any], tuple[int, ...]]
-"""The memory, and the slots of the table up to `THREADS`."""
+"""The memory, and the numbers by which a call tells the code of it."""
 
 
 class IdleWorkspaces:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from convopt.model.signature import Port
+from convopt.ports import Port
 from convopt.tools.explain.fusion import Fused
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.model.build import Builder
-from convopt.model.signature import Array
+from convopt.ports import Array
 from convopt.tools import bench
 from convopt.tools.explain.bandwidth import measure_bandwidth
 from convopt.tools.explain.explanation import KernelFacts

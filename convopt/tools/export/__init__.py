@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from convopt.analysis.calls import entry_function, port_names
 from convopt.dialects.views import is_dynamic
 from convopt.errors import Error, ignoring_remarks
+from convopt.exported.header import checksum
 from convopt.model import cache
 from convopt.model.build import Builder
 from convopt.model.kernels import KernelCompiler
@@ -51,10 +52,12 @@ def export_model(
     arrays = c_arrays(Interface.of(loops.module))
     weights = WeightFile(emitted)
     name, prefix = name or c_name(stem), name or f"{c_name(stem)}_{weights.identity:016x}"
-    facts = {"name": name, "prefix": prefix, "target": target, "arrays": arrays}
     spans = [Span(array.size, array.is_written) for array in arrays]
+    code = to_library(emitted, weights, spans, prefix)
+    facts = {"name": name, "prefix": prefix, "target": target, "arrays": arrays}
+    facts["checksum"] = checksum(code, [(array.port, array.is_written) for array in arrays])
     files = {
-        "model.o": to_library(emitted, weights, spans, prefix),
+        "model.o": code,
         "model.h": render("model.h", facts),
         "model.weights": weights.data,
         "main.c": stamped(render("main.c", facts)),

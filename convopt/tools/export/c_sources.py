@@ -11,10 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from convopt.errors import Error
 from convopt.model.runner import Interface
-from convopt.model.signature import Port
+from convopt.ports import Port
 from convopt.runtime.native.export.c_interface import FUNCTIONS
 from convopt.runtime.native.export.status import MESSAGES
-from convopt.runtime.native.pool import DEFAULT_SPIN_MICROSECONDS, MAX_THREADS
+from convopt.runtime.native.thread_settings import DEFAULT_SPIN_MICROSECONDS, MAX_THREADS
 
 # Integers are called as in NumPy, with `_t`.
 _C_TYPES = {"float32": "float", "float64": "double", "float16": "uint16_t", "bool": "uint8_t"}

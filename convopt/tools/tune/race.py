@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from convopt.model.runner import NativeRunner
-from convopt.model.signature import Array
+from convopt.ports import Array
 
 Timer = Callable[[NativeRunner, Sequence[Array]], Array]
 """Runs once on the arguments and result buffers, and gives the seconds that each kernel took."""

@@ -14,9 +14,9 @@ from convopt.lowering.planning.records import Machine
 from convopt.lowering.planning.selection import Decision
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model.build import Builder
-from convopt.model.signature import Array
 from convopt.pipeline import run_passes
-from convopt.runtime.native.threads import choose_threads
+from convopt.ports import Array
+from convopt.runtime.native.thread_settings import choose_threads
 from convopt.tools.check import TOLERANCES, observe, relative_errors
 from convopt.tools.tune import race
 from convopt.tools.tune.candidates import Candidate

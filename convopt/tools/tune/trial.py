@@ -24,8 +24,9 @@ from convopt.lowering.algorithms.common.layer import Layer
 from convopt.lowering.planning.choices import Choice, layer_key
 from convopt.lowering.select import PinnedSelection
 from convopt.model.runner import NativeRunner, compile_natively
-from convopt.model.signature import Array, Port
+from convopt.model.signature import port_of
 from convopt.pipeline import run_passes
+from convopt.ports import Array
 from convopt.runtime.native.memory import aligned_array
 from convopt.tools.tune.race import Timer
 from convopt.tools.tune.validation import Validation
@@ -55,7 +56,7 @@ class Testbed:
     ) -> None:
         self._layers, self._lowering, self._threads = layers, lowering, threads
         self._validation = Validation(*(layer.op for layer in layers))
-        self._result = Port.of("result", layers[-1].op.result.type)
+        self._result = port_of("result", layers[-1].op.result.type)
 
     def trial(self, choice: Choice) -> Trial:
         module = self._module()

@@ -12,7 +12,8 @@ from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.types import is_float
 from convopt.lowering.accuracy.rounding import TOLERANCE
-from convopt.model.signature import Array, Port
+from convopt.model.signature import port_of
+from convopt.ports import Array
 from convopt.runtime.interpreter.tensors import apply_epilogue, convolution_sums, places_in
 from convopt.runtime.native.memory import aligned_array
 from convopt.tools.sample_data import one_pixel, sample_filter, sample_input
@@ -85,7 +86,7 @@ def _result_cells(op: ConvolutionOp) -> Any:
 
 
 def _as_result(op: ConvolutionOp, channels_first: Array) -> Array:
-    port = Port.of("result", op.result.type)
+    port = port_of("result", op.result.type)
     (result := np.zeros(port.shape, port.dtype))[_result_cells(op)] = channels_first
     return result
 
@@ -99,7 +100,7 @@ def _judge(
     `doubt` is how far the input may be off, if an earlier layer has computed it.
     """
     image, filter_, *extras = operands
-    dtype = Port.of("result", op.result.type).dtype
+    dtype = port_of("result", op.result.type).dtype
 
     def finished(sums: Array, wide: bool = dtype.kind == "f") -> Array:
         return apply_epilogue(op, sums, extras, wide).astype(np.float64)
@@ -114,7 +115,7 @@ def _judge(
         allowed = (allowed + _CANCELLATION * terms).astype(sums.dtype)
         tolerance = np.fmax(*(abs(finished(sums + n * allowed) - expected) for n in (-1, 1)))
     if dtype.kind == "f":  # The epilogue rounds too, and its terms may cancel.
-        narrow = finished(sums.astype(Port.of("sums", op.accumulator).dtype), wide=False)
+        narrow = finished(sums.astype(port_of("sums", op.accumulator).dtype), wide=False)
         expected[abs(expected) > np.finfo(dtype).max / 2] = np.nan
         rounding = max(TOLERANCE, float(np.finfo(dtype).eps)) * abs(expected)
         tolerance = _largest(np.fmax(tolerance, rounding) + 4 * abs(narrow - expected), 2)
@@ -132,7 +133,7 @@ def _operands(op: ConvolutionOp, random: Generator) -> list[Array]:
     """Constants are the layer's own. But a filter of one value would hide a mistake in an index."""
     arrays: list[Array] = []
     for position, value in enumerate(op.operands):
-        port, elements = Port.of("operand", value.type), constant_elements(value)
+        port, elements = port_of("operand", value.type), constant_elements(value)
         arrays.append(array := aligned_array(port.shape, port.dtype))
         own = to_array(elements) if elements is not None else None
         if own is not None and (position > 1 or own.min() < own.max()):

@@ -21,14 +21,9 @@ from convopt.runtime.native.indices import advance
 from convopt.runtime.native.memory import HUGE_PAGE, WORTH_HUGE_PAGES
 from convopt.runtime.native.module import ENTRY, ModuleEmitter
 from convopt.runtime.native.plain_builder import PlainBuilder
-from convopt.runtime.native.pool import (
-    DEFAULT_SPIN_MICROSECONDS,
-    MAX_THREADS,
-    POOL_BYTES,
-    Field,
-    emit_pool,
-)
+from convopt.runtime.native.pool import POOL_BYTES, Field, emit_pool
 from convopt.runtime.native.table import Slot
+from convopt.runtime.native.thread_settings import DEFAULT_SPIN_MICROSECONDS, MAX_THREADS
 from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, call_external
 from convopt.target import LINE_BYTES
 
