@@ -23,12 +23,16 @@ def load_convopt(path: Path, threads: int) -> Engine:
     return model if len(model.outputs) == 1 else lambda image: model(image)[-1]
 
 
-def load_onnxruntime(path: Path, threads: int) -> Engine:
+def onnxruntime_session(model: Path | bytes, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def load_onnxruntime(path: Path, threads: int) -> Engine:
+    session = onnxruntime_session(path, threads)
     name = session.get_inputs()[0].name
     return lambda image: session.run(None, {name: image})[-1]
 
