@@ -18,6 +18,7 @@ from convopt.dialects.constants import number_attr, number_op
 from convopt.dialects.conv import (
     ContractOp,
     ElementwiseOp,
+    GatherOp,
     RecurrenceOp,
     ReduceOp,
     StageOp,
@@ -26,11 +27,12 @@ from convopt.dialects.conv import (
 )
 from convopt.dialects.conv.scalar import combine, conversions, identity_of
 from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.index import Division, Index, Interval, linearize
+from convopt.dialects.index import Division, Index, Interval, linearize, variables_of
 from convopt.dialects.memref import CastOp, allocate, collapsed
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_of, is_float, is_memref, shape_of
 from convopt.ir.editing import clone, emit, insert_before
+from convopt.ir.loads_and_stores import load_at
 from convopt.lowering.coverage import unwritten_boxes
 from convopt.lowering.transform_code import multiply
 
@@ -119,6 +121,7 @@ class NestWriter:
         """`prefix` goes in front of the names of its loops."""
         writers: dict[type, Callable[..., None]] = {
             WindowOp: self._window,
+            GatherOp: self._gather,
             TransformOp: self._transform,
             ContractOp: self._contract,
             ReduceOp: self._reduce,
@@ -160,6 +163,22 @@ class NestWriter:
             outside = affine.YieldOp.get(self._number(op.fill_value, element))
             value = nest.add(IfOp.get(nest.conditions(slacks), inside, [outside]))
         nest.store(value, _own_element(op))
+
+    def _gather(self, op: GatherOp, nest: Nest) -> None:
+        """The index is loaded outside the loops that it does not depend on."""
+        loops, indices = list(op.loops.items()), op.reads[1]
+        used = variables_of(indices.subscripts)
+        depth = max((n for n, (name, _) in enumerate(loops, 1) if name in used), default=0)
+        nest.enter(dict(loops[: max(depth, 1)]))
+        given = nest.add(arith.IndexCastOp(nest.load(indices), INDEX))
+        is_negative = nest.add(arith.CmpiOp(given, self._number(0, INDEX), "slt"))
+        wrapped = nest.add(arith.AddiOp(given, self._number(op.length, INDEX)))
+        index = nest.add(arith.SelectOp(is_negative, wrapped, given))
+        nest.enter(dict(loops[max(depth, 1) :]))
+        subscripts = nest.place(op.reads[0].subscripts)
+        subscripts.insert(op.axis.value.data, Index.of(index))
+        # No affine subscript says where this reads, so the back ends check its bounds.
+        nest.store(load_at(nest.end, self._values[op.operands[0]], subscripts), _own_element(op))
 
     def _transform(self, op: TransformOp, nest: Nest) -> None:
         along, element = op.along.data, element_of(op.result)

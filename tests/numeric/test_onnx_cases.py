@@ -1,4 +1,4 @@
-"""The models in tests/cases/onnx, through the default pipeline."""
+"""The models in tests/cases/onnx and tests/cases/exports, through the default pipeline."""
 
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.frontend.onnx import import_onnx, input_ports, load_onnx
 
-CASES = sorted((Path(__file__).parents[1] / "cases" / "onnx").glob("*.onnx"))
+FOLDER = Path(__file__).parents[1] / "cases"
+NEEDS_ONNXRUNTIME = FOLDER / "exports" / "topk_detection_head.onnx"
+CASES = sorted({*FOLDER.glob("onnx/*.onnx"), *FOLDER.glob("exports/*.onnx")} - {NEEDS_ONNXRUNTIME})
 each_case = pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 
 
@@ -24,7 +26,7 @@ def arrays_of(path, prefix):
 @pytest.mark.parametrize("backend", ["native", "numpy"])
 def test_case(path, backend, remarks):
     results = run(load_onnx(path), *arrays_of(path, "input"), backend=backend)
-    assert_close(results, arrays_of(path, "expected"))
+    assert_close(results, arrays_of(path, "expected"), 2e-3 if "fp16" in path.stem else 5e-5)
     assert remarks == []
 
 

@@ -316,7 +316,10 @@ def test_one_error_lists_every_unsupported_op_that_matters():
         ("y, z = Split <num_outputs = 3> (x)", "num_outputs is 3"),
         ("y = Slice(x, one, i)", "as many starts"),
         ("y = Gather(x, one)", "indices must be integers from -1 to 0"),
-        ("y = Gather <axis = 2> (x, scattered)", "evenly spaced runs"),
+        ("y = Gather(x, x)", "indices must be int32 or int64"),
+        ("y = ScatterND(x, i, x)", r"updates must have the shape \(\)"),
+        ("n = Cast <to = 7> (x) y = ScatterND(x, n, x)", "'n' must be known at compile time"),
+        ("y = And(x, x)", "supported on bool, not on float32"),
         ("y = Pad(x, i)", "pads must be 8 numbers"),
         ('y = Pad <mode = "mirror"> (x, pair, , one)', "mode = mirror"),
         ('y = Resize <mode = "area"> (x, , , i)', "mode = area"),
@@ -342,9 +345,7 @@ def test_one_error_lists_every_unsupported_op_that_matters():
 )
 def test_a_refusal_names_the_node(body, message):
     arrays = {"w": FILTER, "v": normal(3), "i": [1, 1, 1, 1], "one": [1], "yes": True}
-    model = model_of(
-        IMAGE, body, pair=[1, 1], huge=[1 << 40], scattered=np.arange(300) ** 2 % 7 % 4, **arrays
-    )
+    model = model_of(IMAGE, body, pair=[1, 1], huge=[1 << 40], **arrays)
     with pytest.raises(Error, match=rf"the node '\w+' \(\w+\): .*({message})"):
         import_onnx(model)
 

@@ -200,6 +200,19 @@ def test_gemm(draw):
     [
         single_node("Upsample", [1, 2, 3, 4], np.float32([1, 1, 2, 3]), opset=9),
         single_node("Upsample", [1, 2, 3, 4], np.float32([1, 1, 2, 3]), opset=9, mode="linear"),
+        single_node("Upsample", [1, 2, 3, 4], opset=7, scales=[1.0, 1, 2, 3]),
+        single_node("Upsample", [1, 2, 3, 4], opset=8, scales=[1.0, 1, 1.5, 3], mode="linear"),
+        single_node("BatchNormalization", [2, 3, 4], *[1 + normal(3) ** 2] * 4, opset=7, spatial=1),
+        single_node(
+            "BatchNormalization", [2, 3, 4], *[1 + normal(3, 4) ** 2] * 4, opset=8, spatial=0
+        ),
+        single_node("Gemm", [2, 3], normal(4, 3), normal(4), opset=7, transB=1),
+        single_node("Dropout", [2, 3], opset=7, ratio=0.3),
+        single_node("Clip", [2, 3], opset=7, min=-0.5, max=0.2),
+        single_node("Pad", [2, 3], opset=7, pads=[0, 1, 2, 0], value=3.0),
+        single_node("PRelu", [1, 3, 2, 2], normal(3, 1, 1), opset=7),
+        single_node("MaxPool", [1, 2, 5, 5], opset=7, kernel_shape=[2, 2], pads=[0, 0, 1, 1]),
+        single_node("LayerNormalization", [2, 5], normal(5), normal(5), opset=12),
         single_node("Resize", [1, 2, 7, 4], np.float32([1, 1, 0.6, 1.5]), opset=10),
         single_node("Resize", [1, 1, 9, 9], None, np.float32([1, 1, 1 / 3, 3]), opset=13),
         single_node("Slice", [4, 5], opset=9, starts=[1], ends=[-1], axes=[1]),

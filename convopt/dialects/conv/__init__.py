@@ -6,6 +6,7 @@ from convopt.dialects.conv.concat import ConcatOp
 from convopt.dialects.conv.convolution import ConvolutionOp
 from convopt.dialects.conv.dot import DotOp
 from convopt.dialects.conv.elementwise import ElementwiseOp
+from convopt.dialects.conv.gather import GatherOp
 from convopt.dialects.conv.gradients import (
     ActivationGradientOp,
     BiasGradientOp,
@@ -30,6 +31,7 @@ __all__ = [
     "DotOp",
     "ElementwiseOp",
     "FilterGradientOp",
+    "GatherOp",
     "InputGradientOp",
     "RecurrenceOp",
     "KernelOp",
@@ -49,6 +51,7 @@ Conv = Dialect(
         BiasGradientOp,
         ActivationGradientOp,
         WindowOp,
+        GatherOp,
         TransformOp,
         ContractOp,
         ReduceOp,

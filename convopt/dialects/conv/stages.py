@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     DenseArrayBase,
+    IntegerAttr,
     StringAttr,
     TensorType,
     UnitAttr,
@@ -199,6 +200,8 @@ class StageOp(IRDLOperation):
                 printer.print_string(format_named_indices(self._decode(value)))
             elif form == "word":
                 printer.print_string(value.data)
+            elif form == "integer":
+                printer.print_int(value.value.data)
             else:
                 with printer.in_parens():
                     printer.print_attribute(value)
@@ -215,6 +218,8 @@ def _parse_clause(parser: Parser, form: str, loops: Sequence[str]) -> Attribute:
         return named_map(parse_named_indices(parser), loops)
     if form == "word":
         return StringAttr(parser.parse_identifier())
+    if form == "integer":
+        return IntegerAttr(parser.parse_integer(allow_boolean=False), i64)
     with parser.in_parens():
         return parser.parse_attribute()
 

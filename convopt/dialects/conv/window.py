@@ -18,7 +18,7 @@ from convopt.errors import Error
 
 @irdl_op_definition
 class WindowOp(StageOp):
-    """A gather. This one op pads, transposes, packs weights, cuts tiles and does im2col.
+    """An affine copy. This one op pads, transposes, packs weights, cuts tiles and does im2col.
 
     A subscript that is out of bounds gives `fill`, by default zero. The result may have a wider
     element type. `offset` is added to each integer that is read, with wrap-around.

@@ -1,7 +1,7 @@
 """Emitting `conv` ops. Ops that only move the elements of a constant are carried out instead."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -17,7 +17,9 @@ from convopt.dialects.conv import (
     ContractOp,
     ConvolutionOp,
     ElementwiseOp,
+    GatherOp,
     InputGradientOp,
+    RecurrenceOp,
     ReduceOp,
     WindowOp,
 )
@@ -28,7 +30,7 @@ from convopt.dialects.index import Index, Interval
 from convopt.dialects.types import dtype_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
-from convopt.frontend.onnx.scalars import Formula, scalar_code
+from convopt.frontend.onnx.scalars import Formula, Scalar, scalar_code
 from convopt.frontend.onnx.tensors import (
     Element,
     Tensor,
@@ -111,6 +113,22 @@ class Builder:
             return Tensor.constant(_gather(tensor.array, subscripts, loops, fill), name=tensor.name)
         fill -= unsigned_shift(tensor.dtype)
         return self._emit(WindowOp.get(self._read(tensor[subscripts]), loops, fill), tensor.dtype)
+
+    def gather(self, tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
+        """`np.take`. The indices are checked when it runs."""
+        if indices.dtype not in (np.int32, np.int64):
+            raise Error(f"its indices must be int32 or int64, not {indices.dtype}")
+        shape = [*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]]
+        if 0 in shape:
+            return filled(shape, 0, tensor.dtype)
+        if tensor.size == 0:
+            raise Error(f"its axis {axis} is empty, so no index can be in bounds")
+        place, end = indices_over(shape), axis + indices.rank
+        source, picks = tensor[place[:axis] + place[end:]], indices[place[axis:end]]
+        return self._emit(
+            GatherOp.get(self._read(source), self._read(picks), loops_over(shape), axis),
+            tensor.dtype,
+        )
 
     def pad(
         self, tensor: Tensor, before: Sequence[int], after: Sequence[int], fill: float = 0
@@ -212,6 +230,13 @@ class Builder:
             return filled(shape, neutral(kind, dtype), dtype)
         op = ReduceOp.get(self._read(source), loops_over(shape), reduced, kind, element_type(dtype))
         return self._emit(op, dtype)
+
+    def recurrence(
+        self, step: Callable[..., Sequence[Scalar]], elements: Sequence[Element], loops: Loops
+    ) -> Tensor:
+        """`step` gives the next value of each of the first elements. The result is the first."""
+        body, dtype = scalar_code(step, [element_type(e.tensor.dtype) for e in elements])
+        return self._emit(RecurrenceOp.get(list(map(self._read, elements)), loops, body), dtype)
 
     def contract(self, lhs: Element, rhs: Element, shape: Sequence[int], summed: Loops) -> Tensor:
         dtype = _sum_type(lhs.tensor.dtype)

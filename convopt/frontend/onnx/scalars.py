@@ -11,6 +11,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
+from convopt.dialects.arith import RemfOp
 from convopt.dialects.constants import number_op
 from convopt.dialects.conv.scalar import COMBINERS, YieldOp, append, convert
 from convopt.dialects.types import dtype_of, is_float
@@ -18,7 +19,13 @@ from convopt.errors import Error
 from convopt.frontend.onnx.tensors import Tensor, element_type, unsigned_shift
 
 # The op for floats, and the one for integers.
-_BINARY = {**COMBINERS, "sub": (arith.SubfOp, arith.SubiOp), "div": (arith.DivfOp, arith.DivSIOp)}
+_BINARY = {
+    **COMBINERS,
+    "sub": (arith.SubfOp, arith.SubiOp),
+    "div": (arith.DivfOp, arith.DivSIOp),
+    "rem": (RemfOp, arith.RemSIOp),
+}
+_ON_UNSIGNED = {"div": arith.DivUIOp, "rem": arith.RemUIOp}
 _INT32 = np.dtype(np.int32)
 
 
@@ -66,7 +73,7 @@ class Scalar:
         if self.value.type == i1:
             raise Error("arithmetic on bool is not supported")
         if self.is_unsigned and name not in ("max", "min"):
-            kind = arith.DivUIOp if name == "div" else _BINARY[name][1]
+            kind = _ON_UNSIGNED.get(name, _BINARY[name][1])
             return self.flipped()._build(kind, [self.like(other).flipped()]).flipped()
         return self._build(_BINARY[name][not is_float(self.value)], [other])
 
@@ -87,6 +94,32 @@ class Scalar:
 
     def __neg__(self) -> Scalar:
         return self.apply(arith.NegfOp) if is_float(self.value) else self.like(0) - self
+
+    def remainder(self, other: Scalar) -> Scalar:
+        """It has the sign of the dividend, as in C."""
+        if self.dtype.kind == "i":  # The least integer's quotient by -1 would overflow.
+            other = other.compare("eq", -1).select(other.like(1), other)
+        return self._binary("rem", other)
+
+    def _logical(self, kind: type[Operation], other: Scalar | bool) -> Scalar:
+        if self.value.type != i1:
+            raise Error(f"it is supported on bool, not on {self.dtype}")
+        return self._build(kind, [other])
+
+    def __and__(self, other: Scalar) -> Scalar:
+        return self._logical(arith.AndIOp, other)
+
+    def __or__(self, other: Scalar) -> Scalar:
+        return self._logical(arith.OrIOp, other)
+
+    def __xor__(self, other: Scalar) -> Scalar:
+        return self._logical(arith.XOrIOp, other)
+
+    def __invert__(self) -> Scalar:
+        return self._logical(arith.XOrIOp, True)
+
+    def is_nan(self) -> Scalar:
+        return self.compare("ne", self)
 
     def max(self, other: Scalar | float) -> Scalar:
         return self._binary("max", other)
@@ -135,9 +168,9 @@ Formula = Callable[..., Scalar]
 
 
 def scalar_code(
-    formula: Formula, operands: Sequence[Tensor | Attribute]
+    formula: Callable[..., Scalar | Sequence[Scalar]], operands: Sequence[Tensor | Attribute]
 ) -> tuple[Region, np.dtype[Any]]:
-    """The code, and the type that it yields.
+    """The code, and the type of the first value that it yields.
 
     A tensor that is one known number becomes a constant; each other operand is an argument.
     """
@@ -150,9 +183,10 @@ def scalar_code(
             return _number(block, operand.number, operand.dtype)
         return replace(scalar(element_type(operand.dtype)), is_unsigned=operand.dtype.kind == "u")
 
-    result = formula(*map(scalar, operands))
-    block.add_op(YieldOp(result.value))
+    results = formula(*map(scalar, operands))
+    results = [results] if isinstance(results, Scalar) else results
+    block.add_op(YieldOp(*(result.value for result in results)))
     for op in list(block.ops):
         if isinstance(op, arith.ConstantOp) and op.result.first_use is None:
             block.erase_op(op)
-    return Region(block), result.dtype
+    return Region(block), results[0].dtype

@@ -80,7 +80,9 @@ class Scope:
         if kind_of(proto) != proto.op_type:
             return  # The checker has no schemas for other domains.
         context = onnx.checker.C.CheckerContext()
-        context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": self._opset}
+        # onnxruntime writes this op into models of any opset.
+        opset = max(self._opset, 17) if proto.op_type == "LayerNormalization" else self._opset
+        context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
         if proto.domain:  # The checker knows the standard domain only by its empty name.
             proto = onnx.NodeProto.FromString(proto.SerializeToString())
             proto.domain = ""

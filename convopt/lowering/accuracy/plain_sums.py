@@ -21,7 +21,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements, constant_number, to_array
-from convopt.dialects.conv import ContractOp, ConvolutionOp, ReduceOp
+from convopt.dialects.conv import ContractOp, ConvolutionOp, RecurrenceOp, ReduceOp
 from convopt.dialects.types import is_float
 from convopt.lowering.accuracy.extremes import layers_with_extreme_inputs
 from convopt.lowering.accuracy.jumps import makes_a_jump
@@ -34,7 +34,10 @@ from convopt.lowering.accuracy.scalar_code import (
 
 _SMALL = 0.01  # From here on, a logarithm or a root magnifies an error at most a hundredfold.
 _ROOTS = ("math.sqrt", "math.rsqrt", "math.cbrt", "math.powf")
-_JUMPS = ("math.floor", "math.ceil", "math.trunc", "math.copysign", "arith.fptosi", "arith.fptoui")
+_JUMPS = (
+    *("math.floor", "math.ceil", "math.trunc", "math.copysign"),
+    *("arith.fptosi", "arith.fptoui", "arith.remf"),
+)
 _ROUNDINGS = ("math.round", "math.roundeven")
 _FIRST_ADDEND = {"arith.addf": 0, "arith.subf": 0, "math.fma": 2}
 
@@ -75,7 +78,9 @@ def _reason_in_filter(op: ConvolutionOp) -> str:
 def _needs(block: Block, at_zero: dict[SSAValue, float]) -> dict[SSAValue, Need]:
     needs: dict[SSAValue, Need] = defaultdict(lambda: Need.NOTHING)
     for op in reversed(block.ops):
-        if op.dialect_name() != "conv":
+        # An argmax jumps only between results that are equal but for the noise.
+        is_argmax = isinstance(op, RecurrenceOp) and not is_float(op.result)
+        if op.dialect_name() != "conv" or is_argmax:
             continue
         need = needs[op.results[0]]
         if has_scalar_code(op):

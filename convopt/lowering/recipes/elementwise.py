@@ -29,10 +29,18 @@ def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
             for loop in enclosing_loops(op)
             if contains(nest, loop) and loop.trip_count != 1 and is_adjacent(transfer, loop)
             if not is_unrolled(loop)  # A recipe has made it a side of a register tile.
+            if is_write or not _carries_a_state(loop)
         }
         if found:
             return found
     return {}
+
+
+def _carries_a_state(loop: ForOp) -> bool:
+    """Whether each iteration updates the same element, and not as a sum or a maximum does."""
+    others = (as_load_or_store(op) for op in loop.statements if not accumulation_of(op))
+    stores = (access for access in others if access and access.is_write)
+    return any(not any(index.uses(loop.iv) for index in store.subscripts) for store in stores)
 
 
 def inline_gathers(s: Schedule, nest: Loop) -> None:

@@ -59,6 +59,17 @@ def _window(op: conv.WindowOp, operands: Sequence[Array], result: Array, wide: b
         result[slab.slices(loops)] = slab.gather(source, subscripts, op.fill_value)
 
 
+def _gather(op: conv.GatherOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    loops, (source, indices), length = op.loops, op.reads, op.length
+    for slab in Slab.of(loops).split(loops, [loops]):
+        picked = slab.gather(operands[1], indices.subscripts)
+        if (wrong := picked[(picked < -length) | (picked >= length)]).size:
+            raise Error(f"the index {wrong[0]} is out of bounds of {source.tensor.type}", op)
+        place = list(map(slab.evaluate, source.subscripts))
+        place.insert(op.axis.value.data, picked)
+        result[slab.slices(loops)] = operands[0][tuple(place)]
+
+
 def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
     loops, kept, subscripts = op.loops, op.result_loops, op.reads[0].subscripts
     axes = tuple(range(len(kept), len(loops)))
@@ -284,6 +295,7 @@ EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], 
     conv.BiasGradientOp: gradients.bias_gradient,
     conv.ActivationGradientOp: gradients.activation_gradient,
     conv.WindowOp: _window,
+    conv.GatherOp: _gather,
     conv.TransformOp: _transform,
     conv.ContractOp: _contract,
     conv.ReduceOp: _reduce,

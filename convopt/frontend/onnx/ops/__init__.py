@@ -5,6 +5,8 @@ from convopt.frontend.onnx.ops import (
     constants,
     convolution,
     elementwise,
+    fused,
+    indexing,
     matmul,
     normalization,
     pooling,
@@ -19,6 +21,7 @@ _PLAIN: dict[str, Converter] = {
     **constants.CONVERTERS,
     **convolution.CONVERTERS,
     **elementwise.CONVERTERS,
+    **indexing.CONVERTERS,
     **matmul.CONVERTERS,
     **normalization.CONVERTERS,
     **pooling.CONVERTERS,
@@ -28,4 +31,5 @@ _PLAIN: dict[str, Converter] = {
     **slicing.CONVERTERS,
 }
 
-CONVERTERS = quantized.converters_around(_PLAIN)
+_STANDARD = quantized.converters_around(_PLAIN)
+CONVERTERS = _STANDARD | fused.converters_around(_STANDARD)

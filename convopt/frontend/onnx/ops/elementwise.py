@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from math import pi, sqrt
+from math import inf, pi, sqrt
 
 import numpy as np
 from xdsl.dialects import math
@@ -95,6 +95,24 @@ def _pow(node: Node, build: Builder) -> Tensor:
     return build.map(lambda x, y: x.apply(math.PowFOp, y.cast(x.dtype)), node[0], node[1])
 
 
+def _mod(x: Scalar, y: Scalar, fmod: int) -> Scalar:
+    """Without `fmod`, the result has the sign of the divisor, as in Python."""
+    rest = x.remainder(y)
+    if fmod or x.is_unsigned:
+        return rest
+    is_opposite = rest.compare("ne", 0) & (rest.compare("lt", 0) ^ y.compare("lt", 0))
+    result = is_opposite.select(rest + y, rest)
+    return result.apply(math.CopySignOp, y) if is_float(x.value) else result
+
+
+def _is_inf(x: Scalar, detect_negative: int, detect_positive: int) -> Scalar:
+    if detect_negative and detect_positive:
+        return x.apply(math.AbsFOp).compare("eq", inf)
+    # No number is greater than infinity, so with neither sign asked for, the result is false.
+    relation = "eq" if detect_negative or detect_positive else "gt"
+    return (-x if detect_negative else x).compare(relation, inf)
+
+
 def _clip(node: Node, build: Builder) -> Tensor:
     """An absent bound is no bound. Where the bounds cross, the upper one wins."""
     steps: list[Formula] = []
@@ -140,6 +158,7 @@ CONVERTERS: dict[str, Converter] = {
     "Mul": _formula(operator.mul),
     "Div": _formula(operator.truediv),
     "Neg": _formula(lambda x: -x),
+    "Mod": _formula(_mod, fmod=0),
     "Pow": _pow,
     "Sum": _in_pairs(operator.add),
     "Mean": _mean,
@@ -162,6 +181,12 @@ CONVERTERS: dict[str, Converter] = {
     "GreaterOrEqual": _comparison("ge"),
     "Less": _comparison("lt"),
     "LessOrEqual": _comparison("le"),
+    "IsInf": _formula(_is_inf, detect_negative=1, detect_positive=1),
+    "IsNaN": _formula(Scalar.is_nan),
+    "And": _formula(operator.and_),
+    "Or": _formula(operator.or_),
+    "Xor": _formula(operator.xor),
+    "Not": _formula(lambda x: ~x),
     "Where": _formula(Scalar.select),
     "Relu": _formula(lambda x: x.max(0)),
     "Clip": _clip,

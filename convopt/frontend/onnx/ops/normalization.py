@@ -22,6 +22,8 @@ def _epsilon(node: Node) -> float:
 def _channel_parameters(node: Node) -> list[Tensor]:
     """Every input but the first."""
     shape = node[0].shape[1:2] or (1,)
+    if not node.attribute("spatial", 1) and node[1].rank > 1:  # Up to opset 8.
+        shape = node[0].shape[1:]
     for tensor in (parameters := [node[place] for place in range(1, len(node.inputs))]):
         if tensor.shape != shape:
             raise Error(f"its parameters must have the shape {shape}, not {tensor.shape}")
@@ -30,7 +32,7 @@ def _channel_parameters(node: Node) -> list[Tensor]:
 
 def _scale_channels(build: Builder, image: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     indices = indices_over(image.shape)
-    channel = indices[1:2] or [Index()]
+    channel = indices[1 : 1 + scale.rank] or [Index()]
     elements = [image[indices], *(build.cast(t, image.dtype)[channel] for t in (scale, shift))]
     return build.elementwise(lambda x, a, b: x * a + b, elements, image.shape)
 
@@ -38,7 +40,6 @@ def _scale_channels(build: Builder, image: Tensor, scale: Tensor, shift: Tensor)
 def _batch_normalization(node: Node, build: Builder) -> Tensor:
     node.choice("training_mode", (0,))
     node.without_effect("momentum")
-    node.choice("spatial", (1,))
     if any(node.proto.output[1:]):
         raise Error("it has the outputs of training mode, which is not supported")
     image, parameters, epsilon = node[0], _channel_parameters(node), _epsilon(node)

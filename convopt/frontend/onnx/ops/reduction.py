@@ -1,18 +1,25 @@
-"""The Reduce ops and the global pools."""
+"""The Reduce ops, the global pools, ArgMax and ArgMin."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
+from typing import Any
 
+import numpy as np
 from xdsl.dialects import math
 
 from convopt.dialects.index import Index
-from convopt.frontend.onnx.builder import Builder
+from convopt.dialects.types import is_float
+from convopt.errors import Error
+from convopt.frontend.onnx.builder import Builder, filled, neutral
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.precision import widened
-from convopt.frontend.onnx.tensors import Tensor, indices_over, loops_over
+from convopt.frontend.onnx.scalars import Scalar
+from convopt.frontend.onnx.tensors import Element, Tensor, indices_over, loops_over
 
 Reduction = Callable[[Builder, Tensor, Sequence[int], bool], Tensor]
+
+_INT64 = np.dtype(np.int64)
 
 
 def reduce_axes(
@@ -60,7 +67,45 @@ def _global_pool(reduction: Reduction, node: Node, build: Builder) -> Tensor:
     return reduction(build, node[0], range(2, node[0].rank), True)
 
 
+def _arg_extreme(kind: str, node: Node, build: Builder) -> Tensor:
+    """One pass that keeps the best element so far, and its place. A NaN wins, as in NumPy."""
+    tensor, axis = node[0].signed, node[0].axis(node.attribute("axis", 0))
+    keeps_axis, takes_last = node.attribute("keepdims", 1), node.attribute("select_last_index")
+    if not (length := tensor.shape[axis]) or tensor.dtype.kind == "b":
+        raise Error(f"it needs one or more numbers, not {length} of {tensor.dtype}")
+    shape = [*tensor.shape[:axis], *tensor.shape[axis + 1 :]]
+    kept = [*shape[:axis], 1, *shape[axis:]] if keeps_axis else shape
+    if 0 in shape:
+        return filled(kept, 0, _INT64)
+    at_least = "ge" if kind == "max" else "le"
+
+    def step(place: Scalar, best: Scalar, x: Scalar, k: Scalar) -> list[Scalar]:
+        winner, loser = (x, best) if takes_last else (best, x)  # Of a tie.
+        holds = winner.compare(at_least, loser)
+        holds = holds | winner.is_nan() if is_float(x.value) else holds
+        pairs = [(k, place), (x, best)] if takes_last else [(place, k), (best, x)]
+        return [holds.select(*pair) for pair in pairs]
+
+    def everywhere(number: float, dtype: np.dtype[Any]) -> Element:
+        """A stage writes it. A constant would take up the room of the result among the weights."""
+        return build.elementwise(lambda x: x, [Tensor.constant(number, dtype)[[]]], shape)[place]
+
+    place, k, counter = indices_over(shape), Index.of("k"), np.arange(length, dtype=np.int32)
+    elements = [
+        everywhere(0, counter.dtype),
+        everywhere(neutral(kind, tensor.dtype), tensor.dtype),
+        tensor[[*place[:axis], k, *place[axis:]]],
+        Tensor.constant(counter, name="places")[[k]],
+    ]
+    # The last axis stays innermost, so that the input is read a row at a time.
+    loops = list(loops_over(shape).items())
+    loops.insert(len(loops) - (axis < tensor.rank - 1), ("k", length))
+    return build.reshape(build.cast(build.recurrence(step, elements, dict(loops)), _INT64), kept)
+
+
 CONVERTERS: dict[str, Converter] = {
+    "ArgMax": partial(_arg_extreme, "max"),
+    "ArgMin": partial(_arg_extreme, "min"),
     "GlobalAveragePool": widened(partial(_global_pool, mean)),
     "GlobalMaxPool": partial(_global_pool, partial(reduce_axes, "max")),
     "ReduceL2": widened(partial(_reduce, _length)),

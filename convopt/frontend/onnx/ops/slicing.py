@@ -11,8 +11,7 @@ from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.tensors import Tensor, indices_over
 from convopt.multiples import ceil_div
 
-# Each run of a Gather is a kernel of its own.
-_MAX_RUNS = 64
+_MOST_RUNS = 4  # Each is a kernel of its own. A reflected or a clamped border takes three.
 
 
 def _strided(
@@ -37,26 +36,12 @@ def _runs(positions: Sequence[int]) -> Iterator[tuple[int, int, int]]:
 
 
 def take(build: Builder, tensor: Tensor, axis: int, positions: Sequence[int]) -> Tensor:
-    """`np.take`. Subscripts are affine, so each evenly spaced run is a window of its own."""
+    """`np.take`. A few evenly spaced runs are a window each, and need no table."""
     if tensor.array is not None:
         return Tensor.constant(np.take(tensor.array, np.asarray(positions, np.int64), axis))
-    if len(runs := list(_runs(positions)) or [(0, 1, 0)]) > _MAX_RUNS:
-        raise Error(f"its indices form {len(runs)} evenly spaced runs; {_MAX_RUNS} are supported")
+    if len(runs := list(_runs(positions)) or [(0, 1, 0)]) > _MOST_RUNS:
+        return build.gather(tensor, axis, Tensor.constant(positions, np.int64, "positions"))
     return build.concat([_strided(build, tensor, axis, *run) for run in runs], axis)
-
-
-def _gather(node: Node, build: Builder) -> Tensor:
-    tensor, indices = node[0], node.known(1)
-    axis = tensor.axis(node.attribute("axis", 0))
-    size = tensor.shape[axis]
-    if (
-        indices is None
-        or indices.dtype.kind != "i"
-        or ((indices < -size) | (indices >= size)).any()
-    ):
-        raise Error(f"its indices must be integers from {-size} to {size - 1}")
-    taken = take(build, tensor, axis, [index % size for index in indices.ravel().tolist()])
-    return build.reshape(taken, [*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]])
 
 
 def _slice(node: Node, build: Builder) -> Tensor:
@@ -132,7 +117,6 @@ def _pad_with_value(
 
 CONVERTERS: dict[str, Converter] = {
     "Concat": _concat,
-    "Gather": _gather,
     "Pad": _pad,
     "Slice": _slice,
     "Split": _split,
