@@ -66,6 +66,22 @@ class Error(Exception):
         return str(self.diagnostic)
 
 
+class Excess(Error):
+    """The input is past one of the limits. It is not handed to onnxruntime either."""
+
+
+class Unsupported(Error):
+    """The importer refuses parts of an ONNX model, which onnxruntime may be able to run."""
+
+    def __init__(self, message: str, notes: Sequence[str], survey: Any) -> None:
+        super().__init__(message, notes=notes)
+        self.survey = survey
+        """The `Survey` that says which parts."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Error, (self.message, None, self.notes)
+
+
 def reason_for(error: Exception) -> str:
     """What an exception says of the op or the node on which a library raised it.
 

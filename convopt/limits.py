@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from convopt.errors import Error
+from convopt.errors import Error, Excess
 
 GIB = 1 << 30
 
@@ -38,7 +38,7 @@ TOO_DEEP = (
 
 def require_bytes(what: str, size: int, limit: int) -> None:
     if size > limit:
-        raise Error(f"{what} takes {size:,} bytes; the limit is {limit // GIB} GiB")
+        raise Excess(f"{what} takes {size:,} bytes; the limit is {limit // GIB} GiB")
 
 
 @contextmanager

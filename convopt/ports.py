@@ -32,6 +32,11 @@ class Port:
     dtype: np.dtype[Any]
     is_memref: bool = False
 
+    @staticmethod
+    def of_anything(name: str) -> "Port":
+        """It takes what it is given, such as a sequence or strings, for onnxruntime to check."""
+        return Port(name, (), np.dtype(object))
+
     @property
     def bytes(self) -> int:
         """0 while a size is open."""
@@ -58,6 +63,8 @@ class Port:
         if is_typed and (given.shape == self.shape or self.fits(given.shape)):
             flags = given.flags
             return given if flags.c_contiguous and flags.aligned else given.copy()
+        if self.dtype == object:
+            return given
         try:
             array = np.asarray(given)
             if type(given) in (bool, int, float) and np.can_cast(
@@ -79,6 +86,8 @@ class Port:
         return np.array(array, self.dtype, order="C")
 
     def random(self, generator: np.random.Generator) -> Array:
+        if self.dtype == object:
+            raise Error(f"'{self.name}' is no array of numbers, so it cannot be made up")
         if -1 in self.shape:
             shape = tuple(_EXAMPLE_EXTENT if n < 0 else n for n in self.shape)
             return replace(self, shape=shape).random(generator)

@@ -33,6 +33,8 @@ INPUT_NAMES, OUTPUT_NAMES = "conv.input_names", "conv.output_names"
 """On the entry function: what callers know its arguments and results by, if not their SSA names."""
 UNSIGNED_INPUTS, UNSIGNED_OUTPUTS = "conv.unsigned_inputs", "conv.unsigned_outputs"
 """On the entry function: the names of the integer arrays that are unsigned for its callers."""
+EXACT_OUTPUTS = "conv.exact_outputs"
+"""On the entry function: the names of the results whose noise its caller would magnify."""
 
 
 def functions_of(module: ModuleOp) -> dict[str, FuncOp]:

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation
 from convopt.dialects import affine
 from convopt.dialects.index import Division, Index, Variable
 from convopt.dialects.types import shape_of
-from convopt.errors import Error
+from convopt.errors import Error, Excess
 from convopt.limits import MAX_ELEMENTS, MAX_INDEX, MAX_INDEX_TERMS, MAX_LANES, MAX_RANK
 
 # The analyses look through these for what an index is made of.
@@ -19,10 +19,10 @@ _TRANSPARENT = arith.AddiOp | arith.SubiOp | arith.MuliOp | arith.MinSIOp | arit
 
 def require_modest_shape(shape: Sequence[int]) -> None:
     if len(shape) > MAX_RANK:
-        raise Error(f"a shape has {len(shape)} dimensions; the limit is {MAX_RANK}")
+        raise Excess(f"a shape has {len(shape)} dimensions; the limit is {MAX_RANK}")
     # Even an empty array has strides.
     if prod([extent for extent in shape if extent > 0]) > MAX_ELEMENTS:
-        raise Error(f"the shape {'x'.join(map(str, shape))} has more than 2^48 elements")
+        raise Excess(f"the shape {'x'.join(map(str, shape))} has more than 2^48 elements")
 
 
 def require_modest_type(type_: Attribute) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xxhash import xxh3_128_hexdigest
 
+from convopt.analysis.calls import EXACT_OUTPUTS, entry_function
 from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error
 from convopt.limits import MAX_ELEMENTS
@@ -62,11 +63,18 @@ class OnnxSource(Source):
             shape = self._ports[name].shape
             return shape is not None and all(isinstance(n, int) or n in symbols for n in shape)
 
-        if unknown := [name for name in self.names if name not in shapes and not is_known(name)]:
-            from convopt.frontend.onnx import check_supported
+        return [name for name in self.names if name not in shapes and not is_known(name)]
 
-            check_supported(self._proto(), self._constants)  # Now, not at the first call.
-        return unknown
+    def check_kinds(self) -> None:
+        from convopt.frontend.onnx.graph import check_kinds
+
+        check_kinds(self._proto(), self._constants)
+
+    def whole(self) -> Any:
+        """An `onnx.ModelProto`, in which the bound inputs are initializers."""
+        from convopt.frontend.onnx.cutting import with_constants
+
+        return with_constants(self._proto(), self._constants)
 
     def open_port(self, name: str, shapes: Shapes) -> OpenPort:
         port, symbols = self._ports[name], self._symbols(shapes)
@@ -120,6 +128,19 @@ class OnnxSource(Source):
         from convopt.frontend.onnx import import_onnx
 
         return import_onnx(self._proto(), shapes, self._constants)
+
+
+class OnnxPiece(OnnxSource):
+    """A piece of a model. `exact` names the outputs whose noise a later piece would magnify."""
+
+    def __init__(self, model: Any, exact: Sequence[str]) -> None:
+        super().__init__(model)
+        self._exact = exact
+
+    def module(self, shapes: Shapes) -> ModuleOp:
+        main = entry_function(module := super().module(shapes))
+        main.attributes[EXACT_OUTPUTS] = ArrayAttr(map(StringAttr, self._exact))
+        return module
 
 
 class OnnxFile(OnnxSource):

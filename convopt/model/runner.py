@@ -39,12 +39,14 @@ from convopt.runtime.native.executable import Executable
 from convopt.runtime.native.program import Program, build_program
 from convopt.runtime.native.results import ResultAllocator
 
+FALLBACK = "onnxruntime"
+"""The algorithm of a piece of a model that is not ours."""
 _ABOVE_LOOPS = ("linalg", "tensor", "conv")
 
 
 @dataclass(frozen=True)
 class Layer:
-    """One kernel of a model."""
+    """One kernel of a model, or one piece that onnxruntime runs."""
 
     name: str
     algorithm: str
@@ -100,6 +102,10 @@ class Interface:
 
 
 class Runner(ABC):
+    threads = 1
+    weight_bytes = 0
+    """Of its packed weights."""
+
     def __init__(self, interface: Interface) -> None:
         self.interface = interface
         self.guard: Callable[[Sequence[Array]], Runner | None] | None = None
@@ -108,6 +114,10 @@ class Runner(ABC):
     @abstractmethod
     def execute(self, arguments: Sequence[Array]) -> list[Array]:
         """The arguments are contiguous arrays of the right types."""
+
+    def pieces(self, arguments: Sequence[Array]) -> list[tuple[Runner, Sequence[Array]]]:
+        """What a call runs one after another, each with its arguments."""
+        return [(self, arguments)]
 
     def run(self, given: Sequence[Any]) -> list[Array]:
         interface = self.interface
@@ -136,6 +146,7 @@ class NativeRunner(Runner):
     def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
         self.executable = Executable(program, threads)
+        self.threads, self.weight_bytes = self.executable.threads, program.weights.nbytes
         self.new_outputs = ResultAllocator(interface.signature.outputs)
 
     def execute(self, arguments: Sequence[Array]) -> list[Array]:

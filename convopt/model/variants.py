@@ -1,26 +1,34 @@
 """The versions of a model for the sizes of input that it has been called with."""
 
+from __future__ import annotations
+
 import gc
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from threading import Lock
-from typing import Any
+from time import monotonic
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from convopt.errors import Error
+from convopt.errors import Error, Unsupported, remark
 from convopt.limits import refusing_excess
 from convopt.meanwhile import meanwhile
 from convopt.model.build import Builder, collecting_rarely
 from convopt.model.guard import build_guarded
-from convopt.model.runner import NativeRunner, Runner
+from convopt.model.onnx_source import OnnxSource
+from convopt.model.runner import Runner
 from convopt.model.shelf import Shelf
-from convopt.model.source import Shapes
+from convopt.model.source import Shapes, Source
 from convopt.runtime.native.memory import return_free_memory
+from convopt.runtime.native.thread_settings import choose_threads
 
-_MAX_VARIANTS = 16  # Each holds packed weights of its own.
+if TYPE_CHECKING:  # These import onnx, which a cached model does without.
+    from convopt.model.pieces import PiecesRunner
+    from convopt.model.stand_in import StandIn
+
 _MANY_WEIGHT_BYTES = 16 << 20  # Below this, releasing memory is not worth its time.
 
 Sizes = tuple[tuple[int, ...], ...]
@@ -30,6 +38,8 @@ Sizes = tuple[tuple[int, ...], ...]
 class Variants:
     """A source whose sizes are all fixed has one variant, which is compiled at once."""
 
+    kept = 16  # Each holds packed weights of its own.
+
     def __init__(self, shelf: Shelf, builder: Builder, shapes: Shapes) -> None:
         self._shelf, self._builder, self._shapes = shelf, builder, shapes
         self.names = shelf.fetch().names
@@ -37,23 +47,53 @@ class Variants:
         """The positions of the inputs whose sizes each call gives."""
         self._lock = Lock()
         self._runners: dict[Sizes, Runner] = {}
-        self.latest: Runner | None = None if self.open else self._specialize(())
+        self._stand_in: StandIn | None = None
+        self.latest: Runner | None = None
+        if self.open:
+            self._prepare()
+        else:
+            self.runner_for(())
 
     def runner_for(self, given: Sequence[Any]) -> Runner:
+        sizes = self._sizes(given)
+        runner = self._runners.get(sizes)
+        if runner is None and self._stand_in:
+            runner = self._stand_in.runner_for(sizes, self._named(sizes))
+        self.latest = runner = runner or self._specialize(sizes)
+        return runner
+
+    def module_for(self, given: Sequence[Any]) -> ModuleOp:
+        return _module(self._shelf, self._named(self._sizes(given)))
+
+    def _sizes(self, given: Sequence[Any]) -> Sizes:
         try:
-            sizes = tuple([np.shape(given[position]) for position in self.open])
+            return tuple([np.shape(given[position]) for position in self.open])
         except ValueError as error:
             raise Error(f"the inputs must be arrays: {error}") from None
-        runner = self.latest = self._runners.get(sizes) or self._specialize(sizes)
-        return runner
+
+    def _named(self, sizes: Sizes) -> Shapes:
+        return {**self._shapes, **{self.names[n]: shape for n, shape in zip(self.open, sizes)}}
+
+    def _prepare(self) -> None:
+        """An op that nothing can run is refused now, and not at the first call."""
+        if isinstance(source := self._shelf.fetch(), OnnxSource):
+            try:
+                source.check_kinds()
+            except Unsupported as refusal:
+                from convopt.model.fallback import Session, explaining
+
+                with explaining(refusal):
+                    Session(source.whole(), 1)
 
     def _specialize(self, sizes: Sizes) -> Runner:
         with self._lock, refusing_excess(), collecting_rarely():
             if sizes not in self._runners:
-                named = {self.names[position]: shape for position, shape in zip(self.open, sizes)}
-                runner = self._runners[sizes] = self._build({**self._shapes, **named})
+                start = monotonic()
+                runner = self._runners[sizes] = self._build(self._named(sizes))
+                if self._stand_in:
+                    self._stand_in.note_compiled(sizes, runner, monotonic() - start)
                 self._release_memory(runner)
-                if len(self._runners) > _MAX_VARIANTS:
+                if len(self._runners) > self.kept:
                     del self._runners[next(iter(self._runners))]
             return self._runners[sizes]
 
@@ -61,16 +101,64 @@ class Variants:
         source = self._shelf.fetch()
         digest, is_large = source.digest(shapes), source.file_bytes > _MANY_WEIGHT_BYTES
         del source  # So that putting it away frees it.
-        with meanwhile(self._shelf.put_away) if is_large else nullcontext():
-            return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+        try:
+            with meanwhile(self._shelf.put_away) if is_large else nullcontext():
+                return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+        except Unsupported as refusal:
+            return self._cut(refusal)
+
+    def _cut(self, refusal: Unsupported) -> Runner:
+        runner = build_pieces(refusal, self._builder, is_announced=not self._runners)
+        self._hire_stand_in()
+        return runner
+
+    def _hire_stand_in(self) -> None:
+        if self.open and not self._stand_in:
+            from convopt.model.stand_in import StandIn
+
+            threads = choose_threads(self._builder.threads)
+            self._stand_in = StandIn(partial(_whole, self._shelf), threads, self.kept)
 
     def _release_memory(self, runner: Runner) -> None:
-        is_native = isinstance(runner, NativeRunner)
-        if is_native and runner.executable.program.weights.nbytes > _MANY_WEIGHT_BYTES:
+        if runner.weight_bytes > _MANY_WEIGHT_BYTES:
             gc.collect(1)  # Frees the IR's copy of the weights, before pickling makes two more.
             self._shelf.put_away()
             return_free_memory()
 
 
+class _OurPiece(Variants):
+    def _cut(self, refusal: Unsupported) -> Runner:
+        raise refusal  # It would be cut into itself for ever.
+
+
+class _Rest(Variants):
+    """The end of a model, from the first product whose size depends on the data."""
+
+    kept = 4  # There is a rest for each variant of the model.
+
+    def _prepare(self) -> None:
+        self._hire_stand_in()
+
+    def _cut(self, refusal: Unsupported) -> Runner:
+        return build_pieces(refusal, self._builder, is_announced=False)
+
+
+def build_pieces(refusal: Unsupported, builder: Builder, is_announced: bool) -> PiecesRunner:
+    """For a model that the importer has refused."""
+    from convopt.model.pieces import PiecesRunner
+
+    def compile_piece(source: Source, own: Builder, is_rest: bool) -> Variants:
+        return (_Rest if is_rest else _OurPiece)(Shelf(source), own, {})
+
+    runner = PiecesRunner(refusal, builder, compile_piece)
+    if is_announced:
+        remark(f"onnxruntime runs what convopt does not compile: {runner.summary}")
+    return runner
+
+
 def _module(shelf: Shelf, shapes: Shapes) -> ModuleOp:
     return shelf.fetch().module(shapes)
+
+
+def _whole(shelf: Shelf) -> Any:
+    return cast(OnnxSource, shelf.fetch()).whole()

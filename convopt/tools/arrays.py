@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -70,6 +70,16 @@ def read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Arr
     if len(unnamed) > len(free):
         raise Error(f"{len(named) + len(unnamed)} arrays are too many; {listed}")
     return named | dict(zip(free, unnamed))
+
+
+def as_arrays(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    """A result of onnxruntime may be a sequence, a map, strings or nothing."""
+    if isinstance(value, list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from as_arrays(f"{name}.{key}", item)
+    elif value is not None:
+        array = np.asarray(value)
+        yield name, array.astype(str) if array.dtype == object else array
 
 
 def write_arrays(path: str, arrays: Mapping[str, Array]) -> None:

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from convopt.model.runner import Layer, NativeRunner
+from convopt.model.runner import Layer, NativeRunner, Runner
 from convopt.ports import Array
 from convopt.runtime.native.peak import PeakProbe
 from convopt.tools.tables import by_kind, print_inputs, print_table
@@ -41,7 +41,7 @@ class Report:
     inputs: dict[str, tuple[int, ...]]
 
 
-def _one_turn(runner: NativeRunner, inputs: Sequence[Array]) -> float:
+def _one_turn(runner: Runner, inputs: Sequence[Array]) -> float:
     """The median of calls in a row. The first ones after other work find the caches cold."""
     times: list[float] = []
     while sum(times) < _TURN_SECONDS:
@@ -51,17 +51,29 @@ def _one_turn(runner: NativeRunner, inputs: Sequence[Array]) -> float:
     return median(times)
 
 
-def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0) -> Report:
+def _time_layers(runner: Runner, inputs: Sequence[Array]) -> list[float]:
+    """A function that calls no kernel is one layer, and so is a piece of onnxruntime's."""
+    start = time.perf_counter()
+    if isinstance(runner, NativeRunner):
+        times = runner.executable.time_calls([*inputs, *runner.new_outputs()]).tolist()
+        return times or [time.perf_counter() - start]
+    runner.run(inputs)
+    return [time.perf_counter() - start]
+
+
+def measure(runner: Runner, inputs: Sequence[Array], seconds: float = 1.0) -> Report:
     """Medians over rounds. Each round also measures the peak, because clock speeds drift."""
-    probe, layers = PeakProbe(), runner.interface.layers
+    probe, pieces = PeakProbe(), runner.pieces(inputs)
+    layers = [layer for piece, _ in pieces for layer in piece.interface.layers]
+    threads = max((piece.threads for piece, _ in pieces), default=1)
     peaks, totals, parts = [], [], []
     runner.run(inputs)
     end = time.perf_counter() + seconds
     while len(totals) < _MIN_ROUNDS or time.perf_counter() < end:
         peaks.append(probe.flops_per_second())
         totals.append(_one_turn(runner, inputs))
-        parts.append(runner.executable.time_calls([*inputs, *runner.new_outputs()]))
-    peak = median(peaks) * runner.executable.threads
+        parts.append([t for piece, given in pieces for t in _time_layers(piece, given)])
+    peak = median(peaks) * threads
 
     def timing(layer: Layer, seconds: float, kernels: int = 1) -> Timing:
         rate = layer.flops / max(seconds, 1e-9)
@@ -72,14 +84,14 @@ def measure(runner: NativeRunner, inputs: Sequence[Array], seconds: float = 1.0)
         whole = Layer(name, "", "", sum(layer.flops for layer in group), name)
         return timing(whole, seconds, len(group))
 
-    times = np.median(parts, axis=0).tolist() or [median(totals)]
+    times = np.median(parts, axis=0).tolist()
     kinds = [
         summed(kind, group, sum(t for layer, t in zip(layers, times) if layer.kind == kind))
         for kind, group in by_kind(layers).items()
     ]
     ports = runner.interface.signature.inputs
     return Report(
-        runner.executable.threads,
+        threads,
         peak / 1e9,
         summed("total", layers, median(totals)),
         list(map(timing, layers, times)),

@@ -1,8 +1,7 @@
 """Import of ONNX models into `conv` ops on static tensors."""
 
 from convopt.frontend.onnx.files import load_onnx
-from convopt.frontend.onnx.graph import import_onnx
+from convopt.frontend.onnx.graph import check_supported, import_onnx
 from convopt.frontend.onnx.ports import OnnxInput, input_ports
-from convopt.frontend.onnx.support import check_supported
 
 __all__ = ["OnnxInput", "check_supported", "import_onnx", "input_ports", "load_onnx"]

@@ -1,24 +1,26 @@
 """From an ONNX model to a module with `@main`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import onnx
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, TensorType
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, Region
+from xdsl.ir import Region
 
 from convopt.analysis.calls import INPUT_NAMES, OUTPUT_NAMES, UNSIGNED_INPUTS, UNSIGNED_OUTPUTS
 from convopt.dialects.names import settle_names
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
-from convopt.frontend.onnx.builder import Builder, name_hint
-from convopt.frontend.onnx.ports import bound_arrays, input_ports, static_shapes
+from convopt.frontend.onnx.files import Array
+from convopt.frontend.onnx.inference import tensor_type
+from convopt.frontend.onnx.ports import OnnxInput, bound_arrays, input_ports, static_shapes
 from convopt.frontend.onnx.refusals import blaming, require_text
 from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.scope import Scope
-from convopt.frontend.onnx.support import check_supported, opset_of, without_functions
-from convopt.frontend.onnx.tensors import Tensor, element_type
+from convopt.frontend.onnx.support import without_functions
+from convopt.frontend.onnx.survey import Surveyor
+from convopt.frontend.onnx.tensors import Tensor
 
 
 def import_onnx(
@@ -33,28 +35,15 @@ def import_onnx(
     """
     model = without_functions(model)
     bound = bound_arrays(model, constants)
-    check_supported(model, bound)
     ports = input_ports(model)
-    sizes = static_shapes(ports, shapes, bound)
+    scope = _survey(model, static_shapes(ports, shapes, bound), bound)
+    if scope.refusals:
+        raise scope.survey().error()
+    block, outputs = scope.builder.block, [output.name for output in model.graph.output]
     arguments = [port for port in ports if port.name not in bound]
-    outputs = [require_text(output.name) for output in model.graph.output]
-    if not outputs:
-        raise Error("the model has no outputs")
-
-    scope = Scope(model.graph, Builder(block := Block()), opset_of(model))
-    for name, array in bound.items():
-        scope.tensors[name] = Tensor.constant(array, name=name)
-    for port in arguments:
-        with blaming(f"the input '{port.name}'"):
-            type_ = TensorType(element_type(port.dtype), sizes[port.name])
-            argument = block.insert_arg(type_, len(block.args))
-            argument.name_hint = name_hint(port.name)
-            tensor = Tensor.of(argument)
-            is_unsigned = port.dtype.kind == "u"
-            scope.tensors[port.name] = _flipped(scope, port.name, tensor) if is_unsigned else tensor
     results = []
     unsigned_outputs: list[str] = []
-    for name, tensor in zip(outputs, scope.convert()):
+    for name, tensor in zip(outputs, scope.results()):
         with blaming(f"the output '{name}'"):
             if tensor.dtype.kind == "u":
                 unsigned_outputs.append(name)
@@ -75,6 +64,61 @@ def import_onnx(
     settle_names(main)
     verify(module := ModuleOp([main]))
     return module
+
+
+def check_supported(model: onnx.ModelProto, constants: Collection[str] = ()) -> None:
+    """Raise what `import_onnx` would: one error that lists all that it refuses.
+
+    `constants` names the inputs that will be bound. Where the model has symbolic dimensions, a
+    refusal counts if it is the same for two guesses at them.
+    """
+    model = without_functions(model)
+    ports = [port for port in input_ports(model) if port.name not in constants]
+    guesses = [{port.name: _guess(port, n) for port in ports} for n in (1, 2)]
+    survey = _survey(model, guesses[0], promised=constants).survey()
+    if survey.refusals and guesses[0] != guesses[1]:
+        again = {r.error.message for r in _survey(model, guesses[1], promised=constants).refusals}
+        survey.refusals = [r for r in survey.refusals if r.error.message in again]
+    if survey.refusals:
+        raise survey.error()
+
+
+def check_kinds(model: onnx.ModelProto, constants: Mapping[str, Array]) -> None:
+    """The part of `check_supported` that needs no symbolic size, and takes hardly any time."""
+    if (scope := _survey(without_functions(model), {}, constants)).refusals:
+        raise scope.survey().error()
+
+
+def _guess(port: OnnxInput, batch: int) -> tuple[int, ...] | None:
+    """A length that a network can halve five times."""
+    sizes = enumerate(port.shape or ())
+    guess = tuple(n if isinstance(n, int) else batch * 32 if axis else batch for axis, n in sizes)
+    return None if port.shape is None else guess
+
+
+def _survey(
+    model: onnx.ModelProto,
+    sizes: Mapping[str, Sequence[int] | None],
+    bound: Mapping[str, Array] = {},
+    promised: Collection[str] = (),
+) -> Surveyor:
+    if not [require_text(output.name) for output in model.graph.output]:
+        raise Error("the model has no outputs")
+    scope = Surveyor(model, promised)
+    for name, array in bound.items():
+        scope.tensors[name] = Tensor.constant(array, name=name)
+    declared = {value.name: value.type for value in model.graph.input}
+    for port in input_ports(model):
+        if port.name in bound:
+            continue
+        if (type_ := declared[port.name]).HasField("tensor_type"):
+            type_ = tensor_type(port.dtype, sizes.get(port.name, port.shape))
+        scope.add_input(port.name, type_)
+        if port.dtype.kind == "u" and (tensor := scope.tensors.get(port.name)):
+            with blaming(f"the input '{port.name}'"):
+                scope.tensors[port.name] = _flipped(scope, port.name, tensor.signed)
+    scope.visit_nodes()
+    return scope
 
 
 def _flipped(scope: Scope, name: str, tensor: Tensor) -> Tensor:

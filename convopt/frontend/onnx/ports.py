@@ -21,6 +21,7 @@ class OnnxInput:
     shape: tuple[int | str | None, ...] | None
     """A dimension that is a name or None is symbolic. None for the whole is an unknown rank."""
     dtype: np.dtype[Any]
+    """`object` for strings, and for a sequence or anything else that is not a tensor."""
 
 
 def input_ports(model: onnx.ModelProto) -> list[OnnxInput]:
@@ -34,8 +35,10 @@ def input_ports(model: onnx.ModelProto) -> list[OnnxInput]:
 
 def _port(value: onnx.ValueInfoProto) -> OnnxInput:
     with blaming(f"the input '{value.name}'"):
-        if (kind := value.type.WhichOneof("value")) != "tensor_type":
-            raise Error(f"it must be a tensor, but has {f'a {kind}' if kind else 'no type'}")
+        if not (kind := value.type.WhichOneof("value")):
+            raise Error("it has no type")
+        if kind != "tensor_type":
+            return OnnxInput(require_text(value.name), (), np.dtype(object))
         tensor = value.type.tensor_type
         shape = tuple(map(_dimension, tensor.shape.dim)) if tensor.HasField("shape") else None
         return OnnxInput(require_text(value.name), shape, numpy_type(tensor.elem_type))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from convopt.errors import Error, reason_for
+from convopt.errors import Error, Excess, reason_for
 
 
 @contextmanager
@@ -12,7 +12,8 @@ def blaming(subject: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise Error(f"{subject}: {error.message}", notes=error.notes) from None
+        kind = Excess if isinstance(error, Excess) else Error
+        raise kind(f"{subject}: {error.message}", notes=error.notes) from None
     except UnicodeDecodeError as error:  # onnx could not even word its own message.
         raise Error(f"{subject}: one of its names is not UTF-8 text") from error
     except Exception as error:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -19,6 +20,12 @@ from convopt.frontend.onnx.support import kind_of, live_nodes, names_read
 from convopt.frontend.onnx.tensors import Tensor
 
 
+@contextmanager
+def blaming_node(proto: onnx.NodeProto) -> Iterator[None]:
+    with blaming(f"the node '{node_name(proto)}' ({proto.op_type})"), np.errstate(all="ignore"):
+        yield
+
+
 class Scope:
     """The model's graph, or a branch that also sees the tensors of an `outer` scope."""
 
@@ -30,15 +37,18 @@ class Scope:
         self._initializers = initializers_of(graph)
         self._nodes = live_nodes(graph)
         self._outputs = [output.name for output in graph.output]
-        self._used = {name for node in self._nodes for name in names_read(node) if name}
+        self._used = {name for node in self._nodes for name in names_read(node)}
         self._used.update(self._outputs)
 
     def convert(self) -> list[Tensor]:
         """The outputs of the graph."""
         for proto in self._nodes:
-            subject = f"the node '{node_name(proto)}' ({proto.op_type})"
-            with blaming(subject), np.errstate(all="ignore"):
+            with blaming_node(proto):
+                self._require_new(proto)
                 self._define(proto, self._convert_node(proto))
+        return self.results()
+
+    def results(self) -> list[Tensor]:
         return [computed(self.builder, self._tensor(name)) for name in self._outputs]
 
     def _tensor(self, name: str) -> Tensor:
@@ -88,13 +98,19 @@ class Scope:
             proto.domain = ""
         onnx.checker.check_node(proto, context)
 
+    def _is_defined(self, name: str) -> bool:
+        return name in self.tensors or name in self._initializers
+
+    def _require_new(self, proto: onnx.NodeProto) -> None:
+        for name in filter(None, proto.output):
+            if self._is_defined(name) or list(proto.output).count(name) > 1:
+                raise Error(f"'{name}' is defined twice")
+
     def _define(self, proto: onnx.NodeProto, results: Sequence[Tensor]) -> None:
         for name in proto.output[len(results) :]:
             if name in self._used:
                 raise Error(f"its optional output '{name}' is not supported")
         for name, tensor in zip(proto.output, results):
-            if name in self.tensors or name in self._initializers:
-                raise Error(f"'{name}' is defined twice")
             if name:
                 tensor.name = tensor.name or require_text(name)
                 self.tensors[name] = tensor

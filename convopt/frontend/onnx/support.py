@@ -1,21 +1,19 @@
-"""Which nodes of a model matter, and whether they can all be imported."""
+"""The opset of a model, which of its nodes matter, and what they read."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
+from itertools import chain
 
 import onnx
 
 from convopt.errors import Error
 from convopt.frontend.onnx.files import initializers_of
-from convopt.frontend.onnx.folding import FOLDABLE
 from convopt.frontend.onnx.node import node_name
-from convopt.frontend.onnx.ops import CONVERTERS
 from convopt.frontend.onnx.refusals import blaming
 
 OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
-_ON_CONSTANTS = FOLDABLE | {"If"}
 
 
 def opset_of(model: onnx.ModelProto) -> int:
@@ -40,14 +38,18 @@ def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
         return inline_local_functions(model)
 
 
+def branches_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
 def names_read(node: onnx.NodeProto) -> Iterator[str]:
-    """Its inputs, and the names that its branches take from outside."""
-    yield from node.input
-    for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        own = {*initializers_of(branch), *(value.name for value in branch.input)}
-        own.update(name for inner in branch.node for name in inner.output)
-        read = (name for inner in branch.node for name in names_read(inner))
-        yield from (name for name in (*read, *(v.name for v in branch.output)) if name not in own)
+    """Its inputs, and the values that its branches take from outside."""
+    yield from filter(None, node.input)
+    for branch in branches_of(node):
+        defined = {*initializers_of(branch), *(value.name for value in branch.input)}
+        defined.update(name for inner in branch.node for name in inner.output)
+        read = chain(*map(names_read, branch.node), (output.name for output in branch.output))
+        yield from (name for name in read if name not in defined)
 
 
 def kind_of(node: onnx.NodeProto) -> str:
@@ -81,30 +83,3 @@ def live_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
         sorter.done(place := heappop(ready))
         ordered.append(graph.node[place])
     return ordered
-
-
-def check_supported(model: onnx.ModelProto, constants: Collection[str] = ()) -> None:
-    """Raise one error that lists every unsupported op. `constants` names the bound inputs."""
-    graph = without_functions(model).graph
-    known = {"", *constants, *initializers_of(graph)}
-    unsupported: dict[str, list[str]] = {}
-    for node in live_nodes(graph):
-        kind = kind_of(node)
-        if kind in ("Shape", "Size") or known.issuperset(
-            node.input[:1] if kind == "CastLike" else names_read(node)
-        ):
-            known.update(node.output)
-        if kind not in CONVERTERS and not (kind in _ON_CONSTANTS and known.issuperset(node.input)):
-            unsupported.setdefault(str(kind), []).append(node_name(node))
-    if unsupported:
-        raise Error(
-            f"the model has ops that are not supported: {', '.join(sorted(unsupported))}",
-            notes=[_uses(kind, names) for kind, names in sorted(unsupported.items())],
-        )
-    opset_of(model)
-
-
-def _uses(kind: str, names: list[str]) -> str:
-    others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-    hint = "; it is supported only on constants" if kind in _ON_CONSTANTS else ""
-    return f"{kind} is the node '{names[0]}'{others}{hint}"

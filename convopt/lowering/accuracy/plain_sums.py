@@ -18,8 +18,11 @@ from enum import Flag, auto
 
 import numpy as np
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from convopt.analysis.calls import EXACT_OUTPUTS, port_names
 from convopt.dialects.constants import constant_elements, constant_number, to_array
 from convopt.dialects.conv import ContractOp, ConvolutionOp, RecurrenceOp, ReduceOp
 from convopt.dialects.types import is_float
@@ -77,6 +80,7 @@ def _reason_in_filter(op: ConvolutionOp) -> str:
 
 def _needs(block: Block, at_zero: dict[SSAValue, float]) -> dict[SSAValue, Need]:
     needs: dict[SSAValue, Need] = defaultdict(lambda: Need.NOTHING)
+    needs |= dict.fromkeys(_exact_results(block), Need.NO_NOISE | Need.ZEROS)
     for op in reversed(block.ops):
         # An argmax jumps only between results that are equal but for the noise.
         is_argmax = isinstance(op, RecurrenceOp) and not is_float(op.result)
@@ -102,6 +106,17 @@ def _needs(block: Block, at_zero: dict[SSAValue, float]) -> dict[SSAValue, Need]
             for operand in op.operands:
                 needs[operand] |= need & Need.ZEROS if is_sum else need
     return needs
+
+
+def _exact_results(block: Block) -> list[SSAValue]:
+    """A model that is cut into pieces may have its steep op in the next piece."""
+    function, end = block.parent_op(), block.last_op
+    if not isinstance(function, FuncOp) or not isinstance(end, ReturnOp):
+        return []
+    if not isinstance(listed := function.attributes.get(EXACT_OUTPUTS), ArrayAttr):
+        return []
+    results = zip(port_names(function)[1], end.operands)
+    return [value for name, value in results if StringAttr(name) in listed]
 
 
 def _adds_bias(op: Operation, tensors: dict[SSAValue, SSAValue]) -> bool:

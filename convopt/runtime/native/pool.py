@@ -6,7 +6,8 @@ holds nobody up, unless it has a chunk in hand. Even workers claim from the fron
 the back, so that two threads keep meeting the data that they wrote themselves.
 
 Workers compute in the caller's floating-point mode, so no result depends on who took a chunk.
-An idle worker spins for a while and then sleeps. A caller that finds the pool busy works alone.
+An idle worker spins for a while, or until it is told to rest, and then sleeps. A caller that finds
+the pool busy works alone.
 """
 
 from enum import IntEnum
@@ -46,6 +47,7 @@ class Field(IntEnum):
     CHUNKS = _LINE + 32
     CALLER_CPU = _LINE + 40
     FLOAT_MODE = _LINE + 48
+    IS_RESTING = _LINE + 56
     DONE = 2 * _LINE
     STATUS = 2 * _LINE + 8
     BUSY = 3 * _LINE
@@ -142,6 +144,7 @@ def _emit_run(module: Any, work: Any) -> None:
     ).items():
         b.put(pool, field, value)
     b.put(pool, Field.FLOAT_MODE, read_float_mode(b))
+    b.put(pool, Field.IS_RESTING, INDEX(0))
     if "linux" in module.triple:
         b.put(pool, Field.CALLER_CPU, b.sext(b.c_call("sched_getcpu"), INDEX))
     ticket = b.shl(b.or_(chunks, b.shl(threads, INDEX(_FIELD_BITS))), INDEX(_FIELD_BITS))
@@ -207,7 +210,8 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
     b.c_call("sched_yield")
     with b.if_then(is_stopping()):
         b.ret(POINTER(None))
-    b.jump_if(b.test(now(), "<", deadline), spinning)
+    is_wanted = b.test(b.get(pool, Field.IS_RESTING), "==", 0)
+    b.jump_if(b.and_(is_wanted, b.test(now(), "<", deadline)), spinning)
     # Either the caller sees this flag after it posts a job, or this worker sees the job.
     mutex = b.at(pool, Field.MUTEX)
     b.c_call("pthread_mutex_lock", mutex)

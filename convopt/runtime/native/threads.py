@@ -23,10 +23,10 @@ from convopt.target import find_target
 def _library() -> Any:
     emit_pool(module := ir.Module("pool"), host := find_target("host"))
     code = to_object(str(module), host)
-    return _keep_forever(link([code], "convopt_pool_run", "convopt_pool_start"))
+    return keep_forever(link([code], "convopt_pool_run", "convopt_pool_start"))
 
 
-def _keep_forever(thing: Any) -> Any:
+def keep_forever(thing: Any) -> Any:
     """Workers still use their code and memory while Python shuts down."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
     return thing
@@ -41,6 +41,11 @@ class _Pool:
         """A forked child has no workers, and perhaps a locked mutex; so it starts afresh."""
         self._address, self._threads, self._lock = 0, 1, Lock()
 
+    def rest(self) -> None:
+        """Idle workers stop spinning now, since other threads are about to need their CPUs."""
+        if self._address:
+            ctypes.c_uint64.from_address(self._address + Field.IS_RESTING).value = 1
+
     def address(self, threads: int) -> int:
         """Of a pool that has workers enough for `threads`."""
         if threads > self._threads:
@@ -50,7 +55,7 @@ class _Pool:
 
     def _grow(self, threads: int) -> None:
         if not self._address:
-            words = _keep_forever(aligned_array((POOL_BYTES // 8,), np.uint64))
+            words = keep_forever(aligned_array((POOL_BYTES // 8,), np.uint64))
             words[:] = 0
             words[Field.RUN // 8] = _library()["convopt_pool_run"]
             words[Field.SPIN_NANOSECONDS // 8] = spin_microseconds() * 1000

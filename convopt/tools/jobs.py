@@ -1,0 +1,174 @@
+"""From the options of a command to what it works on: a module, a builder and inputs."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from convopt.errors import Error, Unsupported, remark
+from convopt.lowering.algorithms import ALGORITHMS
+from convopt.model.build import Builder, choose_passes, collecting_rarely
+from convopt.model.opening import open_source
+from convopt.model.source import Shapes, Source
+from convopt.model.variants import build_pieces
+from convopt.pipeline import load_plugin
+from convopt.ports import Array
+from convopt.tools.arrays import read_inputs, split_name
+from convopt.tools.shell import printable
+
+if TYPE_CHECKING:
+    from convopt.model.pieces import PiecesRunner
+
+_ABOUT_SPEED = ("bench", "explain", "tune")
+
+
+@dataclass(frozen=True)
+class Job:
+    module: ModuleOp
+    builder: Builder
+    inputs: list[Array]
+
+
+@dataclass(frozen=True)
+class CutJob:
+    """A model of which onnxruntime runs a part."""
+
+    runner: "PiecesRunner"
+    inputs: list[Array]
+
+
+def our_parts(job: Job | CutJob, file: TextIO | None = None) -> Iterator[Job]:
+    """Of a cut model, this prints a heading for each piece, and gives those that are ours."""
+    if isinstance(job, Job):
+        yield job
+        return
+    visits = list(job.runner.visits(job.inputs))
+    headings = [f"piece {n} of {len(visits)}: {visit}" for n, visit in enumerate(visits, 1)]
+    print(*map(printable, headings), sep="\n", file=file)
+    for number, visit in enumerate(visits, 1):
+        if visit.module:
+            print(f"\npiece {number}", file=file)
+            yield Job(visit.module(), visit.builder, visit.arguments)
+
+
+def open_file(options: Namespace) -> tuple[Source, dict[str, tuple[int, ...]]]:
+    """The source takes the sizes of its dimensions. The shapes of whole inputs are returned."""
+    source = open_source(Path(options.file)).ending_at(options.outputs)
+
+    shapes: dict[str, tuple[int, ...]] = {}
+    sizes: dict[str, int] = {}
+    for text in options.shape:
+        name, _, listed = text.rpartition("=")
+        extents = listed.replace(",", "x").split("x")
+        if not all(map(str.isdecimal, extents)) or not (name or source.names):
+            raise Error(f"'{text}' is not a shape; write one such as image=1x3x224x224")
+        if name and name not in source.names and len(extents) == 1:
+            sizes[name] = int(extents[0])
+        else:
+            shapes[source.require_input(name or source.names[0])] = tuple(map(int, extents))
+    return source.with_dimensions(sizes), shapes
+
+
+def _fixed_shapes(source: Source, shapes: Shapes) -> Shapes:
+    for name in source.unknown_shapes(shapes):
+        example = "x".join(map(str, source.example_port(name, shapes).shape))
+        raise Error(f"'{name}' has symbolic dimensions; fix them, as in --shape {name}={example}")
+    return shapes
+
+
+def _require_lengths(source: Source, shapes: Shapes) -> None:
+    """A batch may be taken as 1, but the speed on a 1x1 image would say nothing."""
+    has_batch = any(len(source.example_port(name, shapes).shape) > 1 for name in source.names)
+    for name in source.unknown_shapes(shapes):
+        if axes := [axis for axis in source.open_axes(name, shapes) if axis or not has_batch]:
+            shape = enumerate(source.example_port(name, shapes).shape)
+            example = "x".join("224" if axis in axes else str(size) for axis, size in shape)
+            raise Error(
+                f"the speed depends on the size of '{name}', which the model leaves open; "
+                f"give it, as in --shape {name}={example}"
+            )
+
+
+def passes_of(options: Namespace) -> list[ModulePass]:
+    plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
+    settings = options.threads, options.target, options.half_weights or options.half_layer
+    return choose_passes(options.algorithm, options.pipeline, plugins, *settings)
+
+
+def _sizes_left_out(
+    source: Source, arrays: Mapping[str, Array], given: Collection[str]
+) -> dict[str, Array]:
+    """Beside a `?`, an integer is likely a size, and a random one would say little."""
+    scalars = [
+        n for n, a in arrays.items() if not a.ndim and a.dtype.kind == "i" and n not in given
+    ]
+    if not scalars or not any(-1 in source.example_port(name, {}).shape for name in arrays):
+        return {}
+    size = min(extent for array in arrays.values() for extent in array.shape)
+    remark(
+        f"{size}, the least extent of any array, stands for {', '.join(scalars)}; "
+        f"give others as in --input {scalars[0]}=100"
+    )
+    return {name: np.array(size).astype(arrays[name].dtype) for name in scalars}
+
+
+@collecting_rarely()
+def prepare(options: Namespace) -> Job | CutJob:
+    if options.seed < 0:
+        raise Error(f"the seed must not be negative, as {options.seed} is")
+    passes = passes_of(options)
+    builder = Builder(
+        passes, options.backend, options.threads, not options.no_cache, options.target
+    )
+    source, shapes = open_file(options)
+    valued = [c for c in options.constant if split_name(c, source.names)[1] is not None]
+    given = read_inputs([*options.input, *valued], source.names)
+    shapes |= {
+        name: np.shape(given[name]) for name in source.unknown_shapes(shapes) if name in given
+    }
+    if options.command in _ABOUT_SPEED:
+        _require_lengths(source, shapes)
+    generator, arrays = np.random.default_rng(options.seed), {}
+    for name in source.names:
+        port = source.example_port(name, shapes)
+        arrays[name] = port.accept(given[name]) if name in given else port.random(generator)
+    arrays |= _sizes_left_out(source, arrays, given)
+    folded = [source.require_input(split_name(c, source.names)[0]) for c in options.constant]
+    source.bind({name: arrays[name] for name in folded})
+    inputs = [arrays[name] for name in source.names]
+    try:
+        module = source.module({name: arrays[name].shape for name in source.names})
+    except Unsupported as refusal:
+        return CutJob(build_pieces(refusal, builder, is_announced=True), inputs)
+    return Job(module, builder, inputs)
+
+
+def shares_of_tuning(whole: Job | CutJob) -> Iterator[tuple[Job, float]]:
+    """The pieces of a model share the budget by the operations of their convolutions."""
+    if isinstance(whole, Job):
+        yield whole, 1
+        return
+    layers = (v.runner.interface.layers for v in whole.runner.visits(whole.inputs) if v.module)
+    flops = [sum(k.flops for k in own if k.algorithm in ALGORITHMS) for own in layers]
+    if not any(flops):
+        raise Error("there is no convolution to tune")
+    yield from ((job, n / sum(flops)) for job, n in zip(our_parts(whole), flops) if n)
+
+
+def whole_module(source: Source, shapes: Shapes) -> ModuleOp:
+    """For the commands whose results have to stand without onnxruntime."""
+    try:
+        return source.module(_fixed_shapes(source, shapes))
+    except Unsupported as refusal:
+        from convopt.frontend.onnx.cutting import outputs_that_are_ours
+
+        notes = [*refusal.notes, "only Python and the commands that run a model use onnxruntime"]
+        if names := outputs_that_are_ours(refusal.survey):
+            notes.append(f"to end the model before that, add --outputs {shlex.join(names)}")
+        raise Error(refusal.message, notes=notes) from None
