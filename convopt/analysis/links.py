@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
@@ -13,6 +14,7 @@ from convopt.analysis.products import SumOfProducts
 from convopt.analysis.ranges import plain_loop
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
+from convopt.dialects.types import shape_of
 from convopt.errors import Error
 
 
@@ -25,15 +27,18 @@ class Link:
     consumer: ForOp
 
 
-def link_of(buffer: SSAValue) -> Link | None:
+def link_of(buffer: SSAValue, shared: bool = False) -> Link | None:
+    """If the buffer may be `shared` by several readers, the link leads to the first."""
     if (allocation := allocation_of(buffer)) is None or allocation.parent is None:
         return None
     using = direct_users(buffer)
     holders = {ancestor_in(allocation.parent, user) for user in using}
     nests = [op for op in allocation.parent.ops if op in holders]
-    if len(nests) != 2 or not all(isinstance(op, affine.AccessOp) for op in using):
+    if len(nests) < 2 or (len(nests) > 2 and not shared):
         return None
-    producer, consumer = nests
+    if not all(isinstance(op, affine.AccessOp) for op in using):
+        return None
+    producer, consumer = nests[:2]
     if isinstance(producer, ForOp) and isinstance(consumer, ForOp):
         return Link(buffer, producer, consumer)
     return None
@@ -49,22 +54,40 @@ def links_out_of(nest: ForOp) -> list[Link]:
     return [link for view in views if (link := link_of(view)) and link.producer is nest]
 
 
-def chain_before(buffer: SSAValue) -> list[Link]:
+def chain_before(buffer: SSAValue, shared: bool = False) -> list[Link]:
     """The links that lead to `buffer` from a plain copy, through any transforms."""
-    chain = [link] if (link := link_of(buffer)) else []
+    chain = [link] if (link := link_of(buffer, shared)) else []
     while chain and _is_transform(nest := chain[0].producer) and len(links_into(nest)) == 1:
         chain = links_into(nest) + chain
     return chain
 
 
-def chain_after(nest: ForOp) -> list[Link]:
-    """The links that lead on from `nest`, through any transforms, to its epilogue."""
-    chain: list[Link] = []
+def chain_after(nest: ForOp, scaled: bool = False) -> list[Link]:
+    """The links that lead on from `nest`, through any transforms, to its epilogue.
+
+    If its rows are `scaled`, they first lead through the nest that scales the sums back.
+    """
+    chain = links_out_of(nest)[:1] if scaled else []
+    nest = chain[0].consumer if chain else nest
     while len(later := links_out_of(nest)) == 1:
         chain += later
         if not _is_transform(nest := later[0].consumer):
             break
     return chain
+
+
+def scaling_before(found: SumOfProducts, rows: SSAValue) -> list[Link]:
+    """The nests right before a contraction that write its `rows`, or one number for each row."""
+    links: list[Link] = []
+    op = found.nest
+    while op := op.prev_op:
+        if isinstance(op, ForOp):
+            written = next(access.view for access in loads_and_stores_in(op) if access.is_write)
+            is_per_row = len(shape_of(written)) == len(found.parallel) - 1
+            if not (link := link_of(written, shared=True)) or not (is_per_row or written is rows):
+                break
+            links.insert(0, link)
+    return links
 
 
 def _is_transform(nest: ForOp) -> bool:
@@ -78,9 +101,9 @@ def loops_by_axis(nest: ForOp, buffer: SSAValue) -> list[ForOp | None]:
     return [plain_loop(index) for index in transfer.subscripts]
 
 
-def epilogue_loops(found: SumOfProducts) -> dict[ForOp, ForOp]:
+def epilogue_loops(found: SumOfProducts, chain: Sequence[Link]) -> dict[ForOp, ForOp]:
     """For each parallel loop, the loop along the same axis in the last nest, if they pair off."""
-    if found.total is None or not (chain := chain_after(found.nest)):
+    if found.total is None or not chain:
         return {}
     own = [plain_loop(index) for index in found.total.subscripts]
     last = loops_by_axis(chain[-1].consumer, chain[-1].buffer)

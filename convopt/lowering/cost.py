@@ -41,6 +41,8 @@ class Gemm:
     """The size of a factor's elements, if each step of the depth is a dot product of a group."""
     widens: bool = False
     """Whether the columns' own left operands are narrow, and kept for the next tap once widened."""
+    paired: bool = False
+    """Whether each step takes three of the depth, in Winograd's inner product."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,8 @@ def parts(gemm: Gemm, tile: RegisterTile, target: Target) -> int:
 def _live_registers(gemm: Gemm, rows: int, vectors: int, target: Target) -> int:
     """The accumulators, one row of the right operand, and what is used again of the left."""
     tile, is_by_lane = rows * vectors, steps_per_load(gemm, target) > 1
+    if gemm.paired:  # A step's three vectors of weights and inputs, and a sum of two.
+        return tile + 3 * vectors + 4
     return tile + vectors + (tile if gemm.widens else rows if is_by_lane else 0)
 
 
@@ -140,6 +144,8 @@ def _gemm_cycles(gemm: Gemm, rows: int, columns: int, target: Target) -> float:
 
 def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     fmas, rates = rows * vectors, target.rates
+    if gemm.paired:
+        return _paired_tile_cycles(gemm, rows, vectors, target)
     left = rows / steps_per_load(gemm, target) if gemm.shares_rows else fmas
     loading, streaming = (vectors + left) / rates.loads, vectors * target.vector_bytes / rates.l2
     if fmas + vectors >= target.registers:  # Spilled: each accumulator is loaded and stored.
@@ -147,6 +153,23 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     step = max(max(fmas, rates.accumulators_in_flight) / rates.fmas, loading, streaming)
     # Loads are never quite free, and the pipeline drains at the end of each tile.
     return gemm.depth * (step + (loading + streaming) / 16) + fmas + 4 * rates.fma_latency
+
+
+def _paired_tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
+    tile, rates = rows * vectors, target.rates
+    loading = 3 * (rows + vectors) / rates.loads
+    streaming = 3 * vectors * target.vector_bytes / rates.l2
+    multiplying = 2 * max(tile, rates.accumulators_in_flight) / rates.fmas
+    step = max(multiplying, 4 * tile / (rates.fmas + rates.spare_adds), loading, streaming)
+    return (
+        ceil_div(gemm.depth, 3) * (step + (loading + streaming) / 16) + tile + 4 * rates.fma_latency
+    )
+
+
+def scaling_cycles(taps: int, channels: int, columns: int, target: Target) -> float:
+    """For one row: taking its norm, writing it scaled, and scaling each of its sums back."""
+    lanes = target.lanes(4)
+    return 25 + 3.5 * taps * vector_count(channels, lanes) + 1.5 * ceil_div(columns, lanes)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, TensorType
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements, pending_elements, settled, to_array
-from convopt.dialects.conv import ElementwiseOp, TransformOp, WindowOp
+from convopt.dialects.conv import ElementwiseOp, ReduceOp, TransformOp, WindowOp
 from convopt.dialects.types import is_float, shape_of
 from convopt.runtime.interpreter import evaluate
 
@@ -45,7 +45,7 @@ class _Chain:
     Transforms run in float64, and a chain of them is rounded once, at its end.
     """
 
-    operands: list[Array]
+    operands: list[DenseIntOrFPElementsAttr[Any]]
     stages: tuple[Operation, ...] = ()
 
     def then(self, op: Operation) -> "_Chain":
@@ -54,7 +54,7 @@ class _Chain:
         return replace(self, stages=(*self.stages, op.clone(dict(zip(op.operands, stand_ins)))))
 
     def compute(self, result: Array) -> None:
-        operands = self.operands
+        operands = list(map(to_array, self.operands))
         for op in self.stages:
             place = result if op is self.stages[-1] else None
             if isinstance(op, TransformOp) and is_float(op.result):
@@ -87,7 +87,7 @@ def fold_constants(block: Block) -> None:
     for op in list(block.ops):
         if not _is_foldable(op, unrounded):
             continue
-        start = unrounded.get(op.operands[0]) or _Chain(list(map(_array, op.operands)))
+        start = unrounded.get(op.operands[0]) or _Chain(list(map(_elements, op.operands)))
         chain, result = start.then(op), op.results[0]
         if result.first_use and all(isinstance(use.operation, TransformOp) for use in result.uses):
             unrounded[result] = chain
@@ -100,12 +100,13 @@ def fold_constants(block: Block) -> None:
         _erase_with_operands(op, unrounded)
 
 
-def _array(value: SSAValue) -> Array:
-    return to_array(cast(Any, constant_elements(value)))
+def _elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any]:
+    assert (elements := constant_elements(value)) is not None
+    return elements
 
 
 def _is_foldable(op: Operation, unrounded: dict[SSAValue, _Chain]) -> bool:
-    if not isinstance(op, WindowOp | TransformOp | ElementwiseOp) or not op.operands:
+    if not isinstance(op, WindowOp | TransformOp | ElementwiseOp | ReduceOp) or not op.operands:
         return False
     if not all(v in unrounded or constant_elements(v) is not None for v in op.operands):
         return False

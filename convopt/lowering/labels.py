@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from math import prod
 
 from xdsl.dialects.builtin import IntegerAttr, StringAttr, i64
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from convopt.analysis.calls import CONTENTS, CONVOLUTIONS, FLOPS, KIND, LAYER
 from convopt.dialects.conv import ContractOp, KernelOp, ReduceOp, StageOp, WindowOp
@@ -70,7 +70,15 @@ def call_attributes(kernel: KernelOp) -> dict[str, Attribute]:
 
 
 def _is_of_an_algorithm(stage: StageOp) -> bool:
+    if any(map(_is_row_scale, (stage.result, *stage.operands))):
+        return True
     return not stage.regions and not isinstance(stage, ReduceOp)
+
+
+def _is_row_scale(value: SSAValue) -> bool:
+    if not isinstance(op := value.owner, StageOp) or not op.regions or not op.operands:
+        return False
+    return isinstance(op, ReduceOp) or all(map(_is_row_scale, op.operands))
 
 
 def _kind(kernel: KernelOp) -> str:

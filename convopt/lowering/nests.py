@@ -207,18 +207,30 @@ class NestWriter:
             nest.store(value, into)
 
     def _accumulate(self, op: StageOp, nest: Nest, kind: str, term: Callable[[], SSAValue]) -> None:
-        total, element = _own_element(op), element_of(op.result)
-        nest.enter(op.result_loops)
-        nest.store(self._number(identity_of(kind, element), element), total)
+        self._start(op, nest, kind)
         nest.enter(op.reduced_loops, op.guards)
-        value = term()
-        nest.store(nest.add(combine(kind, nest.load(total), value)), total)
+        self._update(op, nest, kind, term())
+
+    def _start(self, op: StageOp, nest: Nest, kind: str) -> None:
+        nest.enter(op.result_loops)
+        element = element_of(op.result)
+        nest.store(self._number(identity_of(kind, element), element), _own_element(op))
+
+    def _update(self, op: StageOp, nest: Nest, kind: str, term: SSAValue) -> None:
+        total = _own_element(op)
+        nest.store(nest.add(combine(kind, nest.load(total), term)), total)
 
     def _reduce(self, op: ReduceOp, nest: Nest) -> None:
-        read, element = op.reads[0], element_of(op.result)
-        self._accumulate(op, nest, op.kind.data, lambda: nest.convert(nest.load(read), element))
+        def term() -> SSAValue:
+            if op.body:
+                return self._inline(op.body.block, op.reads, nest)[0]
+            return nest.convert(nest.load(op.reads[0]), element_of(op.result))
+
+        self._accumulate(op, nest, op.kind.data, term)
 
     def _contract(self, op: ContractOp, nest: Nest) -> None:
+        if op.paired is not None:
+            return self._contract_in_pairs(op, nest)
         lhs, rhs, *table = op.reads
         rows = self._rows(op) if table else None
 
@@ -231,6 +243,21 @@ class NestWriter:
             return nest.add(combine("mul", wide[0], wide[1]))
 
         self._accumulate(op, nest, "add", product)
+
+    def _contract_in_pairs(self, op: ContractOp, nest: Nest) -> None:
+        *_, (last, count) = op.loops.items()
+        steps = {name: extent for name, extent in op.reduced_loops.items() if name != last}
+
+        def factor(read: Read, number: int) -> SSAValue:
+            subscripts = [index.substitute({last: Index(number)}) for index in read.subscripts]
+            return nest.load(Read(read.tensor, subscripts))
+
+        self._start(op, nest, "add")
+        nest.enter(steps)
+        (a0, a1, a2), (b0, b1, b2) = ([factor(r, n) for n in range(count)] for r in op.reads)
+        pair = nest.add(arith.AddfOp(a0, b1)), nest.add(arith.AddfOp(a1, b0))
+        for factors in ((a2, b2), pair):
+            self._update(op, nest, "add", nest.add(arith.MulfOp(*factors)))
 
     def _rows(self, op: ContractOp) -> tuple[SSAValue, SSAValue]:
         """The first operand as a matrix, and the row that stands for all padding."""

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import entry_function
-from convopt.dialects.conv import TransformOp
+from convopt.dialects.conv import KernelOp, TransformOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_float
 from convopt.lowering.fold import postponing_folds
@@ -93,4 +93,5 @@ def transform(
 
 
 def _mixes_floats(op: Operation) -> bool:
-    return isinstance(op, TransformOp) and is_float(op.result)
+    is_scaled = isinstance(op, KernelOp) and any(getattr(plan, "scaled", 0) for plan in op.plans)
+    return is_scaled or (isinstance(op, TransformOp) and is_float(op.result))

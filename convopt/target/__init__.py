@@ -69,6 +69,8 @@ _NEON = replace(
     rates=Rates(accumulators_in_flight=16),  # The larger cores have four units.
     multiplies_by_lane=True,
 )
+# By LLVM's name for the CPU.
+_MEASURED_RATES = {"znver5": Rates(spare_adds=2)}
 
 NAMED_TARGETS = {
     target.name: target
@@ -121,12 +123,13 @@ def _host() -> Target:
         # LLVM reports little of an Arm CPU, and takes the rest from its name.
         family = _NEON
         reported = dict.fromkeys(_ARMV8, True) | {"dotprod": _has_dot_product(triple), "sve": False}
-    caches = _data_cache_sizes()
+    caches, cpu = _data_cache_sizes(), binding.get_host_cpu_name()
     return replace(
         family,
         name="host",
         triple=triple,
-        cpu=binding.get_host_cpu_name(),
+        cpu=cpu,
+        rates=_MEASURED_RATES.get(cpu, family.rates),
         features=frozenset(name for name, is_on in reported.items() if is_on),
         disabled=frozenset(name for name, is_on in reported.items() if not is_on),
         l1_bytes=caches.get(1, family.l1_bytes),

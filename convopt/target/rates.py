@@ -10,6 +10,8 @@ class Rates:
     fmas: float = 2
     adds: float = 3
     """In a mix with FMAs, as in Winograd's transforms."""
+    spare_adds: float = 0
+    """On adders of their own, beside FMAs at their full rate."""
     loads: float = 2
     stores: float = 2
     fma_latency: int = 4

@@ -45,7 +45,7 @@ def _add_compiling_options(parser: ArgumentParser) -> None:
     add(
         "--algorithm",
         default="auto",
-        help="auto, direct, im2col, indirect, winograd, spatial-pack or strassen",
+        help="auto, direct, im2col, indirect, winograd, paired, spatial-pack or strassen",
     )
     half = parser.add_mutually_exclusive_group().add_argument
     half("--half-weights", action="store_true", help="store all f32 weights as f16")

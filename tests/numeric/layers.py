@@ -85,7 +85,7 @@ class Case:
         """Without the data for which a named algorithm is not held to the contract."""
         if algorithm == "strassen":
             return replace(self, data="noise", weights="noise", extreme=None)
-        return replace(self, extreme=None) if algorithm == "winograd" else self
+        return replace(self, extreme=None) if algorithm in ("winograd", "paired") else self
 
     def text(self):
         inputs, expected = self.arrays()
@@ -126,6 +126,31 @@ class Case:
         assert algorithm in (layer.algorithm, "auto")
         found = np.moveaxis(model(**inputs), -1 if self.channels_last else 1, 1)
         return TOLERANCE * share_of(allowed, found, expected)
+
+
+class Pointwise:
+    """`rows @ weights`, compiled as one layer."""
+
+    def __init__(self, count, weights, **options):
+        self.weights = weights.astype(np.float32)
+        x, w, y = (
+            tensor((1, *s)) for s in ((count, len(weights)), weights.shape, (count, len(weights.T)))
+        )
+        text = f"""func.func @main(%x: {x}, %w: {w}) -> {y} {{
+          %y = conv.convolution %x, %w layout(nwc, wcf) : {x}, {w}
+          return %y : {y}
+        }}"""
+        self.model = convopt.compile(text, constants={"w": self.weights[None]}, **options)
+        assert options.get("algorithm") in (None, self.model.layers[0].algorithm)
+
+    def __call__(self, rows):
+        return self.model(rows.astype(np.float32)[None])[0]
+
+    def errors(self, rows):
+        """The largest, as a share of the Σ|x||w| of its row, and of that of its channel."""
+        rows = rows.astype(np.float32).astype(np.float64)
+        error, size = abs(self(rows) - rows @ self.weights), abs(rows) @ abs(self.weights)
+        return [(error.max(axis) / (size.max(axis) + 1e-300)).max() for axis in (1, 0)]
 
 
 def integer_layer(case, image, filter, pad):

@@ -139,8 +139,8 @@ class KernelOp(IRDLOperation):
     @property
     def main(self) -> StageOp:
         """The stage that does most of the work."""
-        stages = self.stages
-        return next((op for op in stages if isinstance(op, ContractOp | ReduceOp)), stages[-1])
+        sums = (op for kind in (ContractOp, ReduceOp) for op in self.stages if isinstance(op, kind))
+        return next(sums, self.stages[-1])
 
     @property
     def plans(self) -> list[Plan]:

@@ -13,16 +13,20 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnitAttr,
 )
-from xdsl.ir import Attribute
-from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
+from xdsl.ir import Attribute, Region
+from xdsl.irdl import irdl_op_definition, opt_prop_def, opt_region_def, prop_def, traits_def
+from xdsl.traits import IsolatedFromAbove
 
 from convopt.dialects.constants import number_attr
-from convopt.dialects.conv.scalar import COMBINERS
+from convopt.dialects.conv.scalar import COMBINERS, verify_scalar_code, yielded_by
 from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
 from convopt.dialects.conv.syntax import named_map, verify_number
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.errors import Error
+
+PAIR_AND_SINGLE = 3
+"""The elements of each factor that one step of a `paired` contraction takes."""
 
 
 @irdl_op_definition
@@ -54,6 +58,9 @@ class ContractOp(StageOp):
       return %y : tensor<9x4xf32>
     }
     ```
+
+    With `paired`, the last loop has three iterations, which together give the term of
+    [Winograd's inner product](architecture.md#paired-products): `(a0 + b1) * (a1 + b0) + a2 * b2`.
     """
 
     name = "conv.contract"
@@ -61,11 +68,13 @@ class ContractOp(StageOp):
     fill = opt_prop_def(FloatAttr | IntegerAttr)
     unsigned = opt_prop_def(UnitAttr)
     where = opt_prop_def(AffineMapAttr)
+    paired = opt_prop_def(UnitAttr)
 
     CLAUSES: ClassVar[Mapping[str, str]] = {
         "fill": "attribute",
         "unsigned": "flag",
         "where": "indices",
+        "paired": "flag",
     }
 
     @classmethod
@@ -78,6 +87,7 @@ class ContractOp(StageOp):
         fill: float = 0,
         unsigned: bool = False,
         where: Sequence[Index] = (),
+        paired: bool = False,
     ) -> Self:
         return cls._build(
             reads,
@@ -86,6 +96,7 @@ class ContractOp(StageOp):
             fill=number_attr(fill, element_of(reads[0].tensor)) if fill else None,
             unsigned=UnitAttr() if unsigned else None,
             where=named_map(where, [*loops, *summed]) if where else None,
+            paired=UnitAttr() if paired else None,
         )
 
     @property
@@ -107,6 +118,8 @@ class ContractOp(StageOp):
             or element_bytes(lhs.tensor) >= element_bytes(self.result)
         ):
             raise Error("an unsigned operand must hold integers that are narrower than the sums")
+        if self.paired is not None:
+            self._verify_pairs()
         for read in others:
             self._verify_in_bounds(read)
         if not self.is_indirect:
@@ -118,6 +131,13 @@ class ContractOp(StageOp):
             raise Error("with a table, the first operand needs rows, and takes one subscript")
         if not self.interval(lhs.subscripts[0]).within(shape[-1]):
             raise Error(f"the subscript {lhs.subscripts[0]} leaves a row of {lhs.tensor.type}")
+
+    def _verify_pairs(self) -> None:
+        if list(self.reduced_loops.values())[-1:] != [PAIR_AND_SINGLE]:
+            raise Error("a paired contraction must sum over a last loop of 3 iterations")
+        types = {element_of(value) for value in (*self.operands, self.result)}
+        if self.is_indirect or self.guards or len(types) > 1 or not is_float(self.result):
+            raise Error("a paired contraction takes two operands of its float type, and no 'where'")
 
 
 @irdl_op_definition
@@ -132,11 +152,28 @@ class ReduceOp(StageOp):
       return %y : tensor<4xf32>
     }
     ```
+
+    With scalar code, as in `conv.elementwise`, it takes any number of operands, and combines the
+    terms that the code yields.
+
+    ```mlir
+    func.func @norms(%x: tensor<4x8xf32>) -> tensor<4xf32> {
+      %y = conv.reduce %x[m, k] over (m = 4, k = 8) kind add : tensor<4x8xf32> -> tensor<4xf32> {
+      ^bb0(%element: f32):
+        %size = math.absf %element : f32
+        conv.yield %size : f32
+      }
+      return %y : tensor<4xf32>
+    }
+    ```
     """
 
     name = "conv.reduce"
 
     kind = prop_def(StringAttr)
+    body = opt_region_def()
+
+    traits = traits_def(IsolatedFromAbove())
 
     CLAUSES: ClassVar[Mapping[str, str]] = {"kind": "word"}
 
@@ -147,9 +184,19 @@ class ReduceOp(StageOp):
         result = tensor_over(loops, element or element_of(source.tensor))
         return cls._build([source], {**loops, **reduced}, result, kind=StringAttr(kind))
 
+    @classmethod
+    def of_terms(
+        cls, reads: Sequence[Read], loops: Loops, reduced: Loops, kind: str, body: Region
+    ) -> Self:
+        result = tensor_over(loops, yielded_by(body)[0].type)
+        return cls._build(reads, {**loops, **reduced}, result, [body], kind=StringAttr(kind))
+
     def verify_(self) -> None:
-        self._verify_common([1])
+        self._verify_common(None if self.body else [1])
         self._verify_result_loops(reduces=True)
-        self._verify_in_bounds(self.reads[0])
+        for read in self.reads:
+            self._verify_in_bounds(read)
+        if self.body:
+            verify_scalar_code(self.body, list(map(element_of, self.operands)), self.result)
         if self.kind.data not in COMBINERS:
             raise Error(f"unknown kind '{self.kind.data}'; the kinds are {', '.join(COMBINERS)}")

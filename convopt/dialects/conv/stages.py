@@ -177,7 +177,8 @@ class StageOp(IRDLOperation):
         attributes, tensors = parse_operand_types(parser, operands)
         parser.parse_punctuation("->")
         result = parser.parse_type()
-        regions = [parser.parse_region() for _ in cls.get_irdl_definition().regions]
+        found = (parser.parse_optional_region() for _ in cls.get_irdl_definition().regions)
+        regions = [region for region in found if region is not None]
         op = cls._build(list(map(Read, tensors, subscripts)), loops, result, regions, **clauses)
         op.attributes.update(attributes)
         return op

@@ -5,6 +5,7 @@ from convopt.lowering.algorithms.direct import Direct
 from convopt.lowering.algorithms.im2col import Im2col, PlanarProduct
 from convopt.lowering.algorithms.indirect import Indirect
 from convopt.lowering.algorithms.long_sums import LongSums
+from convopt.lowering.algorithms.paired import PairedIm2col, PairedWinograd
 from convopt.lowering.algorithms.planes import Planes
 from convopt.lowering.algorithms.spatial_pack import SpatialPack
 from convopt.lowering.algorithms.strassen import Strassen
@@ -17,10 +18,11 @@ ALGORITHMS: dict[str, tuple[type[Algorithm], ...]] = {
     "winograd": (Winograd,),
     "spatial-pack": (SpatialPack,),
     "strassen": (Strassen,),
+    "paired": (PairedIm2col, PairedWinograd),
 }
 """By the name that users give. One name may cover several orders of the same products."""
 
 BY_NAME_ONLY: tuple[str, ...] = ("strassen",)
 """These mix filters, so a small channel would get the rounding errors of a large one."""
-MIXING: tuple[str, ...] = ("winograd", "strassen")
+MIXING: tuple[str, ...] = ("winograd", "strassen", "paired")
 """In floats, these give a result the rounding errors of inputs outside its receptive field."""

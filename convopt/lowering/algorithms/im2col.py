@@ -7,6 +7,7 @@ sums[m, f] = Σ columns[m, kh, kw, c] * weights[kh, kw, c, f]
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
@@ -20,6 +21,7 @@ from convopt.lowering import cost
 from convopt.lowering.algorithms.common import estimate, packing
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
 from convopt.lowering.algorithms.common.layer import Layer, variables
+from convopt.lowering.algorithms.common.products import Operands, Products
 from convopt.lowering.algorithms.common.stages import Stages
 
 
@@ -30,17 +32,25 @@ def _is_matrix_already(layer: Layer) -> bool:
 
 @dataclass(frozen=True)
 class Im2col(Algorithm):
+    products: ClassVar[Products] = Products()
+
+    @classmethod
+    def variants(cls, layer: Layer) -> Sequence[Algorithm]:
+        cls.products.view(layer)
+        return [cls()]
+
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
+        layer = self.products.view(layer)
         pixels, taps = layer.geometry.pixels, layer.geometry.taps
         is_copy = not _is_matrix_already(layer)
         is_ready = not is_copy and layer.is_channels_last
         copying = 0 if is_ready else estimate.gather_cycles(layer, pixels * taps)
         row = taps * prod(layer.input_channels.values())
         lhs = estimate.LeftOperand({"m": pixels}, pixels * row, taps, row, is_copy)
-        return estimate.gemm(layer, lhs, tuning, copying)
+        return self.products.estimate(layer, lhs, tuning, copying)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
-        layer = stages.layer
+        stages = stages.of(layer := self.products.view(stages.layer))
         rows = {"m": layer.geometry.pixels}
         batch, *outputs = pixel = layer.pixel(Index.of("m"))
         if _is_matrix_already(layer):
@@ -50,7 +60,10 @@ class Im2col(Algorithm):
             cells = list(map(Axis.padded_position, layer.axes, outputs, variables(layer.taps)))
             columns = stages.gather("columns", loops, batch, layer.channel, cells)
             inputs = Read(columns, variables(loops))
-        sums = stages.contract([inputs, packing.weights(stages, plan.panel)], rows, layer.taps)
+        weights = packing.packed_weights(stages, plan.panel)
+        sums = self.products.contract(
+            stages, Operands(inputs, weights, plan.panel, {}, rows, layer.taps)
+        )
         return stages.finish(sums, rows, pixel)
 
 

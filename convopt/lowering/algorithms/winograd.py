@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import inf, prod
+from typing import ClassVar
 
 from xdsl.dialects.builtin import f16, i8, i16, i32
 from xdsl.ir import SSAValue
@@ -35,6 +36,7 @@ from convopt.lowering.algorithms.common.phases import (
     phase_cycles,
     with_phases,
 )
+from convopt.lowering.algorithms.common.products import Operands, Products
 from convopt.lowering.algorithms.common.segments import in_segments, segment_lengths
 from convopt.lowering.algorithms.common.stages import Stages
 from convopt.lowering.algorithms.toom_cook import (
@@ -103,11 +105,11 @@ def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int:
     return longest if (layer.equal_channels * taps) > longest else 0
 
 
-def _accuracy_test(layer: Layer) -> Callable[[Sequence[int]], bool]:
+def _accuracy_test(layer: Layer, products: Products) -> Callable[[Sequence[int]], bool]:
     """Tells whether tiles of some sizes give results that are exact, or close enough."""
     if not _is_integer(layer):
         limit = _MAX_ERROR_IF_ASKED if layer.tile else _MAX_ERROR
-        return lambda tiles: _error(layer, tiles) <= limit
+        return lambda tiles: products.rounding * _error(layer, tiles) <= limit
     weight = 1 << 8 * element_bytes(layer.filter) - 1
     weights = weight * layer.geometry.taps * layer.geometry.group_channels
     if layer.has_constant_filter:
@@ -140,14 +142,14 @@ def _check_fit(layer: Layer) -> None:
     layer.require_plain_extras()
 
 
-def _accurate_tiles(layer: Layer) -> list[tuple[int, ...]]:
+def _accurate_tiles(layer: Layer, products: Products) -> list[tuple[int, ...]]:
     _check_fit(layer)
     largest = {axis: _largest_tile(layer, axis) for axis in layer.axes}
     if layer.tile:
         options = [[1, layer.tile] if layer.tile <= most else [1] for most in largest.values()]
     else:
         options = [range(1, min(most, max(a.output, 2)) + 1) for a, most in largest.items()]
-    is_accurate = _accuracy_test(layer)
+    is_accurate = _accuracy_test(layer, products)
     accurate = [tiles for tiles in product(*options) if max(tiles) > 1 and is_accurate(tiles)]
     if not accurate:
         raise Unfit("its sums are so long that the transforms would lose too many digits")
@@ -171,17 +173,19 @@ class Winograd(Algorithm):
     """The taps in each segment of a long kernel, if it is cut."""
     rounded: bool = False
     """Whether the transformed weights are stored as f16."""
+    products: ClassVar[Products] = Products()
 
     @classmethod
     def variants(cls, layer: Layer) -> Sequence[Algorithm]:
-        layer, found, reasons = _with_room_to_transform(layer), [], []
-        room = half_precision.room_to_grow(layer)
-        for phases in (False, True)[: 1 + has_phases(layer)]:
+        layer, found, reasons = _with_room_to_transform(cls.products.view(layer)), [], []
+        is_plain = type(cls.products) is Products
+        room = is_plain and half_precision.room_to_grow(layer)
+        for phases in (False, True)[: 1 + (is_plain and has_phases(layer))]:
             regrouped = with_phases(layer) if phases else layer
             for segment in (0, *segment_lengths(regrouped)):
                 try:
                     cut = in_segments(regrouped, segment) if segment else regrouped
-                    for tiles in _accurate_tiles(cut):
+                    for tiles in _accurate_tiles(cut, cls.products):
                         found.append(cls(tiles, phases, segment))
                         if room and _can_round(cut, tiles, room):
                             found.append(cls(tiles, phases, segment, rounded=True))
@@ -204,7 +208,8 @@ class Winograd(Algorithm):
         row, depth = taps * prod(layer.input_channels.values()), _longest_sum(layer, self.tiles)
         elements = products * count * row
         lhs = estimate.LeftOperand({"t": count}, elements, taps, row, positions=products)
-        found = estimate.gemm(layer, lhs, tuning, cycles, 1 + _PARTIAL_SUM_STEPS / (depth or inf))
+        share = 1 + _PARTIAL_SUM_STEPS / (depth or inf)
+        found = self.products.estimate(layer, lhs, tuning, cycles, share)
         return Estimate(replace(found.plan, depth=depth), found.cycles)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
@@ -230,10 +235,12 @@ class Winograd(Algorithm):
         if self.rounded:
             weights = stages.emit("rounded", converted(weights, f16))
 
-        products = {letter: t.products for letter, t in along.items()} | rows
-        rhs = packing.read_weights(layer, weights, plan.panel, [*along, *taps])
-        sums = stages.contract([Read(patches, variables(loops)), rhs], products, taps)
-        names = [*products, *layer.group_loop, "f"]
+        products = {letter: t.products for letter, t in along.items()}
+        operands = Operands(
+            Read(patches, variables(loops)), weights, plan.panel, products, rows, taps
+        )
+        sums = self.products.contract(stages, operands)
+        names = [*products, *rows, *layer.group_loop, "f"]
         outputs = stages.transform(sums, names, {a: t.output for a, t in along.items()})
 
         within = {letter: len(t.output) for letter, t in along.items()}

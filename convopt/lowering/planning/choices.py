@@ -13,6 +13,7 @@ from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Tuning
 from convopt.lowering.algorithms.common.half_precision import may_round
 from convopt.lowering.algorithms.common.layer import Layer, Unfit
+from convopt.target import Target
 
 Knobs = Mapping[str, Any]
 """A choice as JSON data."""
@@ -69,17 +70,21 @@ def choices(layer: Layer, algorithms: Iterable[str]) -> tuple[list[Choice], dict
     found: list[Choice] = []
     reasons: dict[str, str] = {}
     for name in algorithms:
-        try:
-            variants = [variant for kind in ALGORITHMS[name] for variant in kind.variants(layer)]
-            found += [Choice.of(layer, name, variant, Tuning()) for variant in variants]
-        except Unfit as reason:
-            reasons[name] = str(reason)
+        for kind in ALGORITHMS[name]:
+            try:
+                found += [Choice.of(layer, name, v, Tuning()) for v in kind.variants(layer)]
+            except Unfit as reason:
+                reasons.setdefault(name, str(reason))
+    for choice in found:
+        reasons.pop(choice.algorithm, None)
     return sorted(found, key=lambda choice: choice.cycles), reasons
 
 
-def ruled_out(why_plain: str) -> dict[str, str]:
+def ruled_out(why_plain: str, target: Target) -> dict[str, str]:
     """The algorithms that `auto` may not choose, each with the reason."""
     reasons = dict.fromkeys(MIXING, why_plain) if why_plain else {}
+    if not target.rates.spare_adds:
+        reasons["paired"] = "the target has no spare adders"
     return reasons | dict.fromkeys(BY_NAME_ONLY, "it mixes channels, so it runs only by name")
 
 

@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from convopt.analysis.accesses import allocation_of, loads_and_stores_in
+from convopt.analysis.accesses import LoadOrStore, allocation_of, loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
-from convopt.analysis.links import Link, chain_after, chain_before, epilogue_loops, loops_by_axis
+from convopt.analysis.links import (
+    Link,
+    chain_after,
+    chain_before,
+    epilogue_loops,
+    loops_by_axis,
+    scaling_before,
+)
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.products import Product, SumOfProducts
 from convopt.dialects.affine import ForOp, IfOp
-from convopt.dialects.conv.plans import NO_ROWS, Plan
+from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
@@ -32,6 +39,10 @@ def mixed_axes(chain: Sequence[Producer]) -> set[int]:
     return {axis for link in chain for axis, loop in enumerate(link.axes) if loop is None}
 
 
+def _first_load(nest: ForOp) -> LoadOrStore:
+    return next(access for access in loads_and_stores_in(nest) if not access.is_write)
+
+
 @dataclass(frozen=True)
 class Contraction:
     """`accumulators[rows, columns] += lhs[rows, reductions] * rhs[reductions, columns]`"""
@@ -48,9 +59,11 @@ class Contraction:
     lanes: int
     lhs_packing: Sequence[Producer]
     """The nests that make the left operand: a gather, and then any transforms."""
+    scaling: Sequence[Producer]
+    """The nests that then take a norm of each row, and scale it."""
     rhs_packing: Sequence[Producer]
     accumulators: Sequence[Producer]
-    """The contraction's own buffer, and then those of any transforms that follow it."""
+    """The contraction's own buffer, and then those of the stages up to the epilogue."""
     epilogue: Mapping[Loop, Loop]
     """For each parallel loop, the loop along the same axis in the last nest. Empty with none."""
     has_vector_epilogue: bool
@@ -78,9 +91,12 @@ class Contraction:
             ]
 
         own: dict[ForOp | None, Loop] = {loop: s.loop(loop) for loop in found.parallel}
-        before, after = chain_before(product.lhs.view), chain_after(found.nest)
+        is_scaled = isinstance(plan, GemmPlan) and plan.scaled
+        scaling = scaling_before(found, product.lhs.view) if is_scaled else []
+        lhs = _first_load(scaling[0].producer) if scaling else product.lhs
+        before, after = chain_before(lhs.view, is_scaled), chain_after(found.nest, is_scaled)
         last = after[-1].consumer if after else found.nest
-        source = loads_and_stores_in(before[0].producer)[0] if before else product.lhs
+        source = _first_load(before[0].producer) if before else lhs
         accesses, lane = loads_and_stores_in(last), loops_in(last)[-1]
         moving = (access for access in accesses if any(i.uses(lane.iv) for i in access.subscripts))
         views = dict.fromkeys(access.view for access in (source, *accesses))
@@ -94,9 +110,10 @@ class Contraction:
             axis_along(product.rhs, product.columns),
             s.target.lanes(element_bytes((found.total or product.rhs).value)),
             producers(before),
+            producers(scaling),
             producers(chain_before(product.rhs.view)),
             producers(after),
-            {own[loop]: s.loop(other) for loop, other in epilogue_loops(found).items()},
+            {own[loop]: s.loop(other) for loop, other in epilogue_loops(found, after).items()},
             all(is_adjacent(access, lane) for access in moving),
             any(isinstance(op, IfOp) for op in walk(last)),
             [s.buffer(view) for view in views if allocation_of(view) is None],

@@ -13,7 +13,12 @@ from math import prod
 
 from convopt.dialects.conv.plans import GemmPlan
 from convopt.lowering.recipes.contraction import Contraction
-from convopt.lowering.recipes.packing import pack_by_copying, pack_in_loop, spread_over_cache
+from convopt.lowering.recipes.packing import (
+    pack_by_copying,
+    pack_in_loop,
+    scale_in_loop,
+    spread_over_cache,
+)
 from convopt.lowering.recipes.prefetching import (
     prefetch_activations,
     prefetch_planes,
@@ -40,7 +45,10 @@ class Tiling:
 
 def schedule_gemm(s: Schedule, gemm: Contraction, plan: GemmPlan) -> None:
     tiling = tile_epilogue(s, gemm, plan)
-    pack_in_loop(s, gemm.lhs_packing, tiling.block)
+    if gemm.scaling:
+        scale_in_loop(s, gemm, tiling.block)
+    else:
+        pack_in_loop(s, gemm.lhs_packing, tiling.block)
     copying = pack_panel(s, gemm, tiling.panel.outer) if plan.pack else s.loop()
     s.peel_partial_tiles(tiling.panel.inner, gemm.columns)
     vectorize(s, copying, gemm.lanes)
@@ -73,12 +81,21 @@ def tile_epilogue(
     s.reorder(*outside, *groups, panel.outer, *inside, tile.inner, panel.inner, *positions)
 
     accumulators, *transformed = (link.buffer for link in gemm.accumulators)
-    for buffer in reversed(transformed):
+    for buffer in reversed(transformed[bool(gemm.scaling) :]):
         s.fuse_at(buffer, panel.inner)
+    if gemm.scaling:
+        _scale_back_in_registers(s, gemm, panel.inner)
     s.fuse_at(accumulators, tile.outer, plan.panel)
     if positions:
         spread_over_cache(s, accumulators, len(positions))
     return Tiling(block, panel, tile.inner)
+
+
+def _scale_back_in_registers(s: Schedule, gemm: Contraction, lane: Loop) -> None:
+    """Each sum is scaled back as the epilogue, or a line of the first transform, reads it."""
+    _, sums, *transformed = gemm.accumulators
+    s.fuse_at(sums.buffer, [lane, *(x for t in transformed[:1] for x in t.loops if x)][-1])
+    s.unroll(s.loop(*sums.loops), late=True)
 
 
 def pack_panel(s: Schedule, gemm: Contraction, panel: Loop) -> Loop:

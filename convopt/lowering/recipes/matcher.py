@@ -4,7 +4,7 @@ from math import prod
 
 from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
-from convopt.analysis.links import epilogue_loops
+from convopt.analysis.links import chain_after, epilogue_loops
 from convopt.analysis.products import Product, SumOfProducts
 from convopt.analysis.ranges import extent_of, simplified
 from convopt.analysis.variance import loops_behind
@@ -39,7 +39,8 @@ def _product_plan(found: SumOfProducts, target: Target) -> ProductPlan | None:
 
 
 def _gemm_plan(found: SumOfProducts, target: Target) -> GemmPlan | None:
-    product = Product.along(found, found.parallel[-1]) if epilogue_loops(found) else None
+    has_epilogue = epilogue_loops(found, chain_after(found.nest))
+    product = Product.along(found, found.parallel[-1]) if has_epilogue else None
     if not product or not product.rows:
         return None
     gemm, rhs, group = _sizes(product, target), product.rhs, lanes_of(product.rhs.value)

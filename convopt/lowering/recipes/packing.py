@@ -39,6 +39,33 @@ def pack_in_loop(s: Schedule, chain: Sequence[Producer], at: Loop) -> None:
     vectorize(s, lane, s.target.lanes(element_bytes(operand.buffer.value)))
 
 
+def scale_in_loop(s: Schedule, gemm: Contraction, at: Loop) -> None:
+    """Pack the rows that each iteration of `at` reads, take their norms, and scale them."""
+    stages, axis = gemm.scaling, len(gemm.positions)
+    for stage in reversed(stages):
+        s.reorder(stage.loops[axis], *stage.loops[:axis])
+        s.fuse_at(stage.buffer, at)
+    # A tile of Winograd's has many rows. They are scaled while they are still in L1.
+    if tiles := stages[0].loops[axis] if gemm.positions else None:
+        for stage in stages[1:]:
+            s.fuse(tiles, stage.loops[axis])
+    pack_in_loop(s, gemm.lhs_packing, tiles or at)
+    for stage in stages:
+        if len(stage.loops) > len(stage.axes):
+            vectorize(s, stage.loops[-1], gemm.lanes)
+        elif len(stage.axes) >= len(gemm.parallel):
+            _write_scaled_rows(s, stage, gemm.lanes)
+
+
+def _write_scaled_rows(s: Schedule, rows: Producer, lanes: int) -> None:
+    *leading, length = shape_of(rows.buffer.value)
+    size = element_bytes(rows.buffer.value)
+    if length * size % (8 * LINE_BYTES) == 0:  # The rows of a tile must not share cache sets.
+        s.pad_buffer(rows.buffer, len(leading), LINE_BYTES // size)
+    s.hoist(rows.loops[-1])
+    vectorize(s, rows.loops[-1], lanes)
+
+
 def pack_by_copying(s: Schedule, gemm: Contraction, at: Loop) -> Sequence[Loop]:
     """Copy what each iteration of `at` reads of the right operand. Returns the copy's loops."""
     if buffers_of(gemm.rhs.value) & buffers_written(at.op):

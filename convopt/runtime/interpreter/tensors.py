@@ -71,12 +71,14 @@ def _gather(op: conv.GatherOp, operands: Sequence[Array], result: Array, wide: b
 
 
 def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
-    loops, kept, subscripts = op.loops, op.result_loops, op.reads[0].subscripts
+    loops, kept, reads = op.loops, op.result_loops, op.reads
     axes = tuple(range(len(kept), len(loops)))
     reducer = (_BIT_REDUCERS if result.dtype == np.bool_ else _REDUCERS)[op.kind.data]
     total = np.float64 if result.dtype == np.float32 and reducer is np.add else result.dtype
     for slab in Slab.of(loops).split(kept, [loops]):
-        elements = convert(slab.gather(operands[0], subscripts), result.dtype)
+        terms = _arguments(slab, reads, operands, wide)
+        (term,) = run_scalar_code(op.body, terms, wide) if op.body else terms
+        elements = convert(term, result.dtype)
         result[slab.slices(kept)] = reducer.reduce(
             np.broadcast_to(elements, slab.shape), axes, total
         )
@@ -202,6 +204,15 @@ def _contract(op: conv.ContractOp, operands: Sequence[Array], result: Array, wid
     if op.is_indirect:
         lhs = _through_table(operands[0], table[0], op.reads[0].subscripts[0], op.fill_value)
     _sum_products(_masked(lhs, op.guards) if op.guards else lhs, rhs, op.loops, result)
+    for factor in (lhs, rhs) if op.paired is not None else ():
+        result += _products_within_pairs(factor, op.loops, result.ndim)
+
+
+def _products_within_pairs(factor: _Factor, loops: Mapping[str, int], kept: int) -> Array:
+    """(a0 + b1)(a1 + b0) is the plain a0·b0 + a1·b1, and a0·a1 + b0·b1 besides."""
+    elements, steps = factor.gather(Slab.of(loops)), tuple(loops.values())[kept:]
+    elements = np.broadcast_to(elements, elements.shape[:kept] + steps)
+    return (elements[..., 0] * elements[..., 1]).sum(tuple(range(kept, len(loops) - 1)), np.float64)
 
 
 def _holds(slab: Slab, guards: Sequence[Index]) -> Any:

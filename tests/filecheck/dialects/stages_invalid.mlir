@@ -265,3 +265,19 @@ func.func @f(%x: tensor<8xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @+1 {{a paired contraction must sum over a last loop of 3 iterations}}
+  %y = conv.contract %x[k], %x[k] over (k = 4) paired : tensor<4xf32>, tensor<4xf32> -> tensor<f32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<3xi8>) {
+  // expected-error @+1 {{a paired contraction takes two operands of its float type}}
+  %y = conv.contract %x[k], %x[k] over (k = 3) paired : tensor<3xi8>, tensor<3xi8> -> tensor<i32>
+  return
+}

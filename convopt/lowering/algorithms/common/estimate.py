@@ -94,6 +94,7 @@ def _sizes(layer: Layer, lhs: LeftOperand) -> cost.Gemm:
         max_rows=cost.max_rows(lhs.row_step and lhs.row_step * narrow, layer.target),
         dot_bytes=narrow * (group > 1),
         widens=layer.is_depthwise and narrow < layer.sum_bytes,
+        paired=layer.factors.paired,
     )
 
 

@@ -19,6 +19,8 @@ class Factors:
     """How many adjacent products one dot-product instruction sums."""
     offset: int = 0
     """Added to the input, for an instruction that takes it unsigned."""
+    paired: bool = False
+    """Whether they meet in Winograd's inner product."""
 
 
 def for_dot_products(target: Target, narrowest: int) -> Factors | None:

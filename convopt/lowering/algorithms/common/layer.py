@@ -18,6 +18,7 @@ from convopt.dialects.conv.stages import Loops
 from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, element_of, is_float
 from convopt.lowering import cost
+from convopt.lowering.accuracy.balance import channel_balance
 from convopt.lowering.accuracy.rounding import repeated_kernels
 from convopt.lowering.algorithms.common.factors import Factors, choose_factors, for_single_products
 from convopt.multiples import ceil_div, round_up
@@ -67,6 +68,8 @@ class Layer:
     factors: Factors
     repeated_kernels: Callable[[], int]
     """Looks at all the weights, once for all views of the layer."""
+    balance: Callable[[], Any]
+    """So does this. See `channel_balance`."""
     grouped: str = "c"
     segments: dict[str, int] = field(default_factory=dict)
 
@@ -74,7 +77,8 @@ class Layer:
     def of(op: ConvolutionOp, target: Target, tile: int | None = None) -> "Layer":
         geometry, stored = op.geometry, Factors(element_of(op.image), element_of(op.filter))
         problem = op.image, op.filter, op.settings, geometry, geometry.axes
-        layer = Layer(op, target, tile, *problem, stored, cache(partial(repeated_kernels, op)))
+        repeats, balance = cache(partial(repeated_kernels, op)), cache(partial(channel_balance, op))
+        layer = Layer(op, target, tile, *problem, stored, repeats, balance)
         if not layer.is_depthwise:
             factors = choose_factors(stored, op.accumulator, layer.has_constant_filter, target)
             return replace(layer, factors=factors)
