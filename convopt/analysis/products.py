@@ -17,7 +17,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import variables_of
 from convopt.dialects.names import walk
-from convopt.dialects.types import bytes_of, element_bytes, is_vector
+from convopt.dialects.types import is_vector
 
 _FUSED = ("math.fma", "conv.dot")
 _CONVERSIONS = arith.ExtFOp | arith.ExtSIOp | arith.ExtUIOp | arith.SIToFPOp | arith.TruncFOp
@@ -62,19 +62,14 @@ class Product:
     repeats: list[ForOp]
     """Those that it does not depend on."""
 
-    @property
-    def widens(self) -> bool:
-        """Whether each column has a left operand of its own, which is narrower than the sum."""
-        total = self.found.total or self.rhs
-        return not self.shares_rows and bytes_of(self.lhs.value) < element_bytes(total.value)
-
     @staticmethod
     def along(found: SumOfProducts, columns: ForOp, rows: ForOp | None = None) -> Product | None:
         """The view in which vectors run along `columns`. The `rows` are by default the innermost.
 
         A register tile is a rectangle, so neither of its sides may set the length of another loop.
+        Given rows may: a plan names them if it leaves out the taps that meet padding.
         """
-        sides = [loop for loop in found.parallel if loop not in found.bounding]
+        sides = [loop for loop in found.parallel if loop is rows or loop not in found.bounding]
         for lhs, rhs in (found.factors, found.factors[::-1]):
             moving, shares_rows = loops_behind(rhs.value), columns not in loops_behind(lhs.value)
             fitting = [loop for loop in sides if loop not in moving and rows in (None, loop)]

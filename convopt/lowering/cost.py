@@ -19,11 +19,35 @@ ROUND_TRIP = 4  # Cycles for a vector to go to L2, and to come back to be transf
 # Rows that are no fixed distance apart each take a general-purpose register.
 _MAX_SCATTERED_ROWS = 8
 MAX_ROWS = 14
+MAX_WINDOW = 15  # The taps of a `Window` are unrolled.
 _MAX_VECTORS = 4
 _RUN_CYCLES = 4  # For starting to write one more line of one more plane.
 # Beyond this, LLVM was seen to keep the constants of requantisation in registers, and to spill.
 _MAX_DOT_REGISTERS = 28
 _PAGE_BYTES = 4096  # One way of L1 is a page long.
+
+
+@dataclass(frozen=True)
+class Window:
+    """The taps of a depthwise layer along the rows of a register tile."""
+
+    taps: int
+    stride: int = 1
+    dilation: int = 1
+
+    def last_taps(self, rows: int) -> dict[int, int]:
+        """For each input that so many rows read, the last tap that reads it."""
+        cells = product(range(self.taps), range(rows))
+        return {row * self.stride + tap * self.dilation: tap for tap, row in cells}
+
+    def kept(self, rows: int) -> int:
+        """The most inputs that wait in registers for a later tap."""
+        last, waiting, most = self.last_taps(rows), set[int](), 0
+        for tap in range(self.taps):
+            waiting |= {row * self.stride + tap * self.dilation for row in range(rows)}
+            waiting = {cell for cell in waiting if last[cell] > tap}
+            most = max(most, len(waiting))
+        return most
 
 
 @dataclass(frozen=True)
@@ -39,8 +63,8 @@ class Gemm:
     max_rows: int = MAX_ROWS
     dot_bytes: int = 0
     """The size of a factor's elements, if each step of the depth is a dot product of a group."""
-    widens: bool = False
-    """Whether the columns' own left operands are narrow, and kept for the next tap once widened."""
+    window: Window | None = None
+    """Set if each column has a left operand of its own, which the rows share from tap to tap."""
     paired: bool = False
     """Whether each step takes three of the depth, in Winograd's inner product."""
 
@@ -111,7 +135,9 @@ def _live_registers(gemm: Gemm, rows: int, vectors: int, target: Target) -> int:
     tile, is_by_lane = rows * vectors, steps_per_load(gemm, target) > 1
     if gemm.paired:  # A step's three vectors of weights and inputs, and a sum of two.
         return tile + 3 * vectors + 4
-    return tile + vectors + (tile if gemm.widens else rows if is_by_lane else 0)
+    if gemm.window:  # The vectors take turns, so only one has its weight and its inputs loaded.
+        return tile + 1 + gemm.window.kept(rows)
+    return tile + vectors + (rows if is_by_lane else 0)
 
 
 def _spare_registers(gemm: Gemm, target: Target) -> int:
@@ -147,6 +173,8 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     if gemm.paired:
         return _paired_tile_cycles(gemm, rows, vectors, target)
     left = rows / steps_per_load(gemm, target) if gemm.shares_rows else fmas
+    if gemm.window:
+        left = vectors * len(gemm.window.last_taps(rows)) / gemm.window.taps
     loading, streaming = (vectors + left) / rates.loads, vectors * target.vector_bytes / rates.l2
     if fmas + vectors >= target.registers:  # Spilled: each accumulator is loaded and stored.
         loading += fmas

@@ -40,16 +40,6 @@ class Axis:
         """How many cells of the padded input the windows cover."""
         return (self.output - 1) * self.stride + self.span
 
-    @property
-    def share_inside(self) -> float:
-        """Of the taps of all outputs, those that do not fall in the padding."""
-        inside = 0
-        for tap in range(self.kernel):
-            skipped = self.before - tap * self.dilation
-            first, end = (ceil_div(cell, self.stride) for cell in (skipped, skipped + self.size))
-            inside += max(min(end, self.output) - max(first, 0), 0)
-        return inside / (self.kernel * self.output)
-
     def padded_position(self, output: Index, tap: Index) -> Index:
         return output * self.stride + tap * self.dilation
 

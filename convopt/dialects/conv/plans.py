@@ -72,6 +72,8 @@ class GemmPlan(Plan):
     """Whether each row of the left operand is scaled before the product, and its sums after it."""
     fused: bool = False
     """Whether the kernel that computes the input runs inside this one, a band at a time."""
+    slides: bool = False
+    """Whether the last loop of the sum is a window whose taps share the inputs of a tile."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class ContractOp(StageOp):
 
     The products of two operands are summed in the result's element type. The clause `unsigned`
     makes a signless first operand unsigned. With `where [expressions]`, the products for which an
-    expression is negative are left out.
+    expression is negative are left out, and there the first operand may be out of bounds.
 
     ```mlir
     func.func @matmul(%a: tensor<4x8xi8>, %b: tensor<8x6xi8>) -> tensor<4x6xi32> {
@@ -123,7 +123,7 @@ class ContractOp(StageOp):
         for read in others:
             self._verify_in_bounds(read)
         if not self.is_indirect:
-            return self._verify_in_bounds(lhs)
+            return self._verify_in_bounds(lhs, self.guards)
         if not isinstance(element_of(self.operands[2]), IntegerType):
             raise Error(f"an indirection table holds integers, not {self.operands[2].type}")
         shape = shape_of(lhs.tensor)

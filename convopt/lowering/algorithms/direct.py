@@ -1,6 +1,9 @@
 """Direct convolution: the definition, on a padded copy of the input.
 
 sums[n, oh, ow, f] = Σ padded[n, oh + kh, ow + kw, c] * weights[kh, kw, c, f]
+
+A depthwise layer does so little with each input that the copy would cost as much again. It reads
+the input in place, and leaves out the taps that would meet padding.
 """
 
 from dataclasses import dataclass, replace
@@ -41,7 +44,30 @@ def _reaches(layer: Layer) -> dict[str, int]:
     return {axis.letter: axis.reach + n - axis.kernel for axis, n in zip(layer.axes, taps)}
 
 
+def _window(layer: Layer) -> cost.Window | None:
+    last = layer.axes[-1]
+    slides = layer.is_depthwise and 1 < last.kernel <= cost.MAX_WINDOW
+    return cost.Window(last.kernel, last.stride, last.dilation) if slides else None
+
+
+def _skips_all_padding(layer: Layer) -> bool:
+    """The taps of a window are unrolled, so each row of a register tile can have its own."""
+    is_plain = not layer.pad_value and not layer.needs_conversion
+    return is_plain and bool(_window(layer)) and all(skipping.Skip(a).share for a in layer.axes)
+
+
+def _skips(layer: Layer, rows: int) -> list[skipping.Skip]:
+    """The last axis runs within a register tile of so many `rows`."""
+    skips, last = list(map(skipping.Skip, layer.axes)), layer.axes[-1]
+    if _skips_all_padding(layer):
+        return [skip for skip in skips if skip.share < 1]
+    along_rows = [] if _window(layer) else [skipping.Skip(last, rows)]
+    return skipping.worthwhile(layer, [*skips[:-1], *along_rows])
+
+
 def _is_gathered(layer: Layer) -> bool:
+    if _skips_all_padding(layer):
+        return False
     overreaches = any(n > axis.size for n, axis in zip(_reaches(layer).values(), layer.axes))
     return layer.is_padded or layer.needs_conversion or overreaches
 
@@ -63,7 +89,8 @@ class Direct(Algorithm):
         copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
         band = cells // (geometry.batch * first.reach) * first.span * geometry.channels
         band_bytes = band * element_bytes(layer.factors.input)
-        if len(layer.axes) > 1 and not cost.stays_in_l2(band_bytes, layer.target):
+        is_read_again = len(layer.axes) > 1 and not _skips_all_padding(layer)
+        if is_read_again and not cost.stays_in_l2(band_bytes, layer.target):
             copying += 2 * first.kernel * estimate.gather_cycles(layer, cells)
         is_copy = _is_gathered(layer)
         sizes = _reaches(layer).values() if is_copy else (axis.size for axis in layer.axes)
@@ -71,22 +98,24 @@ class Direct(Algorithm):
         elements = geometry.batch * layer.channels_read * prod(sizes)
         taps, row_step = prod(layer.taps.values()), step * layer.axes[-1].stride
         lhs = estimate.LeftOperand(_rows(layer), elements, taps, row_step, is_copy)
-        share = skipping.share_of_taps(layer, layer.axes[:-1])
+        lhs = replace(lhs, window=_window(layer))
+        rows = estimate.gemm(layer, lhs, tuning, copying).plan.tile[0]
+        share = skipping.share_of_taps(_skips(layer, rows))
         return estimate.gemm(layer, lhs, tuning, copying, share)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
         stages = stages.of(layer := _grouped_along_memory(stages.layer))
         layout, rows, batch = _working_layout(layer), _rows(layer), Index.of("n")
+        cells = map(Axis.padded_position, layer.axes, variables(rows)[1:], variables(layer.taps))
         if _is_gathered(layer):
             extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
             loops = {letter: extents[letter] for letter in layout.order}
             image = stages.gather("padded", loops, batch, Index.of("c"), variables(layout.spatial))
         else:
             image = stages.image_in(layout)
-        cells = map(Axis.padded_position, layer.axes, variables(rows)[1:], variables(layer.taps))
+            cells = (cell - axis.before for cell, axis in zip(cells, layer.axes))
         inputs = Read(image, layout.subscripts(batch, layer.channel, list(cells)))
-        # The last axis runs within a register tile.
-        inside = skipping.taps_inside(layer, layer.axes[:-1])
+        inside = skipping.taps_inside(_skips(layer, plan.tile[0]))
         weights = packing.weights(stages, plan.panel)
         sums = stages.contract([inputs, weights], rows, layer.taps, where=inside)
         return stages.finish(sums, rows, variables(rows))

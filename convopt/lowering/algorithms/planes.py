@@ -64,6 +64,11 @@ def _cells(layer: Layer, loops: Loops) -> dict[str, int]:
     return cells | {"p": last.stride, last.letter: width}
 
 
+def _skips(layer: Layer) -> list[skipping.Skip]:
+    """The last two axes run within a register tile."""
+    return skipping.worthwhile(layer, map(skipping.Skip, layer.axes[:-2]))
+
+
 def _copying_cycles(layer: Layer) -> float:
     """For getting the lines of the input into place, and those of the result."""
     geometry, target, last = layer.geometry, layer.target, layer.axes[-1]
@@ -102,7 +107,7 @@ class Planes(Algorithm):
         tile = (*self.tiles, tuning.panel or cost.stencil_tile(stencil, target)[2])
         planes = geometry.batch * geometry.groups
         cycles = cost.stencil_cycles(stencil, tile, target) * planes * prod(geometry.outputs[:-2])
-        cycles *= skipping.share_of_taps(layer, layer.axes[:-2])
+        cycles *= skipping.share_of_taps(_skips(layer))
         weights = cost.memory_cycles(geometry.filters * stencil.depth * layer.sum_bytes, target)
 
         *outer, columns = layer.outputs
@@ -145,7 +150,7 @@ class Planes(Algorithm):
             Read(stages.emit("weights", WindowOp.get(weights, order)), variables(order)),
             Read(stages.emit("padded", gather), [n, g, c, *under]),
         ]
-        inside = skipping.taps_inside(layer, layer.axes[:-2])
+        inside = skipping.taps_inside(_skips(layer))
         contraction = ContractOp.get(reads, rounded, summed, layer.op.accumulator, where=inside)
         sums = stages.emit("sums", contraction)
 

@@ -30,7 +30,6 @@ from convopt.schedule import Loop, Schedule, Split
 
 # Below this depth, passing the accumulators through memory to the epilogue would show.
 _SHALLOW = 128
-_MAX_SLIDING_TAPS = 7
 
 
 @dataclass(frozen=True)
@@ -114,14 +113,13 @@ def write_micro_kernel(s: Schedule, gemm: Contraction, plan: GemmPlan, tiling: T
     if not m.outer and not n.outer:
         return
     s.reorder(m.outer, n.outer, m.inner, n.inner)
-    s.reorder(*gemm.reductions, m.inner, n.inner)
+    window = gemm.reductions[-1:] if plan.slides else []
+    s.reorder(*(loop for loop in gemm.reductions if loop not in window), m.inner, n.inner, *window)
     if gemm.rhs_axis is None or not plan.pack:  # The right operand is stored in panels.
         prefetch_weights(s, gemm, [tiling.panel.outer, *gemm.positions][-1])
         prefetch_activations(s, gemm, tiling.block)
     is_shallow = prod(loop.extent for loop in gemm.reductions) < _SHALLOW
     is_plain = gemm.has_vector_epilogue and not gemm.has_guards and not gemm.positions
     epilogue = [tiling.panel.inner, tiling.rows] if is_shallow and is_plain else []
-    accumulate_in_registers(s, gemm, n.outer or m.outer, [m.inner], n.inner, epilogue)
-    # Unrolled, neighbouring rows of a narrow depthwise input share what they load and widen.
-    if gemm.product.widens and gemm.reductions[-1].extent <= _MAX_SLIDING_TAPS:
-        s.unroll(gemm.reductions[-1], late=True)
+    at = n.outer or m.outer
+    accumulate_in_registers(s, gemm, at, [m.inner], n.inner, epilogue, slides=plan.slides)

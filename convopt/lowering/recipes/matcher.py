@@ -73,7 +73,6 @@ def _sizes(product: Product, target: Target) -> cost.Gemm:
         shares_rows=product.shares_rows,
         max_rows=cost.max_rows(None if step is None else step * element_bytes(lhs.view), target),
         dot_bytes=element_bytes(rhs.value) * is_vector(rhs.value),
-        widens=product.widens,
     )
 
 

@@ -13,6 +13,7 @@ from convopt.dialects.types import lanes_of
 from convopt.errors import Error
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.vectors import vectorize
+from convopt.lowering.recipes.window import unroll_window
 from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.transpose import copy_in
 from convopt.schedule import Buffer, Loop, Schedule
@@ -26,6 +27,7 @@ def accumulate_in_registers(
     columns: Loop,
     epilogue: Sequence[Loop] = (),
     partial: bool = False,
+    slides: bool = False,
 ) -> None:
     """Keep the accumulators of `rows` and `columns` in registers for the whole reduction.
 
@@ -35,8 +37,12 @@ def accumulate_in_registers(
 
     LLVM puts a small buffer in registers once all its subscripts are constants. So if the loops of
     the `epilogue` are unrolled too, C itself stays there.
+
+    If the tile `slides`, as in a depthwise layer, the last loop of the sum is unrolled too, for one
+    vector of columns at a time.
     """
-    s.reorder(*gemm.reductions, *rows, columns)
+    *sums, window = gemm.reductions
+    s.reorder(*sums, *([columns, *rows, window] if slides else [window, *rows, columns]))
     steps_per_load = _steps_per_load(s, gemm, columns)
     tile, has_lanes = _stage_accumulators(s, gemm, at, columns, partial)
     along, across = _loops_over(s, tile, at, has_lanes)
@@ -51,6 +57,8 @@ def accumulate_in_registers(
     s.peel_partial_tiles(across)
     for inner in transposing:
         s.transpose(s.loop(_parent(inner.op)), inner, gemm.lanes)
+    if slides:
+        unroll_window(s, rows[-1], window)
     s.unroll(s.loop(*across.ops), late=late)
     for step in gemm.reductions[-1] if steps_per_load else ():
         _multiply_by_lane(s, step, steps_per_load, gemm.lanes)

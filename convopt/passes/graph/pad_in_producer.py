@@ -2,6 +2,7 @@
 
 A grouped convolution does so little with each input that copying it into a padded buffer would
 cost as much again. If another convolution computes that input, it gets a halo of zeros instead.
+A depthwise layer needs neither, since it leaves out the taps that meet the padding.
 """
 
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ def _pad_in_producer(op: ConvolutionOp) -> None:
     if not isinstance(producer, ConvolutionOp) or not op.image.has_one_use():
         return
     if settings.groups == 1 or settings.pad_value or not any(halo) or halo != settings.pads[rank:]:
+        return
+    if op.geometry.group_channels == 1:
         return
     written = producer.settings.output_layout
     if written != settings.input_layout or any(written.halos):

@@ -31,6 +31,7 @@ class LeftOperand:
     is_copy: bool = True
     positions: int = 1
     """How many products each row takes part in, each with weights of its own."""
+    window: cost.Window | None = None
 
 
 def gemm(
@@ -54,8 +55,8 @@ def gemm(
     row_bytes = max(lhs_bytes // images // length, 1)
     operands = cost.Operands(length, row_bytes, weight_bytes, panels, images)
     block = cost.block_rows(operands, unit, target)
-    if lines and lhs.is_copy and (layer.is_depthwise or panels <= 2):
-        # Each band copies its halo again, which shows where little is done with each input.
+    if lines and (layer.is_depthwise or (lhs.is_copy and panels <= 2)):
+        # Each band fetches its halo again, which shows where little is done with each input.
         block = max(block, cost.tall_band(length, row_bytes, lhs.rows[outer[0]], target))
     block = scaled(block, tuning, length, unit)
 
@@ -73,7 +74,7 @@ def gemm(
         block = length
     computing = tile.cycles * prod(lhs.rows.values()) / sizes.rows * products * share
     shares = _shares(layer, ceil_div(length, block) * images, tile.columns) if lhs.is_copy else 0
-    plan = GemmPlan(rows, "f", tile.shape, block, lines, pack, shares)
+    plan = GemmPlan(rows, "f", tile.shape, block, lines, pack, shares, slides=bool(lhs.window))
     return Estimate(plan, cost.with_streaming(computing, operands, block, target) + others)
 
 
@@ -93,7 +94,7 @@ def _sizes(layer: Layer, lhs: LeftOperand) -> cost.Gemm:
         shares_rows=not layer.is_depthwise,
         max_rows=cost.max_rows(lhs.row_step and lhs.row_step * narrow, layer.target),
         dot_bytes=narrow * (group > 1),
-        widens=layer.is_depthwise and narrow < layer.sum_bytes,
+        window=lhs.window,
         paired=layer.factors.paired,
     )
 

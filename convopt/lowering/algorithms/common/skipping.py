@@ -1,29 +1,53 @@
 """Leaving out the taps that meet only the zeros of the padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from math import prod
 
 from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.index import Index
 from convopt.lowering.algorithms.common.layer import Layer, variables
+from convopt.multiples import ceil_div, round_up
 
 _VARYING_LOOP_COST = 1.125  # The cycles of a tap in a loop of varying length, against a fixed one.
 
 
-def _skipping(layer: Layer, axes: Sequence[Axis]) -> list[Axis]:
-    """Those along which enough taps meet zeros to make up for loops of varying length."""
-    gaining = [axis for axis in axes if 0 < axis.share_inside * _VARYING_LOOP_COST < 1]
-    return [] if layer.pad_value else gaining
+@dataclass(frozen=True)
+class Skip:
+    """Along `axis`, a tap is left out if it meets padding for a whole `tile` of outputs."""
+
+    axis: Axis
+    tile: int = 1
+
+    @property
+    def share(self) -> float:
+        """Of all taps, those that remain."""
+        axis, remaining = self.axis, 0
+        for tap in range(axis.kernel):
+            skipped = axis.before - tap * axis.dilation
+            first, end = (ceil_div(cell, axis.stride) for cell in (skipped, skipped + axis.size))
+            first, end = first // self.tile * self.tile, round_up(end, self.tile)
+            remaining += max(min(end, axis.output) - max(first, 0), 0)
+        return remaining / (axis.kernel * axis.output)
+
+    @property
+    def constraints(self) -> list[Index]:
+        """One of them is negative for a tap that is left out."""
+        axis = self.axis
+        output, tap = variables([f"o{axis.letter}", f"k{axis.letter}"])
+        start = output // self.tile * self.tile
+        first, last = (axis.padded_position(o, tap) for o in (start, start + self.tile - 1))
+        return [last - axis.before, axis.before + axis.size - 1 - first]
 
 
-def share_of_taps(layer: Layer, axes: Sequence[Axis]) -> float:
-    return prod(axis.share_inside for axis in _skipping(layer, axes))
+def worthwhile(layer: Layer, skips: Iterable[Skip]) -> list[Skip]:
+    """Those that leave out enough to make up for loops of varying length."""
+    return [] if layer.pad_value else [s for s in skips if 0 < s.share * _VARYING_LOOP_COST < 1]
 
 
-def taps_inside(layer: Layer, axes: Sequence[Axis]) -> list[Index]:
-    """The expressions that are negative for a tap that is to be skipped."""
-    slacks: list[Index] = []
-    for axis in _skipping(layer, axes):
-        cell = axis.padded_position(*variables([f"o{axis.letter}", f"k{axis.letter}"]))
-        slacks += [cell - axis.before, axis.before + axis.size - 1 - cell]
-    return slacks
+def share_of_taps(skips: Iterable[Skip]) -> float:
+    return prod(skip.share for skip in skips)
+
+
+def taps_inside(skips: Iterable[Skip]) -> list[Index]:
+    return [constraint for skip in skips for constraint in skip.constraints]
