@@ -17,7 +17,7 @@ from convopt.analysis.accesses import (
 from convopt.analysis.accumulations import Accumulation, accumulation_of
 from convopt.analysis.initialization import is_initialized
 from convopt.analysis.nesting import free_values, is_defined_in, users
-from convopt.analysis.ranges import range_of, resolve
+from convopt.analysis.ranges import range_of, resolve, simplified
 from convopt.analysis.variance import Variance
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp, IfOp
@@ -191,8 +191,8 @@ class _Widener:
                 store_at(self.end, self._vector(access.value), *place)
             else:
                 self.vectors[access.value] = load_at(self.end, *place, self.width)
-        elif access and not access.is_write and (backwards := self._load_backwards(access)):
-            self.vectors[access.value] = backwards
+        elif access and not access.is_write and (reordered := self._load_shuffled(access)):
+            self.vectors[access.value] = reordered
         elif access and (picked := self._load_with_gaps(op, access)):
             self.vectors[access.value] = picked
         elif op.dialect_name() in ("arith", "math") and len(op.results) == 1:
@@ -203,12 +203,24 @@ class _Widener:
         else:
             self.vectors.update(zip(op.results, self._by_lane([op], op.results)))
 
-    def _load_backwards(self, load: LoadOrStore) -> SSAValue | None:
-        if is_vector(load.value) or not (place := self._contiguous(load, -1)):
+    def _load_shuffled(self, load: LoadOrStore) -> SSAValue | None:
+        """For lanes that read a run of elements in another order, or each of them several times."""
+        subscripts, view = self._in_lanes(load), load.view
+        is_shared = not self._varies(view) and view not in self.own_buffers
+        if not subscripts or is_vector(load.value) or not is_shared or not has_dense_rows(view):
             return None
-        view, (*leading, first) = place
-        loaded = load_at(self.end, view, [*leading, first - (self.width - 1)], self.width)
-        return shuffled(self.end, loaded, loaded, range(self.width)[::-1])
+        *leading, last = subscripts
+        steps = [simplified(last.substitute({"lane": lane})) for lane in range(self.width)]
+        steps = [step - steps[0] for step in steps]
+        if any(index.uses("lane") for index in leading) or any(step.terms for step in steps):
+            return None
+        places = [step.constant for step in steps]
+        low, count = min(places), len(set(places))
+        if max(places) - low != count - 1:
+            return None
+        *leading, first = map(self._first_lane, load.subscripts)
+        loaded = load_at(self.end, self.scalars.get(view, view), [*leading, first + low], count)
+        return shuffled(self.end, loaded, loaded, [place - low for place in places])
 
     def _load_with_gaps(self, op: Operation, access: LoadOrStore) -> SSAValue | None:
         if access.is_write or is_vector(access.value) or access.view in self.own_buffers:
@@ -294,7 +306,12 @@ class _Widener:
         self.vectors.update(zip(op.results, wide.results))
 
     def _lane_slopes(self, access: LoadOrStore) -> list[int | None] | None:
-        """How much each subscript grows from one lane to the next.
+        """How much each subscript grows from one lane to the next."""
+        subscripts = self._in_lanes(access)
+        return None if subscripts is None else [index.slope("lane") for index in subscripts]
+
+    def _in_lanes(self, access: LoadOrStore) -> list[Index] | None:
+        """The subscripts in terms of "strip", which counts the vectors, and "lane".
 
         It is None if a subscript uses a value that differs between lanes, besides the loop's own.
         """
@@ -305,9 +322,9 @@ class _Widener:
         lanes = Interval(0, self.width - 1)
         iv = self.loop.lower[0] + Index.of("strip") * self.width + Index.of("lane")
         return [
-            index.substitute({self.loop.iv: iv})
-            .simplify(lambda variable: lanes if variable == "lane" else range_of(variable))
-            .slope("lane")
+            index.substitute({self.loop.iv: iv}).simplify(
+                lambda variable: lanes if variable == "lane" else range_of(variable)
+            )
             for index in subscripts
         ]
 

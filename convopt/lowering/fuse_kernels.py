@@ -6,6 +6,7 @@ A stage with one reader joins that reader's kernel, as long as the kernel has at
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
@@ -70,7 +71,10 @@ def _outline_stages(group: Sequence[StageOp]) -> None:
 def _merge_with_producer(kernel: KernelOp) -> None:
     if not any(isinstance(plan, GemmPlan) and plan.fused for plan in kernel.plans[:1]):
         return
-    producer = kernel.operands[0].owner if kernel.operands else None
+    image = next(op for op in kernel.stages if isinstance(op, ContractOp)).operands[0]
+    while isinstance(image.owner, StageOp):
+        image = image.owner.operands[0]
+    producer = dict(zip(kernel.body.block.args, kernel.operands))[cast(Any, image)].owner
     if not isinstance(producer, KernelOp) or producer.parent is not kernel.parent:
         return
     if producer.plans and all(users(result) == [kernel] for result in producer.results):

@@ -48,7 +48,7 @@ class Case:
             return self.groups == 1 and min(self.channels, self.filters) > 1
         axes = zip(self.kernel, self.strides, self.dilations)
         return algorithm != "winograd" or any(
-            d == 1 and s <= 2 and s < k <= 7 * s for k, s, d in axes
+            s <= (2 if d == 1 else 1) and s < k <= 7 * s for k, s, d in axes
         )
 
     def _channels_first(self):

@@ -170,3 +170,13 @@ def test_tiles_along_three_axes_are_known_to_cover_the_result():
     choice = "conv-select-algorithm{algorithm=winograd target=x86-64-v4}"
     run_passes(module, parse_pipeline(f"{choice},convert-conv-to-affine"))
     assert not any("finished_fill" in name_of(loop) for loop in loops_in(module))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "dilations", "backend"),
+    [((17, 11), (2, 3), "native"), ((7, 23), (5, 1), "numpy"), ((29,), (4,), "native")],
+)
+def test_winograd_interleaves_the_tiles_of_a_dilated_axis(sizes, dilations, backend, remarks):
+    case = Case(5, 19, sizes, (3,) * len(sizes), dilations * 2, dilations=dilations, batch=2)
+    assert case.error("winograd", backend, tile=3) <= TOLERANCE
+    assert remarks == []

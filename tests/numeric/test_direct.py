@@ -61,23 +61,56 @@ def test_strided_lines_of_a_large_image(kernel, backend, monkeypatch):
 
 
 def stages(case):
+    """By the names of their results."""
     module = parse_module(case.text())
     run_passes(module, parse_pipeline("conv-select-algorithm{algorithm=direct}"))
-    return {op.name: op for op in walk(module)}
+    return {value.name_hint: op for op in walk(module) for value in op.results}
 
 
 def test_few_filters_fill_the_lanes_with_pixels():
     case = Case(12, 4, (9, 37), (5, 3), (2, 1, 2, 1), (1, 2), (1, 2), groups=4, channels_last=False)
-    assert list(stages(case)["conv.contract"].result_loops)[-1] == "ow"
+    assert list(stages(case)["sums"].result_loops)[-1] == "ow"
     assert case.error("direct") <= TOLERANCE
 
 
 @pytest.mark.parametrize("backend", ("native", "numpy"))
 def test_taps_that_meet_only_padding_are_skipped(backend, remarks):
     case = Case(5, 19, (4, 7, 5), (3, 3, 3), (4, 6, 1, 9, 6, 1), (2, 1, 1), (4, 6, 1))
-    assert len(stages(case)["conv.contract"].guards) == 4
+    assert len(stages(case)["sums"].guards) == 4
     assert case.error("direct", backend) <= TOLERANCE
     assert remarks == []
+
+
+def test_a_register_tile_skips_the_taps_that_none_of_its_rows_needs(remarks):
+    case = Case(19, 37, (5, 23), (1, 3), (0, 14, 0, 14), dilations=(1, 14))
+    assert {"ow", "kw"} == {*stages(case)["sums"].guards[0].variables()}
+    assert case.error("direct") <= TOLERANCE
+    assert remarks == []
+
+
+@pytest.mark.parametrize(
+    ("case", "backend", "target"),
+    [
+        (Case(77, 77, (9, 31), (3, 3), (1, 1, 1, 1), groups=77, batch=2), "native", "host"),
+        (Case(35, 35, (6, 17), (5, 5), (2, 1, 0, 3), (2, 2), groups=35), "numpy", "x86-64-v3"),
+        (Case(32, 32, (4, 23), (3, 7), (2, 18, 2, 18), (), (2, 6), groups=32), "native", "host"),
+        (Case(48, 48, (301,), (9,), (4, 4), groups=48), "native", "host"),
+        (Case(19, 38, (7, 13), (3, 3), (1, 1, 1, 1), (1, 2), groups=19), "native", "host"),
+        (Case(12, 48, (5, 9), (3, 3), (1, 1, 1, 1), groups=12), "numpy", "x86-64-v3"),
+    ],
+)
+def test_a_depthwise_layer_reads_its_input_in_place(case, backend, target, remarks):
+    assert "padded" not in stages(case)
+    assert case.error("direct", backend, target=target) <= TOLERANCE
+    assert remarks == []
+
+
+def test_cropping_a_filter_keeps_the_result():
+    case = Case(3, 5, (4, 3), (3, 5), (5, 7, 6, 4), (1, 2), (5, 3))
+    inputs, expected = case.arrays()
+    model = convopt.compile(case.text(), constants={"filter": inputs.pop("filter")})
+    assert model.layers[0].flops < 2 * expected.size * 3 * 3 * 5
+    assert relative_error(model(**inputs), expected) <= TOLERANCE
 
 
 def test_the_last_panel_of_the_last_block_is_vectorized():

@@ -5,6 +5,7 @@
     sums[h, w, t, f] = Σ patches[h, w, t, c] * weights[h, w, c, f],  then Aᵀ along h and w
 
 Along an axis whose tile is 1 nothing is transformed, and the contraction sums over the taps.
+A dilated axis is several undilated ones whose pixels are interleaved, and so are its tiles.
 
 Bytes are transformed to i16 by matrices of integers, and summed modulo 2^32. That is exact while
 nothing outgrows its type, which is proved from the types and the constant weights.
@@ -75,9 +76,18 @@ def _with_room_to_transform(layer: Layer) -> Layer:
 
 
 def _largest_tile(layer: Layer, axis: Axis) -> int:
-    if axis.dilation > 1 or axis.stride > _MAX_STRIDE or axis.kernel <= axis.stride:
+    if axis.stride > (_MAX_STRIDE if axis.dilation == 1 else 1) or axis.kernel <= axis.stride:
         return 1
     return max(1, _most_products(layer) + 1 - ceil_div(axis.kernel, axis.stride))
+
+
+def _gaps(layer: Layer, tiles: Sequence[int]) -> list[int]:
+    """How far apart the outputs of a tile lie along each axis."""
+    return [axis.dilation if tile > 1 else 1 for axis, tile in zip(layer.axes, tiles)]
+
+
+def _count(layer: Layer, tiles: Sequence[int]) -> int:
+    return prod(layer.grid(tiles, _gaps(layer, tiles)))
 
 
 def _transforms(layer: Layer, tiles: Sequence[int]) -> dict[str, Transforms]:
@@ -134,7 +144,7 @@ def _untransformed_taps(layer: Layer, tiles: Sequence[int]) -> int:
 def _check_fit(layer: Layer) -> None:
     if (largest := max(_largest_tile(layer, axis) for axis in layer.axes)) == 1:
         raise Unfit(
-            f"it needs an axis with no dilation, a stride of at most {_MAX_STRIDE}, and a kernel "
+            f"it needs an axis with a stride of at most {_MAX_STRIDE} (1 if dilated), and a kernel "
             f"longer than the stride but less than {_most_products(layer)} strides long"
         )
     if layer.tile and layer.tile > largest:
@@ -200,7 +210,7 @@ class Winograd(Algorithm):
         cycles, layer = (phase_cycles(layer), with_phases(layer)) if self.phases else (0, layer)
         layer = in_segments(layer, self.segment) if self.segment else layer
         layer = half_precision.with_rounded_weights(layer) if self.rounded else layer
-        along, count = _transforms(layer, self.tiles).values(), prod(layer.grid(self.tiles))
+        along, count = _transforms(layer, self.tiles).values(), _count(layer, self.tiles)
         taps, products = _untransformed_taps(layer, self.tiles), prod(t.products for t in along)
         data, filter_, output = zip(*(t.in_floats for t in along))
         cycles += estimate.gather_cycles(layer, count * taps * prod(t.inputs for t in along))
@@ -216,8 +226,8 @@ class Winograd(Algorithm):
         layer = _with_room_to_transform(stages.layer)
         layer = emit_phases(stages.of(layer)) if self.phases else layer
         stages = stages.of(layer := in_segments(layer, self.segment) if self.segment else layer)
-        along, rows = _transforms(layer, self.tiles), {"t": prod(layer.grid(self.tiles))}
-        batch, *corners = layer.corner(Index.of("t"), self.tiles)
+        along, rows = _transforms(layer, self.tiles), {"t": _count(layer, self.tiles)}
+        batch, *corners = layer.corner(Index.of("t"), self.tiles, gaps := _gaps(layer, self.tiles))
         cells = [a.letter if a.letter in along else f"k{a.letter}" for a in layer.axes]
         taps = {cell: axis.kernel for cell, axis in zip(cells, layer.axes) if cell not in along}
         taps |= layer.segments
@@ -244,6 +254,7 @@ class Winograd(Algorithm):
         outputs = stages.transform(sums, names, {a: t.output for a, t in along.items()})
 
         within = {letter: len(t.output) for letter, t in along.items()}
-        pixel = [c + Index.of(cell if cell in along else 0) for c, cell in zip(corners, cells)]
+        steps = (Index.of(cell if cell in along else 0) * gap for cell, gap in zip(cells, gaps))
+        pixel = list(map(Index.__add__, corners, steps))
         divisor = prod(t.divisor for t in along.values())
         return stages.finish(outputs, rows, [batch, *pixel], within, divisor)

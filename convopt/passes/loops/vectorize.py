@@ -31,6 +31,7 @@ def vectorize(loop: ForOp, width: int, stride: int = 1) -> None:
     and conditions or loops that differ between lanes, run lane by lane. A remainder of known length
     becomes a shorter vector where that is legal, and any other a scalar loop.
 
+    A load that runs backwards, or repeats elements as `A[i floordiv 2]` does, is shuffled.
     A load that moves on by at most `stride` elements reads whole vectors, and picks its lanes from
     them, if the elements in between are known to be initialised. If not, it runs lane by lane.
     """

@@ -18,7 +18,7 @@ func.func @stages(%x: tensor<8xf32>) -> (tensor<f32>, tensor<2xf32>) {
 
 // What passes between these layers would not fit in L2, so the second's plan asks for the first.
 // CHECK-LABEL: func.func @pair
-// CHECK: conv.kernel @"m+y"({{.*}} plan = #conv.gemm<rows = ow, {{[^>]*}}>, #conv.gemm<rows = ow, {{.*}} lines = oh, fused>
+// CHECK: conv.kernel @"m+y"({{.*}} plan = #conv.gemm<rows = ow, {{[^>]*}}>, #conv.gemm<rows = ow, {{.*}} lines = oh, fused, slides>
 // CHECK: conv.contract
 // CHECK-NOT: conv.kernel
 // CHECK: conv.contract

@@ -2,7 +2,7 @@
 
 func.func @f(%x: tensor<1x2x9xf32>, %w: tensor<3x2x1xf32>) {
   // expected-note {{or auto can}}
-  // expected-error @+1 {{winograd cannot compute this convolution: it needs an axis with no dilation}}
+  // expected-error @+1 {{winograd cannot compute this convolution: it needs an axis with a stride of at most 2 (1 if dilated)}}
   %y = conv.convolution %x, %w : tensor<1x2x9xf32>, tensor<3x2x1xf32>
   return
 }
@@ -11,8 +11,8 @@ func.func @f(%x: tensor<1x2x9xf32>, %w: tensor<3x2x1xf32>) {
 
 func.func @f(%x: tensor<1x2x9xf32>, %w: tensor<3x2x3xf32>) {
   // expected-note {{or auto can}}
-  // expected-error @+1 {{it needs an axis with no dilation}}
-  %y = conv.convolution %x, %w dilations [2] : tensor<1x2x9xf32>, tensor<3x2x3xf32>
+  // expected-error @+1 {{it needs an axis with a stride of at most 2 (1 if dilated)}}
+  %y = conv.convolution %x, %w strides [2] dilations [2] : tensor<1x2x9xf32>, tensor<3x2x3xf32>
   return
 }
 

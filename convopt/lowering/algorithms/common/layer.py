@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from itertools import zip_longest
 from math import prod
 from typing import Any
 
@@ -21,7 +22,7 @@ from convopt.lowering import cost
 from convopt.lowering.accuracy.balance import channel_balance
 from convopt.lowering.accuracy.rounding import repeated_kernels
 from convopt.lowering.algorithms.common.factors import Factors, choose_factors, for_single_products
-from convopt.multiples import ceil_div, round_up
+from convopt.multiples import round_up
 from convopt.target import Target
 
 # So few channel planes are read as fast as interleaved channels.
@@ -112,8 +113,10 @@ class Layer:
 
     @property
     def is_depthwise(self) -> bool:
-        geometry = self.geometry
-        return geometry.groups > 1 and geometry.group_channels == geometry.group_filters == 1
+        """Each channel has one filter, or so few that a vector holds those of several channels."""
+        geometry, each = self.geometry, self.geometry.group_filters
+        shares_vector = each == 1 or (each < self.lanes and self.lanes % each == 0)
+        return geometry.groups > 1 and geometry.group_channels == 1 and shares_vector
 
     @property
     def group_loop(self) -> dict[str, int]:
@@ -123,7 +126,7 @@ class Layer:
     @property
     def filters(self) -> int:
         """The length of the loop `f`."""
-        return self.geometry.groups if self.is_depthwise else self.geometry.group_filters
+        return self.geometry.filters if self.is_depthwise else self.geometry.group_filters
 
     @property
     def columns(self) -> int:
@@ -136,7 +139,9 @@ class Layer:
 
     @property
     def channel(self) -> Index:
-        return self._across_groups("f" if self.is_depthwise else "c", self.geometry.group_channels)
+        if self.is_depthwise:
+            return Index.of("f") // self.geometry.group_filters
+        return self._across_groups("c", self.geometry.group_channels)
 
     def _across_groups(self, loop: str, per_group: int) -> Index:
         return Index.of("g" if self.group_loop else 0) * per_group + Index.of(loop)
@@ -160,7 +165,7 @@ class Layer:
 
     @property
     def input_channels(self) -> dict[str, int]:
-        return self.group_loop | (self.summed_channels or {"f": self.geometry.groups})
+        return self.group_loop | (self.summed_channels or {"f": self.filters})
 
     @property
     def channels_read(self) -> int:
@@ -233,13 +238,20 @@ class Layer:
         """The place in the batch and the output position of the pixel with that number."""
         return delinearize(flat, [self.geometry.batch, *self.geometry.outputs])
 
-    def grid(self, tiles: Sequence[int]) -> list[int]:
-        """The batch, and how many tiles of those sizes there are along each axis."""
-        return [self.geometry.batch, *map(ceil_div, self.geometry.outputs, tiles)]
+    def grid(self, tiles: Sequence[int], gaps: Sequence[int] = ()) -> list[int]:
+        """The batch, and how many tiles of those sizes there are along each axis.
 
-    def corner(self, number: Index, tiles: Sequence[int]) -> list[Index]:
+        With a gap of 2, a tile holds every second pixel, and the next tile those in between.
+        """
+        sides = zip_longest(self.geometry.outputs, tiles, gaps, fillvalue=1)
+        counts = (n // (tile * gap) * gap + min(n % (tile * gap), gap) for n, tile, gap in sides)
+        return [self.geometry.batch, *counts]
+
+    def corner(self, number: Index, tiles: Sequence[int], gaps: Sequence[int] = ()) -> list[Index]:
         """The first pixel of the tile with that number."""
-        return [i * size for i, size in zip(delinearize(number, self.grid(tiles)), (1, *tiles))]
+        batch, *places = delinearize(number, self.grid(tiles, gaps))
+        sides = zip_longest(tiles, gaps, fillvalue=1)
+        return [batch, *(i // g * (tile * g) + i % g for i, (tile, g) in zip(places, sides))]
 
     def in_groups(self, loops: Loops) -> dict[str, int]:
         return {k: n // self.factors.group if k == self.grouped else n for k, n in loops.items()}

@@ -44,3 +44,17 @@ func.func @left_alone(%x: tensor<1x2x4xf32>, %w: tensor<3x2x3xf32>, %v: tensor<3
   %d = conv.convolution %reversed, %w : tensor<1x2x6xf32>, tensor<3x2x3xf32>
   return
 }
+
+// The outer taps of the first layer meet only zeros. Those of the others meet ones, or the input.
+// CHECK-LABEL: func.func @idle_taps
+// CHECK: %[[W:.*]] = arith.constant dense<2.{{0*}}e+00> : tensor<1x1x1xf32>
+// CHECK-NEXT: conv.convolution %x, %[[W]] layout(ncw, fcw) dilations [4] :
+// CHECK-NEXT: conv.convolution %x, %{{.*}} pads [4, 4] pad_value
+// CHECK-NEXT: conv.convolution %x, %{{.*}} pads [3, 3]
+func.func @idle_taps(%x: tensor<1x1x4xf32>) {
+  %w = arith.constant dense<[[[1.0, 2.0, 3.0]]]> : tensor<1x1x3xf32>
+  %a = conv.convolution %x, %w dilations [4] pads [4, 4] : tensor<1x1x4xf32>, tensor<1x1x3xf32>
+  %b = conv.convolution %x, %w dilations [4] pads [4, 4] pad_value(1.0 : f32) : tensor<1x1x4xf32>, tensor<1x1x3xf32>
+  %c = conv.convolution %x, %w dilations [3] pads [3, 3] : tensor<1x1x4xf32>, tensor<1x1x3xf32>
+  return
+}

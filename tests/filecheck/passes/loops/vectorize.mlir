@@ -128,3 +128,17 @@ func.func @backwards(%A: memref<16xi32>, %B: memref<16xi32>) {
   }
   return
 }
+
+// -----
+
+// A load that repeats each element reads half a vector.
+// CHECK-LABEL: @repeated(
+// CHECK: affine.vector_load %A[%i floordiv 2] : memref<16xi32>, vector<2xi32>
+// CHECK-NEXT: vector.shuffle {{.*}}[0, 0, 1, 1]
+func.func @repeated(%A: memref<16xi32>, %B: memref<16xi32>) {
+  affine.for %i = 0 to 8 {
+    %v = affine.load %A[%i floordiv 2] : memref<16xi32>
+    affine.store %v, %B[%i] : memref<16xi32>
+  }
+  return
+}
