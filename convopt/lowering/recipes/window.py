@@ -20,8 +20,8 @@ def unroll_window(s: Schedule, rows: Loop, window: Loop) -> None:
 
 def _border(window: ForOp) -> tuple[ForOp, int] | None:
     """A loop over tiles, and where to cut it so that a tile with fewer taps stands alone."""
-    taps, bounds = range_of(window.iv), window.get_indices()
-    slacks = [*(taps.low - b for b in window.lower), *(b - 1 - taps.high for b in window.upper)]
+    (low, high), bounds = map(int, range_of(window.iv)), window.get_indices()
+    slacks = [*(low - bound for bound in window.lower), *(b - 1 - high for b in window.upper)]
     for loop in enclosing_loops(window)[:-1]:
         first, last = map(int, range_of(loop.iv))
         if first < last and any(bound.uses(loop.iv) for bound in bounds):
