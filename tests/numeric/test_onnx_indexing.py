@@ -101,6 +101,17 @@ def test_gather_of_many_scattered_constants(compute):
     assert_equal(compute("y = Gather <axis = 1> (a, i)", x, i=indices), [x[:, indices]])
 
 
+def test_indexing_as_pytorch_exports_it(compute):
+    body = """
+        y0 = GatherND(a, b)  y1 = GatherND(a, pairs)
+        y2 = ScatterElements <axis = 1> (a, ones, c)"""
+    x, rows, update = normal(4, 5, 3), np.int64([[[3], [-4]], [[1], [1]]]), normal(4, 1, 3)
+    constants = {"pairs": [[0, -1], [3, 2]], "ones": np.ones((4, 1, 3), np.int64)}
+    (assigned := x.copy())[:, 1:2] = update
+    expected = [x[rows[..., 0]], x[[0, 3], [-1, 2]], assigned]
+    assert_equal(compute(body, x, rows, update, **constants), expected)
+
+
 def places_in(*cells):
     return np.stack(np.meshgrid(*cells, indexing="ij"), -1)
 

@@ -60,7 +60,7 @@ def outcome(case, free=None, backend="native"):
     op, names = case.model.graph.node[0].op_type, [port.name for port in case.model.graph.input]
     if free is None:
         free = 0 if op == "ConstantOfShape" else 1 if SHAPE_LIKE.fullmatch(op) else len(inputs)
-    bound = names[1:2] if op == "ScatterND" else names[free:]
+    bound = names[1:2] if op in ("GatherND", "ScatterElements", "ScatterND") else names[free:]
     given = dict(zip(names, inputs))
     try:
         module = import_onnx(case.model, constants={name: given.pop(name) for name in bound})

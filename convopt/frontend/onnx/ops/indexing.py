@@ -1,4 +1,4 @@
-"""Gather and ScatterND: reading and writing at listed places."""
+"""The gathers and scatters: reading and writing at listed places."""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -24,6 +24,11 @@ _COMBINERS: dict[str, Formula] = {
 }
 
 
+def _indices(node: Node) -> Array:
+    """Where they must be constant."""
+    return np.asarray(node.known(1))
+
+
 def _from_the_start(indices: Array, sizes: int | Array) -> Array:
     """ONNX counts a negative index from the end."""
     if indices.dtype.kind != "i" or ((indices < -sizes) | (indices >= sizes)).any():
@@ -31,14 +36,39 @@ def _from_the_start(indices: Array, sizes: int | Array) -> Array:
     return np.where(indices < 0, indices + np.int64(sizes), indices)
 
 
-def _gather(node: Node, build: Builder) -> Tensor:
-    tensor, indices = node[0], node[1]
-    axis = tensor.axis(node.attribute("axis", 0))
+def _cells_of(places: Array, grid: Sequence[int]) -> Array:
+    """The number in `grid` of each place. The last axis of `places` holds the subscripts."""
+    return np.asarray(np.ravel_multi_index(tuple(np.moveaxis(places, -1, 0)), grid))
+
+
+def _grid_and_row(data: Tensor, indices: Tensor) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The axes that the indices of GatherND or ScatterND pick from, and those that stay whole."""
+    if not indices.rank or not 0 < indices.shape[-1] <= data.rank:
+        raise Error(f"its indices must end in an axis of 1 to {data.rank} subscripts")
+    return data.shape[: indices.shape[-1]], data.shape[indices.shape[-1] :]
+
+
+def _taken(build: Builder, tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
     if indices.array is None:
         return build.gather(tensor, axis, indices)
     positions = _from_the_start(indices.array, tensor.shape[axis])
     taken = take(build, tensor, axis, positions.ravel().tolist())
     return build.reshape(taken, [*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]])
+
+
+def _gather(node: Node, build: Builder) -> Tensor:
+    return _taken(build, node[0], node[0].axis(node.attribute("axis", 0)), node[1])
+
+
+def _gather_nd(node: Node, build: Builder) -> Tensor:
+    """PyTorch writes `x[:, indices]` as this op, with one subscript for each place."""
+    node.choice("batch_dims", (0,))
+    grid, row = _grid_and_row(node[0], node[1])
+    if len(grid) == 1:
+        cells = build.reshape(node[1], node[1].shape[:-1])
+    else:
+        cells = Tensor.constant(_cells_of(_from_the_start(_indices(node), np.array(grid)), grid))
+    return _taken(build, build.reshape(node[0], [prod(grid), *row]), 0, cells)
 
 
 def _rounds(cells: Array, are_all_needed: bool) -> Iterator[Array]:
@@ -61,7 +91,7 @@ def _laid_out(
     """A tensor with those `rows` at their `places` in `grid`. Its other cells have no meaning."""
     low, high = places.min(axis=0), places.max(axis=0) + 1
     box = (high - low).tolist()
-    in_box = np.ravel_multi_index(tuple((places - low).T), box)
+    in_box = _cells_of(places - low, box)
     # An assignment to a slice fills a box, in order, so it needs no table.
     if len(numbers) == rows.shape[0] == prod(box) and (np.diff(in_box) == 1).all():
         untouched = [0] * (rows.rank - 1)
@@ -84,28 +114,45 @@ def _mask(places: Array, grid: Sequence[int], rank: int) -> Tensor:
     return Tensor.constant(mask, name="is_updated")
 
 
-def _scatter_nd(node: Node, build: Builder) -> Tensor:
+def _scatter(node: Node, build: Builder, indices: Array, rows: Tensor) -> Tensor:
     """Each element of the result picks its update, so no two iterations write the same place."""
-    data, indices, updates = node[0], node.known(1), node[2]
-    reduction = node.choice("reduction", _COMBINERS)
-    if indices is None or not indices.ndim or not 0 < indices.shape[-1] <= data.rank:
-        raise Error(f"its indices must end in an axis of 1 to {data.rank} subscripts")
-    grid, row = data.shape[: indices.shape[-1]], data.shape[indices.shape[-1] :]
-    if updates.shape != (shape := indices.shape[:-1] + row):
-        raise Error(f"its updates must have the shape {shape}, not {updates.shape}")
-    places = _from_the_start(indices.reshape(-1, len(grid)), np.array(grid))
-    if not updates.size:
+    data, reduction = node[0], node.choice("reduction", _COMBINERS)
+    places = _from_the_start(indices, np.array(grid := data.shape[: indices.shape[1]]))
+    if not rows.size:
         return data
 
     def updated(is_updated: Scalar, old: Scalar, new: Scalar) -> Scalar:
         return is_updated.select(_COMBINERS[reduction](old, new), old)
 
-    rows = build.reshape(updates, [len(places), *row])
-    cells = np.asarray(np.ravel_multi_index(tuple(places.T), grid))
-    for numbers in _rounds(cells, reduction != "none"):
+    for numbers in _rounds(_cells_of(places, grid), reduction != "none"):
         spread = _laid_out(build, rows, numbers, places[numbers], grid)
         data = build.map(updated, _mask(places[numbers], grid, data.rank), data, spread)
     return data
 
 
-CONVERTERS: dict[str, Converter] = {"Gather": _gather, "ScatterND": _scatter_nd}
+def _scatter_nd(node: Node, build: Builder) -> Tensor:
+    indices, (grid, row) = _indices(node), _grid_and_row(node[0], node[1])
+    if node[2].shape != (shape := indices.shape[:-1] + row):
+        raise Error(f"its updates must have the shape {shape}, not {node[2].shape}")
+    places = indices.reshape(-1, len(grid))
+    return _scatter(node, build, places, build.reshape(node[2], [len(places), *row]))
+
+
+def _scatter_elements(node: Node, build: Builder) -> Tensor:
+    """PyTorch writes `x[:, 1] = y` as this op. An update keeps its place along the other axes."""
+    indices, axis = _indices(node), node[0].axis(node.attribute("axis", 0))
+    if indices.ndim != node[0].rank or node[2].shape != indices.shape:
+        raise Error(f"its indices and updates must have one shape, of rank {node[0].rank}")
+    require_storable([indices.size, indices.ndim], indices.dtype)
+    own = enumerate(np.indices(indices.shape))
+    places = np.stack([indices if n == axis else cells for n, cells in own], -1)
+    places = places.reshape(-1, indices.ndim)
+    return _scatter(node, build, places, build.reshape(node[2], [len(places)]))
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Gather": _gather,
+    "GatherND": _gather_nd,
+    "ScatterElements": _scatter_elements,
+    "ScatterND": _scatter_nd,
+}
