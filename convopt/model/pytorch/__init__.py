@@ -1,0 +1,1 @@
+"""PyTorch as a source, through its own ONNX exporter."""

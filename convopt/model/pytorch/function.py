@@ -1,0 +1,179 @@
+"""Running a function of tensors as compiled code. Both ways in from PyTorch end here."""
+
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.utils import _pytree as pytree
+
+from convopt.errors import Error
+from convopt.model.model import Model
+from convopt.model.pytorch.tracing import Function, Layout, NeedsEager, Trace, View, trace
+from convopt.model.pytorch.watching import Watch
+from convopt.ports import Array
+
+_MAX_LAYOUTS = 16  # The code for each holds packed weights of its own.
+
+CompileOnnx = Callable[[Any, Mapping[str, Array]], Model]
+"""Compiles an ONNX model with these constants, and with the user's options."""
+
+
+def require_plain_inference(needs_gradients: bool) -> None:
+    if needs_gradients or forward_ad._current_level >= 0:
+        raise NeedsEager("it needs gradients; for inference, call it under torch.no_grad()")
+    if torch.is_autocast_enabled("cpu"):
+        raise NeedsEager("autocast is on")
+
+
+def warn_once(refusal: Error, given: set[str]) -> None:
+    """`given` has the warnings that this model has given so far."""
+    if refusal.message not in given:
+        given.add(refusal.message)
+        warnings.warn(f"convopt runs this call in eager PyTorch: {refusal.message}", stacklevel=3)
+
+
+class Tracer:
+    """The traces of one function. Refusals are remembered too, since tracing takes seconds."""
+
+    def __init__(self, function: Function, names: Sequence[str]) -> None:
+        self._function, self._names = function, names
+        self._traces: dict[Hashable, tuple[Trace, Watch] | Error] = {}
+
+    def trace_for(self, arguments: Sequence[Any]) -> tuple[Trace, Watch]:
+        """The watch is on the tensors that the trace has captured."""
+        found = self._traces.get(key := _key(arguments))
+        if found is None or (isinstance(found, tuple) and found[1].changes(found[0].captured)):
+            try:
+                found = (traced := self._trace(arguments)), Watch(traced.captured)
+            except Error as refusal:
+                found = refusal
+            _remember(self._traces, key, found)
+        if isinstance(found, Error):
+            raise found.with_traceback(None)
+        return found
+
+    def _trace(self, arguments: Sequence[Any]) -> Trace:
+        for name, argument in zip(self._names, arguments):
+            if isinstance(argument, Tensor) and not argument.is_cpu:
+                raise Error(f"'{name}' is on {argument.device}, but convopt compiles for CPUs")
+        return trace(self._function, arguments, self._names)
+
+
+class CompiledFunction:
+    """It compiles again for arguments of another layout, and for weights that have changed."""
+
+    def __init__(self, tracer: Tracer, weights: Sequence[int], compile_onnx: CompileOnnx) -> None:
+        """`weights` has the positions of the arguments to fold into the code."""
+        self._tracer, self._weights, self._compile_onnx = tracer, weights, compile_onnx
+        self._variants: dict[Hashable, Variant] = {}
+        self._state: set[int] = set()
+        self._changed_before: set[int] = set()
+        self._lock = Lock()
+
+    def variant_for(self, arguments: Sequence[Any], inputs: Sequence[Any]) -> "Variant":
+        """`inputs` are those of the arguments that are no weights."""
+        with self._lock:
+            variant = self._variants.get(key := _key(inputs))
+            changed = variant.changed_weights(arguments) if variant else set()
+            # A buffer that has changed before each of two calls is state, which other code keeps.
+            again, self._changed_before = changed & self._changed_before, changed
+            self._state |= {n for n in again if not isinstance(arguments[n], torch.nn.Parameter)}
+            if variant is None or changed or not variant.fits(arguments):
+                variant = self._compile(arguments)
+                _remember(self._variants, key, variant)
+            return variant
+
+    def _compile(self, arguments: Sequence[Any]) -> "Variant":
+        traced, captured = self._tracer.trace_for(arguments)
+        state = self._state | {*traced.written, *traced.replaced}
+        folded = [position for position in self._weights if position not in state]
+        return Variant(traced, captured, arguments, folded, sorted(state), self._compile_onnx)
+
+
+class Variant:
+    """The code for one layout of the inputs and one value of the weights."""
+
+    def __init__(
+        self,
+        traced: Trace,
+        captured: Watch,
+        arguments: Sequence[Any],
+        folded: Sequence[int],
+        state: Sequence[int],
+        compile_onnx: CompileOnnx,
+    ) -> None:
+        """The weights at `folded` become constants. Those at `state` are passed in each call."""
+        self._trace, self._captured, self._folded, self._state = traced, captured, folded, state
+        self._state_key = _key([arguments[position] for position in self._state])
+        self._watch = Watch([arguments[position] for position in self._folded])
+        constants = {
+            name: _as_array(name, arguments[position].clone())  # The original keeps its mark.
+            for name, position in traced.inputs.items()
+            if position in self._folded
+        }
+        self._passed = {name: at for name, at in traced.inputs.items() if name not in constants}
+        self.model = compile_onnx(traced.onnx, constants)
+
+    def changed_weights(self, arguments: Sequence[Any]) -> set[int]:
+        weights = list(map(arguments.__getitem__, self._folded))
+        return {self._folded[n] for n in self._watch.changes(weights)}
+
+    def fits(self, arguments: Sequence[Any]) -> bool:
+        """Whether its trace still holds."""
+        state_key = _key([arguments[position] for position in self._state])
+        return state_key == self._state_key and not self._captured.changes(self._trace.captured)
+
+    def __call__(self, arguments: Sequence[Any]) -> tuple[Any, Mapping[int, Tensor]]:
+        """Gives what the `Function` gives."""
+        traced = self._trace
+        for position in traced.written:
+            _require_apart(arguments, position)
+        results = self.model(*[_as_array(name, arguments[n]) for name, n in self._passed.items()])
+        arrays = results if isinstance(results, tuple) else [results]
+        bases = [*arguments, *map(torch.from_numpy, arrays)]
+        for position, base in traced.written.items():
+            arguments[position].copy_(bases[base])
+        leaves = [_viewed(bases, leaf) if type(leaf) is View else leaf for leaf in traced.leaves]
+        return pytree.tree_unflatten(leaves, traced.structure)
+
+
+def _key(arguments: Sequence[Any]) -> Hashable:
+    """A constant counts by its text, since 1, 1.0 and True are equal, and so are 0.0 and -0.0."""
+    return tuple([Layout.of(a) if isinstance(a, Tensor) else repr(a) for a in arguments])
+
+
+def _remember(table: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    table[key] = value
+    if len(table) > _MAX_LAYOUTS:
+        del table[next(iter(table))]
+
+
+def _in_memory_order(tensor: Tensor) -> Tensor:
+    return tensor if tensor.is_contiguous() else tensor.permute(*Layout.of(tensor).order)
+
+
+def _as_array(name: str, tensor: Tensor) -> Array:
+    """It shares the tensor's memory. Unlike `.numpy()`, it leaves the tensor free to be resized."""
+    try:
+        return np.from_dlpack(_in_memory_order(tensor.detach().resolve_neg()))
+    except (BufferError, RuntimeError) as error:
+        raise Error(f"'{name}', a tensor of {tensor.dtype}, cannot be read: {error}") from None
+
+
+def _viewed(bases: Sequence[Tensor], view: View) -> Tensor:
+    if view.geometry is None:
+        return bases[view.base]
+    shape, strides, offset = view.geometry
+    base = _in_memory_order(bases[view.base]).contiguous()
+    return base.as_strided(shape, strides, base.storage_offset() + offset)
+
+
+def _require_apart(arguments: Sequence[Any], position: int) -> None:
+    storage = arguments[position].untyped_storage()
+    if sum(isinstance(a, Tensor) and a.untyped_storage() is storage for a in arguments) > 1:
+        raise NeedsEager("it writes a tensor that shares its memory with another one")
