@@ -11,6 +11,8 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from convopt.dialects.conv import GatherOp
+from convopt.dialects.names import walk
 from convopt.errors import Error, Unsupported, remark
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.model.build import Builder, choose_passes, collecting_rarely
@@ -146,6 +148,11 @@ def prepare(options: Namespace) -> Job | CutJob:
         module = source.module({name: arrays[name].shape for name in source.names})
     except Unsupported as refusal:
         return CutJob(build_pieces(refusal, builder, is_announced=True), inputs)
+    # Made-up integers may be indices, such as BERT's token types, whose table has two rows.
+    if lengths := [op.length for op in walk(module) if isinstance(op, GatherOp)]:
+        for name, array in zip(source.names, inputs):
+            if name not in given and array.dtype in (np.int32, np.int64):
+                array %= min(lengths)
     return Job(module, builder, inputs)
 
 

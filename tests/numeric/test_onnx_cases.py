@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx_models import assert_close, run
 
+import convopt
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
 from convopt.frontend.onnx import import_onnx, input_ports, load_onnx
@@ -28,6 +29,13 @@ def test_case(path, backend, remarks):
     results = run(load_onnx(path), *arrays_of(path, "input"), backend=backend)
     assert_close(results, arrays_of(path, "expected"), 2e-3 if "fp16" in path.stem else 5e-5)
     assert remarks == []
+
+
+def test_a_case_that_ends_in_onnxruntime(remarks):
+    model = convopt.compile(NEEDS_ONNXRUNTIME)
+    results = model(*arrays_of(NEEDS_ONNXRUNTIME, "input"))
+    assert_close(results, arrays_of(NEEDS_ONNXRUNTIME, "expected"))
+    assert model.layers[0].kind == "3x3 convolution" and "TopK" in model.layers[-1].contents
 
 
 @each_case

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_models import AS_IMPORTED, model_of, normal, run
+from onnx_models import AS_IMPORTED, assert_close, model_of, normal, run, run_onnxruntime
 from small_networks import Network
 
 import convopt
@@ -182,3 +182,37 @@ def test_logic_and_the_tests_for_nan_and_infinity(compute, dtype):
     expected = [nan, inf, x == np.inf, x == -np.inf, np.zeros_like(nan)]
     expected += [inf & mask, nan | mask, inf ^ mask, ~mask, nan]
     assert_equal(compute(body, x, mask, yes=True), expected)
+
+
+BEFORE = [
+    "t = Transpose <perm = [0, 1, 3, 2]> (x)",
+    "t = Pad(x, pads)",
+    "t = Slice(x, one, far, axis)",
+    "c = Conv(x, w)  t = Relu(c)",
+]
+BETWEEN = [
+    "u = Gather <axis = 1> (t, i)",
+    "u = Gather <axis = 2> (t, i)",
+    "u = Gather <axis = 3> (t, i)",
+    "a = ArgMax <axis = 1> (t)  f = Cast <to = 1> (a)  u = Add(t, f)",
+    "r = ReduceMax <keepdims = 0> (t, first)  u = ScatterND(t, zero, r)",
+]
+AFTER = [
+    "y = ReduceSum(u, axis)",
+    "v = Transpose <perm = [0, 1, 3, 2]> (u)  y = MatMul(u, v)",
+    "v = Conv(u, w)  y = Add(v, v)",
+    "y = MaxPool <kernel_shape = [2, 2]> (u)",
+]
+
+
+@pytest.mark.parametrize("between", BETWEEN)
+@pytest.mark.parametrize(("before", "after"), list(zip(BEFORE, AFTER)))
+def test_among_ops_that_fuse(before, between, after, remarks):
+    """No pass may take an index that comes from the data for an affine subscript."""
+    constants = {"w": normal(18, 18, 3, 3), "pads": [0, 0, 1, 2] * 2, "zero": [0], "first": [0]}
+    constants |= {"one": [1], "far": [99], "axis": [2]}
+    signature = "(float[1, 18, 9, 21] x, int64[18] i) => (float[] y)"
+    model = model_of(signature, f"{before}  {between}  {after}", **constants)
+    arrays = normal(1, 18, 9, 21), np.arange(18) ** 2 % 13 - 6
+    assert_close([convopt.compile(model)(*arrays)], run_onnxruntime(model, *arrays))
+    assert remarks == []

@@ -151,6 +151,15 @@ def test_bench_tells_where_the_time_goes(command):
     assert header.startswith("inputs: x=1x6x5") and times == sorted(times, reverse=True)
 
 
+def test_made_up_indices_are_in_bounds_and_given_ones_are_checked(command):
+    onnx.save(
+        model_of("(int64[40] i) => (float[] y)", "y = Gather(t, i)", t=normal(2, 3)), "t.onnx"
+    )
+    assert command("run t.onnx")[0] == 0
+    np.save("indices", np.arange(40))
+    assert "out of bounds" in command("run t.onnx --input indices.npy")[2]
+
+
 def test_import_needs_every_size(command):
     code, _, err = command("import model.onnx -o model.mlir")
     assert code == 1 and "--shape x=1x3x1x5" in err and not Path("model.mlir").exists()
