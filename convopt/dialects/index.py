@@ -170,6 +170,10 @@ class Index:
         return not self.terms
 
     @property
+    def divides(self) -> bool:
+        return Division in map(type, self.terms)
+
+    @property
     def single_term(self) -> Any:
         """The variable or division that is the whole expression, or None."""
         if self.constant == 0 and list(self.terms.values()) == [1]:
@@ -224,7 +228,7 @@ class Index:
 
         With `j` in 0..8, `(8 * i + j) mod 8` is `j` and `(8 * i + j) floordiv 8` is `i`.
         """
-        if Division not in map(type, self.terms):
+        if not self.divides:
             return self
         total = Index(self.constant)
         for term, factor in self.terms.items():

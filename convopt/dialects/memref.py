@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     ArrayAttr,
+    DenseArrayBase,
     DenseIntOrFPElementsAttr,
     IntegerAttr,
     MemRefType,
+    StridedLayoutAttr,
     StringAttr,
     TensorType,
     UnitAttr,
@@ -36,16 +38,34 @@ def allocate(name: str, shape: Any, element: Attribute, on_stack: bool = False) 
 
 
 def collapsed(source: SSAValue, groups: Sequence[Sequence[int]], name: str) -> Operation:
-    """A view of a contiguous memref in which each group of axes is one."""
+    """A view of a memref in which each group of axes is one. They must follow on in memory."""
     shape = [prod(shape_of(source)[axis] for axis in group) for group in groups]
-    listed = ArrayAttr(ArrayAttr(IntegerAttr(axis, i64) for axis in group) for group in groups)
+    if isinstance(layout := cast(Any, source.type).layout, StridedLayoutAttr):
+        strides = (layout.strides.data[group[-1]] for group in groups)
+        layout = StridedLayoutAttr(ArrayAttr(strides), layout.offset)
     op = memref.CollapseShapeOp.create(
         operands=[source],
-        result_types=[MemRefType(element_of(source), shape)],
-        properties={"reassociation": listed},
+        result_types=[MemRefType(element_of(source), shape, layout)],
+        properties={"reassociation": _reassociation(groups)},
     )
     set_name(op, name)
     return op
+
+
+def expanded(source: SSAValue, shape: Sequence[int]) -> Operation:
+    """A view of that shape of a contiguous memref with one axis."""
+    return memref.ExpandShapeOp.create(
+        operands=[source],
+        result_types=[MemRefType(element_of(source), shape)],
+        properties={
+            "reassociation": _reassociation([range(len(shape))]),
+            "static_output_shape": DenseArrayBase.from_list(i64, shape),
+        },
+    )
+
+
+def _reassociation(groups: Sequence[Sequence[int]]) -> Attribute:
+    return ArrayAttr(ArrayAttr(IntegerAttr(axis, i64) for axis in group) for group in groups)
 
 
 class CopyOp(memref.CopyOp):

@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import ALGORITHM, FLOPS, LAYER, functions_of
 from convopt.analysis.nesting import users
-from convopt.dialects.conv import ContractOp, KernelOp, ReduceOp, StageOp
+from convopt.dialects.conv import ContractOp, KernelOp, ReduceOp, StageOp, WindowOp
 from convopt.dialects.conv.plans import GemmPlan
 from convopt.ir.editing import erase
 from convopt.lowering.fold import fold_constants
@@ -36,7 +36,7 @@ def _group_stages(block: Block) -> list[list[StageOp]]:
     group_of: dict[Operation, list[StageOp]] = {}
     groups: list[list[StageOp]] = []
     for op in reversed(block.ops):
-        if isinstance(op, StageOp):
+        if isinstance(op, StageOp) and not (isinstance(op, WindowOp) and op.is_view):
             readers = users(op.result)
             group = group_of.get(readers[0]) if len(readers) == 1 else None
             if group is None or not _may_join(op, group):

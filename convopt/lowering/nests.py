@@ -31,6 +31,7 @@ from convopt.dialects.index import Division, Index, Interval, linearize, variabl
 from convopt.dialects.memref import CastOp, allocate, collapsed
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_of, is_float, is_memref, shape_of
+from convopt.dialects.views import strides_of
 from convopt.ir.editing import clone, emit, insert_before
 from convopt.ir.loads_and_stores import load_at
 from convopt.lowering.coverage import unwritten_boxes
@@ -90,13 +91,15 @@ class Nest:
         """`[m floordiv 7, m mod 7]` becomes `[m]` of a flat view, which needs no division."""
         subscripts, shape = self.place(read.subscripts), shape_of(buffer)
         is_cut = any(isinstance(index.single_term, Division) for index in subscripts)
-        if not is_cut or not isinstance(cast(Any, buffer.type).layout, NoneAttr):
+        if not is_cut:
             return buffer, subscripts
+        strides = strides_of(buffer)
         for first, last in combinations(range(len(shape)), 2):
             run = slice(first, last + 1)
             flat = simplified(linearize(subscripts[run], shape[run]))
             is_whole = (loop := loop_of(flat.single_term)) and loop.trip_count == prod(shape[run])
-            if is_whole and flat not in subscripts[run]:
+            is_dense = all(strides[a] == strides[a + 1] * shape[a + 1] for a in range(first, last))
+            if is_whole and is_dense and flat not in subscripts[run]:
                 groups: list[Sequence[int]] = [[axis] for axis in range(len(shape))]
                 groups[run], subscripts[run] = [range(first, last + 1)], [flat]
                 view = collapsed(buffer, groups, f"{name_of(buffer)}_flat")

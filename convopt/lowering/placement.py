@@ -1,6 +1,8 @@
-"""Where a kernel's result goes: a buffer of its own, or its place in a concatenation."""
+"""Where each tensor is: in a buffer of its own, in its place in a concatenation, or in a view."""
 
-from xdsl.dialects import memref
+from collections.abc import Sequence
+
+from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -8,7 +10,8 @@ from convopt.analysis.nesting import users
 from convopt.dialects.conv import ConcatOp, ContractOp, KernelOp, WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.dialects.memref import allocate
+from convopt.dialects.memref import allocate, collapsed, expanded
+from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.ir.editing import emit
 from convopt.lowering.outlining import outline
@@ -17,15 +20,20 @@ from convopt.lowering.outlining import outline
 def _reads_any_strides(op: Operation) -> bool:
     if isinstance(op, KernelOp):
         return not any(isinstance(stage, ContractOp) and stage.is_indirect for stage in op.stages)
-    return isinstance(op, ConcatOp)
+    return isinstance(op, ConcatOp | WindowOp)
+
+
+def _copying(window: WindowOp) -> SSAValue:
+    return outline([window], window.result.name_hint or "window").results[0]
 
 
 class Placement:
     def __init__(self, block: Block) -> None:
-        """A piece that cannot be computed in its place gets a kernel that copies it there."""
+        """A piece or a view that cannot be had for nothing gets a kernel that copies it."""
         self.allocated: list[SSAValue] = []
         self._buffers: dict[SSAValue, SSAValue] = {}
-        self._homes: dict[SSAValue, tuple[ConcatOp, int]] = {}
+        self._homes: dict[SSAValue, tuple[ConcatOp | WindowOp, int]] = {}
+        self._slices: dict[WindowOp, Sequence[int]] = {}
         for concat in [op for op in block.ops if isinstance(op, ConcatOp)]:
             for position, (piece, start) in enumerate(zip(concat.pieces, concat.starts)):
                 is_free = isinstance(piece.owner, KernelOp | ConcatOp) and piece not in self._homes
@@ -33,25 +41,61 @@ class Placement:
                     loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(piece))}
                     copy = WindowOp.get(Read(piece, [Index.of(name) for name in loops]), loops)
                     concat.operands[position] = emit(concat, copy)
-                    (piece,) = outline([copy], "window").results
+                    piece = _copying(copy)
                 self._homes[piece] = concat, start
+        for window in [op for op in block.ops if isinstance(op, WindowOp)]:
+            if not self._place_view(window):
+                _copying(window)
+
+    def _place_view(self, window: WindowOp) -> bool:
+        (read,), readers = window.reads, users(window.result)
+        if (starts := read.slice_starts(window.loops)) is not None:
+            if is_free := all(map(_reads_any_strides, readers)):
+                self._slices[window] = starts
+            return is_free
+        if read.tensor in self._homes or read.tensor.owner in self._slices:
+            return False
+        if not any(isinstance(op, func.ReturnOp) for op in readers):
+            return True
+        # The caller gets an allocation, so here it is the source that is the view.
+        if is_free := isinstance(read.tensor.owner, KernelOp) and len(users(read.tensor)) == 1:
+            self._homes[read.tensor] = window, 0
+        return is_free
 
     def buffer_for(self, result: SSAValue, before: Operation) -> SSAValue:
         """Made in front of `before`, when it is first asked for."""
-        if result in self._buffers:
-            return self._buffers[result]
-        shape = shape_of(result)
+        if result not in self._buffers:
+            self._buffers[result] = self._new_buffer(result, before)
+            self._buffers[result].name_hint = self._buffers[result].name_hint or result.name_hint
+        return self._buffers[result]
+
+    def _new_buffer(self, result: SSAValue, before: Operation) -> SSAValue:
+        shape, op = shape_of(result), result.owner
         if result in self._homes:
-            concat, start = self._homes[result]
-            whole = self.buffer_for(concat.result, before)
-            offsets = [start * (axis == concat.axis) for axis in range(len(shape))]
-            assert isinstance(whole.type, MemRefType)
-            steps = [1] * len(shape)
-            part = memref.SubviewOp.from_static_parameters(whole, whole.type, offsets, shape, steps)
-            buffer = emit(before, part)
-            buffer.name_hint = result.name_hint
-        else:
-            buffer = emit(before, allocate(result.name_hint or "result", shape, element_of(result)))
-            self.allocated.append(buffer)
-        self._buffers[result] = buffer
+            home, start = self._homes[result]
+            whole = self.buffer_for(home.result, before)
+            if isinstance(home, WindowOp):
+                return _reshaped(whole, shape, before)
+            starts = [start * (axis == home.axis) for axis in range(len(shape))]
+            return _sliced(whole, starts, shape, before)
+        if isinstance(op, WindowOp) and op.operands[0] not in self._homes:
+            if op in self._slices:
+                return _sliced(op.operands[0], self._slices[op], shape, before)
+            return _reshaped(op.operands[0], shape, before)
+        buffer = emit(before, allocate(result.name_hint or "result", shape, element_of(result)))
+        self.allocated.append(buffer)
         return buffer
+
+
+def _sliced(
+    whole: SSAValue, starts: Sequence[int], shape: Sequence[int], before: Operation
+) -> SSAValue:
+    assert isinstance(type_ := whole.type, MemRefType)
+    part = memref.SubviewOp.from_static_parameters(whole, type_, starts, shape, [1] * len(shape))
+    return emit(before, part)
+
+
+def _reshaped(buffer: SSAValue, shape: Sequence[int], before: Operation) -> SSAValue:
+    if (rank := len(shape_of(buffer))) > 1:
+        buffer = emit(before, collapsed(buffer, [range(rank)], f"{name_of(buffer)}_flat"))
+    return emit(before, expanded(buffer, shape)) if len(shape) > 1 else buffer

@@ -13,7 +13,7 @@ from xdsl.passes import ModulePass
 from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import callee_of, functions_of
 from convopt.dialects.constants import constant_elements
-from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp
+from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp, WindowOp
 from convopt.dialects.memref import CopyOp, GlobalOp, allocate
 from convopt.dialects.names import fresh_name, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
@@ -69,7 +69,7 @@ class _Converter:
         for op in list(block.ops):
             if isinstance(op, KernelOp):
                 self._call(op, [placement.buffer_for(value, op) for value in op.results], function)
-            elif isinstance(op, ConcatOp):
+            elif isinstance(op, ConcatOp | WindowOp):
                 replace(op, [placement.buffer_for(op.result, op)])
             elif isinstance(op, arith.ConstantOp) and _is_tensor(op.result):
                 self._make_global(op, function)
@@ -122,7 +122,7 @@ def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.Fun
             raise Error("tensors can be used only at the top level of a function", op)
         if isinstance(op, func.CallOp):
             callee_of(op, functions)  # One with no body would go on taking tensors.
-        known = KernelOp | ConcatOp | arith.ConstantOp | func.CallOp | func.ReturnOp
+        known = KernelOp | ConcatOp | WindowOp | arith.ConstantOp | func.CallOp | func.ReturnOp
         if not isinstance(op, known) and not _is_boundary(op):
             is_upstream = op.dialect_name() in ("linalg", "tensor")
             hint = "; run convert-linalg-to-conv first" if is_upstream else ""

@@ -25,8 +25,13 @@ from convopt.runtime.native.entry import Loops
 _KERNEL_PASSES = ("auto-schedule", "shorten-sums", "expand-dot", "expand-math")
 # These change only the function that calls the kernels, whatever their schedules.
 _CALLER_PASSES = ("plan-memory",)
-# A pipeline is the default one with or without these. A pickled model lists its passes.
-_OPTIONAL_PASSES = ("conv-half-weights", "conv-fuse-kernels", "raise-to-affine")
+# A pipeline is the default one with these anywhere or nowhere. A pickled model lists its passes.
+_OPTIONAL_PASSES = (
+    "conv-half-weights",
+    "conv-propagate-layout",
+    "conv-fuse-kernels",
+    "raise-to-affine",
+)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from convopt.dialects.constants import number_op
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of, set_name, settle_names
 from convopt.dialects.types import bytes_of
-from convopt.dialects.views import is_static
+from convopt.dialects.views import ViewOp, is_static
 from convopt.ir.editing import drop_deallocation, emit, insert_before, replace
 from convopt.multiples import round_up
 
@@ -43,8 +43,8 @@ class Lifetime:
 
 def _final_users(buffer: SSAValue) -> Iterator[Operation]:
     for op in users(buffer):
-        if isinstance(op, memref.SubviewOp):
-            yield from _final_users(op.result)
+        if isinstance(op, ViewOp):
+            yield from _final_users(op.results[0])
         elif not isinstance(op, memref.DeallocOp):
             yield op
 
@@ -76,7 +76,7 @@ def _work_in_place(
             continue
         for position, operand in enumerate(call.operands):
             dying = lives.get(operand) if position in allowed.get_values() else None
-            is_whole = not any(isinstance(op, memref.SubviewOp) for op in users(operand))
+            is_whole = not any(isinstance(op, ViewOp) for op in users(operand))
             is_passed_once = list(call.operands).count(operand) == 1
             if dying and dying.last == result.first and is_whole and is_passed_once:
                 dying.last = result.last

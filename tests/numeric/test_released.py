@@ -13,7 +13,7 @@ from convopt.lowering.planning.records import Machine, records_path
 
 FOLDER = Path(__file__).parents[1] / "cases" / "released"
 DATA = np.load(FOLDER / "net.npz")
-NAMES = ["stem", "wide", "depthwise", "head_input", "head", "head_output"]
+NAMES = ["stem", "wide", "depthwise", "head"]
 
 
 def error_of(model):
@@ -26,7 +26,7 @@ def test_ir_at_each_level(level, remarks):
     assert error_of(convopt.compile(path, backend="numpy", pipeline="")) < 1e-5
     model = convopt.compile(path)
     assert error_of(model) < 1e-5 and remarks == []
-    assert [layer.name for layer in model.layers] == NAMES
+    assert [layer.name for layer in model.layers if layer.flops] == NAMES
     wide = model.layers[1]
     assert (wide.algorithm, wide.flops) == ("winograd", 658944)
     assert "loop-fuse-at{buffer=patches" in wide.schedule

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, ClassVar, Self, cast
 
 from xdsl.dialects.builtin import (
@@ -29,7 +30,7 @@ from convopt.dialects.conv.syntax import (
     print_types,
     verify_static,
 )
-from convopt.dialects.index import Index, Interval, from_map
+from convopt.dialects.index import Index, Interval, Ranges, from_map, in_quotients, linearize
 from convopt.dialects.index_syntax import format_named_indices, parse_named_indices
 from convopt.dialects.types import is_memref, is_vector, shape_of
 from convopt.errors import Error
@@ -43,6 +44,45 @@ class Read:
 
     tensor: SSAValue
     subscripts: Sequence[Index]
+
+    def stays_in_bounds(self, loops: Loops) -> bool:
+        spans = (index.interval(_ranges_of(loops)) for index in self.subscripts)
+        return all(map(Interval.within, spans, shape_of(self.tensor)))
+
+    def is_reshape(self, loops: Loops) -> bool:
+        """Whether `loops` visit all of the tensor, in the order of its memory."""
+        shape, extents = shape_of(self.tensor), list(loops.values())
+        if prod(shape) != prod(extents) or not self.stays_in_bounds(loops):
+            return False
+        visited = linearize(list(map(Index.of, loops)), extents)
+        return _is_zero(linearize(self.subscripts, shape) - visited, loops)
+
+    def slice_starts(self, loops: Loops) -> list[int] | None:
+        """Where the box starts that `loops` visit, if each runs along its own axis."""
+        if len(loops) != len(self.subscripts) or not self.stays_in_bounds(loops):
+            return None
+        starts = [index.evaluate(lambda _: 0) for index in self.subscripts]
+        places = zip(self.subscripts, loops, starts)
+        return starts if all(_is_zero(i - Index.of(v) - s, loops) for i, v, s in places) else None
+
+    def is_view(self, loops: Loops) -> bool:
+        """Whether what `loops` visit is in memory already, under other sizes or strides."""
+        has_axes = bool(loops and self.subscripts)
+        return has_axes and (self.is_reshape(loops) or self.slice_starts(loops) is not None)
+
+
+def _ranges_of(loops: Loops) -> Ranges:
+    return lambda name: Interval(0, loops[name] - 1)
+
+
+def within_loops(index: Index, loops: Loops) -> Index:
+    """Without the divisions that the extents of the loops decide."""
+    return index.simplify(_ranges_of(loops))
+
+
+def _is_zero(index: Index, loops: Loops) -> bool:
+    quotients = within_loops(in_quotients(within_loops(index, loops)), loops)
+    return quotients.interval(_ranges_of(loops)) == (0, 0)
 
 
 class StageOp(IRDLOperation):
@@ -114,8 +154,7 @@ class StageOp(IRDLOperation):
         return () if affine_map is None else from_map(affine_map.data, list(self.loops))
 
     def interval(self, index: Index) -> Interval:
-        loops = self.loops
-        return index.interval(lambda name: Interval(0, loops[name] - 1))
+        return index.interval(_ranges_of(self.loops))
 
     def _verify_common(self, arity: Sequence[int] | None) -> None:
         verify_static([*self.operands, self.result])

@@ -21,7 +21,8 @@ class WindowOp(StageOp):
     """An affine copy. This one op pads, transposes, packs weights, cuts tiles and does im2col.
 
     A subscript that is out of bounds gives `fill`, by default zero. The result may have a wider
-    element type. `offset` is added to each integer that is read, with wrap-around.
+    element type. `offset` is added to each integer that is read, with wrap-around. A window that
+    only reshapes or slices is a *view* of its operand's memory, and usually costs nothing.
 
     ```mlir
     func.func @im2col(%x: tensor<10xf32>) -> tensor<10x3xf32> {
@@ -61,6 +62,10 @@ class WindowOp(StageOp):
     def only_moves(self) -> bool:
         """Whether each element that is read stays as it is."""
         return self.offset is None and element_of(self.result) == element_of(self.operands[0])
+
+    @property
+    def is_view(self) -> bool:
+        return self.only_moves and not self.attributes and self.reads[0].is_view(self.loops)
 
     @property
     def fill_value(self) -> float:
