@@ -91,7 +91,7 @@ def timm_draw(seed: int, count: int) -> list[str]:
     return list(islice(draws(Random(seed)), count))
 
 
-class _OneResult(nn.Module):
+class OneResult(nn.Module):
     def __init__(self, network: nn.Module, key: Any) -> None:
         super().__init__()
         self.network, self.key = network, key
@@ -106,22 +106,26 @@ def yolo(name: str = "yolo11n", size: int = 640) -> onnx.ModelProto:
     from ultralytics.nn.tasks import DetectionModel
 
     settings.update({"sync": False})
-    return exported(
-        lambda: _OneResult(DetectionModel(f"{name}.yaml", verbose=False), 0), (1, 3, size, size)
-    )
+
+    def build() -> nn.Module:
+        network = DetectionModel(f"{name}.yaml", verbose=False)
+        network.end2end = True  # Those that have such a head pick their best boxes with TopK.
+        return OneResult(network, 0)
+
+    return exported(build, (1, 3, size, size))
 
 
 def deeplab_v3(size: int = 320) -> onnx.ModelProto:
     from torchvision.models.segmentation import deeplabv3_mobilenet_v3_large as build
 
-    return exported(lambda: _OneResult(build(weights_backbone=None), "out"), (1, 3, size, size))
+    return exported(lambda: OneResult(build(weights_backbone=None), "out"), (1, 3, size, size))
 
 
 def whisper_encoder() -> onnx.ModelProto:
     """The default configuration is Whisper-tiny's. The input is 30 s of 80 mel bands."""
     from transformers import WhisperConfig, WhisperModel
 
-    return exported(lambda: _OneResult(WhisperModel(WhisperConfig()).encoder, 0), (1, 80, 3000))
+    return exported(lambda: OneResult(WhisperModel(WhisperConfig()).encoder, 0), (1, 80, 3000))
 
 
 def wav2vec2_front_end(seconds: int = 2) -> onnx.ModelProto:
