@@ -3,7 +3,7 @@
 For each it gives the pieces, the error, the share of the time that is spent in our code, and our
 time over onnxruntime's. The files are built once, into build/networks.
 
-Errors are against onnxruntime with its optimisations off. Some models magnify rounding errors, which
+Errors are against onnxruntime with its optimisations off. Some models magnify rounding errors, as
 the error of the optimised onnxruntime shows. Exits 1 if ours is over 1e-4 and over twice that.
 """
 

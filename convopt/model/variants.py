@@ -105,7 +105,7 @@ class Variants:
             with meanwhile(self._shelf.put_away) if is_large else nullcontext():
                 return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
         except Unsupported as refusal:
-            return self._cut(refusal)
+            return self._cut(refusal.with_traceback(None))  # That frees what was imported.
 
     def _cut(self, refusal: Unsupported) -> Runner:
         runner = build_pieces(refusal, self._builder, is_announced=not self._runners)

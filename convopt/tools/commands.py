@@ -89,7 +89,7 @@ def explain(options: Namespace) -> None:
     from convopt.tools.explain.text import print_explanation
     from convopt.tools.explain.trace import trace
 
-    whole = prepare(options)
+    whole, count = prepare(options), 0
     for count, job in enumerate(our_parts(whole), 1):
         explanation = trace(job.module, job.builder.pinned_passes())
         if options.html is None:
@@ -107,6 +107,8 @@ def explain(options: Namespace) -> None:
             title += f", compiled piece {count} (onnxruntime runs {whole.runner.summary})"
             print(f"its page is {printable(path)}")
         write_page(path, title, explanation, roofline)
+    if options.html and not count:
+        raise Error("no piece of the model is compiled, so there is no page to write")
 
 
 def tune(options: Namespace) -> None:

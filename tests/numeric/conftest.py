@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from convopt.errors import handling_remarks
+from convopt.errors import Error, handling_remarks
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin, on the other workers' cores.
@@ -41,3 +41,19 @@ def remarks():
 def no_worker_processes(monkeypatch):
     """The other tests keep the other cores busy already. test_workers.py asks for them."""
     monkeypatch.setattr("convopt.model.kernels.available_cpus", lambda: 1)
+
+
+@pytest.fixture
+def with_onnxruntime():
+    """Lets the test's models run in onnxruntime."""
+
+
+@pytest.fixture(autouse=True)
+def no_fallback(request, monkeypatch):
+    """Otherwise a broken converter would pass, by comparing onnxruntime with itself."""
+
+    def refuse(name):
+        raise Error("a test that needs the fallback must use the fixture with_onnxruntime")
+
+    if "with_onnxruntime" not in request.fixturenames:
+        monkeypatch.setattr("convopt.model.fallback.import_module", refuse)

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import shlex
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, groupby
@@ -19,6 +20,8 @@ import convopt
 from convopt.frontend.onnx import check_supported, import_onnx
 from convopt.model import stand_in, variants
 from convopt.tools.cli import main
+
+pytestmark = pytest.mark.usefixtures("with_onnxruntime")
 
 IMAGE = "(float[1,4,6,6] x) => (float[] y)"
 X = normal(1, 4, 6, 6)
@@ -247,6 +250,23 @@ def test_pickles_the_cache_and_threads(monkeypatch, remarks):
     assert_close(results, [run_onnxruntime(SELECTING, image)[0] for image in images])
     monkeypatch.setattr("convopt.model.build.lower", None)  # All of it must come from the cache.
     assert (pickle.loads(pickle.dumps(model))(images[0]) == results[0]).all()
+
+
+def test_our_idle_workers_sleep_while_onnxruntime_runs(tmp_path):
+    """They are told to spin for a minute, so one that is asleep has been told to rest."""
+    script = """if True:
+        import ctypes, sys, time, numpy, convopt
+        from convopt.runtime.native.pool import Field, Worker
+        from convopt.runtime.native.threads import POOL
+        convopt.compile(sys.argv[1], threads=2)(numpy.ones((1, 4, 256, 256), "f"))
+        flag = POOL._address + Field.WORKERS + Worker.SIZE + Worker.IS_ASLEEP
+        while not ctypes.c_uint64.from_address(flag).value:
+            time.sleep(0.01)
+    """
+    source = network("a = Conv(x, w) y = Hardmax(a)", "(float[1,4,256,256] x) => (float[] y)")
+    onnx.save(source, path := tmp_path / "model.onnx")
+    spinning = os.environ | {"CONVOPT_SPIN_MICROSECONDS": str(60 * 10**6)}
+    subprocess.run([sys.executable, "-c", script, path], env=spinning, timeout=30, check=True)
 
 
 def test_a_forked_child_runs_it_and_frees_it():

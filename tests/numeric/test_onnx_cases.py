@@ -31,7 +31,7 @@ def test_case(path, backend, remarks):
     assert remarks == []
 
 
-def test_a_case_that_ends_in_onnxruntime(remarks):
+def test_a_case_that_ends_in_onnxruntime(remarks, with_onnxruntime):
     model = convopt.compile(NEEDS_ONNXRUNTIME)
     results = model(*arrays_of(NEEDS_ONNXRUNTIME, "input"))
     assert_close(results, arrays_of(NEEDS_ONNXRUNTIME, "expected"))

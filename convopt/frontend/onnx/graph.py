@@ -69,15 +69,16 @@ def import_onnx(
 def check_supported(model: onnx.ModelProto, constants: Collection[str] = ()) -> None:
     """Raise what `import_onnx` would: one error that lists all that it refuses.
 
-    `constants` names the inputs that will be bound. Where the model has symbolic dimensions, a
-    refusal counts if it is the same for two guesses at them.
+    `constants` has the inputs that will be bound, or only their names. Where the model has symbolic
+    dimensions, a refusal counts if it is the same for two guesses at them.
     """
     model = without_functions(model)
+    bound = bound_arrays(model, constants) if isinstance(constants, Mapping) else {}
     ports = [port for port in input_ports(model) if port.name not in constants]
     guesses = [{port.name: _guess(port, n) for port in ports} for n in (1, 2)]
-    survey = _survey(model, guesses[0], promised=constants).survey()
+    survey = _survey(model, guesses[0], bound, constants).survey()
     if survey.refusals and guesses[0] != guesses[1]:
-        again = {r.error.message for r in _survey(model, guesses[1], promised=constants).refusals}
+        again = {r.error.message for r in _survey(model, guesses[1], bound, constants).refusals}
         survey.refusals = [r for r in survey.refusals if r.error.message in again]
     if survey.refusals:
         raise survey.error()

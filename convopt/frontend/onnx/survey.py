@@ -113,8 +113,13 @@ class Surveyor(Scope):
     def refusals(self) -> list[Refusal]:
         return self._survey.refusals
 
-    def _refuse(self, error: Error) -> None:
-        self.refusals.append(Refusal(error))
+    def _refuse(
+        self, error: Error, node: onnx.NodeProto | None = None, lacks_converter: bool = False
+    ) -> None:
+        """It keeps a copy of the error, whose traceback would keep all the IR alive."""
+        self.refusals.append(
+            Refusal(Error(error.message, None, error.notes), node, lacks_converter)
+        )
 
     def add_input(self, name: str, type_: onnx.TypeProto) -> None:
         self._survey.inputs.append(name)
@@ -172,7 +177,7 @@ class Surveyor(Scope):
         except Excess:
             raise
         except Error as error:
-            self.refusals.append(Refusal(error, proto, not has_converter))
+            self._refuse(error, proto, not has_converter)
         else:
             if not self._opset_error:
                 read = proto.input[:1] if kind == "CastLike" else names_read(proto)
