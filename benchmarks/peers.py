@@ -16,8 +16,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 Engine = Callable[[Any], Any]
 
 
-def load_convopt(path: Path, threads: int) -> Engine:
-    model = convopt.compile(path, threads=threads)
+def load_convopt(path: Path, threads: int, **options: Any) -> Engine:
+    model = convopt.compile(path, threads=threads, **options)
     if borrowed := [layer.name for layer in model.layers if layer.algorithm == "onnxruntime"]:
         raise ValueError(f"{path.stem}: onnxruntime would run these pieces for us: {borrowed}")
     return model if len(model.outputs) == 1 else lambda image: model(image)[-1]
@@ -37,12 +37,13 @@ def load_onnxruntime(path: Path, threads: int) -> Engine:
     return lambda image: session.run(None, {name: image})[-1]
 
 
-def load_openvino(path: Path, threads: int) -> Engine:
+def load_openvino(path: Path, threads: int, in_f32: bool = True) -> Engine:
+    """Left to its defaults, it computes in bf16 where the CPU has that."""
     import openvino
 
     settings = {
         # This concerns only the layers that are not quantised.
-        "INFERENCE_PRECISION_HINT": "f32",
+        **({"INFERENCE_PRECISION_HINT": "f32"} if in_f32 else {}),
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         # Pinning would leave the calling thread on one core for the engines that follow.

@@ -130,7 +130,15 @@ def scalar_nests(parent: Operation) -> list[ForOp]:
 
 def is_scalar(nest: ForOp) -> bool:
     """The groups that a dot product takes do not count as vectors."""
-    vectors = (result for op in walk(nest) for result in op.results if is_vector(result))
-    return all(
-        all(isinstance(op, DotOp) and not is_vector(op.total) for op in users(v)) for v in vectors
-    )
+    return all(is_group(value) for op in walk(nest) for value in op.results if is_vector(value))
+
+
+def is_group(value: SSAValue) -> bool:
+    """Whether this vector is only a factor of scalar dot products, or an addend of one."""
+
+    def takes_group(op: Operation) -> bool:
+        if isinstance(op, arith.AddiOp):
+            return is_group(op.result)
+        return isinstance(op, DotOp) and not is_vector(op.total)
+
+    return is_vector(value) and all(map(takes_group, users(value)))

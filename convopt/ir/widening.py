@@ -17,6 +17,7 @@ from convopt.analysis.accesses import (
 from convopt.analysis.accumulations import Accumulation, accumulation_of
 from convopt.analysis.initialization import is_initialized
 from convopt.analysis.nesting import free_values, is_defined_in, users
+from convopt.analysis.products import is_group
 from convopt.analysis.ranges import range_of, resolve, simplified
 from convopt.analysis.variance import Variance
 from convopt.dialects import affine
@@ -90,16 +91,11 @@ def _moves_a_vector(op: Operation) -> bool:
 
 
 def _is_group(value: SSAValue) -> bool:
-    """Whether `value` is loaded only to be a factor of scalar dot products."""
-    is_loaded = isinstance(value.owner, Operation) and as_load_or_store(value.owner) is not None
-    return (
-        is_loaded
-        and is_vector(value)
-        and all(
-            isinstance(op, DotOp) and not is_vector(op.total) and op.parent is value.owner.parent
-            for op in users(value)
-        )
-    )
+    """Whether `value` is loaded or added up, in one block, to be a factor of dot products."""
+    if not isinstance(op := value.owner, Operation) or not is_group(value):
+        return False
+    is_made_here = isinstance(op, arith.AddiOp) or as_load_or_store(op) is not None
+    return is_made_here and all(user.parent is op.parent for user in users(value))
 
 
 class _Widener:
@@ -183,7 +179,7 @@ class _Widener:
         elif len(op.results) == 1 and self._is_deferred(op.results[0]) and is_pure(op):
             return
         elif op.results and _is_group(op.results[0]):
-            self._load_groups(op)
+            (self._add_groups if isinstance(op, arith.AddiOp) else self._load_groups)(op)
         elif isinstance(op, DotOp):
             self.vectors[op.result] = self._arithmetic(op)
         elif (access := as_load_or_store(op)) and (place := self._contiguous(access)):
@@ -238,6 +234,14 @@ class _Widener:
         extent = shape_of(load.view)[-1]
         ends = [*([index + 1] for index in leading), [last + stride, Index(extent)]]
         return extent >= 0 and is_initialized(load.view, (origins, ends), op, before=self.loop)
+
+    def _add_groups(self, add: Operation) -> None:
+        def for_each_lane(group: SSAValue) -> SSAValue:
+            shared, mask = self.scalars.get(group, group), [*range(lanes_of(group))] * self.width
+            return self.vectors.get(group) or shuffled(self.end, shared, shared, mask)
+
+        lhs, rhs = map(for_each_lane, add.operands)
+        self.vectors[add.results[0]] = self._emit(arith.AddiOp(lhs, rhs))
 
     def _load_groups(self, load: Operation) -> None:
         access = as_load_or_store(load)

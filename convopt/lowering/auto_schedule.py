@@ -34,7 +34,7 @@ from convopt.lowering.recipes.stencil import schedule_stencil
 from convopt.lowering.recipes.threads import share_among_threads
 from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.multiples import ceil_div
-from convopt.passes.loops.tensorize import DotNest, match_dot
+from convopt.passes.loops.tensorize import match_dots
 from convopt.progress import track
 from convopt.schedule import Loop, Schedule
 from convopt.target import find_target
@@ -48,7 +48,7 @@ _RECIPES: dict[type[Plan], Callable[..., None]] = {
 
 def _use_dot_products(s: Schedule, nest: Loop) -> None:
     found = find_sum_of_products(nest.op)
-    if found and isinstance(match_dot(found.reductions[-1]), DotNest):
+    if found and isinstance(match_dots(found.reductions[-1]), list):
         s.tensorize(s.loop(found.reductions[-1]))
 
 

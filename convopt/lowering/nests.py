@@ -242,8 +242,7 @@ class NestWriter:
             factors = [nest.load(Read(source, lhs.subscripts)), nest.load(rhs)]
             if op.unsigned is not None:
                 factors[0] = nest.add(arith.ExtUIOp(factors[0], cast(Any, element_of(op.result))))
-            wide = [nest.convert(factor, element_of(op.result)) for factor in factors]
-            return nest.add(combine("mul", wide[0], wide[1]))
+            return _product(nest, factors, element_of(op.result))
 
         self._accumulate(op, nest, "add", product)
 
@@ -258,9 +257,9 @@ class NestWriter:
         self._start(op, nest, "add")
         nest.enter(steps)
         (a0, a1, a2), (b0, b1, b2) = ([factor(r, n) for n in range(count)] for r in op.reads)
-        pair = nest.add(arith.AddfOp(a0, b1)), nest.add(arith.AddfOp(a1, b0))
+        pair = nest.add(combine("add", a0, b1)), nest.add(combine("add", a1, b0))
         for factors in ((a2, b2), pair):
-            self._update(op, nest, "add", nest.add(arith.MulfOp(*factors)))
+            self._update(op, nest, "add", _product(nest, factors, element_of(op.result)))
 
     def _rows(self, op: ContractOp) -> tuple[SSAValue, SSAValue]:
         """The first operand as a matrix, and the row that stands for all padding."""
@@ -326,6 +325,11 @@ class NestWriter:
             assert place is not None
             insert_before(place, clone(statement, values))
         return [values[value] for value in terminator.operands]
+
+
+def _product(nest: Nest, factors: Sequence[SSAValue], total: Attribute) -> SSAValue:
+    lhs, rhs = (nest.convert(factor, total) for factor in factors)
+    return nest.add(combine("mul", lhs, rhs))
 
 
 def _own_element(op: StageOp) -> Read:

@@ -46,7 +46,7 @@ class ConvSelectAlgorithm(ModulePass):
     `tile` is Winograd's tile size. The estimates are for one thread, or for `threads`. With
     `tuned`, follow the records that `convopt tune` made; `threads` is then the number of CPUs
     unless it is given. With `plain`, `auto` chooses only among the algorithms that add the products
-    as they are.
+    as they are. With `precision=fast`, it may also choose `int16`.
     """
 
     name = "conv-select-algorithm"
@@ -57,6 +57,7 @@ class ConvSelectAlgorithm(ModulePass):
     tuned: bool = False
     threads: int | None = None
     plain: bool = False
+    precision: str = "full"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ConvExpandGradients().apply(ctx, op)
@@ -79,9 +80,8 @@ class ConvSelectAlgorithm(ModulePass):
     def pinned(self) -> "PinnedSelection":
         """With the records read now, so that the pass's fields tell all that it will do."""
         self._check_options()
-        options = self.algorithm, self.tile, self.target
-        threads, records = self._thread_count(), self.records()
-        return PinnedSelection(*options, threads=threads, plain=self.plain, choices=records)
+        options = self.algorithm, self.tile, self.target, False, self._thread_count()
+        return PinnedSelection(*options, self.plain, self.precision, self.records())
 
     def _thread_count(self) -> int:
         return 1 if self.threads is None and not self.tuned else choose_threads(self.threads)
@@ -91,7 +91,10 @@ class ConvSelectAlgorithm(ModulePass):
         self._check_options()
         target = find_target(self.target)
         target = replace(target, threads=min(self._thread_count(), target.cores))
-        layers = {name: Layer.of(o, target, self.tile) for o, name in layer_names(op).items()}
+        layers = {
+            name: Layer.of(o, target, self.tile, self.precision)
+            for o, name in layer_names(op).items()
+        }
         if not layers and self.algorithm != "auto":
             raise Error(f"there is no conv.convolution for {self.algorithm} to compute", op)
         why_plain = self._reasons_for_plain_sums(list(layers.values()))
@@ -108,6 +111,8 @@ class ConvSelectAlgorithm(ModulePass):
         if self.algorithm not in ("auto", *ALGORITHMS):
             known = ", ".join(["auto", *ALGORITHMS])
             raise Error(f"unknown algorithm '{self.algorithm}'; the algorithms are {known}")
+        if self.precision not in ("full", "fast"):
+            raise Error(f"the precision must be full or fast, not '{self.precision}'")
         if self.tile is not None and self.algorithm not in ("auto", "winograd"):
             raise Error(f"{self.algorithm} has no tile; only winograd does")
         if self.tile is not None and self.tile < 2:

@@ -46,11 +46,12 @@ def choose_passes(
     threads: int | None = None,
     target: str = "host",
     half_weights: bool | Sequence[str] = False,
+    precision: str = "full",
 ) -> list[ModulePass]:
     """Left to itself, the compiler follows the tuning records for that many threads."""
     halving = _halving(half_weights)
     if pipeline is None:
-        passes = default_passes(algorithm, target)
+        passes = default_passes(algorithm, target, precision)
         at = next(n for n, p in enumerate(passes) if isinstance(p, ConvSelectAlgorithm))
         if algorithm == "auto":
             passes[at] = replace(passes[at], tuned=target == "host", threads=threads)
@@ -59,6 +60,11 @@ def choose_passes(
         raise Error(
             "give an algorithm or a pipeline, not both; a pipeline can have "
             f"conv-select-algorithm{{algorithm={algorithm}}}"
+        )
+    if precision != "full":
+        raise Error(
+            "give a precision or a pipeline, not both; a pipeline can have "
+            f"conv-select-algorithm{{precision={precision}}}"
         )
     if halving:
         raise Error(

@@ -30,6 +30,7 @@ def compile(
     target: str = "host",
     half_weights: bool | Sequence[str] = False,
     outputs: Sequence[str] | None = None,
+    precision: str = "full",
 ) -> Model:
     """Compile MLIR or ONNX in any form, a `torch.nn.Module` or an `ExportedProgram`.
 
@@ -40,9 +41,15 @@ def compile(
     `target` names another CPU to schedule and generate code for; this one must have its features.
     `half_weights` stores the f32 weights of all layers, or of those named, as f16.
     `outputs` names the values of an ONNX model to return, in place of its own outputs.
+    `precision="fast"` lets layers multiply in 16-bit integers, with errors of about 1e-3.
     """
     passes = choose_passes(
-        algorithm, pipeline, threads=threads, target=target, half_weights=half_weights
+        algorithm,
+        pipeline,
+        threads=threads,
+        target=target,
+        half_weights=half_weights,
+        precision=precision,
     )
     builder = Builder(passes, backend, threads, cache, target)
     if _is_pytorch(source):

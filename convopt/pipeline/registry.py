@@ -76,12 +76,18 @@ class ConvoptPipeline(ModulePass):
 
     algorithm: str = "auto"
     target: str = "host"
+    precision: str = "full"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        run_passes(op, default_passes(self.algorithm, self.target), ctx, verify_each=False)
+        run_passes(op, self.passes(), ctx, verify_each=False)
+
+    def passes(self) -> list[ModulePass]:
+        return default_passes(self.algorithm, self.target, self.precision)
 
 
-def default_passes(algorithm: str = "auto", target: str = "host") -> list[ModulePass]:
+def default_passes(
+    algorithm: str = "auto", target: str = "host", precision: str = "full"
+) -> list[ModulePass]:
     options: dict[str, dict[str, Any]] = {
         "convert-linalg-to-conv": {},
         "raise-to-affine": {},
@@ -91,7 +97,7 @@ def default_passes(algorithm: str = "auto", target: str = "host") -> list[Module
         "conv-fold-batch-norm": {},
         "conv-fuse-epilogue": {},
         "conv-pad-in-producer": {},
-        "conv-select-algorithm": {"algorithm": algorithm, "target": target},
+        "conv-select-algorithm": {"algorithm": algorithm, "target": target, "precision": precision},
         "conv-fuse-kernels": {},
         "convert-conv-to-affine": {},
         "auto-schedule": {"target": target},

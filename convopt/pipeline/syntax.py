@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 
 from convopt.errors import Error
 from convopt.pipeline.plugins import NO_PLUGINS, Plugins, failure_of
-from convopt.pipeline.registry import ConvoptPipeline, default_passes, find_pass
+from convopt.pipeline.registry import ConvoptPipeline, find_pass
 
 # xDSL's own pipeline parser decides a value's type from its spelling, so it cannot read
 # `loop=0`, `loop=%i` or `func=a.b`. Here the type of the pass's field decides.
@@ -63,7 +63,7 @@ def _build_passes(name: str, options: str, plugins: Plugins) -> list[ModulePass]
     except Exception as error:
         raise failure_of(kind, error) from error
     if isinstance(built, ConvoptPipeline):
-        return default_passes(built.algorithm, built.target)
+        return built.passes()
     return [built]
 
 

@@ -5,9 +5,11 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
+from convopt.analysis.calls import ALGORITHM
+from convopt.dialects.names import walk
 from convopt.errors import Error
 from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.model.build import Builder
@@ -107,13 +109,21 @@ def _distances(found: Array, expected: Array) -> Array:
     return relative_errors(found.astype(np.float64), expected.astype(np.float64))
 
 
+def _multiplies_in_16_bits(module: ModuleOp) -> bool:
+    names = (op.attributes.get(ALGORITHM) or op.properties.get("algorithm") for op in walk(module))
+    return StringAttr("int16") in names
+
+
 def check(
     module: ModuleOp,
     builder: Builder,
     inputs: Sequence[Array],
     report: Callable[[str, float], None],
-) -> None:
-    """Reports each stage's error against the source. Raises an `Error` at the first wrong one."""
+) -> float:
+    """Reports each stage's error against the source. Raises an `Error` at the first wrong one.
+
+    Returns the error of the native code.
+    """
     expected = _Expectation(module, inputs)
     errors = {digest_of(module): 0.0}  # Many passes find nothing to do; that IR has been executed.
     has_long_sums = True
@@ -133,7 +143,7 @@ def check(
     def after(current: ModulePass) -> None:
         nonlocal has_long_sums
         has_long_sums &= current.name not in _SHORTENING
-        if isinstance(current, ConvHalfWeights):  # From here on, the model has f16's accuracy.
+        if isinstance(current, ConvHalfWeights) or _multiplies_in_16_bits(module):
             expected.least_tolerance = TOLERANCES["float16"]
         culprit = f"pass {next(numbers)}, {current.name},"
         if (key := digest_of(module)) not in errors:
@@ -149,3 +159,4 @@ def check(
     native = natively(module)  # A refusal here is no change of the result.
     error = compare("the native back end", lambda ir: native if ir is module else natively(ir))
     report("native", error)
+    return error

@@ -45,7 +45,13 @@ def _add_compiling_options(parser: ArgumentParser) -> None:
     add(
         "--algorithm",
         default="auto",
-        help="auto, direct, im2col, indirect, winograd, paired, spatial-pack or strassen",
+        help="auto, direct, im2col, indirect, winograd, paired, int16, spatial-pack or strassen",
+    )
+    add(
+        "--precision",
+        default="full",
+        choices=("full", "fast"),
+        help="fast lets layers multiply in 16-bit integers, with errors of about 1e-3",
     )
     half = parser.add_mutually_exclusive_group().add_argument
     half("--half-weights", action="store_true", help="store all f32 weights as f16")

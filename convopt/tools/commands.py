@@ -65,12 +65,14 @@ def _summary(array: Array) -> str:
 def check(options: Namespace) -> None:
     runnable_target(options.target)
     for job in our_parts(prepare(options)):
-        checking.check(
+        error = checking.check(
             job.module,
             builder_for(job.builder, job.module, job.inputs),
             job.inputs,
             lambda stage, error: print(f"ok  {stage:<24} error {error:.1e}", flush=True),
         )
+        if options.precision == "fast":
+            print(f"precision fast costs this input {error:.1e} of the largest result")
 
 
 def bench(options: Namespace) -> None:

@@ -100,7 +100,7 @@ def _require_lengths(source: Source, shapes: Shapes) -> None:
 def passes_of(options: Namespace) -> list[ModulePass]:
     plugins = {k: v for path in options.load_pass_plugin for k, v in load_plugin(path).items()}
     settings = options.threads, options.target, options.half_weights or options.half_layer
-    return choose_passes(options.algorithm, options.pipeline, plugins, *settings)
+    return choose_passes(options.algorithm, options.pipeline, plugins, *settings, options.precision)
 
 
 def _sizes_left_out(

@@ -85,7 +85,7 @@ class Case:
         """Without the data for which a named algorithm is not held to the contract."""
         if algorithm == "strassen":
             return replace(self, data="noise", weights="noise", extreme=None)
-        return replace(self, extreme=None) if algorithm in ("winograd", "paired") else self
+        return replace(self, extreme=None) if algorithm in ("winograd", "paired", "int16") else self
 
     def text(self):
         inputs, expected = self.arrays()

@@ -22,7 +22,7 @@ from convopt.dialects.conv.scalar import COMBINERS, verify_scalar_code, yielded_
 from convopt.dialects.conv.stages import Loops, Read, StageOp, tensor_over
 from convopt.dialects.conv.syntax import named_map, verify_number
 from convopt.dialects.index import Index
-from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
+from convopt.dialects.types import element_bytes, element_of, is_float, shape_of, signless
 from convopt.errors import Error
 
 PAIR_AND_SINGLE = 3
@@ -61,6 +61,7 @@ class ContractOp(StageOp):
 
     With `paired`, the last loop has three iterations, which together give the term of
     [Winograd's inner product](architecture.md#paired-products): `(a0 + b1) * (a1 + b0) + a2 * b2`.
+    The two sums have the type of the operands.
     """
 
     name = "conv.contract"
@@ -135,9 +136,9 @@ class ContractOp(StageOp):
     def _verify_pairs(self) -> None:
         if list(self.reduced_loops.values())[-1:] != [PAIR_AND_SINGLE]:
             raise Error("a paired contraction must sum over a last loop of 3 iterations")
-        types = {element_of(value) for value in (*self.operands, self.result)}
-        if self.is_indirect or self.guards or len(types) > 1 or not is_float(self.result):
-            raise Error("a paired contraction takes two operands of its float type, and no 'where'")
+        types = [element_of(value) for value in self.operands]
+        if types != [signless(types[0])] * 2 or self.guards or self.unsigned is not None:
+            raise Error("a paired contraction takes two operands of one type, and no other clause")
 
 
 @irdl_op_definition

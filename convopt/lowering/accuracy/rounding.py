@@ -13,6 +13,8 @@ from convopt.dialects.conv import ConvolutionOp
 
 TOLERANCE = 5e-5
 """For one layer, as a share of its largest result."""
+FAST_TOLERANCE = 5e-3
+"""The same for one that multiplies in 16-bit integers."""
 _PER_EQUAL_TERM = 0.375 * 2.0**-24  # The worst case, in which each addition is off by half an ulp.
 _PER_ROOT_OF_TERMS = 3e-8  # Measured with normally distributed data.
 

@@ -37,6 +37,7 @@ class Im2col(Algorithm):
     @classmethod
     def variants(cls, layer: Layer) -> Sequence[Algorithm]:
         cls.products.view(layer)
+        cls.products.require_depth(layer.geometry.taps * layer.geometry.group_channels)
         return [cls()]
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:

@@ -11,7 +11,6 @@ smallest against the result if they are of one size, so each row is scaled to a 
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from math import prod
 from typing import Any
 
@@ -24,8 +23,10 @@ from convopt.dialects.conv import ContractOp
 from convopt.dialects.conv.reductions import PAIR_AND_SINGLE
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index
+from convopt.dialects.types import element_of
 from convopt.lowering.algorithms.common.factors import Factors
 from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
+from convopt.lowering.algorithms.common.pairs import Pairing, product
 from convopt.lowering.algorithms.common.scaled_rows import (
     Factor,
     ScaledProducts,
@@ -33,23 +34,13 @@ from convopt.lowering.algorithms.common.scaled_rows import (
     divided,
     mapped,
     number,
+    result_loops,
     substituted,
 )
 from convopt.lowering.algorithms.im2col import Im2col
 from convopt.lowering.algorithms.winograd import Winograd
-from convopt.multiples import ceil_div, round_up
 
 _MEAN_WEIGHT = 0.25  # About the mean size in a scaled row of normally distributed inputs.
-
-
-def _channel(count: int, step: Any, place: Any) -> Any:
-    """Pairs come from the first two thirds. The singles end with the last channel."""
-    steps = ceil_div(count, PAIR_AND_SINGLE)
-    return step + (place + 1) // 2 * steps + place // 2 * (count - 2 * steps)
-
-
-def _product(*factors: Any) -> Operation:
-    return reduce(arith.MulfOp, factors)
 
 
 def _root_of_product(*factors: SSAValue) -> Operation:
@@ -73,44 +64,36 @@ def _corrected(total: SSAValue, *numbers: SSAValue) -> Operation:
     return arith.MulfOp(arith.MulfOp(plain, arith.BitcastOp(row_scale, f32)), filter_scale)
 
 
-def _scaled_filters(weights: Factor, steps: Loops, channel: Index) -> tuple[Read, Read, Read]:
+def _scaled_filters(weights: Factor, pairing: Pairing, summed: Loops) -> tuple[Read, Read, Read]:
     """In the order of use, with their scales, and the sums of their w0·w1."""
     gain = 1 / (_MEAN_WEIGHT * prod(weights.depth.values()))
     scales = weights.statistic("scales", "add", math.AbsFOp, gain)
-    channels = _channel(weights.depth["c"], *np.ogrid[: steps["step"], :PAIR_AND_SINGLE])
-    balance = weights.balance[:, channels]
-    balance[:, channels[:, 2] < 2 * steps["step"], 2] = 0  # These singles are in pairs already.
-    table = weights.table(balance, *variables(["step", "place"]))
-    *panels, lanes = weights.rows.items()
-    loops = dict([*panels, *steps.items(), ("place", PAIR_AND_SINGLE), lanes])
-    reads = [substituted(weights.elements, c=channel), table, scales]
-    filters = mapped(weights.stages, "weights", reads, loops, divided)
-    pair = [substituted(filters, place=Index(place)) for place in (0, 1)]
-    return filters, scales, weights.reduced("pairs", "add", pair, steps, _product)
+    scaled = mapped(weights.stages, "scaled", [*weights.balanced(), scales], weights.loops, divided)
+    channel = pairing.channel(*variables(["step", "place"]))
+    reads = [substituted(scaled, c=channel), pairing.counts(weights, f32)]
+    packed = mapped(weights.stages, "weights", reads, weights.packed(summed), product)
+    return packed, scales, pairing.own_products(weights, scaled, f32)
 
 
-def _scaled_rows(inputs: Factor, steps: Loops) -> tuple[Read, Read, Read]:
+def _scaled_rows(inputs: Factor, pairing: Pairing) -> tuple[Read, Read, Read]:
     """In the order of the channels, with the bits of their scales, and the sums of their a0·a1."""
-    step, count, pairs = Index.of("step"), inputs.depth["c"], steps["step"]
-    # The two reductions run on to the end of a vector, which spares them a short last one.
-    whole = min(round_up(pairs, inputs.stages.layer.lanes), count - pairs)
-    steps, places = {**steps, "step": whole}, (step, step + pairs, step + count - whole)
-    factors = [inputs.elements, inputs.table(inputs.balance, Index.of("c"))]
-    reads = [substituted(read, c=place) for read in factors for place in places]
-    scales = inputs.reduced("scales", "max", reads, steps, _root_of_product)
-    loops = {**inputs.rows, **inputs.depth}
-    rows = mapped(inputs.stages, "rows", [*factors, scales], loops, _divided_by_bits)
-    is_pair = inputs.table(np.tile(np.arange(whole) < pairs, (len(inputs.balance), 1)), step)
-    reads = [is_pair, *(substituted(rows, c=place) for place in places[:2])]
-    return rows, scales, inputs.reduced("pairs", "add", reads, steps, _product)
+    c, length = Index.of("c"), pairing.in_whole_vectors(inputs.stages.layer.lanes)
+    factors, starts = inputs.balanced(), (0, pairing.pairs, pairing.channels - length)
+    reads = [substituted(read, c=c + start) for read in factors for start in starts]
+    scales = inputs.reduced("scales", "max", reads, {**inputs.depth, "c": length}, _root_of_product)
+    rows = mapped(inputs.stages, "rows", [*factors, scales], inputs.loops, _divided_by_bits)
+    return rows, scales, pairing.own_products(inputs, rows, f32)
 
 
 class PairedProducts(ScaledProducts):
-    rounding = 1.5
+    def error(self, depth: int) -> float:
+        return 1.5 * super().error(depth)  # Measured with normally distributed data.
 
     def view(self, layer: Layer) -> Layer:
         if layer.geometry.group_channels < 2:
             raise Unfit("it needs two channels for a pair")
+        if element_of(layer.filter) != f32:
+            raise Unfit("it keeps its weights as f32, which this filter is not")
         return super().view(layer)
 
     def factors(self, layer: Layer) -> Factors:
@@ -121,18 +104,15 @@ class PairedProducts(ScaledProducts):
         balance = layer.balance()
         # The Thue-Morse sequence is as even as alternating signs, and no data follows it.
         odd = np.bitwise_count(channels := np.arange(count := balance.shape[1])) % 2
-        return np.where(odd & (channels < ceil_div(count, PAIR_AND_SINGLE)), -balance, balance)
+        return np.where(odd & (channels < Pairing(count).pairs), -balance, balance)
 
     def multiply(self, inputs: Factor, weights: Factor) -> SSAValue:
-        stages, (*taps, (_, count)) = inputs.stages, inputs.depth.items()
-        steps = dict(taps, step=ceil_div(count, PAIR_AND_SINGLE))
-        channel = _channel(count, *variables(["step", "place"]))
-        filters, filter_scales, filter_pairs = _scaled_filters(weights, steps, channel)
-        rows, row_scales, row_pairs = _scaled_rows(inputs, steps)
-
-        loops = {**inputs.rows, "f": stages.layer.columns}
+        stages, pairing, loops = inputs.stages, Pairing(inputs.depth["c"]), result_loops(inputs)
+        summed = inputs.taps | {"step": pairing.steps, "place": PAIR_AND_SINGLE}
+        filters, filter_scales, filter_pairs = _scaled_filters(weights, pairing, summed)
+        rows, row_scales, row_pairs = _scaled_rows(inputs, pairing)
+        channel = pairing.channel(*variables(["step", "place"]))
         reads = [substituted(rows, c=channel), by_filter(filters, weights)]
-        summed = {**steps, "place": PAIR_AND_SINGLE}
         totals = stages.emit("totals", ContractOp.get(reads, loops, summed, f32, paired=True))
         reads = [Read(totals, variables(loops)), row_pairs, by_filter(filter_pairs, weights)]
         reads += [row_scales, by_filter(filter_scales, weights)]

@@ -25,7 +25,7 @@ from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
-from convopt.lowering.accuracy.rounding import equal_terms_within, random_error
+from convopt.lowering.accuracy.rounding import equal_terms_within
 from convopt.lowering.algorithms.common import estimate, half_precision, packing
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
 from convopt.lowering.algorithms.common.corrections import trailing_zeros
@@ -50,8 +50,7 @@ from convopt.lowering.algorithms.toom_cook import (
 from convopt.lowering.relayout import converted
 from convopt.multiples import ceil_div
 
-# A layer must stay within 5e-5 of float64. The estimate is typical, not a bound, so leave room.
-_MAX_ERROR, _MAX_ERROR_IF_ASKED = 2.6e-5, 3.9e-5
+_LEEWAY_IF_ASKED = 1.5  # A tile that the user has named may exceed the error budget by this factor.
 _PARTIAL_SUM_STEPS = 3  # Adding a partial sum to its total costs about so many steps of the sum.
 _MAX_STRIDE = 2
 _LARGEST_BYTE = 128
@@ -98,11 +97,11 @@ def _transforms(layer: Layer, tiles: Sequence[int]) -> dict[str, Transforms]:
     }
 
 
-def _error(layer: Layer, tiles: Sequence[int]) -> float:
+def _error(layer: Layer, tiles: Sequence[int], products: Products) -> float:
     """Rounding errors add up like a random walk, and the output transforms magnify them."""
     growth = prod(t.error_growth for t in _transforms(layer, tiles).values())
     depth = layer.geometry.group_channels * _untransformed_taps(layer, tiles)
-    return growth * random_error(depth + 32)  # 32 for the transforms' own.
+    return growth * products.error(depth)
 
 
 def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int:
@@ -110,7 +109,7 @@ def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int:
     if _is_integer(layer):
         return 0
     growth = prod(t.error_growth for t in _transforms(layer, tiles).values())
-    longest = equal_terms_within(_MAX_ERROR / growth)
+    longest = equal_terms_within(Products.budget / growth)
     taps = _untransformed_taps(layer, tiles)
     return longest if (layer.equal_channels * taps) > longest else 0
 
@@ -118,8 +117,8 @@ def _longest_sum(layer: Layer, tiles: Sequence[int]) -> int:
 def _accuracy_test(layer: Layer, products: Products) -> Callable[[Sequence[int]], bool]:
     """Tells whether tiles of some sizes give results that are exact, or close enough."""
     if not _is_integer(layer):
-        limit = _MAX_ERROR_IF_ASKED if layer.tile else _MAX_ERROR
-        return lambda tiles: products.rounding * _error(layer, tiles) <= limit
+        limit = products.budget * (_LEEWAY_IF_ASKED if layer.tile else 1)
+        return lambda tiles: _error(layer, tiles, products) <= limit
     weight = 1 << 8 * element_bytes(layer.filter) - 1
     weights = weight * layer.geometry.taps * layer.geometry.group_channels
     if layer.has_constant_filter:

@@ -13,7 +13,7 @@ from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Tuning
 from convopt.lowering.algorithms.common.half_precision import may_round
 from convopt.lowering.algorithms.common.layer import Layer, Unfit
-from convopt.target import Target
+from convopt.target.dot_products import dot_products
 
 Knobs = Mapping[str, Any]
 """A choice as JSON data."""
@@ -80,11 +80,15 @@ def choices(layer: Layer, algorithms: Iterable[str]) -> tuple[list[Choice], dict
     return sorted(found, key=lambda choice: choice.cycles), reasons
 
 
-def ruled_out(why_plain: str, target: Target) -> dict[str, str]:
+def ruled_out(layer: Layer, why_plain: str) -> dict[str, str]:
     """The algorithms that `auto` may not choose, each with the reason."""
     reasons = dict.fromkeys(MIXING, why_plain) if why_plain else {}
-    if not target.rates.spare_adds:
+    if not layer.target.rates.spare_adds:
         reasons["paired"] = "the target has no spare adders"
+    if not any(dot.element_bytes == 2 for dot in dot_products(layer.target)):
+        reasons["int16"] = "the target has no dot product of i16"
+    if layer.precision != "fast":
+        reasons["int16"] = "it is for precision=fast"
     return reasons | dict.fromkeys(BY_NAME_ONLY, "it mixes channels, so it runs only by name")
 
 
@@ -109,7 +113,7 @@ def layer_key(*layers: Layer) -> str:
 def _describe(layer: Layer) -> str:
     op, settings = layer.op, layer.settings
     filter_ = f"{'constant ' if layer.has_constant_filter else ''}{op.filter.type}"
-    filter_ += " rounded" * may_round(layer)
+    filter_ += " rounded" * may_round(layer) + " fast" * (layer.precision == "fast")
     values = ((field.name, getattr(settings, field.name)) for field in fields(settings))
     listed = (
         f"{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"

@@ -91,7 +91,7 @@ def decide(
         raise Error(refusals[name], first.op, [f"{', '.join(fitting)} or auto can"])
     decisions: list[Decision] = []
     for name, layer in layers.items():
-        excluded = ruled_out(why_plain.get(layer.op, ""), layer.target)
+        excluded = ruled_out(layer, why_plain.get(layer.op, ""))
         found = named[name][0] if named else []
         found = found or choices(layer, (a for a in ALGORITHMS if a not in excluded))[0]
         if name in refusals:

@@ -41,29 +41,27 @@ def pack_in_loop(s: Schedule, chain: Sequence[Producer], at: Loop) -> None:
 
 def scale_in_loop(s: Schedule, gemm: Contraction, at: Loop) -> None:
     """Pack the rows that each iteration of `at` reads, take their norms, and scale them."""
-    stages, axis = gemm.scaling, len(gemm.positions)
+    stages, positions = gemm.scaling, len(gemm.positions)
+    rows = max(stages, key=lambda stage: len(stage.axes))
+    first, *others = (stage.loops[positions if stage is rows else 0] for stage in stages)
+    s.reorder(rows.loops[positions], *rows.loops[:positions])
     for stage in reversed(stages):
-        s.reorder(stage.loops[axis], *stage.loops[:axis])
         s.fuse_at(stage.buffer, at)
     # A tile of Winograd's has many rows. They are scaled while they are still in L1.
-    if tiles := stages[0].loops[axis] if gemm.positions else None:
-        for stage in stages[1:]:
-            s.fuse(tiles, stage.loops[axis])
-    pack_in_loop(s, gemm.lhs_packing, tiles or at)
-    for stage in stages:
-        if len(stage.loops) > len(stage.axes):
-            vectorize(s, stage.loops[-1], gemm.lanes)
-        elif len(stage.axes) >= len(gemm.parallel):
-            _write_scaled_rows(s, stage, gemm.lanes)
-
-
-def _write_scaled_rows(s: Schedule, rows: Producer, lanes: int) -> None:
-    *leading, length = shape_of(rows.buffer.value)
-    size = element_bytes(rows.buffer.value)
-    if length * size % (8 * LINE_BYTES) == 0:  # The rows of a tile must not share cache sets.
-        s.pad_buffer(rows.buffer, len(leading), LINE_BYTES // size)
+    for tiles in others if positions and first else ():
+        s.fuse(first, tiles)
+    pack_in_loop(s, gemm.lhs_packing, first if positions and first else at)
+    _keep_rows_apart(s, rows.buffer)
     s.hoist(rows.loops[-1])
-    vectorize(s, rows.loops[-1], lanes)
+    for stage in stages:
+        vectorize(s, stage.loops[-1], gemm.lanes)
+
+
+def _keep_rows_apart(s: Schedule, rows: Buffer) -> None:
+    """Those of a register tile must not share cache sets."""
+    (*leading, length), size = shape_of(rows.value), element_bytes(rows.value)
+    if length * size % (8 * LINE_BYTES) == 0:
+        s.pad_buffer(rows, len(leading), LINE_BYTES // size)
 
 
 def pack_by_copying(s: Schedule, gemm: Contraction, at: Loop) -> Sequence[Loop]:

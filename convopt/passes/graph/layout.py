@@ -55,8 +55,10 @@ def _can_read(op: Operation, value: SSAValue) -> bool:
             value is not op.image or op.settings.input_layout.is_plain
         )
     if isinstance(op, ContractOp):
-        return not op.is_indirect and not op.guards
-    return isinstance(op, WindowOp | ReduceOp | ElementwiseOp | ConcatOp)
+        return not op.is_indirect and not op.guards and op.paired is None
+    if isinstance(op, ReduceOp):
+        return op.body is None
+    return isinstance(op, WindowOp | ElementwiseOp | ConcatOp)
 
 
 def _may_move(value: SSAValue) -> bool:

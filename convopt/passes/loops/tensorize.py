@@ -1,6 +1,8 @@
 """`tensorize`: replace a small sum of integer products by a dot-product op."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i8, i16, i32
@@ -32,50 +34,62 @@ from convopt.passes.step import Step
 
 @dataclass(frozen=True)
 class _Factor:
-    load: LoadOrStore
+    addends: Sequence[LoadOrStore]
+    """One load, or several that are added before they are extended."""
     is_unsigned: bool
 
 
 @dataclass(frozen=True)
-class DotNest:
-    """A loop that means what one `conv.dot` means."""
+class DotUpdate:
+    """An update that means, over its whole loop, what one `conv.dot` means."""
 
     total: SSAValue
     update: Operation
     factors: tuple[_Factor, _Factor]
 
 
-def match_dot(loop: ForOp) -> DotNest | str:
-    """The loop as a dot product, or the reason why it is none."""
+def match_dots(loop: ForOp) -> list[DotUpdate] | str:
+    """The loop as dot products, or the reason why it is none."""
     effects = [op for op in loop.statements if not is_pure(op) and not _is_load(op)]
+    found = list(filter(None, map(accumulation_of, effects)))
+    totals = [access for op in effects if (access := as_load_or_store(op))]
     if len(loop.results) == 1 and not effects:
-        total, update = loop.block.args[1], loop.terminator.operands[0].owner
-    elif not loop.results and len(effects) == 1 and (found := accumulation_of(effects[0])):
-        total, update = found.load.results[0], found.update
-        if not Variance(loop).varying.isdisjoint(found.load.operands):
+        updates = [(loop.block.args[1], loop.terminator.operands[0].owner)]
+    elif not loop.results and len(found) == len(effects) and len({t.view for t in totals}) == 1:
+        updates = [(each.load.results[0], each.update) for each in found]
+        if any(Variance(loop).varying.intersection(each.load.operands) for each in found):
             return "each iteration adds to another element"
     else:
         return "it must do nothing but add to one total"
+    dots: list[DotUpdate] = []
+    for total, update in updates:
+        if isinstance(dot := _match_update(loop, total, update, totals), str):
+            return dot
+        dots.append(dot)
+    return "a division in it might fail" if any(map(is_division, loop.statements)) else dots
+
+
+def _match_update(
+    loop: ForOp, total: SSAValue, update: object, written: Sequence[LoadOrStore]
+) -> DotUpdate | str:
     if not isinstance(update, arith.AddiOp) or total.type != i32 or total not in update.operands:
         return "it must add to a total of type i32"
     product = (update.rhs if update.lhs is total else update.lhs).owner
     if not isinstance(product, arith.MuliOp) or not total.has_one_use():
         return "what it adds must be a product"
     lhs, rhs = map(_factor, product.operands)
-    if not lhs or not rhs or {lhs.load.value.type, rhs.load.value.type} not in ({i8}, {i16}):
+    loads = [*lhs.addends, *rhs.addends] if lhs and rhs else []
+    if not lhs or not rhs or {load.value.type for load in loads} not in ({i8}, {i16}):
         return "the factors must be loads of i8, or of i16, that are extended to i32"
-    group = GROUP_BYTES // element_bytes(lhs.load.value)
+    group = GROUP_BYTES // element_bytes(loads[0].value)
     if loop.trip_count != group or loop.stride != 1 or len(loop.lower) != 1:
-        return f"for {lhs.load.value.type} it must run exactly {group} times, with a step of 1"
-    written = [access.view for op in effects if (access := as_load_or_store(op))]
-    for load in (lhs.load, rhs.load):
+        return f"for {loads[0].value.type} it must run exactly {group} times, with a step of 1"
+    for load in loads:
         if not _moves_along_last_axis(load, loop):
             return f"it must read adjacent elements of %{name_of(load.view)}"
-        if any(buffers_of(view) & buffers_of(load.view) for view in written):
+        if any(buffers_of(store.view) & buffers_of(load.view) for store in written):
             return f"the total may lie in %{name_of(load.view)}"
-    if any(map(is_division, loop.statements)):
-        return "a division in it might fail"
-    return DotNest(total, update, (lhs, rhs))
+    return DotUpdate(total, update, (lhs, rhs))
 
 
 def _is_load(op: Operation) -> bool:
@@ -85,9 +99,12 @@ def _is_load(op: Operation) -> bool:
 def _factor(value: SSAValue) -> _Factor | None:
     if not isinstance(extension := value.owner, arith.ExtSIOp | arith.ExtUIOp):
         return None
-    source = extension.operands[0].owner
-    load = as_load_or_store(source) if isinstance(source, Operation) else None
-    return load and _Factor(load, isinstance(extension, arith.ExtUIOp))
+    narrow = extension.operands[0]
+    addends = narrow.owner.operands if isinstance(narrow.owner, arith.AddiOp) else [narrow]
+    owners = (addend.owner for addend in addends)
+    loads = [load for op in owners if isinstance(op, Operation) and (load := as_load_or_store(op))]
+    is_unsigned = isinstance(extension, arith.ExtUIOp)
+    return _Factor(loads, is_unsigned) if len(loads) == len(addends) else None
 
 
 def _moves_along_last_axis(load: LoadOrStore, loop: ForOp) -> bool:
@@ -106,20 +123,25 @@ def tensorize(loop: ForOp) -> None:
     Legal because `conv.dot` is defined as that loop. The factors must be adjacent in memory, and
     the total an `i32`, in memory or in `iter_args`. Vectorizing `j` afterwards gives one
     instruction for a whole vector of `C`. For that, the groups of each factor must follow each
-    other, or be the same for all lanes.
+    other, or be the same for all lanes. A factor may be the sum of two loads, and a total in memory
+    may have several updates.
     """
     simplify(loop)
-    if isinstance(nest := match_dot(loop), str):
-        raise Error(f"cannot tensorize %{name_of(loop)}: {nest}", loop)
-    update, group = nest.update, loop.trip_count
+    if isinstance(dots := match_dots(loop), str):
+        raise Error(f"cannot tensorize %{name_of(loop)}: {dots}", loop)
 
-    def whole_group(load: LoadOrStore) -> SSAValue:
-        return load_at(update, load.view, list(map(resolve, load.subscripts)), group)
+    def whole_group(factor: _Factor, before: Operation) -> SSAValue:
+        groups = (
+            load_at(before, load.view, list(map(resolve, load.subscripts)), loop.trip_count)
+            for load in factor.addends
+        )
+        return reduce(lambda lhs, rhs: emit(before, arith.AddiOp(lhs, rhs)), groups)
 
-    lhs, rhs = nest.factors
-    unsigned = lhs.is_unsigned, rhs.is_unsigned
-    dot = DotOp.get(whole_group(lhs.load), whole_group(rhs.load), nest.total, unsigned)
-    replace(update, [emit(update, dot)])
+    for dot in dots:
+        (lhs, rhs), update = dot.factors, dot.update
+        groups = whole_group(lhs, update), whole_group(rhs, update)
+        unsigned = lhs.is_unsigned, rhs.is_unsigned
+        replace(update, [emit(update, DotOp.get(*groups, dot.total, unsigned))])
     block, (start,) = block_of(loop), loop.lower
     ops, results = inline_iteration(loop, start, list(loop.inits), loop)
     replace(loop, results)

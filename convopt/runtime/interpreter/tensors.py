@@ -201,18 +201,20 @@ def _contract(op: conv.ContractOp, operands: Sequence[Array], result: Array, wid
     if op.unsigned is not None:
         operands = [as_unsigned(operands[0]), *operands[1:]]
     lhs, rhs, *table = (_factor(array, read.subscripts) for array, read in zip(operands, op.reads))
+    if op.paired is not None:
+        return _sum_pairs(lhs, rhs, op, result)
     if op.is_indirect:
         lhs = _through_table(operands[0], table[0], op.reads[0].subscripts[0], op.fill_value)
     _sum_products(_masked(lhs, op.guards) if op.guards else lhs, rhs, op.loops, result)
-    for factor in (lhs, rhs) if op.paired is not None else ():
-        result += _products_within_pairs(factor, op.loops, result.ndim)
 
 
-def _products_within_pairs(factor: _Factor, loops: Mapping[str, int], kept: int) -> Array:
-    """(a0 + b1)(a1 + b0) is the plain a0·b0 + a1·b1, and a0·a1 + b0·b1 besides."""
-    elements, steps = factor.gather(Slab.of(loops)), tuple(loops.values())[kept:]
-    elements = np.broadcast_to(elements, elements.shape[:kept] + steps)
-    return (elements[..., 0] * elements[..., 1]).sum(tuple(range(kept, len(loops) - 1)), np.float64)
+def _sum_pairs(lhs: _Factor, rhs: _Factor, op: conv.ContractOp, result: Array) -> None:
+    kept, summed = op.result_loops, tuple(range(result.ndim, len(op.loops) - 1))
+    for slab in Slab.of(op.loops).split(kept, [op.loops]):
+        sides = (np.broadcast_to(side.gather(slab), slab.shape) for side in (lhs, rhs))
+        (a0, a1, a2), (b0, b1, b2) = (np.moveaxis(side, -1, 0) for side in sides)
+        first, second, a, b = (convert(x, result.dtype) for x in (a0 + b1, a1 + b0, a2, b2))
+        result[slab.slices(kept)] = (first * second + a * b).sum(summed, result.dtype)
 
 
 def _holds(slab: Slab, guards: Sequence[Index]) -> Any:

@@ -119,7 +119,9 @@ class Search:
     def _default_network(self) -> Network:
         """Not from the code cache, since the time that it takes to compile is needed."""
         passes = list(self._builder.passes)
-        passes[self._place] = ConvSelectAlgorithm(threads=self.outcome.machine.threads)
+        passes[self._place] = ConvSelectAlgorithm(
+            threads=self.outcome.machine.threads, precision=self._selection.precision
+        )
         builder = replace(self._builder, passes=passes, use_cache=False)
         return Network(self._module, builder, self._inputs)
 
@@ -147,9 +149,10 @@ class Search:
 
     def _agree(self, tuned: Network, default: Network) -> bool:
         found, expected = (observe(network.runner, self._inputs) for network in (tuned, default))
+        least = TOLERANCES["float16"] * (self._selection.precision == "fast")
         return all(
             relative_errors(found[name], array).max(initial=0)
-            <= TOLERANCES.get(array.dtype.name, 0)
+            <= max(TOLERANCES.get(array.dtype.name, 0), least)
             for name, array in expected.items()
         )
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Region, SSAValue
@@ -19,6 +20,7 @@ from convopt.dialects.constants import constant_elements, from_array
 from convopt.dialects.conv.scalar import append
 from convopt.dialects.types import element_of
 from convopt.errors import ignoring_remarks
+from convopt.lowering.accuracy.rounding import FAST_TOLERANCE, TOLERANCE
 from convopt.lowering.algorithms import MIXING
 from convopt.lowering.algorithms.common.layer import Layer
 from convopt.lowering.planning.choices import Choice, layer_key
@@ -48,6 +50,13 @@ class Trial:
         return self.runner.executable.program.code == other.runner.executable.program.code
 
 
+def _room_for(choice: Choice) -> float:
+    """Its tolerance, as a multiple of that of f32."""
+    if choice.algorithm == "int16":
+        return FAST_TOLERANCE / TOLERANCE
+    return 1 + ("rounded" in choice.knobs) * float(np.finfo(np.float16).eps) / TOLERANCE
+
+
 class Testbed:
     """A kernel's operands and its float64 answers. `lowering` are the passes after selection."""
 
@@ -61,7 +70,9 @@ class Testbed:
     def trial(self, choice: Choice) -> Trial:
         module = self._module()
         records = {layer_key(*self._layers): choice.knobs}
-        selection = PinnedSelection(threads=self._threads, choices=records)
+        selection = PinnedSelection(
+            threads=self._threads, precision=self._layers[0].precision, choices=records
+        )
         with ignoring_remarks():  # A nest that is left unscheduled just loses.
             run_passes(module, [selection, *self._lowering], verify_each=False)
             runner = NativeRunner(*compile_natively(module), self._threads)
@@ -69,7 +80,7 @@ class Testbed:
         is_accurate = self._validation.accepts(
             lambda operands: runner.run(self._arguments(operands))[-1],
             is_guarded=choice.algorithm in MIXING,
-            has_half_weights="rounded" in choice.knobs,
+            room=_room_for(choice),
         )
         arrays = [*self._arguments(self._validation.operands), output, output]
         return Trial(runner, arrays, is_accurate)

@@ -47,10 +47,9 @@ class Validation:
             self._samples.append(self._sample(self._with_input("hole", has_nan=True)))
 
     def accepts(
-        self, run: Callable[[Sequence[Array]], Array], is_guarded: bool, has_half_weights: bool
+        self, run: Callable[[Sequence[Array]], Array], is_guarded: bool, room: float = 1
     ) -> bool:
         """`run` takes the operands. A guarded algorithm never gets to see a NaN."""
-        room = 1 + has_half_weights * float(np.finfo(np.float16).eps) / TOLERANCE
         cells = _result_cells(self._ops[-1])
         for sample in self._samples:
             if not (is_guarded and sample.has_nan):

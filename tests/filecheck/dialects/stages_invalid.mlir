@@ -276,8 +276,8 @@ func.func @f(%x: tensor<4xf32>) {
 
 // -----
 
-func.func @f(%x: tensor<3xi8>) {
-  // expected-error @+1 {{a paired contraction takes two operands of its float type}}
-  %y = conv.contract %x[k], %x[k] over (k = 3) paired : tensor<3xi8>, tensor<3xi8> -> tensor<i32>
+func.func @f(%x: tensor<3xi8>, %w: tensor<3xi16>) {
+  // expected-error @+1 {{a paired contraction takes two operands of one type}}
+  %y = conv.contract %x[k], %w[k] over (k = 3) paired : tensor<3xi8>, tensor<3xi16> -> tensor<i32>
   return
 }

@@ -4,9 +4,9 @@
 
 // The filters are scaled at compile time, so only the stages for the rows are left.
 // STAGES: conv.kernel @y({{.*}}) algorithm = "paired" {{.*}} scaled>
-// STAGES-NEXT: %row_scales = conv.reduce %x[0, m, step], %x[0, m, step + 2],
+// STAGES-NEXT: %row_scales = conv.reduce %x[0, m, c], %x[0, m, c + 2],
 // STAGES: %rows = conv.elementwise %x[0, m, c], {{.*}}, %row_scales[m] over (m = 4, kw = 1, c = 6)
-// STAGES: %row_pairs = conv.reduce {{.*}} %rows[m, kw, step], %rows[m, kw, step + 2]
+// STAGES: %row_pairs = conv.reduce {{.*}} %rows[m, kw, c], %rows[m, kw, c + 2]
 // STAGES: %totals = conv.contract %rows[m, kw, step + {{.*}} over (m = 4, f = 2, kw = 1, step = 2, place = 3) paired
 // STAGES-NEXT: %sums = conv.elementwise %totals[m, f], %row_pairs[m], %filter_pairs[{{.*}}], %row_scales[m], %filter_scales[
 

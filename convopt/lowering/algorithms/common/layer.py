@@ -60,6 +60,7 @@ class Layer:
     target: Target
     tile: int | None
     """The size of Winograd's tiles, if one was asked for."""
+    precision: str
     image: SSAValue
     filter: SSAValue
     settings: Settings
@@ -75,11 +76,13 @@ class Layer:
     segments: dict[str, int] = field(default_factory=dict)
 
     @staticmethod
-    def of(op: ConvolutionOp, target: Target, tile: int | None = None) -> "Layer":
+    def of(
+        op: ConvolutionOp, target: Target, tile: int | None = None, precision: str = "full"
+    ) -> "Layer":
         geometry, stored = op.geometry, Factors(element_of(op.image), element_of(op.filter))
         problem = op.image, op.filter, op.settings, geometry, geometry.axes
         repeats, balance = cache(partial(repeated_kernels, op)), cache(partial(channel_balance, op))
-        layer = Layer(op, target, tile, *problem, stored, repeats, balance)
+        layer = Layer(op, target, tile, precision, *problem, stored, repeats, balance)
         if not layer.is_depthwise:
             factors = choose_factors(stored, op.accumulator, layer.has_constant_filter, target)
             return replace(layer, factors=factors)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv.stages import Loops, Read
+from convopt.lowering.accuracy.rounding import random_error
 from convopt.lowering.algorithms.common import estimate, packing
 from convopt.lowering.algorithms.common.algorithm import Estimate, Tuning
 from convopt.lowering.algorithms.common.layer import Layer
@@ -29,8 +30,15 @@ class Operands:
 class Products:
     """The plain way: each input times its weight, in the type that the layer has for them."""
 
-    rounding: float = 1
-    """The rounding errors of a sum, as a multiple of the plain ones."""
+    budget = 2.6e-5
+    """For a layer's `error`. It must stay within 5e-5, and the estimate is no bound."""
+
+    def error(self, depth: int) -> float:
+        """The typical error of a sum, as a share of the largest. 32 is for any transforms' own."""
+        return random_error(depth + 32)
+
+    def require_depth(self, depth: int) -> None:
+        """A long sum of floats is cut into partial sums, so it may have any depth."""
 
     def view(self, layer: Layer) -> Layer:
         """The layer, with the types in which its factors are to be gathered. May raise `Unfit`."""

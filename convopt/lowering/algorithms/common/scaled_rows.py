@@ -59,9 +59,13 @@ def mapped(
     return Read(stages.emit(name, op), variables(loops))
 
 
+def table(stages: Stages, name: str, array: Any, element: Attribute, *subscripts: Index) -> Read:
+    return Read(stages.emit(name, arith.ConstantOp(from_array(array, element))), subscripts)
+
+
 def divided(element: SSAValue, balance: SSAValue, scale: SSAValue) -> Operation:
     """There is one division for each row, and a row of zeros stays zeros."""
-    reciprocal = arith.DivfOp(number(1), arith.MaxnumfOp(scale, number(_LEAST_NORMAL)))
+    reciprocal = arith.DivfOp(number(1), arith.MaximumfOp(scale, number(_LEAST_NORMAL)))
     return arith.MulfOp(arith.MulfOp(element, balance), reciprocal)
 
 
@@ -72,15 +76,27 @@ class Factor:
     stages: Stages
     name: str
     elements: Read
+    loops: dict[str, int]
+    """All of them, in the order in which its elements are stored."""
     rows: Loops
     depth: Loops
     balance: Any
     """An array with a factor for each group and channel."""
 
-    def table(self, array: Any, *subscripts: Index) -> Read:
-        """The read of a constant whose first axis is that of the groups."""
-        constant = self.stages.emit("balance", arith.ConstantOp(from_array(array, f32)))
-        return Read(constant, [Index.of("g" if "g" in self.rows else 0), *subscripts])
+    @property
+    def taps(self) -> dict[str, int]:
+        return {name: extent for name, extent in self.depth.items() if name != "c"}
+
+    def packed(self, summed: Loops, group: int = 1) -> dict[str, int]:
+        """The loops over weights in the order of use. A filter has a `group` side by side."""
+        *panels, (f, panel) = self.rows.items()
+        return {**dict(panels), **summed, f: panel * group}
+
+    def balanced(self, gain: float = 1) -> list[Read]:
+        """The reads of an element, and of its channel's factor times `gain`."""
+        group = Index.of("g" if "g" in self.rows else 0)
+        factors = table(self.stages, "balance", self.balance * gain, f32, group, Index.of("c"))
+        return [self.elements, factors]
 
     def reduced(
         self, name: str, kind: str, reads: Sequence[Read], depth: Loops, formula: Formula
@@ -91,16 +107,14 @@ class Factor:
 
     def statistic(self, name: str, kind: str, term: Formula, gain: float = 1) -> Read:
         """Combine a `term` of each balanced element of a row, times `gain`."""
-        reads = [self.elements, self.table(self.balance * gain, Index.of("c"))]
+        reads = self.balanced(gain)
         return self.reduced(name, kind, reads, self.depth, lambda x, b: term(arith.MulfOp(x, b)))
 
 
 class ScaledProducts(Products, ABC):
     def view(self, layer: Layer) -> Layer:
-        if {layer.op.accumulator, element_of(layer.filter)} != {
-            f32
-        } or not layer.has_constant_filter:
-            raise Unfit("it needs a constant filter of f32, and sums of f32")
+        if layer.op.accumulator != f32 or not layer.has_constant_filter:
+            raise Unfit("it needs a constant filter, and sums of f32")
         if layer.is_depthwise:
             raise Unfit("a depthwise layer has no rows of channels to scale")
         if layer.balance() is None:
@@ -120,14 +134,15 @@ class ScaledProducts(Products, ABC):
     def contract(self, stages: Stages, operands: Operands) -> SSAValue:
         layer, positions, taps = stages.layer, operands.positions, operands.taps
         depth, balance = {**taps, **layer.summed_channels}, self.balance(layer)
-        rows = {**positions, **operands.rows, **layer.group_loop}
+        rows = {**operands.rows, **positions, **layer.group_loop}
+        stored = {**positions, **rows, **depth}
         packed = packing.weight_loops(layer, operands.panel, {**positions, **taps})
         filters = {name: extent for name, extent in packed.items() if name not in depth}
         inverse = np.divide(1, balance, out=np.zeros_like(balance), where=balance != 0)
         weights = Read(operands.weights, variables(packed))
         return self.multiply(
-            Factor(stages, "row", operands.inputs, rows, depth, balance),
-            Factor(stages, "filter", weights, filters, depth, inverse),
+            Factor(stages, "row", operands.inputs, stored, rows, depth, balance),
+            Factor(stages, "filter", weights, packed, filters, depth, inverse),
         )
 
     def balance(self, layer: Layer) -> Any:
@@ -139,6 +154,11 @@ class ScaledProducts(Products, ABC):
 
     @abstractmethod
     def multiply(self, inputs: Factor, weights: Factor) -> SSAValue: ...
+
+
+def result_loops(inputs: Factor) -> dict[str, int]:
+    rows = {name: extent for name, extent in inputs.loops.items() if name in inputs.rows}
+    return rows | {"f": inputs.stages.layer.columns}
 
 
 def by_filter(read: Read, weights: Factor) -> Read:
