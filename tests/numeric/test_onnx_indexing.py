@@ -64,6 +64,17 @@ def test_argmax_and_argmin_with_ties_and_nan(compute, dtype, shape, axis, keep):
     assert_equal(compute(body, x), expected)
 
 
+def test_a_segmenter_changes_its_layout_before_the_image_grows():
+    body = 'c = Conv(x, w)  r = Resize <mode = "linear"> (c, , , s)  y = ArgMax <axis = 1> (r)'
+    constants = {"w": normal(5, 4, 1, 1), "s": [1, 5, 21, 35]}
+    source, x = (
+        model_of("(float[1, 4, 6, 7] x) => (int64[] y)", body, **constants),
+        normal(1, 4, 6, 7),
+    )
+    assert_equal([(model := convopt.compile(source))(x)], run_onnxruntime(source, x))
+    assert model.layers[0].contents.endswith("-> 1x5x6x7")
+
+
 def test_an_argmax_leaves_winograd_to_the_layer_before_it():
     net = Network(1, 64, 28, 28)
     model = net.model(net.node("ArgMax", net.conv("x", 64), axis=1))

@@ -66,6 +66,21 @@ def _may_move(value: SSAValue) -> bool:
     return all(user.parent is block and _can_read(user, value) for user in users(value))
 
 
+def _grows_until_plain(value: SSAValue) -> bool:
+    """Whether `value` is only enlarged, as by a Resize, for a reader that needs the plain order.
+
+    It is cheaper to change the order while the tensor is small.
+    """
+    size = prod(shape_of(value))
+    while _may_move(value):
+        match users(value):
+            case [WindowOp() | ElementwiseOp() as reader]:
+                value = reader.result
+            case _:
+                return False
+    return prod(shape_of(value)) > size
+
+
 def _order_of(stored: str, given: Layout) -> Order:
     """That of a tensor in the layout `stored`, for a value in the layout `given`."""
     return Order(tuple(map(given.order.index, stored)))
@@ -120,7 +135,7 @@ class _Propagator:
         """The order that the result gets, if it would like to have the one `wanted`."""
         result, size = op.results[0], self._block_size
         rank = len(shape_of(result))
-        if not _may_move(result):
+        if not _may_move(result) or _grows_until_plain(result):
             return Order.plain(rank)
         is_image = rank - 2 in SPATIAL_LETTERS and wanted == Order.channels_last(rank)
         if not size or not (is_image or wanted.block):
