@@ -80,11 +80,12 @@ def _arg_extreme(kind: str, node: Node, build: Builder) -> Tensor:
     at_least = "ge" if kind == "max" else "le"
 
     def step(place: Scalar, best: Scalar, x: Scalar, k: Scalar) -> list[Scalar]:
-        winner, loser = (x, best) if takes_last else (best, x)  # Of a tie.
-        holds = winner.compare(at_least, loser)
-        holds = holds | winner.is_nan() if is_float(x.value) else holds
-        pairs = [(k, place), (x, best)] if takes_last else [(place, k), (best, x)]
-        return [holds.select(*pair) for pair in pairs]
+        old, new = (best, place), (x, k)
+        favoured, other = (new, old) if takes_last else (old, new)  # The first wins a tie.
+        wins = favoured[0].compare(at_least, other[0])
+        if is_float(x.value):
+            wins |= favoured[0].is_nan()
+        return [wins.select(favoured[1], other[1]), wins.select(favoured[0], other[0])]
 
     def everywhere(number: float, dtype: np.dtype[Any]) -> Element:
         """A stage writes it. A constant would take up the room of the result among the weights."""
