@@ -74,6 +74,11 @@ class Geometry:
         return prod(axis.kernel for axis in self.axes)
 
     @property
+    def is_pointwise(self) -> bool:
+        """Whether each pixel of the result comes from that of the input, and from no other."""
+        return all(a.kernel == a.stride == 1 and a.before == a.after == 0 for a in self.axes)
+
+    @property
     def flops(self) -> int:
         """Multiplications and additions of the direct algorithm."""
         return 2 * self.pixels * self.filters * self.group_channels * self.taps

@@ -231,11 +231,7 @@ class _Propagator:
         """It runs on the pixels as they are stored, and its result is in the same order."""
         settings, geometry, view = op.settings, op.geometry, self._storage.views.get(op.image)
         given, written = settings.input_layout, settings.output_layout
-        is_pointwise = geometry.taps == 1 and {
-            *settings.strides,
-            *(1 + p for p in settings.pads),
-        } == {1}
-        if not view or view.block or not is_pointwise or not written.is_plain:
+        if not view or view.block or not geometry.is_pointwise or not written.is_plain:
             return None
         if any(value in self._storage.views for value in op.extras):
             return None

@@ -57,9 +57,9 @@ func.func @textbook_form_channels_last(%x: tensor<1x4x1xf32>) -> tensor<1x4x2xf3
 
 // CHECK-LABEL: func.func @shared_filter
 // CHECK-NEXT: %w = arith.constant dense<3.000000e+00>
+// CHECK-NEXT: %b = conv.convolution %x, %w layout
 // CHECK-NEXT: [[COPY:%.*]] = arith.constant dense<6.000000e+00>
 // CHECK: %a = conv.convolution %x, [[COPY]]
-// CHECK: %b = conv.convolution %x, %w layout
 func.func @shared_filter(%x: !image) -> (!result, !result) {
   %w = arith.constant dense<3.0> : !filter
   %a = conv.convolution %x, %w : !image, !filter
@@ -70,6 +70,32 @@ func.func @shared_filter(%x: !image) -> (!result, !result) {
     conv.yield %r : f32
   }
   return %y, %b : !result, !result
+}
+
+// The short filter and twice the input go into the middle tap.
+// CHECK-LABEL: func.func @branches
+// CHECK-NEXT: %w = arith.constant dense<{{.*}}1.000000e+00, 1.400000e+01, 3.000000e+00
+// CHECK-NEXT: %bias
+// CHECK-NEXT: %a = conv.convolution %x, %w layout(ncw, fcw) pads [1, 1]
+// CHECK-NOT: conv.convolution
+// CHECK: return %a
+func.func @branches(%x: !image) -> !image {
+  %w = arith.constant dense<[[[1.0, 2.0, 3.0]]]> : tensor<1x1x3xf32>
+  %v = arith.constant dense<10.0> : tensor<1x1x1xf32>
+  %a = conv.convolution %x, %w pads [1, 1] : !image, tensor<1x1x3xf32>
+  %b = conv.convolution %x, %v : !image, tensor<1x1x1xf32>
+  %twice = conv.elementwise %x[n, c, w] over (n = 1, c = 1, w = 4) : !image -> !image {
+  ^bb0(%p: f32):
+    %r = arith.addf %p, %p : f32
+    conv.yield %r : f32
+  }
+  %y = conv.elementwise %a[n, c, w], %b[n, c, w], %twice[n, c, w] over (n = 1, c = 1, w = 4) : !image, !image, !image -> !image {
+  ^bb0(%p: f32, %q: f32, %t: f32):
+    %s = arith.addf %p, %q : f32
+    %r = arith.addf %s, %t : f32
+    conv.yield %r : f32
+  }
+  return %y : !image
 }
 
 // CHECK-LABEL: func.func @left_alone
