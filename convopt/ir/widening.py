@@ -386,9 +386,13 @@ class _Widener:
                 properties={"kind": vector.CombiningKindAttr(vector.CombiningKindFlag(kind))},
             )
             if is_float(element):  # The lanes have regrouped the sum already.
-                reduction.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC])
+                flags = getattr(update.update.properties.get("fastmath"), "data", ())
+                reduction.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC, *flags])
             reduced, old = emit(before, reduction), load_at(before, *place)
-            store_at(before, emit(before, combine(update.kind, old, reduced)), *place)
+            combined = combine(update.kind, old, reduced)
+            if update.kind in ("max", "min"):
+                combined.properties.update(update.update.properties)
+            store_at(before, emit(before, combined), *place)
 
         if not self._can_finish_late(update, access):
             self.vectors[total] = neutral(self.end)

@@ -18,8 +18,9 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan, plans_of
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
+from convopt.lowering.recipes.bands import schedule_bands
 from convopt.lowering.recipes.contraction import Contraction
-from convopt.lowering.recipes.elementwise import inline_gathers, vectorize_nest
+from convopt.lowering.recipes.elementwise import inline_producers, vectorize_nest
 from convopt.lowering.recipes.fused_gemms import schedule_fused_gemms
 from convopt.lowering.recipes.gemm import schedule_gemm
 from convopt.lowering.recipes.matcher import plan_for
@@ -118,7 +119,10 @@ def schedule_function(s: Schedule) -> None:
     attempt("plans", _follow_plans)
     on_ordinary_nests(is_irregular)
     on_each_nest(partial(_follow_new_plan, GemmPlan), partial(_follow_new_plan, ProductPlan))
-    on_each_nest(transpose_in_tiles, inline_gathers)
+    on_each_nest(inline_producers)
+    if is_kernel:
+        attempt("bands", schedule_bands)
+    on_each_nest(transpose_in_tiles)
     on_ordinary_nests(has_whole_vectors)
     on_each_nest(vectorize_nest)
     if is_kernel:  # Loops that a user wrote keep their rounding errors.

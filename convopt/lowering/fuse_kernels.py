@@ -1,7 +1,8 @@
 """`conv-fuse-kernels`: put every stage in a kernel, and merge the kernels that run together.
 
-A stage with one reader joins that reader's kernel, as long as the kernel has at most one sum and
-16 stages. A layer joins the next if the plan of the next is `fused`.
+A stage joins the kernel that holds all its readers, up to 16 stages. So a softmax, a norm or a pool
+is one kernel. A contraction shares its kernel with no other sum, and with no stage that has several
+readers. A layer joins the next if the plan of the next is `fused`.
 """
 
 from collections.abc import Sequence
@@ -38,8 +39,8 @@ def _group_stages(block: Block) -> list[list[StageOp]]:
     for op in reversed(block.ops):
         if isinstance(op, StageOp) and not (isinstance(op, WindowOp) and op.is_view):
             readers = users(op.result)
-            group = group_of.get(readers[0]) if len(readers) == 1 else None
-            if group is None or not _may_join(op, group):
+            group = group_of.get(readers[0]) if readers else None
+            if group is None or not all(r in group for r in readers) or not _may_join(op, group):
                 groups.append(group := [])
             group.insert(0, op)
             group_of[op] = group
@@ -50,8 +51,11 @@ def _may_join(op: StageOp, group: Sequence[StageOp]) -> bool:
     """In files of release 0.1, a layer's stages carry its name, and the last its algorithm."""
     if ALGORITHM in op.attributes or op.attributes.get(LAYER) != group[-1].attributes.get(LAYER):
         return False
-    sums = sum(isinstance(stage, ContractOp | ReduceOp) for stage in (op, *group))
-    return (sums <= 1 and len(group) < MAX_STAGES) or ALGORITHM in group[-1].attributes
+    sums = [stage for stage in (op, *group) if isinstance(stage, ContractOp | ReduceOp)]
+    has_room, is_chain = len(group) < MAX_STAGES, len(users(op.result)) == 1
+    if sums and all(isinstance(stage, ReduceOp) for stage in sums):
+        return has_room
+    return is_chain and ((len(sums) <= 1 and has_room) or ALGORITHM in group[-1].attributes)
 
 
 def _outline_stages(group: Sequence[StageOp]) -> None:

@@ -20,6 +20,7 @@ from convopt.ir.editing import noting_copies, undone_if_refused
 from convopt.ir.lookup import Names
 from convopt.passes.loops.coalesce import LoopCoalesce
 from convopt.passes.loops.fission import LoopFission
+from convopt.passes.loops.flatten import LoopFlatten
 from convopt.passes.loops.fuse import LoopFuse
 from convopt.passes.loops.fuse_at import LoopFuseAt
 from convopt.passes.loops.hoist import LoopHoist
@@ -137,9 +138,15 @@ class Schedule:
                 self._apply(LoopReorder(names))
 
     def coalesce(self, *loops: LoopLike) -> Loop:
+        return self._merge(LoopCoalesce, loops)
+
+    def flatten(self, *loops: LoopLike) -> Loop:
+        return self._merge(LoopFlatten, loops)
+
+    def _merge(self, step: Callable[..., Step], loops: Sequence[LoopLike]) -> Loop:
         handles = list(map(self.loop, loops))
         for names in self._nests(handles):
-            self._apply(LoopCoalesce(names), lambda merged, n=names: dict.fromkeys(n, merged))
+            self._apply(step(names), lambda merged, n=names: dict.fromkeys(n, merged))
         return handles[0]
 
     def shift(self, loop: LoopLike, offset: int) -> None:

@@ -24,6 +24,7 @@ from convopt.errors import Error, handling_remarks
 from convopt.frontend.loops import RaiseToAffine, for_back_ends
 from convopt.ir.lookup import Names
 from convopt.lowering.auto_schedule import AutoSchedule
+from convopt.passes.loops.flatten import can_flatten
 from convopt.passes.loops.hoist import hoistable_elements
 from convopt.passes.loops.merge_loads import find_runs
 from convopt.passes.loops.transpose import copy_in
@@ -112,6 +113,10 @@ class Requests:
 
     def loop_coalesce(self):
         return (nest := self.nest()) and f"loops={listed(nest)}"
+
+    def loop_flatten(self):
+        pairs = ([*enclosing_loops(loop)[-1:], loop] for loop in self.loops)
+        return (pair := self.one_of([*filter(can_flatten, pairs)])) and f"loops={listed(pair)}"
 
     def loop_peel(self):
         span = range_of((loop := self.one_of(self.loops)).iv)
@@ -216,6 +221,7 @@ WEIGHTS = {
     "auto-schedule": 1,
     "loop-coalesce": 3,
     "loop-fission": 5,
+    "loop-flatten": 8,
     "loop-fuse": 6,
     "loop-fuse-at": 12,
     "loop-hoist": 3,

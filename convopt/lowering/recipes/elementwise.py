@@ -1,61 +1,54 @@
-"""The schedule of a nest with no contraction: vectors along what it writes."""
+"""The schedule of a nest with no contraction: vectors along what it writes, or what it reduces."""
 
 from math import inf, prod
 
-from convopt.analysis.accesses import as_load_or_store
+from convopt.analysis.accesses import LoadOrStore, as_load_or_store, loads_and_stores_in
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.links import link_of, links_into, loops_by_axis
-from convopt.analysis.nesting import contains, enclosing_loops, is_unrolled, loops_in, users
+from convopt.analysis.nesting import (
+    contains,
+    enclosing_loops,
+    is_defined_in,
+    is_unrolled,
+    loops_in,
+    users,
+)
+from convopt.analysis.ranges import plain_loop
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_bytes, is_vector
+from convopt.dialects.types import element_bytes, is_vector, shape_of
+from convopt.lowering import cost
+from convopt.lowering.recipes.transposing import crossed_loops
 from convopt.lowering.recipes.vectors import vectorize
+from convopt.passes.loops.flatten import can_flatten
 from convopt.schedule import Loop, Schedule
 
 _MAX_UNROLLED_WINDOW = 16
+# Each update of a total waits for the one before, so a reduction keeps several vectors of totals.
+_VECTORS_IN_FLIGHT = 4
 
 
-def _lane_loops(nest: ForOp) -> dict[ForOp, int]:
-    """The loops that write adjacent elements, or failing that read them, with the element size."""
-    has_dots = any(op.name == DotOp.name for op in walk(nest))  # Their lanes are totals, not terms.
-    for is_write in (True,) if has_dots else (True, False):
-        found = {
-            loop: element_bytes(transfer.value)
-            for op in walk(nest)
-            if (transfer := as_load_or_store(op)) and transfer.is_write == is_write
-            if not is_vector(transfer.value)
-            for loop in enclosing_loops(op)
-            if contains(nest, loop) and loop.trip_count != 1 and is_adjacent(transfer, loop)
-            if not is_unrolled(loop)  # A recipe has made it a side of a register tile.
-            if is_write or not _carries_a_state(loop)
-        }
-        if found:
-            return found
-    return {}
-
-
-def _carries_a_state(loop: ForOp) -> bool:
-    """Whether each iteration updates the same element, and not as a sum or a maximum does."""
-    others = (as_load_or_store(op) for op in loop.statements if not accumulation_of(op))
-    stores = (access for access in others if access and access.is_write)
-    return any(not any(index.uses(loop.iv) for index in store.subscripts) for store in stores)
-
-
-def inline_gathers(s: Schedule, nest: Loop) -> None:
-    """A padded or reshaped copy that one load reads is not made: the load goes to its source."""
+def inline_producers(s: Schedule, nest: Loop) -> None:
+    """What just one load reads is computed there, if it is a copy, or the terms of a reduction."""
     for buffer in s.buffer(*(link.buffer for link in links_into(nest.op))):
         link = link_of(buffer.value)
-        if not link or any(op.dialect_name() in ("arith", "math") for op in walk(link.producer)):
+        if not link or None in loops_by_axis(link.producer, link.buffer):
             continue
         reads = [op for op in users(link.buffer) if contains(link.consumer, op)]
-        if len(reads) == 1 and None not in loops_by_axis(link.producer, link.buffer):
-            s.fuse_at(buffer, s.loop(enclosing_loops(reads[0])[-1]))
+        if len(reads) != 1 or not (read := as_load_or_store(reads[0])):
+            continue
+        around = enclosing_loops(reads[0])
+        is_copy = not any(op.dialect_name() in ("arith", "math") for op in walk(link.producer))
+        is_once = {x for x in around if x.trip_count != 1} <= set(map(plain_loop, read.subscripts))
+        is_term = is_once and _reduced_loops(link.consumer) and not _reduced_loops(link.producer)
+        if (is_copy or is_term) and not any(map(crossed_loops, (link.producer, link.consumer))):
+            s.fuse_at(buffer, s.loop(around[-1]))
 
 
 def vectorize_nest(s: Schedule, nest: Loop) -> None:
-    loops = _lane_loops(nest.op)
+    loops = _lane_loops(nest.op, s.target.lanes(4))
     innermost = {
         s.loop(loop): size
         for loop, size in loops.items()
@@ -64,10 +57,100 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
     for loop, size in innermost.items():
         for total in s.buffer(*_totals(loop.op)):
             s.stage(total, loop)
-        window = loops_in(loop.op)[1:]
-        if prod(inner.trip_count or inf for inner in window) <= _MAX_UNROLLED_WINDOW:
-            s.unroll(s.loop(*window), late=True)
-        vectorize(s, loop, s.target.lanes(size))
+        window, lanes = loops_in(loop.op)[1:], s.target.lanes(size)
+        is_short = prod(inner.trip_count or inf for inner in window) <= _MAX_UNROLLED_WINDOW
+        if is_short:
+            s.unroll(s.loop(*(inner for inner in window if inner.trip_count != 1)), late=True)
+        reduced = [] if _has_dots(loop.op) else _reduced_loops(loop.op)
+        if loop.op in reduced:
+            _flatten(s, loop, inf)
+            vectorize(s, loop, lanes * _VECTORS_IN_FLIGHT)
+        elif reduced and not is_short:
+            _flatten(s, loop, lanes * _VECTORS_IN_FLIGHT)
+            _vectorize_totals(s, loop, lanes)
+        else:
+            _flatten(s, loop, lanes)
+            vectorize(s, loop, lanes)
+
+
+def _vectorize_totals(s: Schedule, loop: Loop, lanes: int) -> None:
+    """Several vectors at once, but a power of two: LLVM would keep any other number as scalars."""
+    length, width = loop.op.trip_count or 0, lanes * _VECTORS_IN_FLIGHT
+    while width > max(length, lanes):
+        width //= 2
+    if length % width > lanes:
+        tail = s.peel(loop, width)
+        loop = s.loop(*(name for name in loop.names if name not in tail.names))
+        _vectorize_totals(s, tail, lanes)
+    vectorize(s, loop, width)
+
+
+def _flatten(s: Schedule, loop: Loop, lanes: float) -> None:
+    """Merge `loop` with those around it, until it has a whole number of vectors."""
+    band = [loop.op]
+    for outer in reversed(enclosing_loops(loop.op)):
+        if prod(x.trip_count or 0 for x in band) % lanes == 0 or not can_flatten([outer, *band]):
+            break
+        band.insert(0, outer)
+    while band[1:] and band[0].trip_count == 1:
+        del band[0]
+    accesses = loads_and_stores_in(loop.op)
+    is_hidden = any(_is_dense(a, loop.op) and not is_adjacent(a, loop.op) for a in accesses)
+    if band[1:] or (is_hidden and can_flatten(band)):
+        s.flatten(*map(s.loop, band[:-1]), loop)
+
+
+def _is_dense(access: LoadOrStore, loop: ForOp) -> bool:
+    """Whether `loop` runs along the last axis of the access that is longer than 1."""
+    axis = axis_along(access, loop)
+    return axis is not None and set(shape_of(access.view)[axis + 1 :]) <= {1}
+
+
+def _has_dots(nest: ForOp) -> bool:
+    return any(op.name == DotOp.name for op in walk(nest))
+
+
+def _lane_loops(nest: ForOp, lanes: int) -> dict[ForOp, int]:
+    """The loops that write adjacent elements, or failing that read them, with the element size."""
+    writing, reading = dict[ForOp, int](), dict[ForOp, int]()
+    for op in walk(nest):
+        if (access := as_load_or_store(op)) and not is_vector(access.value):
+            for loop in enclosing_loops(op):
+                # A loop that is marked for unrolling is a side of a register tile.
+                is_open = contains(nest, loop) and loop.trip_count != 1 and not is_unrolled(loop)
+                if is_open and _is_dense(access, loop):
+                    (writing if access.is_write else reading)[loop] = element_bytes(access.value)
+    if _has_dots(nest):  # Their lanes are totals, not terms.
+        return writing
+    return _rows_reduced(nest, writing, reading, lanes) or writing or reading
+
+
+def _rows_reduced(
+    nest: ForOp, writing: dict[ForOp, int], reading: dict[ForOp, int], lanes: int
+) -> dict[ForOp, int]:
+    """The loops that reduce adjacent terms, where those of adjacent totals are far apart."""
+    return {
+        loop: reading[loop]
+        for loop in _reduced_loops(nest)
+        if loop in reading and (loop.trip_count or inf) > cost.longest_vector_stride(lanes)
+        if not any(
+            _is_dense(access, loop) and _is_dense(access, other)
+            for access in loads_and_stores_in(loop)
+            for other in writing
+        )
+    }
+
+
+def _reduced_loops(nest: ForOp) -> list[ForOp]:
+    """The loops of which every iteration updates the same total."""
+    return [
+        loop
+        for op in walk(nest)
+        if accumulation_of(op) and (total := as_load_or_store(op))
+        for loop in enclosing_loops(op)
+        if contains(nest, loop) and loop.trip_count != 1 and not is_defined_in(total.view, loop)
+        if not any(index.uses(loop.iv) for index in total.subscripts)
+    ]
 
 
 def _totals(loop: ForOp) -> list[str]:

@@ -1,7 +1,10 @@
 """The schedule of a copy that reads along one loop and writes along another."""
 
+from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import loops_in
+from convopt.analysis.ranges import extent_of
+from convopt.dialects.affine import ForOp
 from convopt.dialects.types import element_bytes
 from convopt.passes.loops.transpose import copy_in
 from convopt.schedule import Loop, Schedule
@@ -9,20 +12,24 @@ from convopt.schedule import Loop, Schedule
 _RUN = 16  # So many tiles in a row go on along each line, for the hardware to see a stream.
 
 
-def transpose_in_tiles(s: Schedule, nest: Loop) -> bool:
-    """Returns whether the nest is such a copy."""
-    loops = loops_in(nest.op)
+def crossed_loops(nest: ForOp) -> list[ForOp]:
+    """The loop that reads and the one that writes, if the nest is such a copy."""
+    loops = loops_in(nest)
     is_perfect = all(outer.statements == [inner] for outer, inner in zip(loops, loops[1:]))
     if not is_perfect or not (copy := copy_in(loops[-1])):
-        return False
+        return []
     reading, writing = ([loop for loop in loops if runs_along(access, loop)] for access in copy)
-    if len(reading) != 1 or len(writing) != 1 or reading == writing:
+    is_crossed = len(reading) == len(writing) == 1 and reading != writing
+    return reading + writing if is_crossed and min(map(extent_of, reading + writing)) > 1 else []
+
+
+def transpose_in_tiles(s: Schedule, nest: Loop) -> bool:
+    """Returns whether the nest is such a copy."""
+    if not (crossed := crossed_loops(nest.op)):
         return False
-    short, long = sorted(map(s.loop, reading + writing), key=lambda loop: loop.extent)
-    if short.extent < 2:
-        return False
-    others = [s.loop(loop) for loop in loops if loop not in reading + writing]
-    lanes = min(s.target.lanes(element_bytes(copy[0].value)), 16)
+    short, long = sorted(map(s.loop, crossed), key=lambda loop: loop.extent)
+    others = [s.loop(loop) for loop in loops_in(nest.op) if loop not in crossed]
+    lanes = min(s.target.lanes(element_bytes(loads_and_stores_in(nest.op)[0].value)), 16)
     runs = s.split(long, lanes * _RUN)
     along, across = s.split(runs.inner, lanes), s.split(short, lanes)
     s.reorder(*others, runs.outer, across.outer, along.outer, along.inner, across.inner)

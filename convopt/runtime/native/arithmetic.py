@@ -231,6 +231,8 @@ def _vector_op(
             return total
         kind = _REDUCTIONS.get(kind, kind)
         total = _reduce(builder, kind, values[0])
+        if FastMathFlag.NO_SIGNED_ZEROS in op.fastmath.data and is_float(op.results[0]):
+            total.fastmath.add("nsz")
         for start in values[1:]:
             pair = ir.Constant(ir.VectorType(result, 2), ir.Undefined)
             pair = builder.insert_element(pair, start, INT32(0))

@@ -1,12 +1,12 @@
 // RUN: convopt-opt %s -p 'conv-select-algorithm{target=x86-64},conv-fuse-kernels' | filecheck %s
 
-// A stage joins its only reader, up to one sum. What has two readers gets a kernel of its own.
+// A stage joins the kernel of its readers. What has a reader elsewhere ends a kernel.
 // CHECK-LABEL: func.func @stages
-// CHECK-NEXT: %most = conv.kernel @most(%x)
+// CHECK-NEXT: %total = conv.kernel @total(%x)
 // CHECK-NEXT: conv.window %x
 // CHECK-NEXT: conv.reduce
+// CHECK-NEXT: conv.reduce
 // CHECK-NEXT: conv.yield
-// CHECK: %total = conv.kernel @total(%most)
 // CHECK: %twice = conv.kernel @twice(%total)
 func.func @stages(%x: tensor<8xf32>) -> (tensor<f32>, tensor<2xf32>) {
   %padded = conv.window %x[i - 1] over (i = 10) : tensor<8xf32> -> tensor<10xf32>
