@@ -82,6 +82,13 @@ def test_group_norm_with_channels_last(shape, groups, is_spelt):
     assert_same_nans_and_close(model(x), expected.reshape(shape))
 
 
+def test_a_long_flat_mean_with_channels_last():
+    body = """t = Transpose<perm = [0, 3, 1, 2]>(x) m = GlobalAveragePool(t) d = Sub(t, m)
+        y = Transpose<perm = [0, 2, 3, 1]>(d)"""
+    model = convopt.compile(model_of("(float[1, 300, 300, 20] x) => (float[] y)", body))
+    assert abs(model(np.full((1, 300, 300, 20), 0.1, "f"))).max() < 5e-7
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_pools(seed):
     random = np.random.default_rng(seed)

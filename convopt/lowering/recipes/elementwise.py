@@ -161,11 +161,12 @@ def _totals(loop: ForOp) -> list[str]:
             for op in walk(loop)
             if accumulation_of(op)
             and (transfer := as_load_or_store(op))
-            and enclosing_loops(op)[-1] is not loop
+            and any(x is not loop and contains(x, op) for x in _reduced_loops(loop))
             and axis_along(transfer, loop) is not None
             and not any(
                 index.uses(inner.iv)
                 for inner in enclosing_loops(op)[enclosing_loops(op).index(loop) + 1 :]
+                if inner.trip_count != 1
                 for index in transfer.subscripts
             )
         )
