@@ -254,6 +254,8 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
     streams them all, so it is as large as L2 allows, or so large that it is streamed too.
     """
     room, units = _room_in_l2(target), ceil_div(operands.rows, unit)
+    if streams_weights(operands, target):
+        return units * unit
     # Threads that divide the rows each read all weights. If they divide the panels instead, they
     # pass the rows from core to core, which costs more for each byte.
     by_rows = operands.weight_bytes < 2 * operands.rows * operands.row_bytes
@@ -267,6 +269,13 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
     return min(map(within, budgets), key=lambda block: _rereading_cycles(operands, block, target))
 
 
+def streams_weights(operands: Operands, target: Target) -> bool:
+    """Weights that are read once need little of L2, so the rows may have nearly all of it."""
+    size, l2 = operands.rows * operands.row_bytes, target.l2_bytes
+    fits = operands.images == 1 and l2 // 8 < size <= l2 * 15 // 16
+    return target.rates.streams_through_l2 and fits and operands.weight_bytes > max(l2, 2 * size)
+
+
 def with_streaming(computing: float, operands: Operands, block: int, target: Target) -> float:
     """In a network the weights come from memory. Only the first block's work hides that wait."""
     first = memory_cycles(operands.weight_bytes, target)
@@ -278,6 +287,8 @@ def with_streaming(computing: float, operands: Operands, block: int, target: Tar
 
 def _rereading_cycles(operands: Operands, block: int, target: Target) -> float:
     """For all that comes from beyond L2 a second time."""
+    if block >= operands.rows and streams_weights(operands, target):
+        return 0
     weights, room = operands.weight_bytes, _room_in_l2(target)
     from_l3 = weights / target.rates.l3 if weights > room else 0
     again = memory_cycles(weights, target) if weights > target.l3_bytes else from_l3

@@ -262,9 +262,11 @@ class Schedule:
         for name, loop in self._uses(buffer, at):
             self._apply(Prefetch(name, loop, distance, locality))
 
-    def prefetch_next(self, buffer: BufferLike, at: LoopLike, inner: LoopLike) -> None:
+    def prefetch_next(
+        self, buffer: BufferLike, at: LoopLike, inner: LoopLike, once: bool = False
+    ) -> None:
         for names in self._uses(buffer, at, inner):
-            self._apply(PrefetchNext(*names))
+            self._apply(PrefetchNext(*names, once=once))
 
     def prefetch_sweep(
         self, buffer: BufferLike, at: LoopLike, inner: LoopLike, lead: int = 0

@@ -70,7 +70,7 @@ _NEON = replace(
     multiplies_by_lane=True,
 )
 # By LLVM's name for the CPU.
-_MEASURED_RATES = {"znver5": Rates(spare_adds=2)}
+_MEASURED_RATES = {"znver5": Rates(spare_adds=2, streams_through_l2=True)}
 
 NAMED_TARGETS = {
     target.name: target

@@ -25,5 +25,8 @@ class Rates:
     l3: float = 16
     memory: float = 6.5
 
+    streams_through_l2: bool = False
+    """Whether what a non-temporal prefetch brings waits in L2, and is the first to leave it."""
+
     scalar_move_cycles: float = 2
     """For loading and storing one element on its own."""

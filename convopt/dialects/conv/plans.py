@@ -68,6 +68,8 @@ class GemmPlan(Plan):
     """Into how many parts the panels are dealt, each of which packs the blocks for itself."""
     depth: int = 0
     """How many terms may be added in a row, if the algorithm magnifies their rounding errors."""
+    streamed: bool = False
+    """Whether all rows stay in L2, while the weights pass by once."""
     scaled: bool = False
     """Whether each row of the left operand is scaled before the product, and its sums after it."""
     fused: bool = False

@@ -116,7 +116,7 @@ def write_micro_kernel(s: Schedule, gemm: Contraction, plan: GemmPlan, tiling: T
     window = gemm.reductions[-1:] if plan.slides else []
     s.reorder(*(loop for loop in gemm.reductions if loop not in window), m.inner, n.inner, *window)
     if gemm.rhs_axis is None or not plan.pack:  # The right operand is stored in panels.
-        prefetch_weights(s, gemm, [tiling.panel.outer, *gemm.positions][-1])
+        prefetch_weights(s, gemm, [tiling.panel.outer, *gemm.positions][-1], plan.streamed)
         prefetch_activations(s, gemm, tiling.block)
     is_shallow = prod(loop.extent for loop in gemm.reductions) < _SHALLOW
     is_plain = gemm.has_vector_epilogue and not gemm.has_guards and not gemm.positions

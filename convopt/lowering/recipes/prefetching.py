@@ -16,11 +16,11 @@ _PLANE_LEAD = 2
 _BURST_LINES = 8  # More requests at once would stall on the core's queue of misses.
 
 
-def prefetch_weights(s: Schedule, gemm: Contraction, at: Loop) -> None:
+def prefetch_weights(s: Schedule, gemm: Contraction, at: Loop, once: bool) -> None:
     """They are packed in the order of use, so the next iteration of `at` reads what comes next."""
     is_large = bytes_of(gemm.rhs.value) > 2 * s.target.l1_bytes
     if is_large and gemm.product.shares_rows and not is_defined_in(gemm.rhs.value, at.op):
-        s.prefetch_next(gemm.rhs, at, gemm.reductions[-1])
+        s.prefetch_next(gemm.rhs, at, gemm.reductions[-1], once)
 
 
 def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:

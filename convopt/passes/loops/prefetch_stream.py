@@ -29,17 +29,18 @@ from convopt.passes.step import Step, require_at_least
 from convopt.target import LINE_BYTES
 
 MAX_LINES_PER_STEP = 32
-_INTO_L2 = 2
+_NON_TEMPORAL, _INTO_L2 = 0, 2
 
 
-def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
+def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp, once: bool = False) -> None:
     """An iteration of `loop` uses one stretch of `buffer`. Prefetch as much again from its end.
 
         for j:                       for j:
             for i in 0..4:    ->         for i in 0..4:
                 f(B[j, 0:64])                prefetch B[j, 64 + 16 * i]; f(B[j, 0:64])
 
-    That suits packed weights.
+    That suits packed weights. With `once`, the hint says that they will not be needed again, so
+    that they leave the cache before other data does.
     """
     _require_streamable(buffer, loop, inner)
     if not (accesses := [access for access in accesses_in(loop) if access.view is buffer]):
@@ -47,7 +48,7 @@ def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
     box = footprint(buffer, accesses, loop)
     length = span_of(buffer, [extent.size for extent in box])
     *leading, last = (extent.origin for extent in box)
-    _request(buffer, [*leading, last + length], length, loop, inner)
+    _request(buffer, [*leading, last + length], length, loop, inner, once)
 
 
 def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> None:
@@ -95,7 +96,12 @@ def _progress(loops: Sequence[ForOp]) -> tuple[Index, int]:
 
 
 def _request(
-    buffer: SSAValue, start: Sequence[Index], length: int, loop: ForOp, inner: ForOp
+    buffer: SSAValue,
+    start: Sequence[Index],
+    length: int,
+    loop: ForOp,
+    inner: ForOp,
+    once: bool = False,
 ) -> None:
     around = [*enclosing_loops(inner), inner]
     number, count = _progress(around[around.index(loop) + 1 :])
@@ -107,7 +113,10 @@ def _request(
             inner,
         )
     places = ([*start[:-1], start[-1] + number * share + n * line] for n in range(lines))
-    requests = [PrefetchOp.get(buffer, place, False, _INTO_L2) for place in places]
+    requests = [
+        PrefetchOp.get(buffer, place, False, _NON_TEMPORAL if once else _INTO_L2)
+        for place in places
+    ]
     insert_before(next(iter(inner.block.ops)), *requests)
 
 
@@ -120,9 +129,11 @@ class PrefetchNext(Step):
     buffer: str
     loop: str
     inner: str
+    once: bool = False
 
     def rewrite(self, names: Names) -> None:
-        prefetch_next(names.buffer(self.buffer), names.loop(self.loop), names.loop(self.inner))
+        loops = names.loop(self.loop), names.loop(self.inner)
+        prefetch_next(names.buffer(self.buffer), *loops, self.once)
 
 
 @dataclass(frozen=True)

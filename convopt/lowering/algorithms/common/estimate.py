@@ -1,7 +1,7 @@
 """The plan and the cycles of a layer's stages, in the terms of the cost model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from convopt.dialects.conv.plans import GemmPlan
@@ -75,6 +75,7 @@ def gemm(
     computing = tile.cycles * prod(lhs.rows.values()) / sizes.rows * products * share
     shares = _shares(layer, ceil_div(length, block) * images, tile.columns) if lhs.is_copy else 0
     plan = GemmPlan(rows, "f", tile.shape, block, lines, pack, shares, slides=bool(lhs.window))
+    plan = replace(plan, streamed=block >= length and cost.streams_weights(operands, target))
     return Estimate(plan, cost.with_streaming(computing, operands, block, target) + others)
 
 

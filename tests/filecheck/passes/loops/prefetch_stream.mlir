@@ -1,4 +1,5 @@
 // RUN: convopt-opt %s -p 'prefetch-next{buffer=B loop=j inner=i}' | filecheck %s --check-prefix=NEXT
+// RUN: convopt-opt %s -p 'prefetch-next{buffer=B loop=j inner=i once}' | filecheck %s --check-prefix=ONCE
 // RUN: convopt-opt %s -p 'prefetch-sweep{buffer=B loop=j inner=i lead=100}' | filecheck %s --check-prefix=SWEEP
 // RUN: not convopt-opt %s -p 'prefetch-next{buffer=B loop=i inner=j}' 2>&1 | filecheck %s --check-prefix=ORDER
 // RUN: not convopt-opt %s -p 'prefetch-next{buffer=big loop=j inner=i}' 2>&1 | filecheck %s --check-prefix=UNUSED
@@ -8,6 +9,7 @@
 // NEXT: affine.for %i
 // NEXT-NEXT: affine.prefetch %B[%j, %i * 16 + 64], read, locality<2>, data
 // NEXT-NEXT: affine.for %k
+// ONCE: affine.prefetch %B[%j, %i * 16 + 64], read, locality<0>, data
 // SWEEP: affine.for %i
 // SWEEP-NEXT: affine.prefetch %B[0, %j * 64 + %i * 16 + 100], read
 // ORDER: error: %j is not inside %i
