@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import onnx
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
 from convopt.errors import Unsupported
-from convopt.frontend.onnx.cutting import Piece, Side, cut, extract, is_product
+from convopt.frontend.onnx.cutting import Piece, Side, cut, extract
 from convopt.frontend.onnx.files import numpy_type
 from convopt.frontend.onnx.inference import sizes_of
 from convopt.frontend.onnx.node import node_name
 from convopt.frontend.onnx.survey import Survey
-from convopt.lowering.half_weights import ConvHalfWeights
 from convopt.model.build import Builder
 from convopt.model.fallback import FallbackRunner, Session, explaining, import_onnxruntime, layer_of
 from convopt.model.onnx_source import OnnxPiece
+from convopt.model.piece_builders import builders_for
 from convopt.model.runner import Interface, Runner
 from convopt.model.signature import Signature
 from convopt.model.source import Source
@@ -81,7 +80,7 @@ class PiecesRunner(Runner):
             places = (n for n, piece in enumerate(pieces) if piece.side is Side.THEIRS)
             theirs = {n: _load(survey, pieces, n, threads) for n in places}
         self._steps: list[_Step] = []
-        for place, (piece, own) in enumerate(zip(pieces, _builders(builder, pieces))):
+        for place, (piece, own) in enumerate(zip(pieces, builders_for(pieces, builder))):
             source = OnnxPiece(piece.model, piece.exact)
             work = theirs.get(place) or compile_(source, own, piece.side is Side.REST)
             outputs = [value.name for value in piece.model.graph.output]
@@ -187,37 +186,3 @@ def _port(survey: Survey, value: onnx.ValueInfoProto) -> Port:
     code = next((code for type_ in types if (code := type_.tensor_type.elem_type)), None)
     shape = next((sizes for type_ in types if (sizes := sizes_of(type_)) is not None), (-1,))
     return Port(value.name, shape, numpy_type(code)) if code else Port.of_anything(value.name)
-
-
-def _builders(builder: Builder, pieces: Sequence[Piece]) -> list[Builder]:
-    """`conv-half-weights` refuses a layer that it cannot find, so a piece is given only its own."""
-    names = list(map(_layers_with_weights, pieces))
-    everyone, first = set().union(*names), next(filter(None, names), None)
-
-    def narrowed(current: ModulePass, own: set[str]) -> ModulePass | None:
-        if not isinstance(current, ConvHalfWeights) or first is None:
-            return current
-        if current.layers is None:
-            return current if own else None
-        # The first piece is left to report the names that no piece has.
-        foreign = everyone - own if own is first else None
-        starts = {layer: layer.partition("+")[0] for layer in current.layers}
-        kept = [n for n, s in starts.items() if (s in own if foreign is None else s not in foreign)]
-        return ConvHalfWeights(tuple(kept)) if kept else None
-
-    return [
-        replace(builder, passes=list(filter(None, (narrowed(p, own) for p in builder.passes))))
-        for own in names
-    ]
-
-
-def _layers_with_weights(piece: Piece) -> set[str]:
-    graph = piece.model.graph
-    floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
-    weights = {t.name: len(t.dims) for t in graph.initializer if t.data_type in floats}
-    return {
-        node_name(node)
-        for node in (graph.node if piece.side is not Side.THEIRS else ())
-        if is_product(node) and (rank := weights.get("".join(node.input[1:2])))
-        if rank == 2 or "Conv" in node.op_type
-    }

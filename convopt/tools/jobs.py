@@ -62,7 +62,6 @@ def our_parts(job: Job | CutJob, file: TextIO | None = None) -> Iterator[Job]:
 def open_file(options: Namespace) -> tuple[Source, dict[str, tuple[int, ...]]]:
     """The source takes the sizes of its dimensions. The shapes of whole inputs are returned."""
     source = open_source(Path(options.file)).ending_at(options.outputs)
-
     shapes: dict[str, tuple[int, ...]] = {}
     sizes: dict[str, int] = {}
     for text in options.shape:

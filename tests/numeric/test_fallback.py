@@ -94,6 +94,11 @@ CASES = {
         "a = Conv(x, w) r = Abs(a) u = Cast <to = 12> (r) f = Cast <to = 1> (u) y = Conv(f, v)",
         "oto",
     ),
+    "a type that NumPy lacks, across a piece": (
+        "h = Cast <to = 16> (x) f = Cast <to = 1> (h) a = Conv(f, w) k = Cast <to = 16> (a) "
+        "j = Concat <axis = 1> (h, k) y = Cast <to = 1> (j)",
+        "tot",
+    ),
     "strings": ("a = Conv(x, w) s = Cast <to = 8> (a) f = Cast <to = 1> (s) y = Conv(f, v)", "oto"),
     "an op of onnxruntime's own": (
         "a = Conv(x, w) i = com.microsoft.Trilu(a) y = Conv(i, v)",
