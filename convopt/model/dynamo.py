@@ -22,6 +22,7 @@ from convopt.model.pytorch.function import (
     CompiledFunction,
     CompileOnnx,
     Tracer,
+    Variant,
     require_plain_inference,
     warn_once,
 )
@@ -64,6 +65,7 @@ class _Graph:
         self._last_switch = switches[-1] if switches else None
         self._tracer = Tracer(self._run, [port.name for port in ports])
         self._functions: dict[tuple[int, ...], CompiledFunction] = {}
+        self._refusal = ""
 
     def __call__(self, *given: Any) -> Any:
         arguments = list(given)
@@ -71,9 +73,7 @@ class _Graph:
             arguments[position] = given[position].item()
         try:
             require_plain_inference(self._needs_gradients)
-            function = self._function_for(list(map(given.__getitem__, self._parameters)))
-            inputs = [arguments[position] for position in self._inputs]
-            output, _ = function.variant_for(arguments, inputs)(arguments)
+            output, _ = self._variant_for(arguments)(arguments)
         except Error as refusal:
             warn_once(refusal, self._warnings)
         else:
@@ -81,6 +81,16 @@ class _Graph:
                 torch.set_grad_enabled(bool(self._last_switch.args[0]))
             return output
         return self._graph(*given)
+
+    def _variant_for(self, arguments: Sequence[Any]) -> Variant:
+        if self._refusal:
+            raise Error(self._refusal)
+        function = self._function_for(list(map(arguments.__getitem__, self._parameters)))
+        try:
+            return function.variant_for(arguments, [arguments[n] for n in self._inputs])
+        except Error as refusal:
+            self._refusal = refusal.message  # Or each call would spend seconds to be refused again.
+            raise
 
     def _function_for(self, parameters: Sequence[Tensor]) -> CompiledFunction:
         """Each module has code of its own, for as long as it has these parameters."""

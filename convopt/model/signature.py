@@ -14,7 +14,6 @@ from convopt.analysis.calls import UNSIGNED_INPUTS, UNSIGNED_OUTPUTS, port_names
 from convopt.dialects.types import dtype_of, is_memref, shape_of
 from convopt.dialects.views import may_be_row_major
 from convopt.errors import Error
-from convopt.ports import Array as Array
 from convopt.ports import Port
 
 

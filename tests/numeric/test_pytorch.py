@@ -288,6 +288,18 @@ def test_training_mode_runs_in_eager_pytorch(compile_, layer, calls):
     assert_close(model(x), reference.eval()(x))
 
 
+class Spectrum(nn.Module):
+    def forward(self, x):
+        return torch.fft.rfft(x)
+
+
+def test_torch_compile_leaves_a_refused_graph_to_eager_pytorch():
+    with pytest.warns(UserWarning, match="a result holds torch.complex64"):
+        assert_close(from_dynamo(Spectrum())(x := torch.randn(4)), torch.fft.rfft(x))
+    with pytest.raises(Exception, match="'thread' is no option"):
+        torch.compile(block(), backend="convopt", options={"thread": 1})(image())
+
+
 class Branching(nn.Module):
     def forward(self, x):
         return x if x.sum() > 0 else -x
@@ -302,6 +314,8 @@ class Branching(nn.Module):
         (nn.ReLU(), {"example": torch.ones(1, device="meta")}, "'input' is on meta"),
         (nn.ReLU(), {"example": torch.ones(1), "outputs": ["y"]}, "do not apply to PyTorch"),
         (Branching(), {"example": torch.ones(2)}, "cannot export it to ONNX: .*data-dependent"),
+        (nn.LazyLinear(2), {"example": torch.ones(2)}, "lazy parameters"),
+        (Spectrum(), {"example": torch.ones(4)}, "a result holds torch.complex64"),
         ("net.onnx", {"example": torch.ones(2)}, "applies only to a PyTorch module"),
     ],
 )

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from operator import getitem, is_
 from types import MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 _MEMBERS = ("_parameters", "_buffers", "_modules")
 # Every module has these, and a call under no_grad reads none of them.
@@ -19,25 +19,18 @@ _IRRELEVANT = set(vars(nn.Module())) - {
 }
 
 
-class Slot(NamedTuple):
-    name: str
-    """Such as `layer1.0.weight`."""
-    container: dict[Any, Any] | list[Any]
-    key: Any
-
-
 class Attributes:
     """A snapshot, which tells quickly whether anything has been assigned, added or removed."""
 
     def __init__(self, module: nn.Module) -> None:
         self._containers: dict[int, Any] = {}
-        self.slots = list(self._slots_in(vars(module), ""))
-        self._owners = [slot.container for slot in self.slots]
-        self._keys = [slot.key for slot in self.slots]
-        self.values = list(map(getitem, self._owners, self._keys))
+        names, self._owners, self._keys = zip(*self._slots_in(vars(module), ""))
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._values = list(map(getitem, self._owners, self._keys))
         self._sizes = list(map(len, self._containers.values()))
 
-    def _slots_in(self, container: Any, prefix: str) -> Iterator[Slot]:
+    def _slots_in(self, container: Any, prefix: str) -> Iterator[tuple[str, Any, Any]]:
+        """Each is a name such as `layer1.0.weight`, a list or a dict, and a key in that."""
         if id(container) in self._containers:
             return
         self._containers[id(container)] = container
@@ -45,26 +38,25 @@ class Attributes:
             if key in _MEMBERS:
                 yield from self._slots_in(value, prefix)
             elif key not in _IRRELEVANT:
-                yield Slot(f"{prefix}{key}", container, key)
+                yield f"{prefix}{key}", container, key
                 if isinstance(value, nn.Module) or _is_container(value):
                     inner = vars(value) if isinstance(value, nn.Module) else value
                     yield from self._slots_in(inner, f"{prefix}{key}.")
 
     def are_current(self) -> bool:
         try:
-            is_same = all(map(is_, map(getitem, self._owners, self._keys), self.values))
+            is_same = all(map(is_, map(getitem, self._owners, self._keys), self._values))
         except LookupError:
             return False
         return is_same and self._sizes == list(map(len, self._containers.values()))
 
     def by_name(self) -> dict[str, Any]:
-        return {slot.name: value for slot, value in zip(self.slots, self.values)}
+        return {name: self._values[position] for name, position in self._positions.items()}
 
-    def replace(self, old: Tensor, new: Tensor) -> None:
+    def assign(self, name: str, value: Any) -> None:
         """In the module and in the snapshot."""
-        for position, (slot, value) in enumerate(zip(self.slots, self.values)):
-            if value is old:
-                slot.container[slot.key] = self.values[position] = new
+        position = self._positions[name]
+        self._owners[position][self._keys[position]] = self._values[position] = value
 
 
 def _is_container(value: Any) -> bool:

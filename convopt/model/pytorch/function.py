@@ -112,11 +112,11 @@ class Variant:
         self._state_key = _key([arguments[position] for position in self._state])
         self._watch = Watch([arguments[position] for position in self._folded])
         constants = {
-            name: _as_array(name, arguments[position].clone())  # The original keeps its mark.
+            name: _as_array(arguments[position].clone())  # The original keeps its mark.
             for name, position in traced.inputs.items()
             if position in self._folded
         }
-        self._passed = {name: at for name, at in traced.inputs.items() if name not in constants}
+        self._passed = [at for name, at in traced.inputs.items() if name not in constants]
         self.model = compile_onnx(traced.onnx, constants)
 
     def changed_weights(self, arguments: Sequence[Any]) -> set[int]:
@@ -133,7 +133,7 @@ class Variant:
         traced = self._trace
         for position in traced.written:
             _require_apart(arguments, position)
-        results = self.model(*[_as_array(name, arguments[n]) for name, n in self._passed.items()])
+        results = self.model(*[_as_array(arguments[n]) for n in self._passed])
         arrays = results if isinstance(results, tuple) else [results]
         bases = [*arguments, *map(torch.from_numpy, arrays)]
         for position, base in traced.written.items():
@@ -157,12 +157,9 @@ def _in_memory_order(tensor: Tensor) -> Tensor:
     return tensor if tensor.is_contiguous() else tensor.permute(*Layout.of(tensor).order)
 
 
-def _as_array(name: str, tensor: Tensor) -> Array:
+def _as_array(tensor: Tensor) -> Array:
     """It shares the tensor's memory. Unlike `.numpy()`, it leaves the tensor free to be resized."""
-    try:
-        return np.from_dlpack(_in_memory_order(tensor.detach().resolve_neg()))
-    except (BufferError, RuntimeError) as error:
-        raise Error(f"'{name}', a tensor of {tensor.dtype}, cannot be read: {error}") from None
+    return np.from_dlpack(_in_memory_order(tensor.detach().resolve_neg()))
 
 
 def _viewed(bases: Sequence[Tensor], view: View) -> Tensor:

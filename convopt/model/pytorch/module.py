@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from threading import Lock
 from typing import Any, cast
@@ -135,7 +136,8 @@ class _Forward:
         if (function := self._functions.get(structure)) is None:
             paths, _ = pytree.tree_flatten_with_path(structure.unflatten(inputs))
             names = [f"{path[0].key}{pytree.keystr(path[1:])}" for path, _ in paths]  # pyright: ignore
-            tracer = Tracer(lambda given: self._run(structure, given), [*self._names, *names])
+            names = [*(f"self.{name}" for name in self._names), *names]
+            tracer = Tracer(partial(self._run, structure), names)
             weights = range(len(self.weights))
             function = CompiledFunction(tracer, weights, self._compile_onnx)
             self._functions[structure] = function
@@ -143,7 +145,7 @@ class _Forward:
 
     def replace(self, replacements: Mapping[int, Tensor]) -> None:
         for position, tensor in replacements.items():
-            self.attributes.replace(self.weights[position], tensor)
+            self.attributes.assign(self._names[position], tensor)
             self.weights[position] = tensor
 
     def _run(
@@ -194,6 +196,8 @@ def _module_and_example(source: Any, example: Any) -> tuple[nn.Module, Any, Any]
         raise Error(
             "PyTorch's exporter takes no TorchScript; give the module that it was made from"
         )
+    if any(map(nn.parameter.is_lazy, source.parameters())):
+        raise Error("the module has lazy parameters; call it once before you compile it")
     if example is None:
         raise Error("a PyTorch module needs an example of its inputs, as in example=(image,)")
     if isinstance(example, Mapping):

@@ -27,6 +27,10 @@ Function = Callable[[Sequence[Any]], tuple[Any, Mapping[int, Tensor]]]
 """Takes tensors and constants. Gives its result, and new tensors that replace some arguments."""
 
 CONSTANTS = bool | int | float | str | torch.dtype | torch.device | None
+_DTYPES = {
+    *(torch.float16, torch.float32, torch.float64, torch.bool),
+    *(getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+}
 _exporter_lock = RLock()  # The exporter patches PyTorch while it works.
 
 
@@ -87,6 +91,8 @@ def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) ->
     with _exporting():
         program = torch.export.export(_Calling(pure), pure.stand_ins())
         _require_inference(program)
+        for result in pure.results:
+            _require_supported("a result", result)
         if not pure.results:
             raise NeedsEager("it computes no tensor")
         input_names = [names[position] for position in pure.layouts]
@@ -96,6 +102,8 @@ def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) ->
         used = {
             value: at for value, at in inputs.items() if value.uses() or value.is_graph_output()
         }
+        for position in used.values():
+            _require_supported(f"'{names[position]}'", arguments[position])
         exported.model.graph.inputs[:] = list(used)
         model = exported.model_proto
     return Trace(
@@ -109,13 +117,19 @@ def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) ->
     )
 
 
+def _require_supported(what: str, tensor: Tensor) -> None:
+    if tensor.dtype not in _DTYPES:
+        raise Error(f"{what} holds {tensor.dtype}; use float16, float32, float64, integers or bool")
+
+
 @contextmanager
 def _exporting() -> Iterator[None]:
     """The exporter's warnings are about its own workings, which the user did not ask for."""
-    logger = logging.getLogger("torch.onnx")
+    loggers = list(map(logging.getLogger, ("torch.onnx", "onnx_ir", "onnxscript")))
     with _exporter_lock, warnings.catch_warnings(action="ignore"):
-        level = logger.level
-        logger.setLevel(logging.ERROR)
+        levels = {logger: logger.level for logger in loggers}
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
         try:
             with torch.inference_mode(False), torch.no_grad():
                 yield
@@ -128,7 +142,8 @@ def _exporting() -> Iterator[None]:
             reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
             raise Error(f"PyTorch cannot export it to ONNX: {reason}") from error
         finally:
-            logger.setLevel(level)
+            for logger, level in levels.items():
+                logger.setLevel(level)
 
 
 class _Calling(torch.nn.Module):
