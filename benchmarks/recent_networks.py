@@ -25,7 +25,7 @@ LAYER_SCALE = 0.2
 MOST_PARAMETERS, MOST_FLOPS = 30e6, 10e9
 
 
-def _keep_signal_alive(network: nn.Module, shape: Sequence[int]) -> None:
+def keep_signal_alive(network: nn.Module, shape: Sequence[int]) -> None:
     """An untrained network has scales near 0, so its result would not depend on most layers."""
     for name, parameter in network.named_parameters():
         if name.endswith("bias"):
@@ -43,7 +43,7 @@ def _keep_signal_alive(network: nn.Module, shape: Sequence[int]) -> None:
 def exported(build: Callable[[], nn.Module], shape: Sequence[int]) -> onnx.ModelProto:
     torch.manual_seed(0)
     network, file = build().eval(), io.BytesIO()
-    _keep_signal_alive(network, shape)
+    keep_signal_alive(network, shape)
     example = (torch.randn(*shape),)
     torch.onnx.export(network.eval(), example, file, dynamo=False, opset_version=20)
     return onnx.load_model_from_string(file.getvalue())
