@@ -175,7 +175,9 @@ def _require_valid(survey: Survey) -> None:
         if any(port.name != node.input[0] for port in ports) or not all(is_made_up):
             continue
         with explaining(refusal.error):
-            Session(model, 1).run({port.name: np.zeros(port.shape, port.dtype) for port in ports})
+            session = Session(model, 1)
+            if survey.fits_numpy(node):
+                session.run({port.name: np.zeros(port.shape, port.dtype) for port in ports})
 
 
 def _port(survey: Survey, value: onnx.ValueInfoProto) -> Port:

@@ -137,9 +137,8 @@ def _may_be_float(survey: Survey, name: str) -> bool:
 
 def _is_repeated(survey: Survey, node: onnx.NodeProto, verdict: Verdict) -> bool:
     """Whether each piece that reads its results computes them for itself."""
-    if verdict is Verdict.REFUSED:  # NumPy cannot carry bf16, or any type that ONNX added later.
-        codes = (survey.types[n].tensor_type.elem_type for n in node.output if n in survey.types)
-        return max(codes, default=0) >= onnx.TensorProto.BFLOAT16 and "Random" not in node.op_type
+    if verdict is Verdict.REFUSED:
+        return not survey.fits_numpy(node) and "Random" not in node.op_type
     # The reader then has the integers behind a float, and can fold the arithmetic on sizes.
     if verdict is Verdict.KNOWN:
         return not survey.dequantized.isdisjoint(node.output)

@@ -59,6 +59,11 @@ class Survey:
     dequantized: set[str] = field(default_factory=set)
     """The constants that stand for integers, which a product may use in their place."""
 
+    def fits_numpy(self, node: onnx.NodeProto) -> bool:
+        """Whether its results can leave onnxruntime. NumPy lacks bf16, and ONNX's later types."""
+        codes = (self.types[n].tensor_type.elem_type for n in node.output if n in self.types)
+        return max(codes, default=0) < onnx.TensorProto.BFLOAT16
+
     def error(self) -> Unsupported:
         """One error that lists every refusal."""
         kinds: dict[str, list[Refusal]] = {}
