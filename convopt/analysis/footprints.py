@@ -42,14 +42,16 @@ def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list
     origins, ends = (
         [
             list(
-                dict.fromkeys(g - g.constant for s in subscripts for g in _guesses(s[d], loop, top))
+                dict.fromkeys(
+                    g - g.constant for s in subscripts for g in corner_guesses(s[d], loop, top)
+                )
             )
             for d in range(len(shape))
         ]
         for top in (False, True)
     )
     guesses = [(d, g) for d in range(len(shape)) for g in {*origins[d], *ends[d], Index()}]
-    gaps = dict(zip(guesses, _measure(accesses, guesses)))
+    gaps = dict(zip(guesses, measure_gaps(accesses, guesses)))
     extents: list[Extent] = []
     for d, whole in enumerate(shape):
         options = [Extent(Index(), whole)] if whole >= 0 else []
@@ -72,7 +74,7 @@ def _is_inner(variable: object, loop: ForOp) -> bool:
     return variable is not loop.iv and is_defined_in(variable, loop)
 
 
-def _guesses(index: Index, loop: ForOp, highest: bool) -> list[Index]:
+def corner_guesses(index: Index, loop: ForOp, highest: bool) -> list[Index]:
     """`index` with each inner induction variable at a bound that makes it lowest, or highest."""
     inner = [variable for variable in index.variables() if _is_inner(variable, loop)]
     if not inner:
@@ -83,20 +85,22 @@ def _guesses(index: Index, loop: ForOp, highest: bool) -> list[Index]:
             and term.remainder
             and set(inner) & set(term.dividend.variables())
         ):
-            return _guesses(index - Index.of(term) * factor, loop, highest)
+            return corner_guesses(index - Index.of(term) * factor, loop, highest)
     variable = inner[0]
     if (owner := loop_of(variable)) is None:
-        return _guesses(index.substitute({variable: 0}), loop, highest)
+        return corner_guesses(index.substitute({variable: 0}), loop, highest)
     rises = (index.slope(variable) or 1) > 0
     bounds = [bound - 1 for bound in owner.upper] if rises == highest else owner.lower
     return [
         guess
         for bound in bounds
-        for guess in _guesses(simplified(index.substitute({variable: bound})), loop, highest)
+        for guess in corner_guesses(simplified(index.substitute({variable: bound})), loop, highest)
     ]
 
 
-def _measure(accesses: Sequence[Access], guesses: Sequence[tuple[int, Index]]) -> list[Interval]:
+def measure_gaps(
+    accesses: Sequence[Access], guesses: Sequence[tuple[int, Index]]
+) -> list[Interval]:
     """For each pair of a dimension and a guess, the range of `subscript - guess`."""
     lows, highs = [inf] * len(guesses), [-inf] * len(guesses)
     by_block: dict[Any, list[Access]] = {}

@@ -15,7 +15,6 @@ from convopt.analysis.ranges import plain_loop
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.types import shape_of
-from convopt.errors import Error
 
 
 @dataclass(frozen=True)
@@ -110,12 +109,3 @@ def epilogue_loops(found: SumOfProducts, chain: Sequence[Link]) -> dict[ForOp, F
     if own != list(found.parallel) or Counter(last) != Counter(loops_in(chain[-1].consumer)):
         return {}
     return dict(zip(found.parallel, filter(None, last))) if len(last) == len(own) else {}
-
-
-def result_of(found: SumOfProducts) -> SSAValue:
-    """The one buffer that the epilogue writes."""
-    last = chain_after(found.nest)[-1:]
-    accesses = (access for link in last for access in loads_and_stores_in(link.consumer))
-    if len(written := {access.view for access in accesses if access.is_write}) != 1:
-        raise Error("this layer must have one result to be fused with the next", found.nest)
-    return written.pop()

@@ -1,7 +1,7 @@
 """`auto-schedule`: apply the recipe that fits each loop nest."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
+from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import ALGORITHM, SCHEDULE, functions_of, require_distinct_arguments
 from convopt.analysis.nesting import contains, is_unrolled
 from convopt.analysis.products import find_sum_of_products, is_scalar, scalar_nests
@@ -19,9 +20,9 @@ from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
 from convopt.lowering.recipes.bands import schedule_bands
+from convopt.lowering.recipes.chain import schedule_chain
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.elementwise import inline_producers, vectorize_nest
-from convopt.lowering.recipes.fused_gemms import schedule_fused_gemms
 from convopt.lowering.recipes.gemm import schedule_gemm
 from convopt.lowering.recipes.matcher import plan_for
 from convopt.lowering.recipes.ordinary_matcher import (
@@ -66,13 +67,22 @@ def _fits_registers(s: Schedule, plan: Plan) -> bool:
     return prod(plan.tile[:-1]) * ceil_div(plan.panel, s.target.lanes(4)) < s.target.registers
 
 
-def _follow_plans(s: Schedule) -> None:
-    match list(_planned(s)):
-        case [(first, GemmPlan() as first_plan), (second, GemmPlan(fused=True) as plan)]:
-            schedule_fused_gemms(s, first, first_plan, second, plan)
-        case planned:
-            for contraction, plan in planned:
-                _RECIPES[type(plan)](s, contraction, plan)
+def _follow_plans(s: Schedule, planned: Sequence[tuple[Contraction, Plan]]) -> None:
+    results = [contraction.result.names for contraction, _ in planned]
+    for contraction, plan in planned:
+        # An earlier layer's epilogue is no part of this one's packing.
+        packing = [link for link in contraction.lhs_packing if link.buffer.names not in results]
+        _RECIPES[type(plan)](s, replace(contraction, lhs_packing=packing), plan)
+
+
+def _chain(s: Schedule, planned: Sequence[tuple[Contraction, Plan]]) -> None:
+    links = [
+        (contraction.result, plan)
+        for contraction, plan in planned
+        if isinstance(plan, GemmPlan) and plan.band and allocation_of(contraction.result.value)
+    ]
+    if links:
+        schedule_chain(s, [result for result, _ in links], links[-1][1])
 
 
 def _follow_new_plan(kind: type[Plan], s: Schedule, nest: Loop) -> None:
@@ -116,7 +126,9 @@ def schedule_function(s: Schedule) -> None:
                 refusals.setdefault(name, refusal)
 
     on_each_nest(_use_dot_products)
-    attempt("plans", _follow_plans)
+    planned: list[tuple[Contraction, Plan]] = []
+    attempt("plans", lambda s: planned.extend(_planned(s)))
+    attempt("plans", partial(_follow_plans, planned=planned))
     on_ordinary_nests(is_irregular)
     on_each_nest(partial(_follow_new_plan, GemmPlan), partial(_follow_new_plan, ProductPlan))
     on_each_nest(inline_producers)
@@ -127,6 +139,8 @@ def schedule_function(s: Schedule) -> None:
     on_each_nest(vectorize_nest)
     if is_kernel:  # Loops that a user wrote keep their rounding errors.
         attempt("long sums", shorten_long_sums)
+    if "plans" not in refusals:
+        attempt("chain", partial(_chain, planned=planned))
     share_among_threads(s)
     for refusal in refusals.values():
         reason = "; ".join([refusal.message, *refusal.notes[:1]])

@@ -24,6 +24,7 @@ _MAX_VECTORS = 4
 _RUN_CYCLES = 4  # For starting to write one more line of one more plane.
 # Beyond this, LLVM was seen to keep the constants of requantisation in registers, and to spill.
 _MAX_DOT_REGISTERS = 28
+_BARRIER_CYCLES = 4000  # Handing out a loop and waiting for it takes about a microsecond.
 _PAGE_BYTES = 4096  # One way of L1 is a page long.
 
 
@@ -311,6 +312,23 @@ def tall_band(lines: int, line_bytes: int, images: int, target: Target) -> int:
     """How many lines to take at a time where each band has a halo to pay for."""
     bands = max(ceil_div(lines * line_bytes, target.l2_bytes // 4), 1)
     return ceil_div(lines, bands if images > 1 else round_up(bands, target.cores))
+
+
+def handover_cycles(size: int, target: Target) -> float:
+    """For passing a tensor from one kernel to the next, summed over the threads."""
+    barrier = _BARRIER_CYCLES * target.threads * (target.threads > 1)
+    if size <= _room_in_l2(target) * target.threads:
+        return barrier
+    return barrier + 2 * size / target.rates.l3 / 4  # To L3 and back, and mostly `overlapped`.
+
+
+def banding_cycles(rings: int, weights: Sequence[int], bands: int, target: Target) -> float:
+    """For what a chain of layers crowds out of L2. `rings` are the bytes that pass between them."""
+    room = _room_in_l2(target)
+    if rings + sum(weights) <= room:
+        return 0
+    evicted = sum(size for size in weights if size <= room) + 2 * rings * (rings > room)
+    return bands * evicted / target.rates.l3
 
 
 def memory_cycles(size: int, target: Target) -> float:

@@ -2,12 +2,11 @@
 
 A stage joins the kernel that holds all its readers, up to 16 stages. So a softmax, a norm or a pool
 is one kernel. A contraction shares its kernel with no other sum, and with no stage that has several
-readers. A layer joins the next if the plan of the next is `fused`.
+readers. A layer joins the next if its plan has a `band`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, TensorType
@@ -72,21 +71,26 @@ def _outline_stages(group: Sequence[StageOp]) -> None:
     )
 
 
-def _merge_with_producer(kernel: KernelOp) -> None:
-    if not any(isinstance(plan, GemmPlan) and plan.fused for plan in kernel.plans[:1]):
-        return
-    image = next(op for op in kernel.stages if isinstance(op, ContractOp)).operands[0]
-    while isinstance(image.owner, StageOp):
-        image = image.owner.operands[0]
-    producer = dict(zip(kernel.body.block.args, kernel.operands))[cast(Any, image)].owner
-    if not isinstance(producer, KernelOp) or producer.parent is not kernel.parent:
-        return
-    if producer.plans and all(users(result) == [kernel] for result in producer.results):
-        parts = producer, kernel
-        name = "+".join(part.layer.data for part in parts)
-        flops = sum(part.flops.value.data for part in parts if part.flops)
-        algorithm = kernel.algorithm.data if kernel.algorithm else ""
-        outline(parts, name, algorithm, flops, producer.plans + kernel.plans)
+def _chain_from(kernel: KernelOp) -> list[KernelOp]:
+    """The kernel, and those that take its result on a band at a time."""
+    readers = {op for result in kernel.results for op in users(result)}
+    sums = [op for op in kernel.stages if isinstance(op, ContractOp | ReduceOp)]
+    # A chain that ends in a pool has used its last band already.
+    last = kernel.plans[-1] if kernel.plans and isinstance(sums[-1], ContractOp) else None
+    has_band = isinstance(last, GemmPlan) and last.band
+    if has_band and len(readers) == 1 and isinstance(reader := readers.pop(), KernelOp):
+        has_plans = reader.plans or not any(isinstance(op, ContractOp) for op in reader.stages)
+        if has_plans and reader.parent is kernel.parent:
+            return [kernel, *_chain_from(reader)]
+    return [kernel]
+
+
+def _merge(chain: Sequence[KernelOp]) -> None:
+    """The kernel is named after its layers, and has the algorithm of the one with most work."""
+    flops = {op: op.flops.value.data if op.flops else 0 for op in chain if op.plans}
+    name, main = "+".join(op.layer.data for op in flops), max(flops, key=flops.__getitem__)
+    plans = [plan for op in chain for plan in op.plans]
+    outline(chain, name, main.algorithm.data if main.algorithm else "", sum(flops.values()), plans)
 
 
 @dataclass(frozen=True)
@@ -102,4 +106,5 @@ class ConvFuseKernels(ModulePass):
             for group in _group_stages(block):
                 _outline_stages(group)
             for kernel in [inner for inner in block.ops if isinstance(inner, KernelOp)]:
-                _merge_with_producer(kernel)
+                if kernel.parent is block and len(chain := _chain_from(kernel)) > 1:
+                    _merge(chain)

@@ -48,6 +48,7 @@ OWN_PASSES = {
     "loop-peel": "passes.loops.peel:LoopPeel",
     "loop-reorder": "passes.loops.reorder:LoopReorder",
     "loop-shift": "passes.loops.shift:LoopShift",
+    "loop-slide": "passes.loops.slide:LoopSlide",
     "loop-split": "passes.loops.split:LoopSplit",
     "loop-tile": "passes.loops.tile:LoopTile",
     "loop-transpose": "passes.loops.transpose:LoopTranspose",

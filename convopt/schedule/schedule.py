@@ -32,6 +32,7 @@ from convopt.passes.loops.prefetch import Prefetch
 from convopt.passes.loops.prefetch_stream import PrefetchNext, PrefetchSweep
 from convopt.passes.loops.reorder import LoopReorder
 from convopt.passes.loops.shift import LoopShift
+from convopt.passes.loops.slide import LoopSlide
 from convopt.passes.loops.split import LoopSplit
 from convopt.passes.loops.stage import StageBuffer
 from convopt.passes.loops.tensorize import Tensorize
@@ -169,6 +170,10 @@ class Schedule:
             self._apply(LoopFuseAt(name, loop, width))
         for handle in had_loops:
             handle.loss = ""  # A loop of one iteration is as good as split, unrolled or vectorized.
+
+    def slide(self, buffer: BufferLike, at: LoopLike, axis: int | None = None) -> None:
+        for name, loop in self._uses(buffer, at):
+            self._apply(LoopSlide(name, loop, axis))
 
     def fission(self, loop: LoopLike) -> list[Loop]:
         cuts = [list(map(name_of, loops)) for loops in self._apply_to_each(LoopFission, loop)]

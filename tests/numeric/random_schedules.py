@@ -104,6 +104,14 @@ class Requests:
                     width = self.factor("width", optional=0.6)
                     return f"buffer={name_of(use[0])} loop={name_of(use[1])}{width}"
 
+    def loop_slide(self):
+        for _ in range(4):
+            if use := self.use([b for b in self.temporaries() if shape_of(b)]):
+                inside = [op for op in direct_users(use[0]) if contains(use[1], op)]
+                if all(op.results for op in inside):
+                    axis = self.one_of(["", "", f" axis={len(shape_of(use[0])) - 1}"])
+                    return f"buffer={name_of(use[0])} loop={name_of(use[1])}{axis}"
+
     def loop_fission(self):
         def stores(op):
             return any((access := as_load_or_store(o)) and access.is_write for o in walk(op))
@@ -224,6 +232,7 @@ WEIGHTS = {
     "loop-flatten": 8,
     "loop-fuse": 6,
     "loop-fuse-at": 12,
+    "loop-slide": 8,
     "loop-hoist": 3,
     "loop-parallelize": 2,
     "loop-peel": 2,

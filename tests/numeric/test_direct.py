@@ -1,16 +1,14 @@
-"""The variants of direct convolution, and pairs of layers in one kernel."""
+"""The variants of direct convolution."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, reject, settings
-from layers import TOLERANCE, Case, cases, tensor
-from reference import convolve, relative_error
+from layers import TOLERANCE, Case, cases
+from reference import relative_error
 
 import convopt
-from convopt import target
 from convopt.dialects.names import walk
 from convopt.dialects.parser import parse_module
 from convopt.lowering.algorithms.planes import Planes
@@ -121,50 +119,7 @@ def test_the_last_panel_of_the_last_block_is_vectorized():
     assert sums == []
 
 
-@pytest.fixture
-def small_cache(monkeypatch):
-    """Small layers then behave as large ones do."""
-    host = replace(target.find_target("host"), l2_bytes=100 << 10)
-    monkeypatch.setattr(target, "_host", lambda: host)
-
-
-@pytest.mark.parametrize(
-    ("sizes", "kernels", "pads", "stride", "backend"),
-    [
-        ((23, 19), (1, 3), (1, 1, 1, 1), 1, "native"),
-        ((23, 19), (1, 3), (1, 1, 1, 1), 2, "numpy"),
-        ((22, 17), (2, 3), (0, 1, 2, 0), 2, "native"),
-        ((13, 29), (1, 5), (2, 2, 2, 2), 1, "native"),
-        ((5, 9, 11), (1, 2), (0,) * 6, 2, "native"),
-    ],
-)
-def test_pair_of_layers(sizes, kernels, pads, stride, backend, small_cache, remarks):
-    random, rank, channels = np.random.default_rng(0), len(sizes), 77
-    image = random.standard_normal((2, 3, *sizes), np.float32)
-    dense = random.standard_normal((channels, 3, *[kernels[0]] * rank), np.float32)
-    depthwise = random.standard_normal((channels, 1, *[kernels[1]] * rank), np.float32)
-    ones, strides = [1] * rank, [stride] * rank
-    between = np.maximum(convolve(image, dense, ones, ones, [0] * 2 * rank), 0)
-    expected = np.moveaxis(convolve(between, depthwise, strides, ones, pads, channels), 1, -1)
-    image, axes = np.moveaxis(image, 1, -1), "dhw"[-rank:]
-    shapes = image, dense, depthwise, np.moveaxis(between, 1, -1), expected
-    x, a, b, m, y = (tensor(array.shape) for array in shapes)
-    text = f"""func.func @main(%x: {x}, %a: {a}, %b: {b}) -> {y} {{
-      %m = conv.convolution %x, %a layout(n{axes}c, fc{axes}) activation(relu) : {x}, {a} -> {m}
-      %y = conv.convolution %m, %b layout(n{axes}c, fc{axes}) strides {strides} pads {list(pads)}
-          groups {channels} : {m}, {b} -> {y}
-      return %y : {y}
-    }}"""
-    constants = {"a": dense, "b": depthwise}
-    model = convopt.compile(text, constants=constants, backend=backend, threads=2, cache=False)
-    (layer,) = model.layers
-    assert layer.name == "m+y"
-    assert re.search(r"loop-fuse-at\{buffer=m loop=out_f_o", layer.schedule)
-    assert relative_error(model(image), expected) <= TOLERANCE
-    assert remarks == []
-
-
-def test_a_layer_with_two_results_is_no_half_of_a_pair():
+def test_a_layer_with_two_results_keeps_both():
     image, weights = "memref<2x4x8x16xf32>", "memref<16x16xf32>"
 
     def layer(name, source, results):

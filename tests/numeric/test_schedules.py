@@ -64,7 +64,7 @@ def pair():
         (int8_layer, "direct", "x86-64-v4+vnni", "tensorize{"),
         (stencil, "direct", "x86-64-v3", "loop-vectorize{loop=out_ow_i"),
         (strided_stencil, "direct", "x86-64-v3", "stride=2"),
-        (pair, "auto", "x86-64", "loop-fuse-at{buffer=m loop=out_f_o"),
+        (pair, "auto", "x86-64", "loop-slide{buffer=m"),
     ],
     ids=("winograd", "indirect", "int8", "stencil", "strided", "pair"),
 )

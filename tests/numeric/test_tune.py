@@ -258,23 +258,23 @@ def test_the_default_and_the_trials_are_planned_for_the_threads_that_run_them(ri
     assert set(planned) == {("conv0", 2), ("warming", 2), ("timed", 2)}
 
 
-def test_a_fused_pair_is_tuned_as_one_kernel(monkeypatch):
-    host = replace(find_target("host"), l2_bytes=1 << 16)
+def test_a_chain_is_tuned_as_one_kernel(monkeypatch):
+    host = replace(find_target("host"), l2_bytes=1 << 17)
     monkeypatch.setattr(target, "_host", lambda: host)
-    net = Network(1, 3, 23, 19)
+    net = Network(1, 3, 48, 14)
     source = net.model(net.conv(net.conv(net.conv("x", 64, kernel=1), 64, group=64), 2, kernel=1))
     around = Candidates._around
 
     def lower_bands(candidates, best):
         lower = (c for c in around(candidates, best) if c.choice.tuning.block_percent == 50)
-        return [c for c in lower if c.choice.producer and c.kind == "block_percent"]
+        return [c for c in lower if c.choice.members and c.kind == "block_percent"]
 
     def timer(runner, arrays):
         """Any other kernel than the default is twice as fast."""
         return np.array([1e-3 * (1 + (bands(k) == bands(before))) for k in runner.interface.layers])
 
     def bands(kernel):
-        return re.findall(r"loop=out_oh factor=(\d+)", kernel.schedule)
+        return re.findall(r"factor=(\d+)", kernel.schedule)
 
     monkeypatch.setattr(Candidates, "_around", lower_bands)
     builder, image = Builder(choose_passes("auto", None, threads=1), threads=1), normal(*net.shape)
@@ -283,6 +283,6 @@ def test_a_fused_pair_is_tuned_as_one_kernel(monkeypatch):
     assert search.outcome.contests[0].verdicts == {Verdict.FASTER: 1}
     assert [found["choice"]["block_percent"] for found in read_records()] == [50]
     tuned = convopt.compile(source, threads=1)
-    assert tuned.layers[0].name == before.name == "conv0+conv1"
+    assert tuned.layers[0].name == before.name == "conv0+conv1+conv2"
     assert tuned.layers[0].schedule != before.schedule
     assert_close([tuned(image)], run_onnxruntime(source, image))

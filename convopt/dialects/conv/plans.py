@@ -72,8 +72,10 @@ class GemmPlan(Plan):
     """Whether all rows stay in L2, while the weights pass by once."""
     scaled: bool = False
     """Whether each row of the left operand is scaled before the product, and its sums after it."""
-    fused: bool = False
-    """Whether the kernel that computes the input runs inside this one, a band at a time."""
+    band: int = 0
+    """If the layer runs in one kernel with its reader: how many lines it passes on at a time."""
+    parts: int = 0
+    """Into how many parts the bands are then dealt, one for each thread."""
     slides: bool = False
     """Whether the last loop of the sum is a window whose taps share the inputs of a tile."""
 
@@ -112,6 +114,8 @@ def parse_plan(kind: str, text: str) -> Plan:
         raise Error(f"unknown plan '{kind}'; the plans are {', '.join(KINDS)}")
     known, values = {field.name: field for field in fields(KINDS[kind])}, {}
     for key, _, value in (map(str.strip, item.partition("=")) for item in text.split(",")):
+        if key == "fused":  # Files of release 0.1 have this where `band` is now. It is only speed.
+            continue
         if key not in known:
             raise Error(f"a {kind} plan has no '{key}'; it has {', '.join(known)}")
         values[key] = _parse_value(key, value, str(known[key].type).partition("[")[0])

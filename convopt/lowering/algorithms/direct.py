@@ -18,7 +18,7 @@ from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes
 from convopt.lowering import cost
 from convopt.lowering.algorithms.common import estimate, packing, skipping
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Strip, Tuning
 from convopt.lowering.algorithms.common.layer import MAX_PLANES, Layer, variables
 from convopt.lowering.algorithms.common.stages import Stages
 
@@ -82,6 +82,9 @@ def _rows(layer: Layer) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Direct(Algorithm):
+    def strip(self, layer: Layer) -> Strip | None:
+        return Strip(1)
+
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
         layer = _grouped_along_memory(layer)
         geometry, first = layer.geometry, layer.axes[0]

@@ -19,7 +19,7 @@ from convopt.dialects.index import Index, delinearize
 from convopt.dialects.types import element_bytes, is_float
 from convopt.lowering import cost
 from convopt.lowering.algorithms.common import estimate, packing
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Strip, Tuning
 from convopt.lowering.algorithms.common.layer import Layer, variables
 from convopt.lowering.algorithms.common.products import Operands, Products
 from convopt.lowering.algorithms.common.stages import Stages
@@ -39,6 +39,9 @@ class Im2col(Algorithm):
         cls.products.view(layer)
         cls.products.require_depth(layer.geometry.taps * layer.geometry.group_channels)
         return [cls()]
+
+    def strip(self, layer: Layer) -> Strip | None:
+        return Strip(prod(layer.geometry.outputs[1:]))
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
         layer = self.products.view(layer)

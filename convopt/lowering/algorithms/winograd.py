@@ -27,7 +27,7 @@ from convopt.dialects.index import Index
 from convopt.dialects.types import element_bytes, element_of, is_float
 from convopt.lowering.accuracy.rounding import equal_terms_within
 from convopt.lowering.algorithms.common import estimate, half_precision, packing
-from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
+from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Strip, Tuning
 from convopt.lowering.algorithms.common.corrections import trailing_zeros
 from convopt.lowering.algorithms.common.factors import Factors, for_dot_products
 from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
@@ -204,6 +204,11 @@ class Winograd(Algorithm):
             raise reasons[0]
         return found
 
+    def strip(self, layer: Layer) -> Strip | None:
+        gaps = _gaps(layer, self.tiles)
+        rows = prod(layer.grid(self.tiles, gaps)[2:])
+        return None if self.phases or self.segment else Strip(rows, gaps[0] * self.tiles[0])
+
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
         layer = _with_room_to_transform(layer)
         cycles, layer = (phase_cycles(layer), with_phases(layer)) if self.phases else (0, layer)
@@ -219,7 +224,7 @@ class Winograd(Algorithm):
         lhs = estimate.LeftOperand({"t": count}, elements, taps, row, positions=products)
         share = 1 + _PARTIAL_SUM_STEPS / (depth or inf)
         found = self.products.estimate(layer, lhs, tuning, cycles, share)
-        return Estimate(replace(found.plan, depth=depth), found.cycles)
+        return replace(found, plan=replace(found.plan, depth=depth))
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
         layer = _with_room_to_transform(stages.layer)

@@ -31,23 +31,26 @@ class Choice:
     plan: Plan
     cycles: float = field(compare=False)
     tuning: Tuning = field(compare=False)
-    producer: Choice | None = None
-    """For the layer before, if that runs in the same kernel."""
+    weight_bytes: int = field(compare=False)
+    members: tuple[Choice, ...] = ()
+    """For each layer of a chain. The other fields are then those of the costliest."""
 
     @staticmethod
     def of(layer: Layer, algorithm: str, variant: Algorithm, tuning: Tuning) -> Choice:
         estimate = variant.estimate(layer, tuning)
-        return Choice(algorithm, variant, estimate.plan, estimate.cycles, tuning)
+        return Choice(
+            algorithm, variant, estimate.plan, estimate.cycles, tuning, estimate.weight_bytes
+        )
 
     @property
     def for_each_layer(self) -> list[Choice]:
-        return [self.producer, self] if self.producer else [self]
+        return list(self.members or [self])
 
     @property
     def knobs(self) -> dict[str, Any]:
         """Without those that are not set, so that a record outlives the addition of a knob."""
         percent = self.tuning.block_percent
-        values = {"algorithm": self.algorithm, "panel": (self.producer or self).plan.panel}
+        values = {"algorithm": self.algorithm, "panel": self.plan.panel}
         values |= asdict(self.variant)
         values |= {"rows": self.tuning.rows, "block_percent": percent * (percent != 100)}
         return json.loads(json.dumps({key: value for key, value in values.items() if value}))
@@ -98,7 +101,7 @@ def panel_widths(layer: Layer) -> list[int]:
 
 def tuning_in(knobs: Knobs, panels: Sequence[int]) -> Tuning | None:
     """None if a knob has a value that the tuner does not give it."""
-    tuning = Tuning(**{f.name: knobs[f.name] for f in fields(Tuning) if f.name in knobs})
+    tuning = Tuning(knobs.get("panel"), knobs.get("rows"), knobs.get("block_percent", 100))
     allowed = panels, (None, *range(1, cost.MAX_ROWS + 1)), BLOCK_PERCENTS
     pairs = zip(vars(tuning).values(), allowed)
     is_known = all(type(value) in (int, type(None)) and value in known for value, known in pairs)

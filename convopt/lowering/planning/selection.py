@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+from math import inf
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -14,6 +16,7 @@ from convopt.errors import Error, remark
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.lowering.algorithms.common.algorithm import Tuning
 from convopt.lowering.algorithms.common.layer import Layer
+from convopt.lowering.planning import chains
 from convopt.lowering.planning.choices import (
     Choice,
     Knobs,
@@ -24,7 +27,6 @@ from convopt.lowering.planning.choices import (
     ruled_out,
     tuning_in,
 )
-from convopt.lowering.planning.fusion import fusable_producer, fused_choice, pays_off
 from convopt.lowering.planning.records import records_path
 
 
@@ -34,12 +36,13 @@ class Decision:
 
     names: Sequence[str]
     layers: Sequence[Layer]
-    """One, or two that are fused."""
+    """One, or those of a chain."""
     found: Sequence[Choice]
     """The choices that were considered, cheapest first."""
     ruled_out: Mapping[str, str]
     """The algorithms that `auto` may not choose, each with the reason."""
     recorded: Choice | None = None
+    chain: chains.Chain | None = None
 
     @property
     def name(self) -> str:
@@ -49,10 +52,15 @@ class Decision:
     def choice(self) -> Choice:
         return self.recorded or self.found[0]
 
+    @property
+    def main(self) -> Layer:
+        """The layer that `choice` names the algorithm and the register tile of."""
+        return self.layers[self.chain.costliest if self.chain else 0]
+
     def tuned(self, choice: Choice, tuning: Tuning) -> Choice:
         """The same variant, planned and priced with other knobs."""
-        if len(self.layers) > 1:
-            return fused_choice(self.layers[0], self.layers[1], tuning)
+        if self.chain:
+            return self.chain.plan(tuning) or choice
         return Choice.of(self.layers[0], choice.algorithm, choice.variant, tuning)
 
 
@@ -97,22 +105,53 @@ def decide(
         if name in refusals:
             remark(f"{refusals[name]}; using {found[0].algorithm}", layer.op)
         decisions.append(_with_record(Decision([name], [layer], found, excluded), records))
-    return decisions if named else _fuse(decisions, records)
+    return decisions if named else _in_chains(decisions, records)
 
 
-def _fuse(decisions: Sequence[Decision], records: Mapping[str, Knobs]) -> list[Decision]:
-    by_op = {decision.layers[0].op: decision for decision in decisions}
-    for second in decisions:
-        producer = fusable_producer(second.layers[0])
-        if producer is None or (first := by_op[producer]).recorded or second.recorded:
-            continue
-        layers = first.layers[0], second.layers[0]
-        together = fused_choice(*layers, Tuning())
-        if pays_off(*layers, together.cycles, first.choice.cycles + second.choice.cycles):
-            del by_op[producer]
-            pair = Decision([*first.names, *second.names], layers, [together], second.ruled_out)
-            by_op[layers[1].op] = _with_record(pair, records)
-    return list(by_op.values())
+def _in_chains(decisions: Sequence[Decision], records: Mapping[str, Knobs]) -> list[Decision]:
+    """Cut each run of layers that could be chained into the chains that save the most cycles."""
+    runs: dict[ConvolutionOp | None, list[Decision]] = {}  # By their last layer.
+    for decision in decisions:
+        (layer,), before = decision.layers, runs.get(chains.follows(decision.layers[0]))
+        is_linked = before and chains.passes_lines(before[-1].layers[0])
+        runs[layer.op] = [*(runs.pop(chains.follows(layer)) if is_linked else ()), decision]
+    found = [each for run in runs.values() for each in _cut(run, records)]
+    order = {decision.names[0]: n for n, decision in enumerate(decisions)}
+    return sorted(found, key=lambda decision: order[decision.names[-1]])
+
+
+def _cut(run: Sequence[Decision], records: Mapping[str, Knobs]) -> list[Decision]:
+    best: list[tuple[float, list[Decision]]] = [(0, [])]  # For each count of leading layers.
+    for end in range(1, len(run) + 1):
+        options = [(best[-1][0], [*best[-1][1], run[end - 1]])]
+        for start in range(max(end - chains.MAX_LAYERS, 0), end):
+            if found := _chained(run[start:end], records):
+                options.append((best[start][0] + found[0], [*best[start][1], found[1]]))
+        best.append(max(options, key=lambda option: option[0]))
+    return best[-1][1]
+
+
+def _chained(
+    members: Sequence[Decision], records: Mapping[str, Knobs]
+) -> tuple[float, Decision] | None:
+    """The cycles that it saves to run these layers in one kernel, and that kernel."""
+    layers, alone = [member.layers[0] for member in members], list[Choice]()
+    for layer, member in zip(layers, members):
+        allowed = [member.recorded] if member.recorded else member.found
+        alone += islice((choice for choice in allowed if chains.can_join(layer, choice)), 1)
+    chain = chains.Chain(layers, alone, chains.pool_after(layers[-1]))
+    is_recorded = len(layers) > 1 and bool(records) and layer_key(*layers) in records
+    is_wanted = len(alone) == len(layers) and (chain.saving or is_recorded)
+    if not is_wanted or not (together := chain.plan(Tuning())):
+        return None
+    saved = sum(member.choice.cycles for member in members) + chain.saving - together.cycles
+    if len(members) == 1:  # Only a pool has joined it, and it is still tuned on its own.
+        (member,), together = members, replace(together, tuning=alone[0].tuning)
+        found = member.found if member.recorded else [together, *member.found]
+        return saved, replace(member, found=found, recorded=member.recorded and together)
+    names, excluded = [m.names[0] for m in members], members[chain.costliest].ruled_out
+    decision = _with_record(Decision(names, layers, [together], excluded, chain=chain), records)
+    return inf if is_recorded else saved, decision
 
 
 def _with_record(decision: Decision, records: Mapping[str, Knobs]) -> Decision:
@@ -121,7 +160,7 @@ def _with_record(decision: Decision, records: Mapping[str, Knobs]) -> Decision:
     if knobs is None or str(knobs.get("algorithm")) in decision.ruled_out:
         return decision
     for choice in decision.found:
-        panels = [choice.knobs["panel"], *panel_widths(decision.layers[0])]
+        panels = [choice.knobs["panel"], *panel_widths(decision.main)]
         tuning = tuning_in(knobs, panels)
         if tuning and (tuned := decision.tuned(choice, tuning)).knobs == knobs:
             return replace(decision, recorded=tuned)

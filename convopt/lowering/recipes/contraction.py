@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from convopt.analysis.accesses import LoadOrStore, allocation_of, loads_and_stores_in
+from xdsl.ir import SSAValue
+
+from convopt.analysis.accesses import LoadOrStore, allocation_of, buffers_of, loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.links import (
     Link,
@@ -71,6 +73,7 @@ class Contraction:
     has_guards: bool
     tensors: Sequence[Buffer]
     """The layer's input and the tensors of its epilogue, unless they are scratch."""
+    result: Buffer
 
     @staticmethod
     def of(s: Schedule, found: SumOfProducts, plan: Plan) -> Contraction:
@@ -100,6 +103,7 @@ class Contraction:
         accesses, lane = loads_and_stores_in(last), loops_in(last)[-1]
         moving = (access for access in accesses if any(i.uses(lane.iv) for i in access.subscripts))
         views = dict.fromkeys(access.view for access in (source, *accesses))
+        written = buffers_of(next(access.view for access in accesses if access.is_write))
         return Contraction(
             product,
             list(own.values()),
@@ -117,6 +121,7 @@ class Contraction:
             all(is_adjacent(access, lane) for access in moving),
             any(isinstance(op, IfOp) for op in walk(last)),
             [s.buffer(view) for view in views if allocation_of(view) is None],
+            s.buffer(*(b for b in written if isinstance(b, SSAValue))),
         )
 
     def named(self, name: str) -> Loop:

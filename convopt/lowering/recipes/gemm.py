@@ -56,19 +56,12 @@ def schedule_gemm(s: Schedule, gemm: Contraction, plan: GemmPlan) -> None:
         prefetch_planes(s, tiling.panel.outer)
 
 
-def tile_epilogue(
-    s: Schedule, gemm: Contraction, plan: GemmPlan, block: Loop | None = None
-) -> Tiling:
-    """Cut it into blocks, panels and register tiles, and compute the accumulators of each there.
-
-    A `block` is given if the nest is computed in another's blocks already.
-    """
+def tile_epilogue(s: Schedule, gemm: Contraction, plan: GemmPlan) -> Tiling:
+    """Cut it into blocks, panels and register tiles, and compute the accumulators of each there."""
     rows, columns, *images = gemm.in_epilogue(gemm.rows, gemm.columns, *gemm.images)
-    outside, inside = [], images
-    if block is None:
-        blocks = s.split(gemm.epilogue[gemm.named(plan.lines)] if plan.lines else rows, plan.block)
-        block, outside = blocks.outer, list(dict.fromkeys([*images, blocks.outer]))
-        inside, rows = ([blocks.inner], rows) if plan.lines else ([], blocks.inner)
+    blocks = s.split(gemm.epilogue[gemm.named(plan.lines)] if plan.lines else rows, plan.block)
+    block, outside = blocks.outer, list(dict.fromkeys([*images, blocks.outer]))
+    inside, rows = ([blocks.inner], rows) if plan.lines else ([], blocks.inner)
     if plan.shares > 1:
         shares = s.split(columns, max(columns.extent // plan.shares, 1))
         outside, columns = [shares.outer, *outside], shares.inner

@@ -66,11 +66,7 @@ def fuse_at(buffer: SSAValue, loop: ForOp, width: int = 1) -> SSAValue:
             erase(op)  # The piece will have just been written.
     reads = [access for access in using if contains(loop, access.op)]
     outside = [access for access in using if access not in reads]
-    if not reads or not any(access.is_write for access in outside):
-        raise Error(f"{refusal}: it must be written before the loop and read in it", loop)
-    if write := next((access for access in reads if access.is_write), None):
-        raise Error(f"{refusal}: the loop writes it too, at {write.describe()}", loop)
-    producers = _producers(buffer, allocation, outside, loop, refusal)
+    producers = movable_producers(buffer, reads, outside, loop, refusal)
     box = footprint(buffer, reads, loop)
     if box and box[-1].size < (least := min(width, shape_of(buffer)[-1])):
         box[-1] = Extent(box[-1].origin, least)
@@ -108,11 +104,19 @@ def _loops(producers: Sequence[Operation]) -> list[ForOp]:
     return [loop for producer in producers for loop in loops_in(producer)]
 
 
-def _producers(
-    buffer: SSAValue, allocation: Operation, outside: Sequence[Access], loop: ForOp, refusal: str
+def movable_producers(
+    buffer: SSAValue, reads: Sequence[Access], outside: Sequence[Access], loop: ForOp, refusal: str
 ) -> list[Operation]:
-    """The statements that fill the buffer, if they can run later, and more than once."""
-    block = block_of(allocation)
+    """The statements that fill the buffer, if they can run later, and more than once.
+
+    `reads` are the buffer's accesses in `loop`, and `outside` the others.
+    """
+    if not reads or not any(access.is_write for access in outside):
+        raise Error(f"{refusal}: it must be written before the loop and read in it", loop)
+    if write := next((access for access in reads if access.is_write), None):
+        raise Error(f"{refusal}: the loop writes it too, at {write.describe()}", loop)
+    assert isinstance(buffer.owner, Operation)
+    block = block_of(buffer.owner)
     ops = list(block.ops)
     consumer = ancestor_in(block, loop)
     holders = {ancestor_in(block, access.op) for access in outside}

@@ -10,7 +10,7 @@ from convopt.tools.explain.explanation import Option, Selection
 def explain_decision(decision: Decision, wanted: str) -> Selection:
     """`wanted` is the algorithm that was asked for, or auto."""
     excluded = {name: why for name, why in decision.ruled_out.items() if name != wanted}
-    found, reasons = choices(decision.layers[-1], ALGORITHMS)
+    found, reasons = choices(decision.main, ALGORITHMS)
     found, reasons = [c for c in found if c.algorithm not in excluded], excluded | reasons
     options: list[Option] = []
     for name in dict.fromkeys(choice.algorithm for choice in found):
@@ -19,8 +19,8 @@ def explain_decision(decision: Decision, wanted: str) -> Selection:
     options += [Option(name, unfit=reason) for name, reason in reasons.items()]
     if decision.recorded:
         reason = "a tuning record"
-    elif decision.choice.producer:
-        reason = "it runs in bands with the layer before it, whose result then stays in the cache"
+    elif decision.choice.members:
+        reason = "the layers run in bands, so that what they pass on stays in the cache"
     elif wanted == decision.choice.algorithm:
         reason = "it was asked for"
     else:

@@ -53,7 +53,7 @@ class Candidates:
         # A record names its panel, so the other knobs are turned with the panel held.
         tuning = replace(best.tuning, panel=best.knobs["panel"])
         knobs = {
-            "panel": panel_widths(self._decision.layers[0]),
+            "panel": panel_widths(self._decision.main),
             "rows": range(1, cost.MAX_ROWS + 1),
             "block_percent": BLOCK_PERCENTS,
         }

@@ -54,7 +54,12 @@ def _room_for(choice: Choice) -> float:
     """Its tolerance, as a multiple of that of f32."""
     if choice.algorithm == "int16":
         return FAST_TOLERANCE / TOLERANCE
-    return 1 + ("rounded" in choice.knobs) * float(np.finfo(np.float16).eps) / TOLERANCE
+    return (
+        1
+        + (any("rounded" in own.knobs for own in choice.for_each_layer))
+        * float(np.finfo(np.float16).eps)
+        / TOLERANCE
+    )
 
 
 class Testbed:
@@ -79,7 +84,7 @@ class Testbed:
         output = aligned_array(self._result.shape, self._result.dtype)
         is_accurate = self._validation.accepts(
             lambda operands: runner.run(self._arguments(operands))[-1],
-            is_guarded=choice.algorithm in MIXING,
+            is_guarded=any(own.algorithm in MIXING for own in choice.for_each_layer),
             room=_room_for(choice),
         )
         arrays = [*self._arguments(self._validation.operands), output, output]

@@ -32,7 +32,7 @@ class _Sample:
 
 
 class Validation:
-    """Of one layer, or of two that are fused."""
+    """Of one layer, or of a chain."""
 
     def __init__(self, op: ConvolutionOp, *later: ConvolutionOp) -> None:
         self._ops, self._random = (op, *later), np.random.default_rng(0)

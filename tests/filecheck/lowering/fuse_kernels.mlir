@@ -16,9 +16,9 @@ func.func @stages(%x: tensor<8xf32>) -> (tensor<f32>, tensor<2xf32>) {
   return %total, %twice : tensor<f32>, tensor<2xf32>
 }
 
-// What passes between these layers would not fit in L2, so the second's plan asks for the first.
+// What passes between these layers would not fit in L2, so the first passes it on in bands.
 // CHECK-LABEL: func.func @pair
-// CHECK: conv.kernel @"m+y"({{.*}} plan = #conv.gemm<rows = ow, {{[^>]*}}>, #conv.gemm<rows = ow, {{.*}} lines = oh, fused, slides>
+// CHECK: conv.kernel @"m+y"({{.*}} plan = #conv.gemm<{{[^>]*}}band = {{[0-9]+}}>, #conv.gemm<rows = ow, {{.*}} lines = oh, slides>
 // CHECK: conv.contract
 // CHECK-NOT: conv.kernel
 // CHECK: conv.contract

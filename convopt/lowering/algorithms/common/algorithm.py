@@ -22,12 +22,24 @@ class Tuning:
     """With `panel`, the size of the register tile."""
     block_percent: int = 100
     """The size of a block, against the cost model's."""
+    block: int | None = None
+    """The size itself, which a chain of layers sets."""
 
 
 @dataclass(frozen=True)
 class Estimate:
     plan: Plan
     cycles: float
+    weight_bytes: int = 0
+    """As the contraction reads them."""
+
+
+@dataclass(frozen=True)
+class Strip:
+    """The least part of a block that makes whole lines of the result."""
+
+    rows: int
+    lines: int = 1
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,10 @@ class Algorithm(ABC):
     def variants(cls, layer: Layer) -> Sequence[Algorithm]:
         """The settings of the knobs that are worth pricing. May raise `Unfit`."""
         return [cls()]
+
+    def strip(self, layer: Layer) -> Strip | None:
+        """None unless its blocks go down the image, reading no more of the input than they need."""
+        return None
 
     @abstractmethod
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate: ...

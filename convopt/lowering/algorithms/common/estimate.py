@@ -42,6 +42,8 @@ def gemm(
     Only that `share` of the products is computed.
     """
     target, sizes = layer.target, _sizes(layer, lhs)
+    if tuning.block and len(lhs.rows) == 1:  # Each block may end in a partial tile.
+        sizes = replace(sizes, rows=tuning.block)
     tile = cost.register_tile(sizes, target, tuning.panel, tuning.rows)
     products = lhs.positions * prod(layer.group_loop.values())
     weight_bytes = products * sizes.depth * sizes.columns * layer.factors.group
@@ -58,7 +60,7 @@ def gemm(
     if lines and (layer.is_depthwise or (lhs.is_copy and panels <= 2)):
         # Each band fetches its halo again, which shows where little is done with each input.
         block = max(block, cost.tall_band(length, row_bytes, lhs.rows[outer[0]], target))
-    block = scaled(block, tuning, length, unit)
+    block = tuning.block or scaled(block, tuning, length, unit)
 
     has_large_weights = not layer.has_constant_filter and weight_bytes > target.l2_bytes
     if has_large_weights:
@@ -76,7 +78,8 @@ def gemm(
     shares = _shares(layer, ceil_div(length, block) * images, tile.columns) if lhs.is_copy else 0
     plan = GemmPlan(rows, "f", tile.shape, block, lines, pack, shares, slides=bool(lhs.window))
     plan = replace(plan, streamed=block >= length and cost.streams_weights(operands, target))
-    return Estimate(plan, cost.with_streaming(computing, operands, block, target) + others)
+    cycles = cost.with_streaming(computing, operands, block, target) + others
+    return Estimate(plan, cycles, weight_bytes)
 
 
 def scaled(block: int, tuning: Tuning, length: int, unit: int = 1) -> int:

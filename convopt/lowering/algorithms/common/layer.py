@@ -22,7 +22,7 @@ from convopt.lowering import cost
 from convopt.lowering.accuracy.balance import channel_balance
 from convopt.lowering.accuracy.rounding import repeated_kernels
 from convopt.lowering.algorithms.common.factors import Factors, choose_factors, for_single_products
-from convopt.multiples import round_up
+from convopt.multiples import ceil_div, round_up
 from convopt.target import Target
 
 # So few channel planes are read as fast as interleaved channels.
@@ -242,19 +242,19 @@ class Layer:
         return delinearize(flat, [self.geometry.batch, *self.geometry.outputs])
 
     def grid(self, tiles: Sequence[int], gaps: Sequence[int] = ()) -> list[int]:
-        """The batch, and how many tiles of those sizes there are along each axis.
+        """The batch, and for each axis its stretches and the tiles in each of them.
 
-        With a gap of 2, a tile holds every second pixel, and the next tile those in between.
+        With a gap of 2, a stretch has two tiles: one of its even pixels, and one of its odd ones.
         """
         sides = zip_longest(self.geometry.outputs, tiles, gaps, fillvalue=1)
-        counts = (n // (tile * gap) * gap + min(n % (tile * gap), gap) for n, tile, gap in sides)
+        counts = (count for n, tile, gap in sides for count in (ceil_div(n, tile * gap), gap))
         return [self.geometry.batch, *counts]
 
     def corner(self, number: Index, tiles: Sequence[int], gaps: Sequence[int] = ()) -> list[Index]:
         """The first pixel of the tile with that number."""
         batch, *places = delinearize(number, self.grid(tiles, gaps))
-        sides = zip_longest(tiles, gaps, fillvalue=1)
-        return [batch, *(i // g * (tile * g) + i % g for i, (tile, g) in zip(places, sides))]
+        stretches = (tile * gap for tile, gap in zip_longest(tiles, gaps, fillvalue=1))
+        return [batch, *(i * n + j for i, n, j in zip(places[::2], stretches, places[1::2]))]
 
     def in_groups(self, loops: Loops) -> dict[str, int]:
         return {k: n // self.factors.group if k == self.grouped else n for k, n in loops.items()}

@@ -129,7 +129,7 @@ class ScaledProducts(Products, ABC):
         others += each * prod(lhs.rows.values()) * lhs.positions * groups
         copy = replace(lhs, row_step=lhs.row_step and lhs.row_step + layer.lanes, is_copy=True)
         found = gemm(replace(layer, factors=self.factors(layer)), copy, tuning, others, share)
-        return Estimate(replace(found.plan, scaled=True), found.cycles)
+        return replace(found, plan=replace(found.plan, scaled=True))
 
     def contract(self, stages: Stages, operands: Operands) -> SSAValue:
         layer, positions, taps = stages.layer, operands.positions, operands.taps
