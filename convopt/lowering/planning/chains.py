@@ -40,8 +40,8 @@ def passes_lines(layer: Layer) -> bool:
 def follows(layer: Layer) -> ConvolutionOp | None:
     """The convolution whose result it reads."""
     producer = layer.op.image.owner
-    is_near = isinstance(producer, ConvolutionOp) and producer.parent is layer.op.parent
-    return producer if is_near and layer.is_channels_last else None
+    is_linked = layer.is_channels_last and producer.parent is layer.op.parent
+    return producer if is_linked and isinstance(producer, ConvolutionOp) else None
 
 
 def pool_after(layer: Layer) -> Axis | None:
