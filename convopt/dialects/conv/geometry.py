@@ -32,6 +32,11 @@ class Axis:
         return (self.kernel - 1) * self.dilation + 1
 
     @property
+    def overlap(self) -> int:
+        """How many input cells the windows of two neighbouring outputs have in common."""
+        return max(self.span - self.stride, 0)
+
+    @property
     def output(self) -> int:
         return (self.before + self.size + self.after - self.span) // self.stride + 1
 

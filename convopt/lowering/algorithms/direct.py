@@ -12,10 +12,10 @@ from math import prod
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv.geometry import Axis, Layout
-from convopt.dialects.conv.plans import Plan
+from convopt.dialects.conv.plans import GemmPlan, Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import bytes_of, element_bytes
 from convopt.lowering import cost
 from convopt.lowering.algorithms.common import estimate, packing, skipping
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Strip, Tuning
@@ -102,8 +102,12 @@ class Direct(Algorithm):
         taps, row_step = prod(layer.taps.values()), step * layer.axes[-1].stride
         lhs = estimate.LeftOperand(_rows(layer), elements, taps, row_step, is_copy)
         lhs = replace(lhs, window=_window(layer))
-        rows = estimate.gemm(layer, lhs, tuning, copying).plan.tile[0]
-        share = skipping.share_of_taps(_skips(layer, rows))
+        plan = estimate.gemm(layer, lhs, tuning, copying).plan
+        share = skipping.share_of_taps(_skips(layer, plan.tile[0]))
+        if layer.is_depthwise and isinstance(plan, GemmPlan) and plan.lines:
+            # Each band fetches its halo from L2 again, and copies it, but does little with it.
+            again = layer.axes[-2].overlap / (plan.block * layer.axes[-2].stride)
+            copying += again * (copying + bytes_of(layer.image) / layer.target.rates.l2)
         return estimate.gemm(layer, lhs, tuning, copying, share)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:

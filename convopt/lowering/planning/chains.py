@@ -22,6 +22,7 @@ from convopt.lowering.planning.choices import Choice
 from convopt.multiples import ceil_div, round_up
 
 MAX_LAYERS = 3  # The time to schedule a kernel grows as the square of its size.
+LEAST_GAIN = 0.03  # Of a chain's cycles. The estimates cannot tell less, and it compiles slower.
 _MIN_BANDS = 3
 _MAX_BAND = 16  # In lines of the last result. By then a halo hardly counts.
 
@@ -49,7 +50,10 @@ def pool_after(layer: Layer) -> Axis | None:
     reader = layer.op.result.get_user_of_unique_use() if passes_lines(layer) else None
     if isinstance(reader, WindowOp) and _keeps_order(reader):
         reader = reader.result.get_user_of_unique_use()
-    if not isinstance(reader, ReduceOp) or len(reader.reads) > 1 or len(reader.result_loops) != 4:
+    if not isinstance(reader, ReduceOp) or len(reader.reads) > 1:
+        return None
+    # A wide pool takes one axis at a time, in stages that have bands of their own.
+    if (len(reader.result_loops), len(reader.reduced_loops)) != (4, 2):
         return None
     (_, lines, *_), (batch, line, *others) = reader.result_loops, reader.reads[0].subscripts
     stride = line.slope(lines) or 0
@@ -125,14 +129,15 @@ class Chain:
         for n in reversed(range(len(self.layers))):
             layer, height = self.layers[n], heights[n]
             tuning = tile if n == self.costliest and tile.panel else self.alone[n].tuning
-            choice, block_lines = _in_whole_lines(layer, self.alone[n], tuning, height)
+            reader = self.readers[n] if n < len(self.readers) else None
+            # A ring holds whole blocks, so they should be no taller than the halo that it keeps.
+            tallest = reader.overlap if reader and reader.overlap else height
+            choice, block_lines = _in_whole_lines(layer, self.alone[n], tuning, height, tallest)
             lines = layer.geometry.batch * layer.axes[0].output
-            if n < len(self.readers):
-                reader, line_bytes = self.readers[n], bytes_of(layer.op.result) // lines
-                overlap = max(reader.span - reader.stride, 0)
-                halo = round_up(halo * reader.stride + overlap, block_lines)
-                rings += (height + round_up(overlap, block_lines)) * line_bytes
-                cycles += bands * overlap * line_bytes / target.rates.l2
+            if reader:
+                halo = round_up(halo * reader.stride + reader.overlap, block_lines)
+                ring = height + round_up(reader.overlap, block_lines)
+                rings += ring * bytes_of(layer.op.result) // lines
                 choice = _planned(choice, band=height, parts=target.threads * (target.threads > 1))
             # All wait for the thread with the most bands, which has also computed its own halo.
             longest = min(ceil_div(bands, target.threads) * height + halo, lines)
@@ -146,12 +151,14 @@ def _planned(choice: Choice, **changes: int) -> Choice:
     return replace(choice, plan=replace(choice.plan, **changes))
 
 
-def _in_whole_lines(layer: Layer, alone: Choice, tuning: Tuning, height: int) -> tuple[Choice, int]:
+def _in_whole_lines(
+    layer: Layer, alone: Choice, tuning: Tuning, height: int, tallest: int
+) -> tuple[Choice, int]:
     """The layer with the block nearest to its own that divides `height` lines, and its lines."""
     strip, plan = alone.variant.strip(layer), alone.plan
     assert strip is not None and isinstance(plan, GemmPlan)
-    strips = height // strip.lines
-    divisors = (count for count in range(1, strips + 1) if strips % count == 0)
+    strips, most = height // strip.lines, ceil_div(tallest, strip.lines)
+    divisors = (count for count in range(1, most + 1) if strips % count == 0)
     count = min(divisors, key=lambda count: abs(log(count * strip.rows / plan.block)))
     tuning = replace(tuning, block=count * strip.rows)
     choice = Choice.of(layer, alone.algorithm, alone.variant, tuning)

@@ -141,10 +141,12 @@ def _chained(
         alone += islice((choice for choice in allowed if chains.can_join(layer, choice)), 1)
     chain = chains.Chain(layers, alone, chains.pool_after(layers[-1]))
     is_recorded = len(layers) > 1 and bool(records) and layer_key(*layers) in records
-    is_wanted = len(alone) == len(layers) and (chain.saving or is_recorded)
+    apart = sum(member.choice.cycles for member in members)
+    gain = chain.saving - chains.LEAST_GAIN * apart
+    is_wanted = len(alone) == len(layers) and (gain > 0 or is_recorded)
     if not is_wanted or not (together := chain.plan(Tuning())):
         return None
-    saved = sum(member.choice.cycles for member in members) + chain.saving - together.cycles
+    saved = apart + gain - together.cycles
     if len(members) == 1:  # Only a pool has joined it, and it is still tuned on its own.
         (member,), together = members, replace(together, tuning=alone[0].tuning)
         found = member.found if member.recorded else [together, *member.found]

@@ -14,7 +14,7 @@ from functools import reduce
 
 from convopt.analysis.accesses import Access, accesses_in
 from convopt.analysis.nesting import loops_in
-from convopt.analysis.ranges import plain_loop
+from convopt.analysis.ranges import constant_range, plain_loop
 from convopt.analysis.sweeps import find_sweep
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import GemmPlan
@@ -55,10 +55,9 @@ def _users(s: Schedule, buffer: Buffer) -> dict[ForOp, list[Access]]:
 def _merge_batch_into_blocks(s: Schedule, buffer: Buffer) -> None:
     """After this, the outermost loop of each layer runs over blocks of lines."""
     for nest, (access, *_) in _users(s, buffer).items():
-        is_batch = access.view is buffer.value and plain_loop(access.view_subscripts[0]) is nest
-        if is_batch and nest.trip_count == 1:
+        if constant_range(nest) == range(1):
             s.unroll(s.loop(nest))
-        elif is_batch:
+        elif access.view is buffer.value and plain_loop(access.view_subscripts[0]) is nest:
             s.coalesce(*map(s.loop, loops_in(nest)[:2]))
 
 
