@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import zip_longest
 from typing import Any
 
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Attribute, SSAValue
+
+from convopt.dialects.conv import ConvolutionOp
+from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.plans import Plan
+from convopt.dialects.conv.settings import Settings
+from convopt.dialects.types import element_of, shape_of
 from convopt.lowering import cost
 from convopt.lowering.algorithms import ALGORITHMS, BY_NAME_ONLY, MIXING
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Tuning
 from convopt.lowering.algorithms.common.half_precision import may_round
 from convopt.lowering.algorithms.common.layer import Layer, Unfit
+from convopt.passes.graph.pad_in_producer import halo_for
 from convopt.target.dot_products import dot_products
 
 Knobs = Mapping[str, Any]
@@ -110,16 +119,38 @@ def tuning_in(knobs: Knobs, panels: Sequence[int]) -> Tuning | None:
 
 def layer_key(*layers: Layer) -> str:
     """Equal for the layers of kernels that differ at most in their values and their epilogues."""
-    return "; ".join(map(_describe, layers))
+    return "; ".join(_describe(x, x.settings, x.op.image.type, x.op.result.type) for x in layers)
 
 
-def _describe(layer: Layer) -> str:
+def first_release_key(layer: Layer) -> str:
+    """Release 0.1 gave depthwise layers a halo too, and its records have that in their keys."""
     op, settings = layer.op, layer.settings
-    filter_ = f"{'constant ' if layer.has_constant_filter else ''}{op.filter.type}"
+    reader, types = op.result.get_user_of_unique_use(), [op.image.type, op.result.type]
+    if halo := halo_for(op):
+        types[0] = _with_halo(op.image, settings.input_layout, halo)
+        settings = replace(settings, pads=(0,) * len(settings.pads))
+    if (
+        isinstance(reader, ConvolutionOp)
+        and reader.image is op.result
+        and (halo := halo_for(reader))
+    ):
+        types[1] = _with_halo(op.result, settings.output_layout, halo)
+        settings = replace(settings, output_halo=halo)
+    return _describe(layer, settings, *types)
+
+
+def _with_halo(tensor: SSAValue, layout: Layout, halo: Sequence[int]) -> Attribute:
+    margins = dict(zip(layout.spatial, halo))
+    sizes = zip_longest(shape_of(tensor), layout.order)
+    return TensorType(element_of(tensor), [n + 2 * margins.get(axis, 0) for n, axis in sizes])
+
+
+def _describe(layer: Layer, settings: Settings, image: Attribute, result: Attribute) -> str:
+    filter_ = f"{'constant ' if layer.has_constant_filter else ''}{layer.op.filter.type}"
     filter_ += " rounded" * may_round(layer) + " fast" * (layer.precision == "fast")
     values = ((field.name, getattr(settings, field.name)) for field in fields(settings))
     listed = (
         f"{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
         for name, value in values
     )
-    return f"{op.image.type}, {filter_} -> {op.result.type} {' '.join(listed)}"
+    return f"{image}, {filter_} -> {result} {' '.join(listed)}"

@@ -22,6 +22,7 @@ from convopt.lowering.planning.choices import (
     Knobs,
     choices,
     describe_knobs,
+    first_release_key,
     layer_key,
     panel_widths,
     ruled_out,
@@ -159,6 +160,8 @@ def _chained(
 def _with_record(decision: Decision, records: Mapping[str, Knobs]) -> Decision:
     """A record holds for all layers of one shape, some of which may need plain sums."""
     knobs = records.get(layer_key(*decision.layers)) if records else None
+    if knobs is None and records and not decision.chain:
+        knobs = records.get(first_release_key(decision.main))
     if knobs is None or str(knobs.get("algorithm")) in decision.ruled_out:
         return decision
     for choice in decision.found:

@@ -5,6 +5,7 @@ cost as much again. If another convolution computes that input, it gets a halo o
 A depthwise layer needs neither, since it leaves out the taps that meet the padding.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
@@ -25,18 +26,22 @@ def _rebuilt(op: ConvolutionOp, image: SSAValue, settings: Settings) -> SSAValue
     return editing.emit(op, new)
 
 
-def _pad_in_producer(op: ConvolutionOp) -> None:
+def halo_for(op: ConvolutionOp) -> Sequence[int]:
+    """The halo with which the convolution before it could do its padding. Empty if it cannot."""
     producer, settings = op.image.owner, op.settings
     rank = len(settings.strides)
     halo = settings.pads[:rank]
     if not isinstance(producer, ConvolutionOp) or not op.image.has_one_use():
-        return
+        return ()
     if settings.groups == 1 or settings.pad_value or not any(halo) or halo != settings.pads[rank:]:
-        return
-    if op.geometry.group_channels == 1:
-        return
+        return ()
     written = producer.settings.output_layout
-    if written != settings.input_layout or any(written.halos):
+    return halo if written == settings.input_layout and not any(written.halos) else ()
+
+
+def _pad_in_producer(op: ConvolutionOp) -> None:
+    producer, settings, halo = op.image.owner, op.settings, halo_for(op)
+    if not isinstance(producer, ConvolutionOp) or not halo or op.geometry.group_channels == 1:
         return
     padded = _rebuilt(producer, producer.image, replace(producer.settings, output_halo=halo))
     editing.replace(op, [_rebuilt(op, padded, replace(settings, pads=()))])
