@@ -196,9 +196,12 @@ def _paired_tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> 
 
 
 def scaling_cycles(taps: int, channels: int, columns: int, target: Target) -> float:
-    """For one row: taking its norm, writing it scaled, and scaling each of its sums back."""
+    """For one row: taking its norm, writing it scaled, and scaling each of its sums back.
+
+    Measured on a Zen 5 with rows that come from L2, and no FMAs to hide behind.
+    """
     lanes = target.lanes(4)
-    return 25 + 3.5 * taps * vector_count(channels, lanes) + 1.5 * ceil_div(columns, lanes)
+    return 20 + 6 * taps * vector_count(channels, lanes) + 1.5 * ceil_div(columns, lanes)
 
 
 @dataclass(frozen=True)

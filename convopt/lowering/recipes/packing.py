@@ -8,6 +8,7 @@ from convopt.dialects.types import element_bytes, shape_of
 from convopt.errors import Error
 from convopt.lowering.recipes.contraction import Contraction, Producer, mixed_axes
 from convopt.lowering.recipes.vectors import vectorize
+from convopt.multiples import ceil_div
 from convopt.schedule import Buffer, Loop, Schedule
 from convopt.target import LINE_BYTES
 
@@ -58,10 +59,11 @@ def scale_in_loop(s: Schedule, gemm: Contraction, at: Loop) -> None:
 
 
 def _keep_rows_apart(s: Schedule, rows: Buffer) -> None:
-    """Those of a register tile must not share cache sets."""
-    (*leading, length), size = shape_of(rows.value), element_bytes(rows.value)
-    if length * size % (8 * LINE_BYTES) == 0:
-        s.pad_buffer(rows, len(leading), LINE_BYTES // size)
+    """Each starts on a cache line. Those of a register tile must not share cache sets."""
+    (*leading, length), line = shape_of(rows.value), LINE_BYTES // element_bytes(rows.value)
+    lines = ceil_div(length, line)
+    if padding := (lines + (lines % 8 == 0)) * line - length:
+        s.pad_buffer(rows, len(leading), padding)
 
 
 def pack_by_copying(s: Schedule, gemm: Contraction, at: Loop) -> Sequence[Loop]:
