@@ -2,7 +2,7 @@
 
 MLIR writes a subscript as an `AffineMap` over positions plus a list of operands. That is awkward
 to compute with, so the compiler works on `Index` and converts at the edge. A variable is an SSA
-value in loop IR, and a loop's name in a stage op.
+value in loop IR, and a loop's name in a stage op. In a stage op, any number may be a `Size`.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
-from math import gcd, inf
-from typing import Any, NamedTuple, TypeAlias
+from math import inf
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -24,6 +24,7 @@ from xdsl.ir.affine import (
 )
 
 from convopt.errors import Error
+from convopt.sizes import Size, common_factor, in_parentheses, lowest, nominal
 
 Variable: TypeAlias = Any
 _Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
@@ -44,7 +45,8 @@ class Interval(NamedTuple):
     high: float = inf
 
     def within(self, extent: int) -> bool:
-        return self.low >= 0 and self.high < extent
+        """Whether that is so whatever values any symbolic sizes take."""
+        return lowest(self.low) >= 0 and lowest(extent - self.high) > 0
 
 
 Ranges: TypeAlias = Callable[[Variable], Interval]
@@ -64,11 +66,11 @@ class Division:
     def interval(self, ranges: Ranges) -> Interval:
         span = self.dividend.interval(ranges)
         low, high = (
-            end if abs(end) == inf else end // self.divisor for end in (span.low, span.high)
+            end if end in (inf, -inf) else end // self.divisor for end in (span.low, span.high)
         )
         if not self.remainder:
             return Interval(low, high)
-        if low == high and abs(low) != inf:
+        if low == high and low not in (inf, -inf):
             return Interval(span.low % self.divisor, span.high % self.divisor)
         return Interval(0, self.divisor - 1)
 
@@ -91,10 +93,10 @@ class Index:
     def of(value: Index | int | Variable) -> Index:
         if type(value) is Index:
             return value
-        return Index(value) if isinstance(value, int) else Index(0, {value: 1})
+        return Index(cast(int, value)) if isinstance(value, (int, Size)) else Index(0, {value: 1})
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, int):
+        if isinstance(other, (int, Size)):
             return not self.terms and self.constant == other
         return (
             isinstance(other, Index)
@@ -104,13 +106,13 @@ class Index:
 
     def __hash__(self) -> int:
         if not self.terms:
-            return self.constant
+            return hash(self.constant)
         if self._hash is None:
             self._hash = hash((self.constant, frozenset(self.terms.items())))
         return self._hash
 
     def __add__(self, other: Index | int) -> Index:
-        if isinstance(other, int):
+        if not isinstance(other, Index):
             return Index(self.constant + other, self.terms) if other else self
         if not (self.terms and other.terms):
             return Index(self.constant + other.constant, self.terms or other.terms)
@@ -146,7 +148,7 @@ class Index:
         whole, rest = self.split_multiples(divisor)
         if not rest.terms:
             return whole
-        common = gcd(divisor, *rest.terms.values())
+        common = common_factor(divisor, *rest.terms.values())
         rest, divisor = rest.split_multiples(common)[0], divisor // common
         if isinstance(inner := rest.single_term, Division) and not inner.remainder:
             return whole + inner.dividend // (inner.divisor * divisor)
@@ -246,14 +248,16 @@ class Index:
                 text = term.dividend.format(name_of)
                 if term.dividend.single_term is None:
                     text = f"({text})"
-                text += f" {'mod' if term.remainder else 'floordiv'} {term.divisor}"
-                if abs(factor) != 1 or (factor < 0 and not parts):
+                divisor = in_parentheses(term.divisor)
+                text += f" {'mod' if term.remainder else 'floordiv'} {divisor}"
+                if factor != 1 and (factor != -1 or not parts):
                     text = f"({text})"
             else:
                 text = name_of(term)
-            parts.append((factor, text if abs(factor) == 1 else f"{text} * {abs(factor)}"))
+            sign, times = _sign_and_text(factor)
+            parts.append((sign, text if times == "1" else f"{text} * {times}"))
         if self.constant or not parts:
-            parts.append((self.constant, str(abs(self.constant))))
+            parts.append(_sign_and_text(self.constant))
         (sign, first), *others = parts
         tail = "".join(f" {'-' if sign < 0 else '+'} {text}" for sign, text in others)
         return ("-" if sign < 0 else "") + first + tail
@@ -262,18 +266,32 @@ class Index:
         return self.format(lambda variable: getattr(variable, "name_hint", None) or str(variable))
 
 
+def _sign_and_text(number: int) -> tuple[int, str]:
+    sign = -1 if nominal(number) < 0 else 1
+    return sign, in_parentheses(sign * number)
+
+
 def _simplify_division(division: Division, ranges: Ranges) -> Index:
     dividend, divisor = division.dividend.simplify(ranges), division.divisor
     # Look for `dividend == unit * whole + rest`, with `rest` too small to reach the next unit.
-    for unit in sorted({divisor, *(gcd(f, divisor) for f in dividend.terms.values())} - {1})[::-1]:
+    factors = (common_factor(f, divisor) for f in dividend.terms.values())
+    for unit in sorted({divisor, *factors} - {1}, key=_from_large_to_small):
         whole, rest = dividend.split_multiples(unit)
         span = rest.interval(ranges)
-        if span.high - span.low < unit and (carry := span.low // unit) == span.high // unit:
-            whole, rest = whole + int(carry), rest - int(carry) * unit
+        if lowest(unit - span.high + span.low) <= 0:
+            continue
+        carry: Any = span.low // unit
+        if Interval(span.low - carry * unit, span.high - carry * unit).within(unit):
+            carry = int(carry) if isinstance(carry, float) else carry
+            whole, rest = whole + carry, rest - carry * unit
             if division.remainder:
                 return (whole % (divisor // unit)).simplify(ranges) * unit + rest
             return (whole // (divisor // unit)).simplify(ranges)
     return division.of(dividend)
+
+
+def _from_large_to_small(unit: int) -> tuple[int, str]:
+    return -nominal(unit), str(unit)
 
 
 def _recombine(index: Index) -> Index:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from xdsl.dialects.builtin import AffineMapAttr, IndexType
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
-from xdsl.parser import Parser
+from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
 from convopt.dialects.affine_syntax import ExpressionParser, format_expr
 from convopt.dialects.index import Index, from_expr
+from convopt.sizes import Size, Symbol
 
 
 class SsaMapParser:
@@ -59,20 +61,41 @@ def print_ssa_exprs(
         printer.print_string(piece)
 
 
+def parse_symbol(parser: AttrParser) -> Symbol | None:
+    """`@name`, if that comes next. One name is one symbol throughout a text."""
+    if (name := parser.parse_optional_symbol_name()) is None:
+        return None
+    known = vars(parser).setdefault("size_symbols", {})
+    return known.setdefault(name.data, Symbol(name.data, nominal=1))
+
+
+def parse_size(parser: AttrParser) -> Any:
+    """An int or a `Size`."""
+    if not (index := _parse_named_index(parser)).is_constant:
+        parser.raise_error(f"a size cannot use '{index.variables()[0]}'; a symbol starts with @")
+    return index.constant
+
+
 def parse_named_indices(parser: Parser) -> list[Index]:
+    square = parser.Delimiter.SQUARE
+    return parser.parse_comma_separated_list(square, lambda: _parse_named_index(parser))
+
+
+def _parse_named_index(parser: AttrParser) -> Index:
     names: list[str] = []
+    sizes: list[Size] = []
 
     def parse_name() -> AffineExpr | None:
+        if symbol := parse_symbol(parser):
+            sizes.append(Size.of(symbol))
+            return AffineExpr.symbol(len(sizes) - 1)
         if (name := parser.parse_optional_identifier()) is None:
             return None
         names.append(name)
         return AffineExpr.dimension(len(names) - 1)
 
-    reader = ExpressionParser(parser._parser_state)
-    exprs = parser.parse_comma_separated_list(
-        parser.Delimiter.SQUARE, lambda: reader._parse_affine_expr(parse_name)
-    )
-    return [from_expr(expr, names, ()) for expr in exprs]
+    expr = ExpressionParser(parser._parser_state)._parse_affine_expr(parse_name)
+    return from_expr(expr, names, sizes)
 
 
 def format_named_indices(indices: Sequence[Index]) -> str:

@@ -12,6 +12,7 @@ from convopt.dialects.index import Division, Index, Variable
 from convopt.dialects.types import shape_of
 from convopt.errors import Error, Excess
 from convopt.limits import MAX_ELEMENTS, MAX_INDEX, MAX_INDEX_TERMS, MAX_LANES, MAX_RANK
+from convopt.sizes import nominal
 
 # The analyses look through these for what an index is made of.
 _TRANSPARENT = arith.AddiOp | arith.SubiOp | arith.MuliOp | arith.MinSIOp | arith.MaxSIOp
@@ -21,7 +22,7 @@ def require_modest_shape(shape: Sequence[int]) -> None:
     if len(shape) > MAX_RANK:
         raise Excess(f"a shape has {len(shape)} dimensions; the limit is {MAX_RANK}")
     # Even an empty array has strides.
-    if prod([extent for extent in shape if extent > 0]) > MAX_ELEMENTS:
+    if prod([extent for extent in map(nominal, shape) if extent > 0]) > MAX_ELEMENTS:
         raise Excess(f"the shape {'x'.join(map(str, shape))} has more than 2^48 elements")
 
 
@@ -69,5 +70,5 @@ class IndexSizes:
 
 
 def _require_small(number: int) -> None:
-    if abs(number) > MAX_INDEX:
+    if abs(nominal(number)) > MAX_INDEX:
         raise Error(f"{number} is too large for an index; the limit is 2^62")

@@ -1,10 +1,12 @@
 """Questions about the types of values."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from math import prod
 from typing import Any
 
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     AnyFloat,
     Float16Type,
     Float32Type,
@@ -18,7 +20,9 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, SSAValue
 
+from convopt.dialects.size_attributes import SizesAttr
 from convopt.errors import Error
+from convopt.sizes import is_symbolic, nominal
 
 # Types are compared exactly, because `isinstance` is slow on xDSL's classes.
 _SHAPED = (MemRefType, TensorType, VectorType)
@@ -35,9 +39,32 @@ def _type_of(subject: SSAValue | Attribute) -> Any:
 
 
 def shape_of(subject: SSAValue | Attribute) -> tuple[int, ...]:
-    """The shape of a tensor, memref or vector; `()` for a scalar."""
-    type_ = _type_of(subject)
-    return tuple([extent.data for extent in type_.shape.data]) if type(type_) in _SHAPED else ()
+    """The shape of a tensor, memref or vector; `()` for a scalar. A tensor's may have `Size`s."""
+    if type(type_ := _type_of(subject)) not in _SHAPED:
+        return ()
+    shape = tuple([extent.data for extent in type_.shape.data])
+    if DYNAMIC_INDEX in shape and type(getattr(type_, "encoding", None)) is SizesAttr:
+        if shape.count(DYNAMIC_INDEX) != len(type_.encoding.data):
+            raise Error(f"{type_} needs one size for each ?")
+        sizes = iter(type_.encoding.data)
+        return tuple([next(sizes) if extent == DYNAMIC_INDEX else extent for extent in shape])
+    return shape
+
+
+def nominal_shape_of(subject: SSAValue | Attribute) -> tuple[int, ...]:
+    """For estimates of speed."""
+    return tuple(map(nominal, shape_of(subject)))
+
+
+def without_sizes(shape: Iterable[int]) -> list[int]:
+    """With a `?` for each `Size`."""
+    return [DYNAMIC_INDEX if is_symbolic(extent) else extent for extent in shape]
+
+
+def tensor_of(element: Attribute, shape: Iterable[int]) -> TensorType[Any]:
+    if not (sizes := tuple(filter(is_symbolic, shape := list(shape)))):
+        return TensorType(element, shape)
+    return TensorType(element, without_sizes(shape), SizesAttr(sizes))
 
 
 def element_of(subject: SSAValue | Attribute) -> Attribute:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from convopt.dialects.index import Index, delinearize, linearize
+from convopt.sizes import highest
 
 
 def reshaping_subscripts(
@@ -24,8 +25,10 @@ def reshaping_subscripts(
             continue
         first, end = taken, start + 1
         while (made := prod(new[first:taken])) != (needed := prod(old[start:end])):
-            taken, end = (taken + 1, end) if made < needed else (taken, end + 1)
-        run = [axis for axis in range(first, taken) if new[axis] > 1]
+            # A run that is longer than it need be is right too, so a guess does no harm.
+            is_short = end == len(old) or (taken < len(new) and highest(needed - made) > 0)
+            taken, end = (taken + 1, end) if is_short else (taken, end + 1)
+        run = [axis for axis in range(first, taken) if new[axis] != 1]
         flat = linearize([indices[axis] for axis in run], [new[axis] for axis in run])
         subscripts += delinearize(flat, old[start:end])
     return subscripts

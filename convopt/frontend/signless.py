@@ -14,7 +14,6 @@ from xdsl.dialects.builtin import (
     IntegerType,
     ModuleOp,
     StringAttr,
-    TensorType,
     UnrealizedConversionCastOp,
 )
 from xdsl.dialects.func import FuncOp
@@ -37,6 +36,7 @@ from convopt.dialects.types import (
     is_unsigned,
     shape_of,
     signless,
+    tensor_of,
 )
 
 
@@ -153,6 +153,6 @@ def _mapped(
     loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(tensor))}
     block = Block(arg_types=[element_of(tensor)])
     block.add_op(YieldOp(value := formula(block, block.args[0])))
-    read, result = Read(tensor, list(map(Index.of, loops))), TensorType(value.type, loops.values())
+    read, result = Read(tensor, list(map(Index.of, loops))), tensor_of(value.type, loops.values())
     Rewriter.insert_op(stage := ElementwiseOp.get([read], loops, Region(block), result), place)
     return stage

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any, cast
 
 from xdsl.dialects import arith, math, memref
-from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr
+from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr, i64
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -19,6 +19,7 @@ from convopt.dialects.conv import (
     ContractOp,
     ElementwiseOp,
     GatherOp,
+    IotaOp,
     RecurrenceOp,
     ReduceOp,
     StageOp,
@@ -125,6 +126,7 @@ class NestWriter:
         writers: dict[type, Callable[..., None]] = {
             WindowOp: self._window,
             GatherOp: self._gather,
+            IotaOp: self._iota,
             TransformOp: self._transform,
             ContractOp: self._contract,
             ReduceOp: self._reduce,
@@ -182,6 +184,11 @@ class NestWriter:
         subscripts.insert(op.axis.value.data, Index.of(index))
         # No affine subscript says where this reads, so the back ends check its bounds.
         nest.store(load_at(nest.end, self._values[op.operands[0]], subscripts), _own_element(op))
+
+    def _iota(self, op: IotaOp, nest: Nest) -> None:
+        nest.enter(op.loops)
+        value = nest.add(affine.ApplyOp.get(*nest.place([op.value])))
+        nest.store(nest.add(arith.IndexCastOp(value, i64)), _own_element(op))
 
     def _transform(self, op: TransformOp, nest: Nest) -> None:
         along, element = op.along.data, element_of(op.result)

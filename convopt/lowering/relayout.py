@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from math import prod
 
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute, SSAValue
 
 from convopt.dialects.conv import ElementwiseOp
@@ -11,7 +10,7 @@ from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 
 
 def relayout(
@@ -21,7 +20,7 @@ def relayout(
     element, (n, m, c) = element_of(tensor), map(Index.of, "nmc")
     source, target = (layout.subscripts(n, c, delinearize(m, sizes)) for layout in (old, new))
     loops = {"n": batch, "m": prod(sizes), "c": channels}
-    result = TensorType(element, new.shape(batch, channels, sizes))
+    result = tensor_of(element, new.shape(batch, channels, sizes))
     copying = plain_epilogue(element, element)
     return ElementwiseOp.get([Read(tensor, source)], loops, copying, result, target)
 
@@ -32,4 +31,4 @@ def converted(tensor: SSAValue, element: Attribute) -> ElementwiseOp:
         Read(tensor, list(map(Index.of, loops))),
         plain_epilogue(element_of(tensor), element),
     )
-    return ElementwiseOp.get([read], loops, code, TensorType(element, loops.values()))
+    return ElementwiseOp.get([read], loops, code, tensor_of(element, loops.values()))

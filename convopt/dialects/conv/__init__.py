@@ -13,6 +13,7 @@ from convopt.dialects.conv.gradients import (
     FilterGradientOp,
     InputGradientOp,
 )
+from convopt.dialects.conv.iota import IotaOp
 from convopt.dialects.conv.kernel import PLAN_ATTRS, KernelOp
 from convopt.dialects.conv.recurrence import RecurrenceOp
 from convopt.dialects.conv.reductions import ContractOp, ReduceOp
@@ -20,6 +21,7 @@ from convopt.dialects.conv.scalar import YieldOp
 from convopt.dialects.conv.stages import StageOp
 from convopt.dialects.conv.transform import TransformOp
 from convopt.dialects.conv.window import WindowOp
+from convopt.dialects.size_attributes import SizesAttr, SymbolsAttr
 
 __all__ = [
     "ActivationGradientOp",
@@ -33,6 +35,7 @@ __all__ = [
     "FilterGradientOp",
     "GatherOp",
     "InputGradientOp",
+    "IotaOp",
     "RecurrenceOp",
     "KernelOp",
     "ReduceOp",
@@ -56,11 +59,12 @@ Conv = Dialect(
         ContractOp,
         ReduceOp,
         ElementwiseOp,
+        IotaOp,
         RecurrenceOp,
         ConcatOp,
         KernelOp,
         DotOp,
         YieldOp,
     ],
-    list(PLAN_ATTRS.values()),
+    [*PLAN_ATTRS.values(), SizesAttr, SymbolsAttr],
 )

@@ -17,7 +17,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 
 from convopt.dialects.conv.syntax import verify_static
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.errors import Error
 
 
@@ -56,7 +56,7 @@ class ConcatOp(IRDLOperation):
         shape[axis] = sum(shape_of(piece)[axis] for piece in pieces)
         return cls.create(
             operands=pieces,
-            result_types=[TensorType(element_of(pieces[0]), shape)],
+            result_types=[tensor_of(element_of(pieces[0]), shape)],
             properties={"along": IntegerAttr(axis, i64)},
         )
 

@@ -35,7 +35,7 @@ from convopt.dialects.conv.syntax import (
 )
 from convopt.dialects.index import Index, Interval, from_map
 from convopt.dialects.index_syntax import parse_named_indices
-from convopt.dialects.types import element_of, is_float, shape_of
+from convopt.dialects.types import element_of, is_float, shape_of, tensor_of
 from convopt.errors import Error
 
 
@@ -127,7 +127,7 @@ class ConvolutionOp(SlidingOp):
             element = element_of(image) if is_float(image) else total
             if isinstance(epilogue, Region) and epilogue.blocks and epilogue.blocks[0].last_op:
                 element = next(iter(epilogue.blocks[0].last_op.operand_types), element)
-            result = TensorType(element, settings.result_shape(image.type, filter_.type))
+            result = tensor_of(element, settings.result_shape(image.type, filter_.type))
         if isinstance(epilogue, str):
             addends = [element_of(extra.tensor) for extra in extras]
             epilogue = plain_epilogue(total, element_of(result), addends, epilogue)
@@ -155,7 +155,7 @@ class ConvolutionOp(SlidingOp):
         settings, geometry = self.settings, self.geometry
         expected = settings.result_shape(self.image.type, self.filter.type)
         if shape_of(self.result) != expected:
-            inferred = TensorType(element_of(self.result), expected)
+            inferred = tensor_of(element_of(self.result), expected)
             raise Error(f"the result should be {inferred}, not {self.result.type}")
         verify_static([*self.operands, self.result])
         verify_number(self.pad_value, element_of(self.image), "pad value")

@@ -81,7 +81,7 @@ class ElementwiseOp(StageOp):
     @property
     def is_plain(self) -> bool:
         """Whether each iteration writes the element that it names, and that covers the result."""
-        is_whole = self.extents.get_values() == shape_of(self.result)
+        is_whole = tuple(self.loops.values()) == shape_of(self.result)
         return is_whole and self.into is None and self.where is None
 
     def verify_(self) -> None:

@@ -34,7 +34,7 @@ from convopt.dialects.conv.syntax import (
     verify_number,
     verify_static,
 )
-from convopt.dialects.types import element_of, is_float, shape_of
+from convopt.dialects.types import element_of, is_float, shape_of, tensor_of
 from convopt.errors import Error
 from convopt.multiples import ceil_div
 
@@ -75,7 +75,7 @@ class _SlidingGradientOp(SlidingOp):
         if shape_of(given := self.operands[0]) != expected:
             raise Error(
                 f"the convolution of {image} with {filter_} gives "
-                f"{TensorType(element_of(given), expected)}, but its gradient is {given.type}"
+                f"{tensor_of(element_of(given), expected)}, but its gradient is {given.type}"
             )
         verify_number(self.pad_value, element_of(image), "pad value")
         if not is_float(self.accumulator):
@@ -182,7 +182,7 @@ class BiasGradientOp(IRDLOperation):
             raise Error(f"{given} does not have the layout {layout}")
         stored, block = layout.extent(shape, "c"), layout.block or 1
         if [ceil_div(extent, block) for extent in shape_of(self.result)] != [stored]:
-            expected = TensorType(element_of(self.result), [stored * block])
+            expected = tensor_of(element_of(self.result), [stored * block])
             raise Error(f"the result should be {expected}, not {self.result.type}")
 
     @classmethod

@@ -97,7 +97,7 @@ class Settings:
         if not stored.spatial == taps.spatial == self.output_layout.spatial:
             raise Error(f"the layouts {', '.join(self.layouts)} have different spatial axes")
         for what, type_, layout in (("input", image, stored), ("filter", filter_, taps)):
-            if len(shape_of(type_)) != layout.rank or min(shape_of(type_)) < 1:
+            if len(shape_of(type_)) != layout.rank or any(n < 1 for n in shape_of(type_)):
                 raise Error(
                     f"the {what} is {type_}, but the layout {layout} needs "
                     f"{layout.rank} static dimensions, none of them empty"

@@ -31,9 +31,11 @@ from convopt.dialects.conv.syntax import (
     verify_static,
 )
 from convopt.dialects.index import Index, Interval, Ranges, from_map, in_quotients, linearize
-from convopt.dialects.index_syntax import format_named_indices, parse_named_indices
-from convopt.dialects.types import is_memref, is_vector, shape_of
+from convopt.dialects.index_syntax import format_named_indices, parse_named_indices, parse_size
+from convopt.dialects.size_attributes import SizesAttr
+from convopt.dialects.types import is_memref, is_vector, shape_of, tensor_of
 from convopt.errors import Error
+from convopt.sizes import is_symbolic, lowest
 
 Loops = Mapping[str, int]
 
@@ -99,7 +101,7 @@ class StageOp(IRDLOperation):
     inputs = var_operand_def()
     result = result_def(TensorType)
     loop_names = prop_def(ArrayAttr[StringAttr])
-    extents = prop_def(DenseArrayBase.constr(i64))
+    extents = prop_def(DenseArrayBase | SizesAttr)
     maps = prop_def(ArrayAttr[AffineMapAttr])
 
     traits = traits_def(Pure())
@@ -119,7 +121,7 @@ class StageOp(IRDLOperation):
         names = list(loops)
         properties: dict[str, Attribute] = {
             "loop_names": ArrayAttr(map(StringAttr, names)),
-            "extents": DenseArrayBase.from_list(i64, list(loops.values())),
+            "extents": extents_attr(list(loops.values())),
             "maps": ArrayAttr(named_map(read.subscripts, names) for read in reads),
             **{key: value for key, value in clauses.items() if value is not None},
         }
@@ -130,7 +132,12 @@ class StageOp(IRDLOperation):
 
     @property
     def loops(self) -> dict[str, int]:
-        return dict(zip((name.data for name in self.loop_names), self.extents.get_values()))
+        return dict(zip((name.data for name in self.loop_names), self._extents))
+
+    @property
+    def _extents(self) -> Sequence[int]:
+        extents: Any = self.extents
+        return extents.data if type(extents) is SizesAttr else extents.get_values()
 
     @property
     def result_loops(self) -> dict[str, int]:
@@ -156,12 +163,15 @@ class StageOp(IRDLOperation):
     def interval(self, index: Index) -> Interval:
         return index.interval(_ranges_of(self.loops))
 
+    def may_be_negative(self, index: Index) -> bool:
+        return lowest(self.interval(index).low) < 0
+
     def _verify_common(self, arity: Sequence[int] | None) -> None:
         verify_static([*self.operands, self.result])
         if arity is not None and len(self.operands) not in arity:
             wanted = " or ".join(map(str, arity))
             raise Error(f"{self.name} takes {wanted} operands, not {len(self.operands)}")
-        if not len(self.loops) == len(self.loop_names) == len(self.extents):
+        if not len(self.loops) == len(self.loop_names) == len(self._extents):
             raise Error("each loop needs a name of its own and an extent")
         if empty := [name for name, extent in self.loops.items() if extent < 1]:
             raise Error(f"the loop '{empty[0]}' needs a positive extent")
@@ -185,7 +195,7 @@ class StageOp(IRDLOperation):
         self._verify_rank(read)
         for index, extent in zip(read.subscripts, shape_of(read.tensor)):
             for constraint in (index, extent - 1 - index):
-                if all(self.interval(constraint - guard).low < 0 for guard in (0, *guards)):
+                if all(self.may_be_negative(constraint - guard) for guard in (0, *guards)):
                     span = self.interval(index)
                     raise Error(
                         f"the subscript {index} runs from {span.low} to {span.high}, "
@@ -197,7 +207,7 @@ class StageOp(IRDLOperation):
         def parse_loop() -> tuple[str, int]:
             name = parser.parse_identifier()
             parser.parse_punctuation("=")
-            return name, parser.parse_integer(allow_boolean=False)
+            return name, parse_size(parser)
 
         operands, subscripts = [], []
         while not parser.parse_optional_keyword("over"):
@@ -264,5 +274,11 @@ def _parse_clause(parser: Parser, form: str, loops: Sequence[str]) -> Attribute:
         return parser.parse_attribute()
 
 
+def extents_attr(extents: Sequence[int]) -> Attribute:
+    if is_symbolic(*extents):
+        return SizesAttr(tuple(extents))
+    return DenseArrayBase.from_list(i64, extents)
+
+
 def tensor_over(loops: Loops, element: Attribute) -> TensorType[Any]:
-    return TensorType(element, loops.values())
+    return tensor_of(element, loops.values())

@@ -68,7 +68,7 @@ def print_read(printer: Printer, value: SSAValue, subscripts: Sequence[Index]) -
 def verify_static(values: Sequence[SSAValue]) -> None:
     for value in values:
         dtype_of(value)
-        if min(shape_of(value), default=1) < 1:
+        if any(extent < 1 for extent in shape_of(value)):
             raise Error(f"{value.type} needs a static shape with no empty dimension")
         require_modest_type(value.type)
 

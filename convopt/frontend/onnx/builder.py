@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr, TensorType
+from xdsl.dialects.builtin import NameLoc, NoneAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.calls import LAYER
@@ -19,6 +19,7 @@ from convopt.dialects.conv import (
     ElementwiseOp,
     GatherOp,
     InputGradientOp,
+    IotaOp,
     RecurrenceOp,
     ReduceOp,
     WindowOp,
@@ -27,7 +28,7 @@ from convopt.dialects.conv.scalar import identity_of
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval
-from convopt.dialects.types import dtype_of
+from convopt.dialects.types import dtype_of, tensor_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.scalars import Formula, Scalar, scalar_code
@@ -43,6 +44,7 @@ from convopt.frontend.onnx.tensors import (
 )
 from convopt.frontend.reshaping import reshaping_subscripts
 from convopt.limits import MAX_CONSTANT_BYTES, require_bytes
+from convopt.sizes import agree
 
 
 def name_hint(name: str) -> str | None:
@@ -92,14 +94,14 @@ class Builder:
             if tensor.number is not None:
                 continue
             if tensor.array is not None and 1 in tensor.shape:
-                kept = [index for index, size in zip(element.subscripts, tensor.shape) if size > 1]
+                kept = [index for index, size in zip(element.subscripts, tensor.shape) if size != 1]
                 element = Tensor.constant(tensor.array.squeeze(), name=tensor.name)[kept]
             reads.append(self._read(element))
         return reads
 
     def window(self, source: Element, shape: Sequence[int], fill: float = 0) -> Tensor:
         tensor, loops = source.tensor, loops_over(shape)
-        if min(shape, default=0) < 0:
+        if any(size < 0 for size in shape):
             raise Error(f"the result would have the shape {tuple(shape)}")
         if 0 in shape or tensor.size == 0:
             return filled(shape, fill, tensor.dtype)
@@ -130,6 +132,10 @@ class Builder:
             tensor.dtype,
         )
 
+    def iota(self, value: Index, shape: Sequence[int]) -> Tensor:
+        """The int64 that an expression in `indices_over(shape)` and in sizes has at each place."""
+        return self._emit(IotaOp.get(value, loops_over(shape)))
+
     def pad(
         self, tensor: Tensor, before: Sequence[int], after: Sequence[int], fill: float = 0
     ) -> Tensor:
@@ -148,7 +154,7 @@ class Builder:
 
     def reshape(self, tensor: Tensor, shape: Sequence[int], role: str = "") -> Tensor:
         """`role` goes into the name of the copy, to tell it from the node's own work."""
-        if prod(shape) != tensor.size or min(shape, default=0) < 0:
+        if not agree(prod(shape), tensor.size) or any(size < 0 for size in shape):
             raise Error(f"a tensor of shape {tensor.shape} cannot take the shape {tuple(shape)}")
         if tensor.shape == tuple(shape):
             return tensor
@@ -167,7 +173,7 @@ class Builder:
         first = pieces[0]
         for piece in pieces:
             others = [(a, b) for i, (a, b) in enumerate(zip(first.shape, piece.shape)) if i != axis]
-            if piece.rank != first.rank or any(a != b for a, b in others):
+            if piece.rank != first.rank or not all(agree(a, b) for a, b in others):
                 raise Error(f"the shapes {first.shape} and {piece.shape} differ off axis {axis}")
             if piece.dtype != first.dtype:
                 raise Error(f"it mixes {first.dtype} with {piece.dtype}")
@@ -184,7 +190,7 @@ class Builder:
         body, dtype = scalar_code(formula, [element.tensor for element in elements])
         if 0 in shape:
             return filled(shape, 0, dtype)
-        result = TensorType(element_type(dtype), shape)
+        result = tensor_of(element_type(dtype), shape)
         reads = self._arguments(elements)
         return self._emit(ElementwiseOp.get(reads, loops_over(shape), body, result), dtype)
 
@@ -275,7 +281,7 @@ class Builder:
     def input_gradient(
         self, gradient: Tensor, filter_: Tensor, settings: Settings, shape: Sequence[int]
     ) -> Tensor:
-        result = TensorType(element_type(gradient.dtype), shape)
+        result = tensor_of(element_type(gradient.dtype), shape)
         op = InputGradientOp.get([self.value(gradient), self.value(filter_)], settings, result)
         op.attributes[LAYER] = StringAttr(self.layer)
         return self._emit(op)

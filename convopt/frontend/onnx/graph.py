@@ -28,10 +28,10 @@ def import_onnx(
     shapes: Mapping[str, Sequence[int]] = {},
     constants: Mapping[str, Any] = {},
 ) -> ModuleOp:
-    """A module with `@main` on static tensors.
+    """A module with `@main` on tensors.
 
-    `shapes` fixes symbolic dimensions. `constants` binds inputs, which are then not arguments,
-    and replaces initializers.
+    `shapes` gives each symbolic dimension an int or a `Size`. `constants` binds inputs, which are
+    then not arguments, and replaces initializers.
     """
     model = without_functions(model)
     bound = bound_arrays(model, constants)
@@ -114,7 +114,7 @@ def _survey(
             continue
         if (type_ := declared[port.name]).HasField("tensor_type"):
             type_ = tensor_type(port.dtype, sizes.get(port.name, port.shape))
-        scope.add_input(port.name, type_)
+        scope.add_input(port.name, type_, sizes.get(port.name))
         if port.dtype.kind == "u" and (tensor := scope.tensors.get(port.name)):
             with blaming(f"the input '{port.name}'"):
                 scope.tensors[port.name] = _flipped(scope, port.name, tensor.signed)

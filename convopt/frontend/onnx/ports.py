@@ -13,6 +13,7 @@ from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array, initializers_of, numpy_type
 from convopt.frontend.onnx.refusals import blaming, require_text
+from convopt.sizes import is_symbolic
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ def static_shapes(
 
 def _sizes(name: str, given: Sequence[int]) -> tuple[int, ...]:
     with suppress(TypeError):
-        if min(shape := tuple(map(index, given)), default=0) >= 0:
+        shape = tuple(size if is_symbolic(size) else index(size) for size in given)
+        if all(size >= 0 for size in shape):
             return shape
     raise Error(f"the shape of '{name}' must be a list of sizes, which cannot be negative: {given}")
 

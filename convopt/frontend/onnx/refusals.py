@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from convopt.errors import Error, Excess, reason_for
+from convopt.sizes import SizeError
 
 
 @contextmanager
@@ -11,6 +12,8 @@ def blaming(subject: str) -> Iterator[None]:
     """protobuf, onnx and NumPy report a malformed model with exceptions of many kinds."""
     try:
         yield
+    except SizeError as error:
+        raise SizeError(f"{subject}: {error.message}", error.symbols, error.difference) from None
     except Error as error:
         kind = Excess if isinstance(error, Excess) else Error
         raise kind(f"{subject}: {error.message}", notes=error.notes) from None

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import onnx
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block
 
+from convopt.dialects.types import tensor_of
 from convopt.errors import Error, Excess, Unsupported
 from convopt.frontend.onnx.builder import Builder, name_hint
 from convopt.frontend.onnx.files import Array, numpy_type
@@ -24,6 +24,7 @@ from convopt.frontend.onnx.refusals import blaming
 from convopt.frontend.onnx.scope import Scope, blaming_node
 from convopt.frontend.onnx.support import kind_of, names_read, opset_of
 from convopt.frontend.onnx.tensors import Tensor, element_type
+from convopt.sizes import SizeError
 
 _ON_CONSTANTS = FOLDABLE | {"If"}
 
@@ -126,10 +127,11 @@ class Surveyor(Scope):
             Refusal(Error(error.message, None, error.notes), node, lacks_converter)
         )
 
-    def add_input(self, name: str, type_: onnx.TypeProto) -> None:
+    def add_input(self, name: str, type_: onnx.TypeProto, shape: Sequence[int] | None) -> None:
+        """`shape` may have symbolic sizes, which `type_` cannot hold."""
         self._survey.inputs.append(name)
         with blaming(f"the input '{name}'"):
-            self._declare(name, type_)
+            self._declare(name, type_, shape)
         if name in self._barred:
             self._refuse(Error(f"the input '{name}': {self._barred[name].message}"))
 
@@ -179,7 +181,7 @@ class Surveyor(Scope):
                     self._define(proto, results := self._convert_node(proto))
                     is_known = all(tensor.array is not None for tensor in results)
                     return Verdict.KNOWN if is_known else Verdict.OURS
-        except Excess:
+        except (Excess, SizeError):
             raise
         except Error as error:
             self._refuse(error, proto, not has_converter)
@@ -199,9 +201,11 @@ class Surveyor(Scope):
                 self._declare(name, type_)
         return verdict
 
-    def _declare(self, name: str, type_: onnx.TypeProto) -> None:
+    def _declare(
+        self, name: str, type_: onnx.TypeProto, shape: Sequence[int] | None = None
+    ) -> None:
         """A value that comes from outside becomes an argument, if its type and size allow that."""
-        code, sizes = type_.tensor_type.elem_type, sizes_of(type_)
+        code, sizes = type_.tensor_type.elem_type, sizes_of(type_) if shape is None else shape
         self._opaque[name] = type_
         try:
             if (kind := type_.WhichOneof("value")) not in ("tensor_type", None):
@@ -213,7 +217,7 @@ class Surveyor(Scope):
             self._barred[name] = error
             return
         block = self.builder.block
-        argument = block.insert_arg(TensorType(element, sizes), len(block.args))
+        argument = block.insert_arg(tensor_of(element, sizes), len(block.args))
         argument.name_hint = name_hint(name)
         self.tensors[name] = Tensor.of(argument, dtype)
         del self._opaque[name]

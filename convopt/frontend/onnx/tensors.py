@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from math import prod
 from typing import Any
 
@@ -22,6 +23,7 @@ from convopt.dialects.sizes import require_modest_shape
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
+from convopt.sizes import agree
 
 _ELEMENTS = {np.dtype(dtype_of(type_)): type_ for type_ in (f16, f32, f64, i1, i8, i16, i32, i64)}
 _ELEMENTS |= {np.dtype(np.uint8): i8, np.dtype(np.uint16): i16}
@@ -140,10 +142,14 @@ def indices_over(shape: Sequence[int]) -> list[Index]:
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
-    try:
-        return np.broadcast_shapes(*map(tuple, shapes))
-    except ValueError:
-        raise Error(f"the shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+    """Only a constant 1 is stretched. A symbolic size must equal the one that it meets."""
+    result: list[int] = []
+    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
+        first, *others = [size for size in sizes if size != 1] or [1]
+        if first < 0 or not all(agree(first, other) for other in others):
+            raise Error(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+        result.insert(0, first)
+    return tuple(result)
 
 
 def broadcast_subscripts(

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects.builtin import TensorType, f16
+from xdsl.dialects.builtin import f16
 from xdsl.ir import Block, SSAValue
 
 from convopt.dialects.conv import WindowOp
@@ -20,7 +20,7 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.conv.plans import Plan
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize
-from convopt.dialects.types import element_of
+from convopt.dialects.types import element_of, tensor_of
 from convopt.lowering.algorithms.common import estimate, half_precision, packing
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Tuning
 from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
@@ -64,7 +64,7 @@ def _half(layer: Layer) -> Layer:
         settings.input_layout.shape(geometry.batch, channels, sizes),
         settings.filter_layout.shape(filters, channels, kernel),
     ]
-    types = [TensorType(element_of(layer.image), shape) for shape in shapes]
+    types = [tensor_of(element_of(layer.image), shape) for shape in shapes]
     image, filter_ = Block(arg_types=types).args
     return layer.on(image, filter_, settings)
 

@@ -1,7 +1,7 @@
 """The gradients of what follows a convolution: the bias and the activation."""
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import TensorType, f32, f64
+from xdsl.dialects.builtin import f32, f64
 from xdsl.ir import Block, Region, SSAValue
 
 from convopt.dialects.constants import number_op
@@ -15,7 +15,7 @@ from convopt.dialects.conv import (
 from convopt.dialects.conv.scalar import ACTIVATIONS, append
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.lowering.gradients.expansion import Expansion
 
 
@@ -27,7 +27,7 @@ def bias_gradient(op: BiasGradientOp, expansion: Expansion) -> SSAValue:
     for letter in layout.order.replace("c", ""):
         read, reduced = Read(sums, list(map(Index.of, loops))), {letter: loops.pop(letter)}
         reduction = ReduceOp.get(read, loops, reduced, "add")
-        reduction.result._type = TensorType(total, loops.values())
+        reduction.result._type = tensor_of(total, loops.values())
         sums = expansion.emit(letter, reduction)
     if layout.block:
         c, (channels,) = Index.of("c"), shape_of(op.result)

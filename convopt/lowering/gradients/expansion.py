@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from convopt.analysis.calls import LAYER
@@ -10,7 +10,7 @@ from convopt.dialects.conv import ConvolutionOp, WindowOp
 from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.types import element_of
+from convopt.dialects.types import element_of, tensor_of
 from convopt.ir.editing import emit
 from convopt.lowering.relayout import converted, relayout
 
@@ -51,7 +51,7 @@ class Expansion:
         """The result has the gradient's element type, unless another is given."""
         settings = settings.completed(image.type)
         shape = settings.result_shape(image.type, filter_.type)
-        result = TensorType(element or self._element, shape)
+        result = tensor_of(element or self._element, shape)
         op = ConvolutionOp.get(image, filter_, settings, result=result)
         op.attributes[LAYER] = self._op.attributes.get(LAYER, StringAttr(self._name))
         return self.emit("part", op)

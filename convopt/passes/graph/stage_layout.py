@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from math import prod
 
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.digits import BROADCAST, Digit, digits_of
@@ -17,7 +16,7 @@ from convopt.dialects.conv import (
 )
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, variables_of
-from convopt.dialects.types import element_of, row_major_strides, shape_of
+from convopt.dialects.types import element_of, row_major_strides, shape_of, tensor_of
 from convopt.passes.graph.storage import Order, Storage, View, Walk, axes_of, gathered, substituted
 
 
@@ -52,7 +51,7 @@ def in_order(op: StageOp, order: Order, storage: Storage) -> Operation:
     if order.block:
         loops, _ = Order.channels_last(len(op.loops)).loops(op.loops)
     shape = order.loops(axes_of(shape_of(op.result)))[0].values()
-    result, into = TensorType(element_of(op.result), shape), order.subscripts(op.destination)
+    result, into = tensor_of(element_of(op.result), shape), order.subscripts(op.destination)
     reads = _reads(op, {}, loops, storage)
     return ElementwiseOp.get(reads, loops, op.detach_region(0), result, into, op.guards)
 
@@ -117,7 +116,7 @@ def _rebuilt(
 ) -> Operation:
     element, reduced = element_of(op.result), op.reduced_loops if reduced is None else reduced
     if isinstance(op, ElementwiseOp):
-        result = TensorType(element, loops.values())
+        result = tensor_of(element, loops.values())
         return ElementwiseOp.get(reads, loops, op.detach_region(0), result)
     if isinstance(op, WindowOp):
         return WindowOp.get(reads[0], loops, op.fill_value, element, op.offset_value)

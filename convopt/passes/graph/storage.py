@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.digits import BROADCAST, Digit, digits_of
@@ -15,7 +14,7 @@ from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Loops, Read, within_loops
 from convopt.dialects.index import Index, delinearize, linearize
 from convopt.dialects.names import fresh_name
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.ir.editing import emit
 from convopt.multiples import ceil_div
 
@@ -202,6 +201,6 @@ def gathered(read: Read, loops: Loops, before: Operation) -> SSAValue:
     names = list(loops)
     walk = Walk.of([[d] for d in sorted(digits, key=lambda d: (names.index(d.loop), -d.unit))])
     old, element = walk.old_loops(loops), element_of(read.tensor)
-    reads, result = [substituted(read, old, walk.loops)], TensorType(element, loops.values())
+    reads, result = [substituted(read, old, walk.loops)], tensor_of(element, loops.values())
     code = plain_epilogue(element, element)
     return emit(before, ElementwiseOp.get(reads, walk.loops, code, result, list(old.values())))

@@ -15,9 +15,11 @@ from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.layouts import Layout
 from convopt.dialects.names import name_of
+from convopt.dialects.size_attributes import symbols_of
 from convopt.dialects.types import is_memref, shape_of
 from convopt.dialects.views import is_static, may_be_row_major
 from convopt.errors import Error
+from convopt.ir.fixing_sizes import fix_sizes
 from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.machine import Machine
 from convopt.runtime.interpreter.memory import Buffer, View
@@ -25,6 +27,7 @@ from convopt.runtime.interpreter.memrefs import contents
 from convopt.runtime.interpreter.scalars import storage_type
 from convopt.runtime.interpreter.tensors import evaluate
 from convopt.runtime.interpreter.translation import Function
+from convopt.sizes import solve
 
 __all__ = ["evaluate", "interpret"]
 
@@ -33,6 +36,11 @@ def interpret(
     module: ModuleOp, function: FuncOp, arguments: Sequence[NDArray[Any]]
 ) -> list[NDArray[Any]]:
     """Run `function`. Memref arguments are updated in place, and the results are new arrays."""
+    if symbols := symbols_of(function):
+        declared = [shape_of(argument) for argument in function.args]
+        if (values := solve(symbols, declared, [array.shape for array in arguments])) is None:
+            raise Error("the arguments do not have shapes that the function takes", function)
+        fix_sizes(function := function.clone(), values.__getitem__)
     block = function.body.blocks[0]
     values = [_passed(function, *pair) for pair in zip(block.args, arguments, strict=True)]
     with np.errstate(all="ignore"):

@@ -70,6 +70,10 @@ def _gather(op: conv.GatherOp, operands: Sequence[Array], result: Array, wide: b
         result[slab.slices(loops)] = operands[0][tuple(place)]
 
 
+def _iota(op: conv.IotaOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
+    result[...] = Slab.of(op.loops).evaluate(op.value)
+
+
 def _reduce(op: conv.ReduceOp, operands: Sequence[Array], result: Array, wide: bool) -> None:
     loops, kept, reads = op.loops, op.result_loops, op.reads
     axes = tuple(range(len(kept), len(loops)))
@@ -309,6 +313,7 @@ EVALUATORS: dict[type[Operation], Callable[[Any, Sequence[Array], Array, bool], 
     conv.ActivationGradientOp: gradients.activation_gradient,
     conv.WindowOp: _window,
     conv.GatherOp: _gather,
+    conv.IotaOp: _iota,
     conv.TransformOp: _transform,
     conv.ContractOp: _contract,
     conv.ReduceOp: _reduce,

@@ -67,12 +67,12 @@ def _conv_transpose(node: Node, build: Builder) -> Tensor:
     channels, group_filters = weights.shape[:2]
     if groups < 1 or channels % groups or channels != image.shape[1]:
         raise Error(f"a filter of {weights.shape} in {groups} groups does not fit {image.shape}")
-    if min(lengths) < 1:
+    if any(size < 1 for size in lengths):
         raise Error(f"the pads leave a result of {list(lengths)}")
     bias, leading = bias_of(node, groups * group_filters), [image.shape[0], groups * group_filters]
     forward = list(map(_forward_axis, axes, lengths))
     sizes = [axis.size for axis in forward]
-    if min(image.shape[0], *sizes) < 1:
+    if any(size < 1 for size in (image.shape[0], *sizes)):
         result = filled([*leading, *lengths], 0, image.dtype)
     else:
         settings = Settings(groups=groups).along(forward)

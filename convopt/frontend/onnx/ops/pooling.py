@@ -16,6 +16,7 @@ from convopt.frontend.onnx.ops.precision import widened
 from convopt.frontend.onnx.ops.sliding import AUTO_PADS, sliding_axes
 from convopt.frontend.onnx.tensors import Tensor, indices_over
 from convopt.multiples import ceil_div
+from convopt.sizes import highest
 
 
 def _with_overhang(axis: Axis) -> Axis:
@@ -42,12 +43,9 @@ def _pool_axes(node: Node) -> tuple[list[Axis], list[Axis]]:
 
 
 def _pool(build: Builder, kind: str, image: Tensor, axes: Sequence[Axis], fill: float) -> Tensor:
-    padded = build.pad(
-        image,
-        [axis.before for axis in axes],
-        [max(axis.reach - axis.before - axis.size, 0) for axis in axes],
-        fill,
-    )
+    overhangs = [axis.reach - axis.before - axis.size for axis in axes]
+    after = [cells if highest(cells) > 0 else 0 for cells in overhangs]
+    padded = build.pad(image, [axis.before for axis in axes], after, fill)
     n, c, *outputs = indices_over(shape := [*image.shape[:2], *(axis.output for axis in axes)])
     taps = {f"k{axis.letter}": axis.kernel for axis in axes}
     cells = [

@@ -16,6 +16,7 @@ from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.precision import widened
 from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.tensors import Element, Tensor, indices_over, loops_over
+from convopt.sizes import is_symbolic
 
 Reduction = Callable[[Builder, Tensor, Sequence[int], bool], Tensor]
 
@@ -40,7 +41,11 @@ def reduce_axes(
 
 def mean(build: Builder, tensor: Tensor, axes: Sequence[int], keep: bool = True) -> Tensor:
     count = prod(tensor.shape[axis] for axis in axes)
-    return build.map(lambda total: total / count, reduce_axes("add", build, tensor, axes, keep))
+    totals = reduce_axes("add", build, tensor, axes, keep)
+    if is_symbolic(count):
+        counted = build.iota(Index(count), ())
+        return build.map(lambda total, n: total / n.cast(totals.dtype), totals, counted)
+    return build.map(lambda total: total / count, totals)
 
 
 def _sum_of_squares(build: Builder, tensor: Tensor, axes: Sequence[int], keep: bool) -> Tensor:

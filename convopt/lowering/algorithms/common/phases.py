@@ -9,14 +9,13 @@ the channels are too few to fill a vector.
 from dataclasses import replace
 from math import prod
 
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block
 
 from convopt.dialects.conv import ElementwiseOp, WindowOp
 from convopt.dialects.conv.scalar import plain_epilogue
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.dialects.types import element_bytes, element_of, shape_of
+from convopt.dialects.types import element_bytes, element_of, shape_of, tensor_of
 from convopt.lowering.algorithms.common.layer import Layer, variables
 from convopt.lowering.algorithms.common.stages import Stages
 from convopt.multiples import ceil_div
@@ -40,8 +39,8 @@ def with_phases(layer: Layer) -> Layer:
     channels = geometry.channels * prod(axis.stride for axis in layer.axes)
     kernel = [ceil_div(axis.kernel, axis.stride) for axis in layer.axes]
     sizes = [axis.output + taps - 1 for axis, taps in zip(layer.axes, kernel)]
-    image = TensorType(element_of(layer.image), [geometry.batch, *sizes, channels])
-    filter_ = TensorType(element_of(layer.filter), [*kernel, channels, geometry.filters])
+    image = tensor_of(element_of(layer.image), [geometry.batch, *sizes, channels])
+    filter_ = tensor_of(element_of(layer.filter), [*kernel, channels, geometry.filters])
     layouts = [f"n{spatial}c", f"{spatial}cf", layer.settings.layouts[2]]
     settings = replace(layer.settings, layouts=layouts, strides=(), pads=(), input_halo=())
     operands = Block(arg_types=[image, filter_]).args
@@ -73,7 +72,7 @@ def emit_phases(stages: Stages) -> Layer:
         [Read(layer.image, layer.settings.input_layout.subscripts(Index.of("n"), c, positions))],
         loops,
         plain_epilogue(element, element),
-        TensorType(element, [layer.geometry.batch, *sizes, prod(parts)]),
+        tensor_of(element, [layer.geometry.batch, *sizes, prod(parts)]),
         into=[Index.of("n"), *(position // s for position, s in zip(padded, strides)), phase],
     )
     return replace(inner, image=stages.emit("phases", scatter), filter=filter_)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field, replace
 from math import prod
 
 import numpy as np
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.conv import ContractOp, ElementwiseOp, TransformOp, WindowOp
 from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, Interval
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.lowering.algorithms.common.corrections import Epilogue
 from convopt.lowering.algorithms.common.layer import Layer, has_many_planes, variables
 from convopt.lowering.relayout import relayout
@@ -136,7 +135,7 @@ class Stages:
             return Interval(0, {**loops, **within}[name] - 1)
 
         reads = [Read(sums, variables([*within, *loops])), *epilogue.extras]
-        type_ = TensorType(element_of(result), layout.shape(*sizes))
+        type_ = tensor_of(element_of(result), layout.shape(*sizes))
         into = layout.subscripts(batch, number, spatial)
         where = [slack for slack in slacks if slack.interval(range_of).low < 0]
         op = ElementwiseOp.get(reads, {**loops, **within}, epilogue.code, type_, into, where)

@@ -1,0 +1,99 @@
+"""Importing a model for as many sizes as it can take, given the sizes of one call.
+
+Each open dimension starts as a symbol. Whenever the import meets something that holds for this call
+but not for all, the dimensions are made more special, and it starts again:
+
+    it needs                              so
+    a == b                                b becomes a
+    2 * (h floordiv 8) == h floordiv 4    h becomes 8 * h
+    the value of h                        h becomes a constant
+
+Comparisons only narrow the range of a symbol, which needs no new start. So the types of the
+arguments and the ranges of the symbols are all that a later call has to be checked against.
+"""
+
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from convopt.analysis.calls import entry_function
+from convopt.dialects.names import fresh_name
+from convopt.dialects.size_attributes import SYMBOLS, SymbolsAttr
+from convopt.errors import remark
+from convopt.sizes import (
+    Size,
+    SizeError,
+    Symbol,
+    is_symbolic,
+    narrowing,
+    period_of,
+    substitute,
+    symbols_in,
+)
+
+Shapes = Mapping[str, tuple[Any, ...]]
+
+
+def with_symbols(shapes: Shapes, declared: Mapping[str, Sequence[int | str | None]]) -> Shapes:
+    """`shapes` with a symbol for each dimension that is `declared` as a name, or as None."""
+    symbols: dict[Hashable, Symbol] = {}
+
+    def extent(name: str, axis: int, size: int) -> Any:
+        if isinstance(label := declared[name][axis], int) or not size:
+            return size
+        if (key := (label or (name, axis), size)) not in symbols:
+            word = re.sub(r"\W+", "_", label or f"{name}_{axis}", flags=re.ASCII)
+            taken = [symbol.name for symbol in symbols.values()]
+            symbols[key] = Symbol(fresh_name("n" * word[0].isdigit() + word, taken), size)
+        return Size.of(symbols[key])
+
+    return {
+        name: tuple(extent(name, *item) for item in enumerate(shape)) if name in declared else shape
+        for name, shape in shapes.items()
+    }
+
+
+def generalize(shapes: Shapes, build: Callable[[Shapes], ModuleOp]) -> ModuleOp:
+    """`build` imports the model for some shapes. Raises a `SizeError` if no symbol can stay."""
+    while True:
+        symbols = symbols_in(*(extents := [n for shape in shapes.values() for n in shape]))
+        try:
+            with narrowing(symbols):
+                if any(extent < 1 for extent in extents if is_symbolic(extent)):
+                    raise SizeError("an input is empty", symbols)
+                module = build(shapes)
+            entry_function(module).attributes[SYMBOLS] = SymbolsAttr(tuple(symbols))
+            return module
+        except SizeError as error:
+            if not (values := _making_zero(error.difference)):
+                values = {symbol: symbol.nominal for symbol in error.symbols}
+                if not values or values.keys() >= set(symbols):
+                    raise
+                names = ", ".join(f"'{symbol.name}'" for symbol in values)
+                remark(f"the model is compiled for each size of {names}: {error.message}")
+            shapes = _substituted(shapes, values)
+
+
+def _substituted(shapes: Shapes, values: Mapping[Symbol, Any]) -> Shapes:
+    def value_of(symbol: Symbol) -> Any:
+        return values.get(symbol, Size.of(symbol))
+
+    return {name: tuple(substitute(n, value_of) for n in shape) for name, shape in shapes.items()}
+
+
+def _making_zero(difference: Any) -> dict[Symbol, Any]:
+    """Expressions for some symbols, which take a step towards a `difference` of zero."""
+    if (period := period_of(difference)) > 1:
+        return {symbol: _in_steps(symbol, period) for symbol in symbols_in(difference)}
+    for symbol in reversed(symbols_in(difference)):
+        for solution in (Size.of(symbol) - difference, Size.of(symbol) + difference):
+            if symbols_in(solution) and symbol not in symbols_in(solution):
+                return {symbol: solution}
+    return {}
+
+
+def _in_steps(symbol: Symbol, period: int) -> Any:
+    steps, rest = divmod(symbol.nominal, period)
+    return Size.of(Symbol(symbol.name, steps, least=int(not rest))) * period + rest
