@@ -173,6 +173,17 @@ def test_tensors_in_other_layouts(calls):
     assert len(calls) == 3
 
 
+class Attending(nn.Module):
+    def forward(self, x):
+        return nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+
+
+def test_an_op_that_the_exporter_knows_only_in_part(calls):
+    x = torch.randn(2, 1, 2, 3, 4)
+    assert_close(from_module(Attending(), x)(x), Attending()(x))
+    assert calls
+
+
 def test_an_exported_program(calls):
     net, x = block(), image()
     program = torch.export.export(net, (x,), dynamic_shapes=[{3: torch.export.Dim("w", max=9)}])

@@ -112,7 +112,7 @@ class Variant:
         self._state_key = _key([arguments[position] for position in self._state])
         self._watch = Watch([arguments[position] for position in self._folded])
         constants = {
-            name: _as_array(arguments[position].clone())  # The original keeps its mark.
+            name: _copy_of(arguments[position])
             for name, position in traced.inputs.items()
             if position in self._folded
         }
@@ -160,6 +160,11 @@ def _in_memory_order(tensor: Tensor) -> Tensor:
 def _as_array(tensor: Tensor) -> Array:
     """It shares the tensor's memory. Unlike `.numpy()`, it leaves the tensor free to be resized."""
     return np.from_dlpack(_in_memory_order(tensor.detach().resolve_neg()))
+
+
+def _copy_of(weight: Tensor) -> Array:
+    """A view would take away the mark by which the weight is watched."""
+    return _as_array(_in_memory_order(weight).clone(memory_format=torch.contiguous_format))
 
 
 def _viewed(bases: Sequence[Tensor], view: View) -> Tensor:

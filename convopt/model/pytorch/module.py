@@ -28,6 +28,8 @@ from convopt.model.pytorch.tracing import CONSTANTS, NeedsEager
 from convopt.model.runner import Runner
 from convopt.ports import Port
 
+_TRIES_TO_SETTLE = 3  # With the example, at the first call, and after that call has run.
+
 
 class _Assigns(NeedsEager):
     """The forward changes an attribute that is no tensor, and not only once."""
@@ -95,7 +97,7 @@ class TorchModel(Model):
         inputs, structure = pytree.tree_flatten(dict(bound.arguments))
         with self._lock:
             # An eager call may settle an attribute. If it has not, each call would trace in vain.
-            if self._assigning_traces > 2:
+            if self._assigning_traces == _TRIES_TO_SETTLE:
                 raise cast(NeedsEager, self._latest).with_traceback(None)
             if not self._forward.attributes.are_current():
                 self._forward = _Forward(self._module, self._signature, self._compile_onnx)
@@ -134,9 +136,11 @@ class _Forward:
                     "pass tensors and numbers, in tuples, lists and dicts"
                 )
         if (function := self._functions.get(structure)) is None:
-            paths, _ = pytree.tree_flatten_with_path(structure.unflatten(inputs))
-            names = [f"{path[0].key}{pytree.keystr(path[1:])}" for path, _ in paths]  # pyright: ignore
-            names = [*(f"self.{name}" for name in self._names), *names]
+            names = [f"self.{name}" for name in self._names] + [
+                name + pytree.keystr(path)
+                for name, argument in structure.unflatten(inputs).items()
+                for path, _ in pytree.tree_leaves_with_path(argument)
+            ]
             tracer = Tracer(partial(self._run, structure), names)
             weights = range(len(self.weights))
             function = CompiledFunction(tracer, weights, self._compile_onnx)
@@ -193,9 +197,7 @@ def _module_and_example(source: Any, example: Any) -> tuple[nn.Module, Any, Any]
             return source.module(), *source.example_inputs
         source = source.module()
     if isinstance(source, torch.jit.ScriptModule):
-        raise Error(
-            "PyTorch's exporter takes no TorchScript; give the module that it was made from"
-        )
+        raise Error("PyTorch's exporter takes no TorchScript; give the original module")
     if any(map(nn.parameter.is_lazy, source.parameters())):
         raise Error("the module has lazy parameters; call it once before you compile it")
     if example is None:

@@ -95,9 +95,7 @@ def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) ->
             _require_supported("a result", result)
         if not pure.results:
             raise NeedsEager("it computes no tensor")
-        input_names = [names[position] for position in pure.layouts]
-        exported = torch.onnx.export(program, input_names=input_names, verbose=False)
-        assert exported is not None
+        exported = _translated(program, [names[position] for position in pure.layouts])
         inputs = dict(zip(exported.model.graph.inputs, pure.layouts, strict=True))
         used = {
             value: at for value, at in inputs.items() if value.uses() or value.is_graph_output()
@@ -115,6 +113,16 @@ def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) ->
         pure.structure,
         [value for value in program.constants.values() if isinstance(value, Tensor)],
     )
+
+
+def _translated(program: torch.export.ExportedProgram, input_names: Sequence[str]) -> Any:
+    try:
+        return torch.onnx.export(program, input_names=input_names, verbose=False)
+    except torch.onnx.OnnxExporterError:
+        # It knows some ops only in part, such as attention with just four axes. PyTorch can write
+        # those in simpler ops.
+        simpler = program.run_decompositions()
+        return torch.onnx.export(simpler, input_names=input_names, verbose=False)
 
 
 def _require_supported(what: str, tensor: Tensor) -> None:
