@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import prod
 
 from convopt.dialects.conv.stages import Loops, within_loops
 from convopt.dialects.index import Division, Index, in_quotients
@@ -56,3 +57,22 @@ def digits_of(subscripts: Sequence[Index], loops: Loops) -> list[Digit] | None:
                 return None
             digits.append(Digit(loop, unit, end // unit, axis, step))
     return sorted(digits, key=lambda digit: (digit.axis, -digit.step))
+
+
+def loops_at(
+    place: Sequence[Index], subscripts: Sequence[Index], loops: Loops, shape: Sequence[int]
+) -> dict[str, Index] | None:
+    """The iteration in which `subscripts` are `place`. None unless they visit each place once."""
+    digits = digits_of(subscripts, loops)
+    if digits is None or prod(loops.values()) != prod(shape):
+        return None
+    iteration = dict.fromkeys(loops, Index())
+    for axis, size in enumerate(shape):
+        for digit in (digit for digit in digits if digit.axis == axis):
+            if size != digit.step * digit.extent:
+                return None
+            iteration[digit.loop] += place[axis] // digit.step % digit.extent * digit.unit
+            size = digit.step
+        if size != 1:
+            return None
+    return iteration

@@ -65,6 +65,19 @@ def erase(op: Operation) -> None:
     block_of(op).erase_op(op)
 
 
+def erase_if_unused(value: SSAValue) -> None:
+    """A tensor, with the stages, convolutions and constants that were only for it."""
+    pending = [value]
+    while pending:
+        op = (value := pending.pop()).owner
+        if not isinstance(op, Operation) or op.parent is None or value.first_use is not None:
+            continue
+        if len(op.results) == 1 and (op.dialect_name() == "conv" or op.name == "arith.constant"):
+            pending += op.operands
+            erase(op)
+            op.properties.clear()  # An op is part of a cycle, so its weights are not freed at once.
+
+
 def replace(op: Operation, values: Sequence[SSAValue]) -> None:
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)

@@ -16,9 +16,17 @@ from convopt.analysis.nesting import contains, is_unrolled
 from convopt.analysis.products import find_sum_of_products, is_scalar, scalar_nests
 from convopt.analysis.reuse import innermost_loops
 from convopt.dialects.affine import ForOp
-from convopt.dialects.conv.plans import GemmPlan, Plan, ProductPlan, StencilPlan, plans_of
+from convopt.dialects.conv.plans import (
+    AttentionPlan,
+    GemmPlan,
+    Plan,
+    ProductPlan,
+    StencilPlan,
+    plans_of,
+)
 from convopt.dialects.names import name_of
 from convopt.errors import Error, remark
+from convopt.lowering.recipes.attention import schedule_attention
 from convopt.lowering.recipes.bands import schedule_bands
 from convopt.lowering.recipes.chain import schedule_chain
 from convopt.lowering.recipes.contraction import Contraction
@@ -68,11 +76,15 @@ def _fits_registers(s: Schedule, plan: Plan) -> bool:
 
 
 def _follow_plans(s: Schedule, planned: Sequence[tuple[Contraction, Plan]]) -> None:
+    match planned:
+        case [(first, AttentionPlan() as first_plan), (second, AttentionPlan() as plan)]:
+            return schedule_attention(s, (first, first_plan), (second, plan))
     results = [contraction.result.names for contraction, _ in planned]
     for contraction, plan in planned:
         # An earlier layer's epilogue is no part of this one's packing.
         packing = [link for link in contraction.lhs_packing if link.buffer.names not in results]
-        _RECIPES[type(plan)](s, replace(contraction, lhs_packing=packing), plan)
+        if recipe := _RECIPES.get(type(plan)):
+            recipe(s, replace(contraction, lhs_packing=packing), plan)
 
 
 def _chain(s: Schedule, planned: Sequence[tuple[Contraction, Plan]]) -> None:

@@ -228,7 +228,9 @@ class NestWriter:
 
     def _update(self, op: StageOp, nest: Nest, kind: str, term: SSAValue) -> None:
         total = _own_element(op)
-        nest.store(nest.add(combine(kind, nest.load(total), term)), total)
+        # x86 tests the first operand of a maximum for NaN. If that is the total, each update waits.
+        operands = (term, nest.load(total)) if kind in ("max", "min") else (nest.load(total), term)
+        nest.store(nest.add(combine(kind, *operands)), total)
 
     def _reduce(self, op: ReduceOp, nest: Nest) -> None:
         def term() -> SSAValue:

@@ -7,7 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import CONVOLUTIONS
+from convopt.analysis.calls import CONVOLUTIONS, functions_of
 from convopt.dialects.conv import ConvolutionOp, StageOp
 from convopt.dialects.types import is_float
 from convopt.errors import Error
@@ -17,6 +17,7 @@ from convopt.lowering.accuracy.plain_sums import layers_needing_plain_sums
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.lowering.algorithms.common.layer import Layer
 from convopt.lowering.algorithms.common.stages import Stages
+from convopt.lowering.attention.fusing import fuse_attention
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.labels import describe_convolution
@@ -73,6 +74,8 @@ class ConvSelectAlgorithm(ModulePass):
             remaining = [stage for stage in stages if stage.parent is not None]
             kernel = outline(remaining, name, choice.algorithm, layer.geometry.flops, [choice.plan])
             kernel.attributes[CONVOLUTIONS] = StringAttr(describe_convolution(layer.geometry))
+        for function in functions_of(op).values():
+            fuse_attention(function.body.blocks[0], find_target(self.target))
 
     def records(self) -> Mapping[str, Knobs]:
         return recorded_choices(choose_threads(self.threads)) if self.tuned else {}

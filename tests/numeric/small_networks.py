@@ -53,6 +53,55 @@ class Network:
         return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
 
 
+class Shaped(Network):
+    """It knows the shape of each value, so that random ops can be chained."""
+
+    def __init__(self, *shape):
+        super().__init__(*shape)
+        self.shapes = {"x": tuple(shape)}
+
+    def add(self, op, shape, *inputs, **attributes):
+        name = self.node(op, *inputs, channels=(*shape, 1, 1)[1], **attributes)
+        self.shapes[name] = tuple(map(int, shape))
+        return name
+
+    def integers(self, *numbers):
+        return self.constant(np.array(numbers, np.int64))
+
+    def reshape(self, x, *shape):
+        return self.add("Reshape", shape, x, self.integers(*shape))
+
+    def transpose(self, x, *order):
+        return self.add("Transpose", [self.shapes[x][axis] for axis in order], x, perm=order)
+
+    def slice(self, x, axis, start, end, step=1):
+        shape = list(self.shapes[x])
+        shape[axis] = len(range(start, end, step))
+        return self.add("Slice", shape, x, *map(self.integers, (start, end, axis, step)))
+
+    def join(self, axis, *pieces):
+        shape = list(self.shapes[pieces[0]])
+        shape[axis] = sum(self.shapes[piece][axis] for piece in pieces)
+        return self.add("Concat", shape, *pieces, axis=axis)
+
+    def map(self, op, x, *others, **attributes):
+        return self.add(op, self.shapes[x], x, *others, **attributes)
+
+    def conv(self, x, filters, kernel=3, group=1):
+        name = super().conv(x, filters, kernel, group=group)
+        self.shapes[name] = (self.shapes[x][0], filters, *self.shapes[x][2:])
+        return name
+
+    def linear(self, x, columns):
+        *rows, depth = self.shapes[x]
+        weights = self.weight(depth, columns, scale=depth**-0.5)
+        product = self.add("MatMul", [*rows, columns], x, weights)
+        return self.map("Add", product, self.weight(columns))
+
+    def norm(self, x):
+        return self.map("LayerNormalization", x, self.weight(self.shapes[x][-1]))
+
+
 def window(kernel, stride):
     """With a stride of 1, the size stays as it is."""
     pads = [(kernel - 1) // 2] * 2 + [kernel // 2] * 2

@@ -24,7 +24,9 @@ SHAPE_LIKE = re.compile(
 )
 QUANTIZED = re.compile(".*[qQ]uantizeLinear|QLinear.*|.*Integer")
 NARROW_FLOATS_AND_PACKED = re.compile("e4m3|e5m2|e8m0|float4|float6|int4|int2")
-NOT_COUNTED = re.compile("training|resize.*crop")
+NOT_COUNTED = re.compile(
+    "training|resize.*crop|attention.*(past|qk_matmul|nonpad|window|padded_kv)"
+)
 
 
 @cache

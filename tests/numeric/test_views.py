@@ -4,58 +4,9 @@ from math import prod
 
 import numpy as np
 import pytest
-from small_networks import Network, after, assert_right
+from small_networks import Shaped, after, assert_right
 
 import convopt
-
-
-class Shaped(Network):
-    """It knows the shape of each value, so that random ops can be chained."""
-
-    def __init__(self, *shape):
-        super().__init__(*shape)
-        self.shapes = {"x": tuple(shape)}
-
-    def add(self, op, shape, *inputs, **attributes):
-        name = self.node(op, *inputs, channels=(*shape, 1, 1)[1], **attributes)
-        self.shapes[name] = tuple(map(int, shape))
-        return name
-
-    def integers(self, *numbers):
-        return self.constant(np.array(numbers, np.int64))
-
-    def reshape(self, x, *shape):
-        return self.add("Reshape", shape, x, self.integers(*shape))
-
-    def transpose(self, x, *order):
-        return self.add("Transpose", [self.shapes[x][axis] for axis in order], x, perm=order)
-
-    def slice(self, x, axis, start, end, step=1):
-        shape = list(self.shapes[x])
-        shape[axis] = len(range(start, end, step))
-        return self.add("Slice", shape, x, *map(self.integers, (start, end, axis, step)))
-
-    def join(self, axis, *pieces):
-        shape = list(self.shapes[pieces[0]])
-        shape[axis] = sum(self.shapes[piece][axis] for piece in pieces)
-        return self.add("Concat", shape, *pieces, axis=axis)
-
-    def map(self, op, x, *others, **attributes):
-        return self.add(op, self.shapes[x], x, *others, **attributes)
-
-    def conv(self, x, filters, kernel=3, group=1):
-        name = super().conv(x, filters, kernel, group=group)
-        self.shapes[name] = (self.shapes[x][0], filters, *self.shapes[x][2:])
-        return name
-
-    def linear(self, x, columns):
-        *rows, depth = self.shapes[x]
-        weights = self.weight(depth, columns, scale=depth**-0.5)
-        product = self.add("MatMul", [*rows, columns], x, weights)
-        return self.map("Add", product, self.weight(columns))
-
-    def norm(self, x):
-        return self.map("LayerNormalization", x, self.weight(self.shapes[x][-1]))
 
 
 def random_factors(random, size, count):

@@ -104,7 +104,16 @@ class ProductPlan(Plan):
     """Into how many parts the sum is cut, so that the panel of each part stays in the cache."""
 
 
-KINDS: dict[str, type[Plan]] = {kind.kind: kind for kind in (GemmPlan, StencilPlan, ProductPlan)}
+@dataclass(frozen=True)
+class AttentionPlan(Plan):
+    """One of the two products of attention. A tile is as wide as a band of queries."""
+
+    kind = "attention"
+
+
+KINDS: dict[str, type[Plan]] = {
+    kind.kind: kind for kind in (GemmPlan, StencilPlan, ProductPlan, AttentionPlan)
+}
 NO_ROWS = "none"
 
 

@@ -82,6 +82,10 @@ def within_loops(index: Index, loops: Loops) -> Index:
     return index.simplify(_ranges_of(loops))
 
 
+def substituted(read: Read, indices: Mapping[str, Index], loops: Loops) -> Read:
+    return Read(read.tensor, [within_loops(i.substitute(indices), loops) for i in read.subscripts])
+
+
 def _is_zero(index: Index, loops: Loops) -> bool:
     quotients = within_loops(in_quotients(within_loops(index, loops)), loops)
     return quotients.interval(_ranges_of(loops)) == (0, 0)

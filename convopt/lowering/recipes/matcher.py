@@ -2,13 +2,15 @@
 
 from math import prod
 
+from xdsl.dialects.func import FuncOp
+
 from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.links import chain_after, epilogue_loops
-from convopt.analysis.products import Product, SumOfProducts
+from convopt.analysis.products import Product, SumOfProducts, find_sum_of_products, scalar_nests
 from convopt.analysis.ranges import extent_of, simplified
 from convopt.analysis.variance import loops_behind
-from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan, ProductPlan
+from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan, ProductPlan, plans_of
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, element_bytes, is_vector, lanes_of, shape_of
@@ -21,6 +23,13 @@ from convopt.target import Target
 def plan_for(found: SumOfProducts, kind: type[Plan], target: Target) -> Plan | None:
     """None if no plan of that kind fits."""
     return _gemm_plan(found, target) if kind is GemmPlan else _product_plan(found, target)
+
+
+def plans_for(function: FuncOp, target: Target) -> list[Plan]:
+    """One for each contraction, if the function has been given none."""
+    sums = () if plans_of(function) else map(find_sum_of_products, scalar_nests(function))
+    found = (_gemm_plan(s, target) or _product_plan(s, target) for s in sums if s)
+    return list(filter(None, found))
 
 
 def _product_plan(found: SumOfProducts, target: Target) -> ProductPlan | None:

@@ -26,12 +26,12 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.nesting import users
-from convopt.dialects.constants import constant_elements, from_array
+from convopt.dialects.constants import from_array
 from convopt.dialects.conv import ConvolutionOp, ElementwiseOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index
 from convopt.dialects.names import walk
-from convopt.ir.editing import emit, erase, replace
+from convopt.ir.editing import emit, erase, erase_if_unused, replace
 from convopt.passes.graph.branches import Branches, has_foldable_filter
 from convopt.passes.graph.linear import Array, Linear, is_only_yielded
 
@@ -82,7 +82,7 @@ def _skip_to(reader: ElementwiseOp, value: SSAValue, old: SSAValue, new: SSAValu
     code, position = reader.body.block, list(reader.operands).index(old)
     value.replace_all_uses_with(code.args[position])
     reader.operands[position] = new
-    _erase_if_unused(old)
+    erase_if_unused(old)
     for op in reversed(list(code.ops)):
         if op.results and op.results[0].first_use is None:
             erase(op)
@@ -99,20 +99,7 @@ def _replace(op: Operation, value: SSAValue) -> None:
     operands = list(op.operands)
     replace(op, [value])
     for operand in operands:
-        _erase_if_unused(operand)
-
-
-def _erase_if_unused(value: SSAValue) -> None:
-    """With all that only it read, so that no filter is held twice."""
-    op = value.owner
-    if not isinstance(op, Operation) or op.parent is None or value.first_use is not None:
-        return
-    if isinstance(op, ConvolutionOp | ElementwiseOp) or constant_elements(value) is not None:
-        operands = list(op.operands)
-        erase(op)
-        op.properties.clear()  # An op is part of a cycle, so it is not freed at once.
-        for operand in operands:
-            _erase_if_unused(operand)
+        erase_if_unused(operand)
 
 
 @dataclass(frozen=True)

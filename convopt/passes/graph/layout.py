@@ -35,13 +35,13 @@ from convopt.dialects.conv import (
     WindowOp,
 )
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout
-from convopt.dialects.conv.stages import Read
+from convopt.dialects.conv.stages import Read, substituted
 from convopt.dialects.index import Index, delinearize, linearize, variables_of
 from convopt.dialects.types import shape_of
 from convopt.errors import Error
 from convopt.ir.editing import erase, insert_before
 from convopt.passes.graph import stage_layout
-from convopt.passes.graph.storage import Order, Storage, View, gathered, substituted
+from convopt.passes.graph.storage import Order, Storage, View, gathered
 
 
 def _is_channels_first(layout: Layout) -> bool:

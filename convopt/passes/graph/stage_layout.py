@@ -14,10 +14,10 @@ from convopt.dialects.conv import (
     StageOp,
     WindowOp,
 )
-from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.conv.stages import Loops, Read, substituted
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import element_of, row_major_strides, shape_of, tensor_of
-from convopt.passes.graph.storage import Order, Storage, View, Walk, axes_of, gathered, substituted
+from convopt.passes.graph.storage import Order, Storage, View, Walk, axes_of, gathered
 
 
 def leading_read(op: StageOp, storage: Storage, layers: Mapping[SSAValue, int]) -> Read | None:

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from convopt.analysis.digits import BROADCAST, Digit, digits_of
 from convopt.dialects.conv import ElementwiseOp, WindowOp
 from convopt.dialects.conv.scalar import plain_epilogue
-from convopt.dialects.conv.stages import Loops, Read, within_loops
+from convopt.dialects.conv.stages import Loops, Read, substituted, within_loops
 from convopt.dialects.index import Index, delinearize, linearize
 from convopt.dialects.names import fresh_name
 from convopt.dialects.types import element_of, shape_of, tensor_of
@@ -113,10 +113,6 @@ class View:
         if self.block or order.block:
             return self.block == order.block
         return is_identity(*self.in_order(order))
-
-
-def substituted(read: Read, indices: dict[str, Index], loops: Loops) -> Read:
-    return Read(read.tensor, [within_loops(i.substitute(indices), loops) for i in read.subscripts])
 
 
 def is_identity(read: Read, loops: Loops) -> bool:

@@ -17,13 +17,16 @@ from convopt.dialects.loop_view import print_loops
 from convopt.dialects.types import bytes_of, is_memref, shape_of
 from convopt.errors import ignoring_remarks
 from convopt.frontend.linalg import ConvertLinalgToConv
+from convopt.lowering.auto_schedule import AutoSchedule
 from convopt.lowering.fuse_kernels import ConvFuseKernels
+from convopt.lowering.recipes.matcher import plans_for
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.lowering.to_affine import ConvertConvToAffine
 from convopt.model.lowering import needs_verifying
 from convopt.model.runner import Interface, as_loops
 from convopt.model.signature import Signature
 from convopt.pipeline import run_passes
+from convopt.target import find_target
 from convopt.tools.explain.explanation import (
     ArenaBuffer,
     Concatenation,
@@ -58,6 +61,8 @@ class _Notes:
         self._kernels: dict[tuple[str, Attribute], list[KernelFacts]] = defaultdict(list)
         """By the name and the location that their calls will have."""
         self._outputs: dict[str, list[Source]] = {}
+        self._matched: dict[str, list[str]] = {}
+        """The plans that the matcher makes, by function."""
 
     def before(self, current: ModulePass) -> None:
         if isinstance(current, ConvertLinalgToConv):
@@ -71,6 +76,9 @@ class _Notes:
         elif isinstance(current, ConvertConvToAffine):
             run_passes(self._module, [ConvFuseKernels()], verify_each=False)  # As the pass will.
             self._note_graph(entry_function(self._module), self._fusion)
+        elif isinstance(current, AutoSchedule):
+            for name, function in functions_of(self._module).items():
+                self._matched[name] = [*map(str, plans_for(function, find_target(current.target)))]
 
     def _note_graph(self, entry: FuncOp, fusion: FusionTracker) -> None:
         """Tensors show what reads what. Buffers no longer do, since they are shared."""
@@ -115,6 +123,7 @@ class _Notes:
             body = bodies[use.callee.string_value()] if isinstance(use, CallOp) else entry
             facts.algorithm, facts.function = layer.algorithm, body.sym_name.data
             facts.kind, facts.contents, facts.flops = layer.kind, layer.contents, layer.flops
+            facts.plans = facts.plans or self._matched.get(facts.function, [])
             facts.operand_bytes = sum(map(bytes_of, filter(is_memref, body.args)))
             if facts.function not in functions:
                 steps = re.findall(r"[\w-]+(?:\{[^}]*\})?", layer.schedule)

@@ -2,6 +2,7 @@
 
 from convopt.frontend.onnx.node import Converter
 from convopt.frontend.onnx.ops import (
+    attention,
     constants,
     convolution,
     elementwise,
@@ -18,6 +19,7 @@ from convopt.frontend.onnx.ops import (
 )
 
 _PLAIN: dict[str, Converter] = {
+    **attention.CONVERTERS,
     **constants.CONVERTERS,
     **convolution.CONVERTERS,
     **elementwise.CONVERTERS,
