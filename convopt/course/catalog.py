@@ -1,4 +1,4 @@
-"""Finding exercises, and handing them out. An exercise is a folder of five files."""
+"""Finding exercises, and handing them out. An exercise is a folder with an exercise.py."""
 
 import re
 import runpy
@@ -11,7 +11,8 @@ from convopt.course.exercise import Exercise
 from convopt.errors import Error
 
 _HERE = Path(__file__).parent
-_FILES = ("exercise.py", "handout.md", "starter.py", "solution.py", "test.mlir")
+_FILES = ("exercise.py", "handout.md", "starter.py")
+_PICTURES = (".svg", ".png", ".jpg")
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,28 @@ class Entry:
             raise Error(f"{path} must set EXERCISE to a convopt.course.exercise.Exercise")
         return found
 
+    @property
+    def further_files(self) -> list[Path]:
+        """Pictures, and what the exercise lists. Any other file may be the teacher's notes."""
+        listed = [self.folder / name for name in self.exercise.files]
+        if missing := [path.name for path in listed if not path.is_file()]:
+            raise Error(f"the exercise {self.folder} lacks {', '.join(missing)}")
+        return sorted({*listed, *(p for p in self.folder.iterdir() if p.suffix in _PICTURES)})
+
     def start(self, directory: Path, with_solution: bool = False) -> list[Path]:
         """Copy the student's files, and return those that are new. Nothing is overwritten."""
         if (submission := self.submission_in(directory)).exists():
             raise Error(f"{submission} exists already; move it away, or start in another folder")
+        if with_solution and not (self.folder / "solution.py").is_file():
+            raise Error(f"the exercise '{self.name}' comes without a solution")
         sources = {
             submission: self.folder / ("solution.py" if with_solution else "starter.py"),
             directory / f"{self.name}.md": self.folder / "handout.md",
             directory / f"{self.name}.mlir": self.folder / "test.mlir",
-            directory / "api.md": _HERE / "common" / "api.md",
-            directory / "lit.cfg": _HERE / "common" / "lit.cfg",
+            **{directory / path.name: path for path in self.further_files},
+            **{directory / path.name: path for path in sorted((_HERE / "common").iterdir())},
         }
-        created = [target for target in sources if not target.exists()]
+        created = [new for new, source in sources.items() if source.is_file() and not new.exists()]
         try:
             directory.mkdir(parents=True, exist_ok=True)
             for target in created:

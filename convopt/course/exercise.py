@@ -41,6 +41,10 @@ class Part:
     points: int
     cases: Sequence[Case]
 
+    def __post_init__(self) -> None:
+        if not self.cases:
+            raise Error(f"the part '{self.name}' has no case, so every submission would pass it")
+
 
 @dataclass(frozen=True)
 class Exercise:
@@ -48,6 +52,10 @@ class Exercise:
     parts: Callable[[Random], Sequence[Part]]
     forbidden: Sequence[str] = ("convopt.lowering",)
     """The modules and packages of convopt that would do the student's job."""
+    files: Sequence[str] = ()
+    """Further files of the folder that students get, such as data. Pictures need no mention."""
+    seconds: float = 5
+    """The pass's CPU time for all cases of one seed."""
 
     def __post_init__(self) -> None:
         # A name that is misspelt, or whose module has moved, would forbid nothing.

@@ -10,11 +10,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from xdsl.dialects.builtin import ModuleOp
 
-from convopt.course.checks import RESULT, Array, check_values, random_arrays
+from convopt.course.checks import RESULT, Array, check_values, random_arrays, small_integers
+
+# A layer with no more multiplications than this can be worked out on paper.
+_TINY = 100
 
 
-def type_text(kind: str, shape: Sequence[int | str]) -> str:
-    return f"{kind}<{'x'.join(map(str, shape))}xf32>"
+def type_text(kind: str, shape: Sequence[int | str], element: str = "f32") -> str:
+    return f"{kind}<{'x'.join(map(str, [*shape, element]))}>"
 
 
 @dataclass(frozen=True)
@@ -101,5 +104,6 @@ func.func @main(%image: {image}, %filter: {filter_}) -> {result} {{
 """
 
     def check_values(self, module: ModuleOp) -> None:
-        arguments = random_arrays(image=self.image, filter=self.filter)
+        draw = small_integers if self.multiplications <= _TINY else random_arrays
+        arguments = draw(image=self.image, filter=self.filter)
         check_values(module, arguments, {RESULT: self.compute(*arguments.values())})

@@ -26,7 +26,7 @@ def add_course_commands(parser: ArgumentParser) -> None:
     add = grade.add_argument
     add("--only", metavar="NAME", help="grade this exercise; by default, each one that is in DIR")
     add("--seed", type=int, default=0, help="from which the shapes are drawn")
-    add("--time-limit", type=float, default=5, metavar="SECONDS", help="CPU time for the pass")
+    add("--time-limit", type=float, metavar="SECONDS", help="CPU time for the pass")
     add("--save-failure", metavar="CASE.mlir", help="write the input of the first failing case")
     add("--gradescope", metavar="OUT.json", help="write the marks in Gradescope's format")
     add("--leaderboard", action="store_true", help="also time the code; this changes no mark")
@@ -67,14 +67,15 @@ def _grade(catalog: "Catalog", options: Namespace) -> int:
     from convopt.course.grader import grade
     from convopt.course.report import as_gradescope, as_text
 
-    if not 0 < options.time_limit <= 3600:
+    if options.time_limit is not None and not 0 < options.time_limit <= 3600:
         raise Error(f"the time limit must be above 0 and at most 3600 s, not {options.time_limit}")
     directory = options.directory
     entries = [catalog.find(options.only)] if options.only else catalog.submitted_in(directory)
     marks: dict[str, Sequence[Mark]] = {}
     leaderboard: dict[str, float] = {}
     for entry in entries:
-        marks[entry.name] = grade(entry, directory, options.seed, options.time_limit)
+        seconds = options.time_limit or entry.exercise.seconds
+        marks[entry.name] = grade(entry, directory, options.seed, seconds)
         print(as_text(entry.name, marks[entry.name]), flush=True)
         if options.leaderboard and (rate := _gflops(marks[entry.name])):
             leaderboard[f"{entry.name} GFLOP/s"] = rate
