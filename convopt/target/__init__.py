@@ -45,6 +45,11 @@ class Target:
         return self.triple.partition("-")[0].replace("arm64", "aarch64")
 
     @property
+    def has_rounding(self) -> bool:
+        """Whether an instruction rounds a float to a whole float."""
+        return self.architecture != "x86_64" or "sse4.1" in self.features
+
+    @property
     def monotonic_clock(self) -> int:
         """The value of `CLOCK_MONOTONIC` in the target's C library."""
         return 6 if "darwin" in self.triple else 1

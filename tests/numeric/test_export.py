@@ -184,6 +184,39 @@ def test_halves_need_no_library(tmp_path):
         np.testing.assert_array_equal(np.signbit(found), np.signbit(expected))
 
 
+@pytest.mark.skipif(find_target("host").architecture != "x86_64", reason="this is for x86")
+@needs("musl-gcc")
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_plain_x86_links_against_musl(tmp_path, element):
+    """Without SSE4.1 and FMA, each of these is a call of the C library."""
+    references = {
+        "math.roundeven %x": np.rint,
+        "math.floor %x": np.floor,
+        "math.ceil %x": np.ceil,
+        "math.trunc %x": np.trunc,
+        "math.round %x": lambda x: np.trunc(x + np.copysign(0.5, x)),
+        "math.fma %x, %x, %x": lambda x: x * x + x,
+        "arith.remf %x, %x": lambda x: np.fmod(x, x),
+    }
+    x = np.array([-2.5, -1.5, -0.5, -0.25, 0.5, 0.75, 1.5, 2.5, 1024.5], f"float{element[1:]}")
+    a, b = f"memref<{len(x)}x{element}>", f"memref<{len(references)}x{len(x)}x{element}>"
+    body = "".join(
+        f"%y{n} = {op} : {element}\n affine.store %y{n}, %b[{n}, %i] : {b}\n"
+        for n, op in enumerate(references)
+    )
+    text = f"""func.func @main(%a: {a}) -> {b} {{
+      %b = memref.alloc() : {b}
+      affine.for %i = 0 to {len(x)} {{
+        %x = affine.load %a[%i] : {a}
+        {body}
+      }}
+      return %b : {b}
+    }}"""
+    folder = export(text, tmp_path / "out", "--target", "x86-64")
+    build_example(folder, "musl-gcc", "-static")
+    assert run_example(folder, [x], "-t", "2") == raw(*(f(x) for f in references.values()))
+
+
 def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 

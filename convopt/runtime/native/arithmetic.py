@@ -27,6 +27,7 @@ from convopt.runtime.native.types import (
     shaped_like,
     type_suffix,
 )
+from convopt.target import Target
 
 
 def _table(dialect: str, entries: str) -> dict[str, str]:
@@ -80,9 +81,12 @@ Require = Callable[[Value, str], None]
 
 
 def emit_arithmetic(
-    builder: Any, op: Operation, values: Sequence[Value], require: Require
+    builder: Any, op: Operation, values: Sequence[Value], require: Require, target: Target
 ) -> Value:
     name = op.name
+    if name == "math.roundeven" and not target.has_rounding:
+        # LLVM would call C23's roundeven, which musl lacks. rint rounds ties to even too.
+        return _intrinsic(builder, "rint", *values)
     if name in _INSTRUCTIONS:
         return getattr(builder, _INSTRUCTIONS[name])(*values)
     if name in _INTRINSICS:

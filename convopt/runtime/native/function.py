@@ -224,7 +224,9 @@ class FunctionEmitter:
         operands = [self.values[value] for value in op._operands]
         if op.name in CHECKED_ARITHMETIC and op.results[0].type == affine.INDEX:
             return self.indices.checked(op.name, operands)
-        computed = emit_arithmetic(self.builder, op, operands, self._require_in_current)
+        computed = emit_arithmetic(
+            self.builder, op, operands, self._require_in_current, self.module.target
+        )
         return self._settled(op.results[0], computed)
 
     def _settled(self, value: SSAValue, computed: Value) -> Value:
