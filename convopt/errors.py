@@ -34,6 +34,15 @@ def locate(place: Operation | Location | None) -> Location | None:
     return place
 
 
+def naming_node(message: str, op: Operation | None) -> str:
+    """For a failure in a call. An op from ONNX has no line, so the message names its node."""
+    from xdsl.dialects.builtin import NameLoc
+
+    while op is not None and not isinstance(op.location, NameLoc):
+        op = op.parent_op()
+    return f"the node '{cast(NameLoc, op.location).desc.data}': {message}" if op else message
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     severity: str

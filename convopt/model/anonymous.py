@@ -25,7 +25,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.names import ARGUMENT_NAMES, name_of, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
-from convopt.errors import Diagnostic, locate
+from convopt.errors import Diagnostic, locate, naming_node
 
 _SYMBOL = re.compile(r'@(?:[\w$.]+|"(?:[^"\\]|\\.)*")')
 _VALUE = re.compile(r"(?<=%)[A-Za-z_$.-][\w$.-]*")
@@ -68,8 +68,10 @@ class AnonymousKernel:
         """`found` is about the module that `parse_anonymous` gave."""
         texts = (_LINE.sub(self._line, text) for text in (found.message, *found.notes))
         message, *notes = map(self.with_names, texts)
-        place = found.location and locate(self._ops[found.location.line])
-        return replace(found, message=message, location=place, notes=tuple(notes))
+        op = self._ops[found.location.line] if found.location else None
+        if found.severity == "error":
+            message = naming_node(message, op)
+        return replace(found, message=message, location=locate(op), notes=tuple(notes))
 
     def _line(self, number: re.Match[str]) -> str:
         return f" (line {place.line})" if (place := locate(self._ops[int(number[1])])) else ""

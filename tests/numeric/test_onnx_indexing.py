@@ -103,8 +103,9 @@ def test_gather_at_run_time(compute, dtype, shape, axis, picks, index_type):
 @pytest.mark.parametrize("wrong", [7, -8, 1 << 32, -(1 << 63)])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_an_index_out_of_bounds_is_an_error(compute, wrong, axis):
-    with pytest.raises(convopt.Error, match="out of bounds"):
-        compute(f"y = Gather <axis = {axis}> (a, b)", normal(7, 7), np.int64([*[1] * 20, wrong]))
+    with pytest.raises(convopt.Error, match="the node 'pick': .* out of bounds"):
+        body = f"[pick] rows = Gather <axis = {axis}> (a, b)  [clip] y = Relu (rows)"
+        compute(body, normal(7, 7), np.int64([*[1] * 20, wrong]))
 
 
 def test_gather_of_many_scattered_constants(compute):

@@ -19,7 +19,7 @@ from convopt.dialects.layouts import Layout
 from convopt.dialects.names import name_of
 from convopt.dialects.types import shape_of
 from convopt.dialects.views import is_static, stated_strides, strides_of
-from convopt.errors import Error
+from convopt.errors import Error, naming_node
 from convopt.runtime.interpreter.batch import Batch, Cell, value_in
 from convopt.runtime.interpreter.footprint import Footprint
 from convopt.runtime.interpreter.machine import Machine
@@ -190,7 +190,7 @@ class Accessor:
         element = format_element(addressing.memref, firsts, addressing.box)
         is_view = view.buffer.name != f"%{name_of(addressing.memref)}"
         notes = [f"%{name_of(addressing.memref)} is in {view.buffer.name}"] if is_view else []
-        raise Error(f"the {action} of {element} {problem}", self.op, notes)
+        raise Error(naming_node(f"the {action} of {element} {problem}", self.op), self.op, notes)
 
 
 def format_element(memref: SSAValue, firsts: Sequence[int], box: Sequence[int]) -> str:

@@ -14,7 +14,7 @@ from convopt.dialects import conv
 from convopt.dialects.conv.geometry import Layout
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import shape_of
-from convopt.errors import Error
+from convopt.errors import Error, naming_node
 from convopt.runtime.interpreter import gradients
 from convopt.runtime.interpreter.scalars import (
     as_unsigned,
@@ -64,7 +64,8 @@ def _gather(op: conv.GatherOp, operands: Sequence[Array], result: Array, wide: b
     for slab in Slab.of(loops).split(loops, [loops]):
         picked = slab.gather(operands[1], indices.subscripts)
         if (wrong := picked[(picked < -length) | (picked >= length)]).size:
-            raise Error(f"the index {wrong[0]} is out of bounds of {source.tensor.type}", op)
+            message = f"the index {wrong[0]} is out of bounds of {source.tensor.type}"
+            raise Error(naming_node(message, op), op)
         place = list(map(slab.evaluate, source.subscripts))
         place.insert(op.axis.value.data, picked)
         result[slab.slices(loops)] = operands[0][tuple(place)]

@@ -11,7 +11,7 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from convopt.analysis.calls import functions_of
-from convopt.errors import Diagnostic, locate
+from convopt.errors import Diagnostic, locate, naming_node
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.table import Slot, table_entry
 from convopt.runtime.native.types import (
@@ -90,7 +90,7 @@ class ModuleEmitter:
         return callee
 
     def add_failure(self, message: str, op: Operation) -> int:
-        self.failures.append(Diagnostic("error", message, locate(op)))
+        self.failures.append(Diagnostic("error", naming_node(message, op), locate(op)))
         return len(self.failures)
 
     def address_of_global(self, builder: Any, table: Value, op: memref.GetGlobalOp) -> Value:
