@@ -125,6 +125,17 @@ def test_an_activation_keeps_its_bound(name, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
+def test_the_exp_of_a_softmax(way):
+    x, _ = arguments("exp")
+    found = compiled("%r = math.exp %x fastmath<afn> : f32", len(x), **WAYS[way])(x, x)
+    is_normal, expected = abs(x) < 86.9, exact("exp", x, x)
+    errors = abs(found[is_normal] / expected[is_normal] - 1)
+    assert (errors <= 3e-7 + 1e-7 * abs(x[is_normal])).all() and (found[x == 0] == 1).all()
+    assert not found[x < -87].any() and np.isposinf(found[x > 88.73]).all()
+    np.testing.assert_array_equal(np.isnan(found), np.isnan(x))
+
+
+@pytest.mark.parametrize("way", WAYS)
 def test_a_small_sigmoid_keeps_its_digits(way):
     x = np.linspace(-87, 20, 8000, dtype="f")
     found = compiled(formula(*SIGMOID, "r divf 1 s"), len(x), **WAYS[way])(x, x)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import IndexType, UnrealizedConversionCastOp, i64
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, traits_def, var_operand_def
 from xdsl.traits import IsTerminator, Pure
@@ -90,6 +91,11 @@ COMBINERS: dict[str, tuple[type[Operation], type[Operation]]] = {
     "max": (arith.MaximumfOp, arith.MaxSIOp),
     "min": (arith.MinimumfOp, arith.MinSIOp),
 }
+
+
+def softmax_exp(x: SSAValue) -> Operation:
+    """exp with the flag `afn`: a softmax does not need the last digits of its smallest terms."""
+    return math.ExpOp(x, arith.FastMathFlagsAttr([FastMathFlag.APPROX_FUNC]))
 
 
 def combine(kind: str, lhs: SSAValue, rhs: SSAValue, unsigned: bool = False) -> Operation:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, math
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import TensorType, f16, f32
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.constants import constant_number
 from convopt.dialects.conv import ReduceOp
+from convopt.dialects.conv.scalar import softmax_exp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.linalg import PackingOp, PackOp, SoftmaxOp
 from convopt.dialects.tensor import listed
@@ -48,7 +49,7 @@ def _softmax(builder: Builder, op: SoftmaxOp) -> SSAValue:
 
     x, is_half = whole(op.source, loops), element_of(op.source) == f16
     x = each(lambda half: arith.ExtFOp(half, f32), x) if is_half else x
-    powers = each(math.ExpOp, each(arith.SubfOp, x, reduced("max", x)))
+    powers = each(softmax_exp, each(arith.SubfOp, x, reduced("max", x)))
     shares = each(arith.DivfOp, powers, reduced("add", powers))
     return (each(lambda wide: arith.TruncFOp(wide, f16), shares) if is_half else shares).tensor
 

@@ -59,13 +59,13 @@ class Scalar:
             raise Error(f"it mixes {self.dtype} with {other.dtype}")
         return other
 
-    def apply(self, kind: type[Operation], *others: Scalar | float) -> Scalar:
+    def apply(self, kind: Callable[..., Operation], *others: Scalar | float) -> Scalar:
         """An op on floats whose operands and result have one type."""
         if not is_float(self.value):
             raise Error(f"it is supported on floats, not on {self.dtype}")
         return self._build(kind, others)
 
-    def _build(self, kind: type[Any], others: Sequence[Scalar | float]) -> Scalar:
+    def _build(self, kind: Callable[..., Operation], others: Sequence[Scalar | float]) -> Scalar:
         op = kind(self.value, *(self.like(other).value for other in others))
         return replace(self, value=append(self.block, op))
 

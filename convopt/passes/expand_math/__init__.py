@@ -7,10 +7,12 @@ the convolution before it. The code here has no branch and no table.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import mul
 
 from xdsl.context import Context
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import ModuleOp, f16, f32
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.passes import ModulePass
@@ -23,6 +25,13 @@ from convopt.passes.expand_math.activations import expand_activation, splat_numb
 from convopt.passes.expand_math.lanes import Lanes, Splats
 
 
+def _exp(x: Lanes) -> Lanes:
+    assert isinstance(op := x.anchor, math.ExpOp)
+    if op.fastmath and FastMathFlag.APPROX_FUNC in op.fastmath.data:
+        return mul(*exponentials.quick_exp_factors(x))
+    return exponentials.exp(x)
+
+
 def _powf(x: Lanes, y: Lanes) -> Lanes:
     """Up to the fourth power, products round no worse than the general way."""
     exponent = splat_number(y.value)
@@ -32,12 +41,12 @@ def _powf(x: Lanes, y: Lanes) -> Lanes:
 EXPANSIONS: dict[str, Callable[..., Lanes]] = {
     f"math.{name}": getattr(module, name)
     for module, names in (
-        (exponentials, "exp exp2 expm1 log log2 log10 log1p cbrt sinh cosh tanh asinh acosh atanh"),
+        (exponentials, "exp2 expm1 log log2 log10 log1p cbrt sinh cosh tanh asinh acosh atanh"),
         (trigonometry, "sin cos tan asin acos atan atan2"),
         (error_function, "erf"),
     )
     for name in names.split()
-} | {math.PowFOp.name: _powf}
+} | {math.ExpOp.name: _exp, math.PowFOp.name: _powf}
 _EXTREMES = arith.MaximumfOp | arith.MinimumfOp
 _ARITHMETIC = arith.AddfOp | arith.SubfOp | arith.MulfOp | arith.DivfOp
 

@@ -11,11 +11,9 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects.constants import constant_number
 from convopt.ir.editing import emit, erase, replace
 from convopt.passes.expand_math.error_function import one_plus_erf
-from convopt.passes.expand_math.exponentials import EXPONENT_BIAS, LN2, ROUNDER, power_of_two
+from convopt.passes.expand_math.exponentials import quick_exp_factors
 from convopt.passes.expand_math.lanes import Lanes, Splats
-from convopt.passes.expand_math.minimax import Minimax
 
-_TWICE_EXP2 = Minimax(lambda r: 2 * (2**r - 1) / r, -0.5, 0.5, 4, lambda r: 2**r / r)
 # A factor beyond this, or below its inverse, could take a coefficient out of the range of f32.
 _LARGEST_SCALE = 256
 
@@ -67,12 +65,8 @@ def _take_half(value: SSAValue) -> bool:
 
 
 def _one_plus_exp(x: Lanes, scale: float) -> Lanes:
-    """1 + exp(scale * x), as 1 + 2^(n - 1) * 2^(r + 1). f32 has no 2^128."""
-    low, high = sorted((-30 / scale, 89 / scale))
-    x = x.max(low).min(high)
-    rounded = x.fma(scale / LN2, rounder := ROUNDER + EXPONENT_BIAS - 1)
-    r = x.fma(scale / LN2, rounder - rounded)
-    return r.polynomial([2, *_TWICE_EXP2.coefficients]).fma(power_of_two(rounded), 1)
+    first, second = quick_exp_factors(x, scale, least=-30)  # Denormals would be slow.
+    return first.fma(second, 1)
 
 
 def _divide_once(quotient: Operation | None) -> None:

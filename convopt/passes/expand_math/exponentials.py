@@ -8,77 +8,79 @@ import math
 from math import inf, nan
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32, f64
+from xdsl.dialects.builtin import f32
 
 from convopt.passes.expand_math.lanes import Lanes
 from convopt.passes.expand_math.minimax import Minimax
 
-MANTISSA_BITS, EXPONENT_BIAS = 23, 127
+_MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 # Adding this rounds to an integer, and leaves that integer in the lowest bits.
-ROUNDER = 1.5 * 2**MANTISSA_BITS
-LN2 = math.log(2)
+_ROUNDER, _WIDE_ROUNDER = 1.5 * 2**_MANTISSA_BITS, 1.5 * 2**52
+_BIASED_ROUNDER = _ROUNDER + _EXPONENT_BIAS
+_LN2 = math.log(2)
 _LN2_HEAD = 0.693359375  # So few bits that its product with any exponent is exact.
 _ROOT_HALF = math.sqrt(0.5)
 _ROOT_HALF_BITS = 0x3F3504F3
-_LEAST_NORMAL = 2.0 ** (1 - EXPONENT_BIAS)
+_LEAST_NORMAL = 2.0 ** (1 - _EXPONENT_BIAS)
 
 # A function's first terms stay outside its polynomial, so that it is exact where it should be.
-_EXP = Minimax(lambda r: (math.expm1(r) - r) / r**2, -LN2 / 2, LN2 / 2, 4, lambda r: 1 / r)
-_EXP2 = Minimax(lambda r: math.expm1(r * LN2) / r, -0.5, 0.5, 5)
+_EXP = Minimax(lambda r: (math.expm1(r) - r) / r**2, -_LN2, _LN2, 5, lambda r: math.exp(r) / r**2)
+_EXPM1 = Minimax(lambda r: (math.expm1(r) - r) / r**2, -_LN2 / 2, _LN2 / 2, 4, lambda r: 1 / r)
+_EXP2 = Minimax(lambda r: math.expm1(r * _LN2) / r, -1, 1, 6, lambda r: 2**r / r)
+_TWICE_EXP2 = Minimax(lambda r: 2 * (2**r - 1) / r, -0.5, 0.5, 4, lambda r: 2**r / r)
 _LOG = Minimax(
     lambda f: (math.log1p(f) - f) / f**2, _ROOT_HALF - 1, 2 * _ROOT_HALF - 1, 7, lambda f: 1 / f
 )
 # With s = (m - 1) / (m + 1), log2(m) / s is a function of s^2.
-_LOG2 = Minimax(lambda s2: 2 * math.atanh(s2**0.5) / s2**0.5 / LN2, 0, (3 - 8**0.5) ** 2, 4)
+_LOG2 = Minimax(lambda s2: 2 * math.atanh(s2**0.5) / s2**0.5 / _LN2, 0, (3 - 8**0.5) ** 2, 4)
 _SINH = Minimax(lambda x2: math.sinh(x2**0.5) / x2**0.5, 0, 1, 3)
 
 
-def power_of_two(rounded: Lanes) -> Lanes:
-    """2^n, from a float whose lowest bits hold n + EXPONENT_BIAS."""
-    return (rounded.bitcast() << MANTISSA_BITS).bitcast()
+def _power_of_two(rounded: Lanes) -> Lanes:
+    """2^n, from the sum of n and `_BIASED_ROUNDER`."""
+    return (rounded.bitcast() << _MANTISSA_BITS).bitcast()
 
 
-def _scaled(x: Lanes, n: Lanes) -> Lanes:
-    """x * 2^n. As 2^n may be outside the range of f32, it is two factors that are inside it."""
-    both = (n + (ROUNDER + 2 * EXPONENT_BIAS)).bitcast()
-    first = both >> 1
-    return x * power_of_two(first.bitcast()) * power_of_two((both - first).bitcast())
+def _reduced(x: Lanes, bits: int, rounder: float = _BIASED_ROUNDER) -> tuple[Lanes, Lanes]:
+    """Range reduction: 2^n, and a small `r` such that exp(x) = (2^n)^bits exp(r).
+
+    A `rounder` that is less by 1 gives half of that power.
+    """
+    rounded = x.fma(1 / (bits * _LN2), rounder)
+    n = rounded - rounder
+    return _power_of_two(rounded), n.fma(bits * (_LN2_HEAD - _LN2), n.fma(-bits * _LN2_HEAD, x))
 
 
-def _reduced(x: Lanes) -> tuple[Lanes, Lanes]:
-    """Range reduction: an integer `n` and a small `r` such that exp(x) = 2^n exp(r)."""
-    n = x.fma(1 / LN2, ROUNDER) - ROUNDER
-    return n, n.fma(_LN2_HEAD - LN2, n.fma(-_LN2_HEAD, x))
-
-
-def exp(x: Lanes, halved: bool = False) -> Lanes:
-    n, r = _reduced(x.max(-104).min(90))
-    return _scaled(r.polynomial([1, 1, *_EXP.coefficients]), n - 1 if halved else n)
-
-
-def _exp2(n: Lanes, r: Lanes) -> Lanes:
-    """2^(n + r), for an integer `n` and an `r` within 1/2 of zero."""
-    return _scaled(r.polynomial([1, *_EXP2.coefficients]), n)
+def exp(x: Lanes, factor: float = 1) -> Lanes:
+    """The power of two may be outside the range of f32, so its root is applied twice."""
+    root, r = _reduced(x.max(-104).min(90), 2)
+    return r.polynomial([factor * c for c in (1, 1, *_EXP.coefficients)]) * root * root
 
 
 def exp2(x: Lanes) -> Lanes:
-    x = x.max(-151).min(129)
-    n = x + ROUNDER - ROUNDER
-    return _exp2(n, x - n)
+    """The result is in f32, even if x is in f64."""
+    x, rounder = x.max(-151).min(129), _WIDE_ROUNDER if x.is_wide else _ROUNDER
+    n = x.fma(0.5, rounder) - rounder
+    root, r = _power_of_two(n.narrowed() + _BIASED_ROUNDER), n.fma(-2, x).narrowed()
+    return r.polynomial([1, *_EXP2.coefficients]) * root * root
 
 
-def _wide_exp2(x: Lanes) -> Lanes:
-    """2^x in f32 of an x in f64."""
-    x = x.max(-151).min(129)
-    n = x + 1.5 * 2**52 - 1.5 * 2**52
-    return _exp2(n.apply(arith.TruncFOp, to=f32), (x - n).apply(arith.TruncFOp, to=f32))
+def quick_exp_factors(x: Lanes, scale: float = 1, least: float = -87.5) -> tuple[Lanes, Lanes]:
+    """2^(r + 1) and 2^(n - 1), whose product is exp(max(scale * x, least)). f32 has no 2^128.
+
+    The error grows with x, by as much as rounding x would make it. Below -87 the product is zero.
+    """
+    low, high = sorted((least / scale, 89 / scale))
+    x = x.max(low).min(high)
+    rounded = x.fma(scale / _LN2, _BIASED_ROUNDER - 1)
+    r = x.fma(scale / _LN2, _BIASED_ROUNDER - 1 - rounded)
+    return r.polynomial([2, *_TWICE_EXP2.coefficients]), _power_of_two(rounded)
 
 
 def _half_expm1(x: Lanes) -> Lanes:
     """(exp(x) - 1) / 2, for an x from -87 to 89. It is halved because f32 has no 2^128."""
-    n, r = _reduced(x)
-    scale = power_of_two(n + (ROUNDER + EXPONENT_BIAS - 1))
-    return scale.fma((r * r).fma(r.polynomial(_EXP.coefficients), r), scale - 0.5)
+    half, r = _reduced(x, 1, _BIASED_ROUNDER - 1)
+    return half.fma((r * r).fma(r.polynomial(_EXPM1.coefficients), r), half - 0.5)
 
 
 def expm1(x: Lanes) -> Lanes:
@@ -93,12 +95,12 @@ def tanh(x: Lanes) -> Lanes:
 
 
 def cosh(x: Lanes) -> Lanes:
-    half = exp(abs(x), halved=True)
+    half = exp(abs(x), 0.5)
     return half + 0.25 / half
 
 
 def sinh(x: Lanes) -> Lanes:
-    half = exp(size := abs(x), halved=True)
+    half = exp(size := abs(x), 0.5)
     small = x * (x * x).polynomial(_SINH.coefficients)
     return (half - 0.25 / half).with_sign_of(x).unless(size < 1, small)
 
@@ -109,11 +111,11 @@ def _split(x: Lanes) -> tuple[Lanes, Lanes]:
     If x is not positive and finite, `e` is its logarithm and `m` is of no account.
     """
     is_denormal = x < _LEAST_NORMAL
-    bits = x.unless(is_denormal, x * 2.0**MANTISSA_BITS).bitcast()
-    exponent = (bits - _ROOT_HALF_BITS) >> MANTISSA_BITS
+    bits = x.unless(is_denormal, x * 2.0**_MANTISSA_BITS).bitcast()
+    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
     e = exponent.apply(arith.SIToFPOp, to=f32)
-    e = e.unless(is_denormal, e - MANTISSA_BITS).unless(x.compare("ueq", inf), x)
-    m = (bits - (exponent << MANTISSA_BITS)).bitcast()
+    e = e.unless(is_denormal, e - _MANTISSA_BITS).unless(x.compare("ueq", inf), x)
+    m = (bits - (exponent << _MANTISSA_BITS)).bitcast()
     return e.unless(x.equals(0), -inf).unless(x < 0, nan), m
 
 
@@ -124,23 +126,23 @@ def _log_near_one(m: Lanes) -> Lanes:
 
 def log(x: Lanes) -> Lanes:
     e, m = _split(x)
-    return e.fma(LN2, _log_near_one(m))
+    return e.fma(_LN2, _log_near_one(m))
 
 
 def log2(x: Lanes) -> Lanes:
     e, m = _split(x)
-    return _log_near_one(m).fma(1 / LN2, e)
+    return _log_near_one(m).fma(1 / _LN2, e)
 
 
 def _wide_log2(x: Lanes) -> Lanes:
     """log2(x) in f64 of an x in f32, with 40 good bits."""
-    e, m = (part.apply(arith.ExtFOp, to=f64) for part in _split(x))
+    e, m = (part.widened() for part in _split(x))
     s = (m - 1) / (m + 1)
     return s.fma((s * s).polynomial(_LOG2.coefficients), e)
 
 
 def log10(x: Lanes) -> Lanes:
-    return (_wide_log2(x) * math.log10(2)).apply(arith.TruncFOp, to=f32)
+    return (_wide_log2(x) * math.log10(2)).narrowed()
 
 
 def log1p(x: Lanes) -> Lanes:
@@ -154,7 +156,7 @@ def _log_of_sum(x: Lanes, sum_less_one: Lanes) -> Lanes:
     """log(x + sqrt(x^2 ± 1)). Long before the square overflows, that is log(x) + log(2)."""
     is_large = x > 2.0**30
     logarithm = log1p(sum_less_one.unless(is_large, x))
-    return logarithm.unless(is_large, logarithm + LN2)
+    return logarithm.unless(is_large, logarithm + _LN2)
 
 
 def asinh(x: Lanes) -> Lanes:
@@ -173,13 +175,13 @@ def atanh(x: Lanes) -> Lanes:
 
 
 def cbrt(x: Lanes) -> Lanes:
-    return _wide_exp2(_wide_log2(abs(x)) * (1 / 3)).with_sign_of(x)
+    return exp2(_wide_log2(abs(x)) * (1 / 3)).with_sign_of(x)
 
 
 def powf(x: Lanes, y: Lanes) -> Lanes:
     """2^(y log2|x|), with C's special cases. That product needs more bits than f32 has."""
     size = abs(x)
-    result = _wide_exp2(_wide_log2(size) * y.apply(arith.ExtFOp, to=f64))
+    result = exp2(_wide_log2(size) * y.widened())
     result = result.unless(size.equals(1) | y.equals(0), 1)
     is_odd = y.rounded().equals(y) & (y * 0.5).rounded().compare("one", y * 0.5)
     has_no_root = (x < 0) & (x > -inf) & y.rounded().compare("une", y)

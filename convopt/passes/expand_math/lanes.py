@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from xdsl.dialects import arith, math, vector
-from xdsl.dialects.builtin import IntegerAttr, VectorType, f32, i1, i32, i64
+from xdsl.dialects.builtin import IntegerAttr, VectorType, f32, f64, i1, i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
 
@@ -135,6 +135,17 @@ class Lanes:
 
     def with_sign_of(self, other: Lanes) -> Lanes:
         return self.apply(math.CopySignOp, other)
+
+    @property
+    def is_wide(self) -> bool:
+        return element_of(self.value) == f64
+
+    def widened(self) -> Lanes:
+        return self.apply(arith.ExtFOp, to=f64)
+
+    def narrowed(self) -> Lanes:
+        """In f32."""
+        return self.apply(arith.TruncFOp, to=f32) if self.is_wide else self
 
     def bitcast(self) -> Lanes:
         """The same bits: an f32 as an i32, or the reverse."""

@@ -5,9 +5,6 @@ from fractions import Fraction
 from functools import cache
 from math import inf, pi
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32, f64
-
 from convopt.passes.expand_math.lanes import Lanes
 from convopt.passes.expand_math.minimax import Minimax
 
@@ -39,7 +36,7 @@ def _turns(x: Lanes) -> Lanes:
     This is Payne and Hanek's reduction: the whole turns are dropped after each exact product, so
     the fraction keeps its bits however large x is.
     """
-    wide = x.apply(arith.ExtFOp, to=f64)
+    wide = x.widened()
     turns = wide.like(0)
     for piece in _turns_per_radian():
         turns = wide.fma(piece, turns)
@@ -49,7 +46,7 @@ def _turns(x: Lanes) -> Lanes:
 
 def _sine(turns: Lanes) -> Lanes:
     """The sine in f32 of at most a quarter turn."""
-    x = (turns * (2 * pi)).apply(arith.TruncFOp, to=f32)
+    x = (turns * (2 * pi)).narrowed()
     return (x * x * x).fma((x * x).polynomial(_SIN.coefficients), x)
 
 

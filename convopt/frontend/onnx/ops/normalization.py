@@ -1,10 +1,12 @@
 """The normalisations, and Softmax."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import numpy as np
 from xdsl.dialects import math
 
+from convopt.dialects.conv.scalar import softmax_exp
 from convopt.dialects.index import Index
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
@@ -57,23 +59,50 @@ def _batch_normalization(node: Node, build: Builder) -> Tensor:
 
 
 def _standardize(
-    build: Builder, tensor: Tensor, axes: Sequence[int], epsilon: float
+    build: Builder, tensor: Tensor, epsilon: float, *axes: Sequence[int]
 ) -> list[Tensor]:
-    """The tensor with mean 0 and variance 1 over `axes`, its mean, and 1 / its deviation."""
+    """The tensor with mean 0 and variance 1, its mean, and 1 / its deviation.
+
+    A mean is taken over each list of `axes` in turn.
+    """
+
+    def mean_of(terms: Tensor) -> Tensor:
+        return reduce(partial(mean, build), axes, terms)
 
     def squared_distance(x: Scalar, center: Scalar) -> Scalar:
         distance = x - center
         return distance * distance
 
-    average = mean(build, tensor, axes)
-    variance = mean(build, build.map(squared_distance, tensor, average), axes)
+    average = mean_of(tensor)
+    variance = mean_of(build.map(squared_distance, tensor, average))
     factor = build.map(lambda v: (v + epsilon).apply(math.RsqrtOp), variance)
     return [build.map(lambda x, m, f: (x - m) * f, tensor, average, factor), average, factor]
 
 
+def _standardize_groups(build: Builder, image: Tensor, groups: int, epsilon: float) -> Tensor:
+    """The pixels are summed first, because a group may have too few channels to fill a vector."""
+    batch, channels, *pixels = image.shape
+    grouped = build.reshape(image, [batch, groups, channels // groups, *pixels])
+    standard = _standardize(build, grouped, epsilon, range(3, grouped.rank), [2])[0]
+    return build.reshape(standard, image.shape)
+
+
 def _instance_normalization(node: Node, build: Builder) -> Tensor:
-    standard = _standardize(build, node[0], range(2, node[0].rank), _epsilon(node))[0]
-    return _scale_channels(build, standard, *_channel_parameters(node))
+    tensor, parameters, epsilon = node[0], _channel_parameters(node), _epsilon(node)
+    image = tensor.reshaped_from
+    # PyTorch exports a group norm as this op, on an image whose groups it has made the channels.
+    if image and min(image.rank, tensor.rank) > 2 and tensor.size and _are_groups(tensor, image):
+        groups = tensor.shape[1]
+        channel = [indices_over(image.shape[1:2])[0] // (image.shape[1] // groups)]
+        scale, shift = (build.window(t[channel], image.shape[1:2]) for t in parameters)
+        standard = _standardize_groups(build, image, groups, epsilon)
+        return build.reshape(_scale_channels(build, standard, scale, shift), tensor.shape)
+    standard = _standardize(build, tensor, epsilon, range(2, tensor.rank))[0]
+    return _scale_channels(build, standard, *parameters)
+
+
+def _are_groups(tensor: Tensor, image: Tensor) -> bool:
+    return tensor.shape[0] == image.shape[0] and image.shape[1] % tensor.shape[1] == 0
 
 
 def _group_normalization(node: Node, build: Builder) -> Tensor:
@@ -81,17 +110,14 @@ def _group_normalization(node: Node, build: Builder) -> Tensor:
     image, groups = node[0], node.attribute("num_groups")
     if image.rank < 2 or groups < 1 or image.shape[1] % groups:
         raise Error(f"the channels of {image.shape} cannot be divided into {groups} groups")
-    grouped = build.reshape(
-        image, [image.shape[0], groups, image.shape[1] // groups, *image.shape[2:]]
-    )
-    standard = _standardize(build, grouped, range(2, grouped.rank), _epsilon(node))[0]
-    return _scale_channels(build, build.reshape(standard, image.shape), *_channel_parameters(node))
+    standard = _standardize_groups(build, image, groups, _epsilon(node))
+    return _scale_channels(build, standard, *_channel_parameters(node))
 
 
 def _layer_normalization(node: Node, build: Builder) -> list[Tensor]:
     node.choice("stash_type", (1,))
     axes = range(node[0].axis(node.attribute("axis", -1)), node[0].rank)
-    standard, *statistics = _standardize(build, node[0], axes, _epsilon(node))
+    standard, *statistics = _standardize(build, node[0], _epsilon(node), axes)
     result = build.map(
         lambda x, scale, shift=None: x * scale if shift is None else x * scale + shift,
         standard,
@@ -128,7 +154,7 @@ def _softmax(node: Node, build: Builder) -> Tensor:
     else:
         axes = [tensor.axis(node.attribute("axis", -1))]
     peak = reduce_axes("max", build, tensor, axes)
-    powers = build.map(lambda x, top: (x - top).apply(math.ExpOp), tensor, peak)
+    powers = build.map(lambda x, top: (x - top).apply(softmax_exp), tensor, peak)
     total = reduce_axes("add", build, powers, axes)
     if node.proto.op_type != "LogSoftmax":
         return build.map(lambda power, whole: power / whole, powers, total)
