@@ -29,6 +29,7 @@ _CALLER_PASSES = ("plan-memory",)
 _OPTIONAL_PASSES = (
     "conv-half-weights",
     "conv-propagate-layout",
+    "conv-isolate-transposes",
     "conv-separate-pools",
     "conv-fuse-kernels",
     "raise-to-affine",

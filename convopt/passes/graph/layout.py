@@ -43,6 +43,8 @@ from convopt.ir.editing import erase, insert_before
 from convopt.passes.graph import stage_layout
 from convopt.passes.graph.storage import Order, Storage, View, gathered
 
+_THIN_COLUMNS = 8
+
 
 def _is_channels_first(layout: Layout) -> bool:
     return layout.order.startswith("nc") and layout.is_plain
@@ -74,11 +76,17 @@ def _grows_until_plain(value: SSAValue) -> bool:
     size = prod(shape_of(value))
     while _may_move(value):
         match users(value):
-            case [WindowOp() | ElementwiseOp() as reader]:
+            case [WindowOp() | ElementwiseOp() as reader] if _follows(reader, value):
                 value = reader.result
             case _:
                 return False
     return prod(shape_of(value)) > size
+
+
+def _follows(reader: StageOp, value: SSAValue) -> bool:
+    """Whether the result takes its order from `value`, axis by axis."""
+    lead = max(reader.reads, key=lambda read: prod(shape_of(read.tensor)))
+    return lead.tensor is value and stage_layout.is_aligned(reader, lead)
 
 
 def _order_of(stored: str, given: Layout) -> Order:
@@ -183,7 +191,10 @@ class _Propagator:
         storage = self._storage
         moved = (piece for piece in op.pieces if piece in storage.views)
         lead = max(moved, key=lambda piece: prod(shape_of(piece)))
-        order = self._for_result(op, storage.view_of(lead).order)
+        stored, shapes = storage.view_of(lead).order, map(shape_of, op.pieces)
+        # Pieces that are a few columns wide, as those of a padding, would transpose badly alone.
+        is_thin = op.axis == len(stored.axes) - 1 and min(s[-1] for s in shapes) < _THIN_COLUMNS
+        order = stored if is_thin and not stored.block else self._for_result(op, stored)
         runs: list[tuple[View, SSAValue | None]] = []
         for piece in op.pieces:
             view = storage.view_of(piece)

@@ -46,7 +46,7 @@ def in_order(op: StageOp, order: Order, storage: Storage) -> Operation:
     """The stage with its result in that order."""
     loops, whole = order.loops(op.result_loops, op.loops)
     if not isinstance(op, ElementwiseOp):
-        return _rebuilt(op, _reads(op, whole, loops | op.reduced_loops, storage), loops)
+        return rebuilt(op, _reads(op, whole, loops | op.reduced_loops, storage), loops)
     # It leaves the rest of a last block alone, so its loop over the channels stays whole.
     if order.block:
         loops, _ = Order.channels_last(len(op.loops)).loops(op.loops)
@@ -59,7 +59,7 @@ def in_order(op: StageOp, order: Order, storage: Storage) -> Operation:
 def as_it_is(op: StageOp, storage: Storage) -> Operation:
     reads = _reads(op, {}, op.loops, storage)
     if not isinstance(op, ElementwiseOp):
-        return _rebuilt(op, reads, op.result_loops)
+        return rebuilt(op, reads, op.result_loops)
     code = op.detach_region(0)
     return ElementwiseOp.get(reads, op.loops, code, op.result.type, op.destination, op.guards)
 
@@ -107,11 +107,11 @@ def along(op: StageOp, result: Walk, reduced: Walk, storage: Storage) -> tuple[O
     """The stage with those loops, and the view of its old result."""
     both = Walk(result.runs | reduced.runs)
     reads = _reads(op, both.old_loops(op.loops), both.loops, storage)
-    new, old = _rebuilt(op, reads, result.loops, reduced.loops), op.result_loops
+    new, old = rebuilt(op, reads, result.loops, reduced.loops), op.result_loops
     return new, View(Read(new.results[0], result.new_loops(old)), old)
 
 
-def _rebuilt(
+def rebuilt(
     op: StageOp, reads: Sequence[Read], loops: Loops, reduced: Loops | None = None
 ) -> Operation:
     element, reduced = element_of(op.result), op.reduced_loops if reduced is None else reduced
