@@ -4,7 +4,7 @@ from convopt.analysis.accesses import LoadOrStore
 from convopt.analysis.ranges import resolve
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
-from convopt.dialects.types import lanes_of
+from convopt.dialects.types import lanes_of, shape_of
 from convopt.dialects.views import has_dense_rows
 
 
@@ -21,6 +21,12 @@ def axis_along(access: LoadOrStore, loop: ForOp) -> int | None:
 def is_adjacent(access: LoadOrStore, loop: ForOp) -> bool:
     """Whether `loop` moves the access along its last axis, without a gap."""
     return axis_along(access, loop) == len(access.subscripts) - 1
+
+
+def is_dense(access: LoadOrStore, loop: ForOp) -> bool:
+    """Whether `loop` runs along the last axis of the access that is longer than 1."""
+    axis = axis_along(access, loop)
+    return axis is not None and set(shape_of(access.view)[axis + 1 :]) <= {1}
 
 
 def runs_along(access: LoadOrStore, loop: ForOp) -> bool:

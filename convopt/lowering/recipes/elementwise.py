@@ -2,9 +2,9 @@
 
 from math import inf, prod
 
-from convopt.analysis.accesses import LoadOrStore, as_load_or_store, loads_and_stores_in
+from convopt.analysis.accesses import as_load_or_store, loads_and_stores_in
 from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.directions import axis_along, is_adjacent
+from convopt.analysis.directions import axis_along, is_dense
 from convopt.analysis.links import link_of, links_into, loops_by_axis
 from convopt.analysis.nesting import (
     contains,
@@ -17,16 +17,17 @@ from convopt.analysis.nesting import (
 from convopt.analysis.ranges import plain_loop
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
+from convopt.dialects.index import Division, Index
 from convopt.dialects.names import name_of, walk
-from convopt.dialects.types import element_bytes, is_vector, shape_of
+from convopt.dialects.types import element_bytes, is_vector
 from convopt.lowering import cost
 from convopt.lowering.recipes.transposing import crossed_loops
-from convopt.lowering.recipes.vectors import vectorize
-from convopt.passes.loops.flatten import can_flatten
+from convopt.lowering.recipes.vectors import flatten, vectorize
+from convopt.passes.expand_math import EXPANSIONS
 from convopt.schedule import Loop, Schedule
 
 _MAX_UNROLLED_WINDOW = 16
-# Each update of a total waits for the one before, so a reduction keeps several vectors of totals.
+# In a reduction or a polynomial each step waits for the last, so several vectors go side by side.
 _VECTORS_IN_FLIGHT = 4
 
 
@@ -55,6 +56,8 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
         if not any(other is not loop and contains(loop, other) for other in loops)
     }
     for loop, size in innermost.items():
+        if (period := _period(loop.op)) > cost.longest_vector_stride(s.target.lanes(size)):
+            loop = s.split(loop, period).inner
         for total in s.buffer(*_totals(loop.op)):
             s.stage(total, loop)
         window, lanes = loops_in(loop.op)[1:], s.target.lanes(size)
@@ -63,17 +66,17 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
             s.unroll(s.loop(*(inner for inner in window if inner.trip_count != 1)), late=True)
         reduced = [] if _has_dots(loop.op) else _reduced_loops(loop.op)
         if loop.op in reduced:
-            _flatten(s, loop, inf)
+            flatten(s, loop, inf)
             vectorize(s, loop, lanes * _VECTORS_IN_FLIGHT)
-        elif reduced and not is_short:
-            _flatten(s, loop, lanes * _VECTORS_IN_FLIGHT)
-            _vectorize_totals(s, loop, lanes)
+        elif (reduced and not is_short) or _has_long_formula(loop.op):
+            flatten(s, loop, lanes * _VECTORS_IN_FLIGHT)
+            _vectorize_widely(s, loop, lanes)
         else:
-            _flatten(s, loop, lanes)
+            flatten(s, loop, lanes)
             vectorize(s, loop, lanes)
 
 
-def _vectorize_totals(s: Schedule, loop: Loop, lanes: int) -> None:
+def _vectorize_widely(s: Schedule, loop: Loop, lanes: int) -> None:
     """Several vectors at once, but a power of two: LLVM would keep any other number as scalars."""
     length, width = loop.op.trip_count or 0, lanes * _VECTORS_IN_FLIGHT
     while width > max(length, lanes):
@@ -81,29 +84,25 @@ def _vectorize_totals(s: Schedule, loop: Loop, lanes: int) -> None:
     if length % width > lanes:
         tail = s.peel(loop, width)
         loop = s.loop(*(name for name in loop.names if name not in tail.names))
-        _vectorize_totals(s, tail, lanes)
+        _vectorize_widely(s, tail, lanes)
     vectorize(s, loop, width)
 
 
-def _flatten(s: Schedule, loop: Loop, lanes: float) -> None:
-    """Merge `loop` with those around it, until it has a whole number of vectors."""
-    band = [loop.op]
-    for outer in reversed(enclosing_loops(loop.op)):
-        if prod(x.trip_count or 0 for x in band) % lanes == 0 or not can_flatten([outer, *band]):
-            break
-        band.insert(0, outer)
-    while band[1:] and band[0].trip_count == 1:
-        del band[0]
-    accesses = loads_and_stores_in(loop.op)
-    is_hidden = any(_is_dense(a, loop.op) and not is_adjacent(a, loop.op) for a in accesses)
-    if band[1:] or (is_hidden and can_flatten(band)):
-        s.flatten(*map(s.loop, band[:-1]), loop)
+def _period(loop: ForOp) -> int:
+    """After how many iterations a read starts over, as that of a tiled tensor does; or 0."""
+    periods = (
+        term.divisor
+        for access in loads_and_stores_in(loop)
+        for index in access.subscripts[-1:]
+        if isinstance(term := index.single_term, Division) and term.remainder
+        if term.dividend == Index.of(loop.iv) and loop.trip_count
+        if loop.trip_count % term.divisor == 0
+    )
+    return max(periods, default=0)
 
 
-def _is_dense(access: LoadOrStore, loop: ForOp) -> bool:
-    """Whether `loop` runs along the last axis of the access that is longer than 1."""
-    axis = axis_along(access, loop)
-    return axis is not None and set(shape_of(access.view)[axis + 1 :]) <= {1}
+def _has_long_formula(loop: ForOp) -> bool:
+    return any(op.name in EXPANSIONS for op in walk(loop))
 
 
 def _has_dots(nest: ForOp) -> bool:
@@ -118,7 +117,7 @@ def _lane_loops(nest: ForOp, lanes: int) -> dict[ForOp, int]:
             for loop in enclosing_loops(op):
                 # A loop that is marked for unrolling is a side of a register tile.
                 is_open = contains(nest, loop) and loop.trip_count != 1 and not is_unrolled(loop)
-                if is_open and _is_dense(access, loop):
+                if is_open and is_dense(access, loop):
                     (writing if access.is_write else reading)[loop] = element_bytes(access.value)
     if _has_dots(nest):  # Their lanes are totals, not terms.
         return writing
@@ -134,7 +133,7 @@ def _rows_reduced(
         for loop in _reduced_loops(nest)
         if loop in reading and (loop.trip_count or inf) > cost.longest_vector_stride(lanes)
         if not any(
-            _is_dense(access, loop) and _is_dense(access, other)
+            is_dense(access, loop) and is_dense(access, other)
             for access in loads_and_stores_in(loop)
             for other in writing
         )

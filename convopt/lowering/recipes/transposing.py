@@ -6,6 +6,7 @@ from convopt.analysis.nesting import loops_in
 from convopt.analysis.ranges import extent_of
 from convopt.dialects.affine import ForOp
 from convopt.dialects.types import element_bytes
+from convopt.lowering.recipes.vectors import flatten
 from convopt.passes.loops.transpose import copy_in
 from convopt.schedule import Loop, Schedule
 
@@ -27,9 +28,12 @@ def transpose_in_tiles(s: Schedule, nest: Loop) -> bool:
     """Returns whether the nest is such a copy."""
     if not (crossed := crossed_loops(nest.op)):
         return False
-    short, long = sorted(map(s.loop, crossed), key=lambda loop: loop.extent)
-    others = [s.loop(loop) for loop in loops_in(nest.op) if loop not in crossed]
     lanes = min(s.target.lanes(element_bytes(loads_and_stores_in(nest.op)[0].value)), 16)
+    sides = list(map(s.loop, crossed))
+    for side in sides:
+        flatten(s, side, lanes)
+    short, long = sorted(sides, key=lambda loop: loop.extent)
+    others = [s.loop(loop) for loop in loops_in(nest.op) if loop not in (short.op, long.op)]
     runs = s.split(long, lanes * _RUN)
     along, across = s.split(runs.inner, lanes), s.split(short, lanes)
     s.reorder(*others, runs.outer, across.outer, along.outer, along.inner, across.inner)

@@ -1,6 +1,10 @@
 """Vectorizing a loop as every recipe wants it: borders apart, and short strides read whole."""
 
+from math import prod
+
 from convopt.analysis.accesses import loads_and_stores_in
+from convopt.analysis.directions import is_adjacent, is_dense
+from convopt.analysis.nesting import enclosing_loops
 from convopt.analysis.ranges import interval, resolve
 from convopt.dialects.affine import ForOp, IfOp
 from convopt.dialects.index import Index
@@ -8,6 +12,7 @@ from convopt.dialects.names import walk
 from convopt.dialects.types import is_vector
 from convopt.lowering import cost
 from convopt.multiples import ceil_div
+from convopt.passes.loops.flatten import can_flatten
 from convopt.schedule import Loop, Schedule
 
 
@@ -19,6 +24,21 @@ def vectorize(s: Schedule, loops: Loop, width: int) -> None:
             vectorize(s, loop, width)
         elif loop.extent > 1 and loop.op.statements:
             s.vectorize(loop, width, _short_stride(s, loop.op, width))
+
+
+def flatten(s: Schedule, loop: Loop, lanes: float) -> None:
+    """Merge `loop` with those around it, until it has a whole number of vectors."""
+    band = [loop.op]
+    for outer in reversed(enclosing_loops(loop.op)):
+        if prod(x.trip_count or 0 for x in band) % lanes == 0 or not can_flatten([outer, *band]):
+            break
+        band.insert(0, outer)
+    while band[1:] and band[0].trip_count == 1:
+        del band[0]
+    accesses = loads_and_stores_in(loop.op)
+    is_hidden = any(is_dense(a, loop.op) and not is_adjacent(a, loop.op) for a in accesses)
+    if band[1:] or (is_hidden and can_flatten(band)):
+        s.flatten(*map(s.loop, band[:-1]), loop)
 
 
 def _first_border(loop: ForOp) -> int | None:

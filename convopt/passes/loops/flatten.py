@@ -8,7 +8,7 @@ from math import prod
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import as_load_or_store
-from convopt.analysis.nesting import is_defined_in, users
+from convopt.analysis.nesting import enclosing_loops, is_defined_in, users
 from convopt.dialects import affine
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index, linearize
@@ -55,7 +55,9 @@ def flatten(loops: Sequence[ForOp]) -> ForOp:
             groups: list[Sequence[int]] = [[axis] for axis in range(len(old))]
             groups[axes.start : axes.stop] = [axes]
             view = collapsed(run.view, groups, fresh(f"{name_of(run.view)}_flat"))
-            views[run.view, axes] = emit(flat, view)
+            # Outside the loops around, it leaves them a perfect nest.
+            around = (x for x in enclosing_loops(flat) if not is_defined_in(run.view, x))
+            views[run.view, axes] = emit(next(around, flat), view)
         old[axes.start : axes.stop] = [run.start + Index.of(flat.iv) * run.step]
         run.access.retarget(views.get((run.view, axes), run.view), old)
     insert_before(flat.terminator, *inner.statements)
