@@ -119,9 +119,19 @@ def _lane_loops(nest: ForOp, lanes: int) -> dict[ForOp, int]:
                 is_open = contains(nest, loop) and loop.trip_count != 1 and not is_unrolled(loop)
                 if is_open and is_dense(access, loop):
                     (writing if access.is_write else reading)[loop] = element_bytes(access.value)
+    reading = {loop: size for loop, size in reading.items() if not _is_recurrence(loop)}
     if _has_dots(nest):  # Their lanes are totals, not terms.
         return writing
     return _rows_reduced(nest, writing, reading, lanes) or writing or reading
+
+
+def _is_recurrence(loop: ForOp) -> bool:
+    """Whether each iteration overwrites one element, as in an argmax, and not by accumulating."""
+    return any(
+        not is_defined_in(store.view, loop) and not any(i.uses(loop.iv) for i in store.subscripts)
+        for op in walk(loop)
+        if (store := as_load_or_store(op)) and store.is_write and not accumulation_of(op)
+    )
 
 
 def _rows_reduced(
