@@ -18,7 +18,7 @@ from convopt.analysis.accesses import LoadOrStore, allocation_of, as_load_or_sto
 from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
 from convopt.analysis.checks import Check, plan_checks
-from convopt.analysis.nesting import free_values, is_defined_in, is_unrolled
+from convopt.analysis.nesting import free_values, is_defined_in, is_unrolled, users
 from convopt.dialects import affine
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Index
@@ -30,6 +30,7 @@ from convopt.dialects.types import (
     element_of,
     is_memref,
     is_vector,
+    lanes_of,
     row_major_strides,
     shape_of,
 )
@@ -409,7 +410,8 @@ class FunctionEmitter:
             layout = descriptors.rules.of_allocation(op)
             return [descriptors.make(op.memref, descriptors.allocate(op.memref, layout), layout)]
         if isinstance(op, AnyAlloc):
-            return [self.values.get(op.memref) or self.allocate(_bytes_of(op.memref))]
+            place = self.reserve if _is_read_across_stores(op.memref) else self.allocate
+            return [self.values.get(op.memref) or place(_bytes_of(op.memref))]
         if isinstance(op, memref.GetGlobalOp):
             if not _is_dense(op.memref):
                 raise Error(f"a global must be contiguous, which {op.memref.type} is not")
@@ -458,6 +460,11 @@ class FunctionEmitter:
         element, size = llvm_type(element_of(source)), element_bytes(source)
         given = self._descriptors.layout(source)
         axes = [list(map(raw, axis)) for axis in zip(given.sizes, given.strides, layout.strides)]
+        dense = row_major_strides(shape_of(source))
+        if is_static(source) and strides_of(source) == tuple(layout.strides) == dense:
+            arguments = target, self.indices.start_of(source), INDEX(_bytes_of(source)), BIT(0)
+            call_external(self.builder, "llvm.memmove.p0.p0.i64", ir.VoidType(), *arguments)
+            return
 
         def copy_axes(depth: int, *pointers: Value) -> list[Value]:
             if depth == len(axes):
@@ -490,6 +497,20 @@ def store(builder: Any, value: Value, address: Value, alignment: int) -> None:
 
 def _is_dense(buffer: SSAValue) -> bool:
     return is_static(buffer) and strides_of(buffer) == row_major_strides(shape_of(buffer))
+
+
+def _is_read_across_stores(buffer: SSAValue) -> bool:
+    """Whether a load is wider than all the vectors that are stored.
+
+    On the stack, LLVM 22 would join those by shuffles, which it may put before their operands.
+    """
+    views, widths = [buffer], {False: 0, True: 0}
+    for op in (op for view in views for op in users(view)):
+        if isinstance(op, ViewOp):
+            views.append(op.results[0])
+        elif (access := as_load_or_store(op)) and is_vector(access.value):
+            widths[access.is_write] = max(widths[access.is_write], lanes_of(access.value))
+    return widths[False] > widths[True] > 0
 
 
 def _bytes_of(value: SSAValue) -> int:
