@@ -108,6 +108,9 @@ def reason_for(error: Exception) -> str:
     return " ".join(str(error).split()) or "this form of it is not supported"
 
 
+BAD_DIVISION = "an integer division by zero, or one that overflows"
+
+
 def failed_assertion(op: Operation) -> str:
     """What either back end says when the condition of a `cf.assert` is false."""
     return f"assertion failed: {cast(Any, op.properties['msg']).data}"

@@ -87,6 +87,31 @@ def test_what_cannot_be_proved_is_checked(at, by, message):
     assert model(data, 3, 2) == 4
 
 
+@pytest.mark.parametrize("passes", ["canonicalize", "loop-vectorize{loop=i width=4}"])
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_only_a_division_that_runs_can_fail(backend, passes):
+    text = """
+    func.func @main(%a: memref<999xi32>, %b: memref<999xi32>) -> memref<999xi32> {
+      %y = memref.alloc() : memref<999xi32>
+      affine.for %i = 0 to 999 {
+        %x = affine.load %a[%i] : memref<999xi32>
+        affine.store %x, %y[%i] : memref<999xi32>
+        affine.if affine_set<(d0) : (d0 - 8 >= 0)>(%i) {
+          %by = affine.load %b[%i] : memref<999xi32>
+          %q = arith.divsi %x, %by : i32
+          affine.store %q, %y[%i] : memref<999xi32>
+        }
+      }
+      return %y : memref<999xi32>
+    }"""
+    model = convopt.compile(text, backend=backend, pipeline=passes)
+    a, b = np.full(999, -(2**31), "i4"), np.arange(999, dtype="i4") // 8
+    np.testing.assert_array_equal(model(a, b), np.trunc(a / np.maximum(b, 1)))
+    for b[500] in (0, -1):
+        with pytest.raises(convopt.Error, match="<text>:9:11: error: an integer division by zero"):
+            model(a, b)
+
+
 def test_a_large_alloca_a_strided_copy_and_a_call():
     row = "memref<5xf32, strided<[4096], offset: 7>>"
     text = f"""

@@ -176,10 +176,10 @@ def test_mod_at_the_limits(compute, dtype):
     assert_equal([np.signbit(results[0][is_zero])], [np.signbit(expected[0][is_zero])])
 
 
-@pytest.mark.parametrize("compute", ["native"], indirect=True)
-def test_an_integer_modulo_zero_is_an_error(compute):
+@pytest.mark.parametrize("op", ["Div", "Mod"])
+def test_an_integer_division_by_zero_is_an_error(compute, op):
     with pytest.raises(convopt.Error, match="division by zero"):
-        compute("y = Mod(a, b)", np.int32([4, 5]), np.int32([2, 0]))
+        compute(f"y = {op}(a, b)", np.int32([4, 5]), np.int32([2, 0]))
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])

@@ -13,10 +13,11 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
+from convopt.analysis.accesses import is_division
 from convopt.dialects.constants import to_array
 from convopt.dialects.types import dtype_of, is_float
 from convopt.dialects.unknown import refusal_of
-from convopt.errors import Error
+from convopt.errors import BAD_DIVISION, Error
 from convopt.runtime.interpreter.fma import fused_multiply_add
 
 Function = Callable[..., Any]
@@ -229,10 +230,23 @@ def semantics(op: Operation, wide: bool = False) -> Function:
     raise refusal_of(op, "the interpreter cannot execute {}")
 
 
-def run_scalar_code(code: Region, arguments: Sequence[Any], wide: bool) -> list[Any]:
-    """Run an epilogue, or the body of a stage, on whole arrays."""
+def has_no_quotient(op: Operation, a: Any, b: Any) -> Any:
+    """Where an integer division is by zero, or overflows. NumPy would give a number."""
+    if op.name.endswith("ui"):
+        return b == 0
+    lowest = -1 if a.dtype == np.bool_ else np.iinfo(a.dtype).min
+    return (b == 0) | (_signed(a) == lowest) & (_signed(b) == -1)
+
+
+def run_scalar_code(
+    code: Region, arguments: Sequence[Any], wide: bool, runs: Any = True
+) -> list[Any]:
+    """Run an epilogue, or the body of a stage, on whole arrays. It fails only where it `runs`."""
     values: dict[SSAValue, Any] = dict(zip(code.block.args, arguments, strict=True))
     *ops, terminator = code.block.ops
     for op in ops:
-        values[op.results[0]] = semantics(op, wide)(*(values[operand] for operand in op.operands))
+        operands = [values[operand] for operand in op.operands]
+        if is_division(op) and np.any(has_no_quotient(op, *operands) & runs):
+            raise Error(BAD_DIVISION, op)
+        values[op.results[0]] = semantics(op, wide)(*operands)
     return [values[value] for value in terminator.operands]

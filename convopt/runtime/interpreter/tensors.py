@@ -94,11 +94,12 @@ def _elementwise(
 ) -> None:
     loops, reads = op.loops, op.reads
     for slab in Slab.of(loops).split(loops, [loops]):
-        (values,) = run_scalar_code(op.body, _arguments(slab, reads, operands, wide), wide)
+        runs = _holds(slab, op.guards)
+        (values,) = run_scalar_code(op.body, _arguments(slab, reads, operands, wide), wide, runs)
         if op.into is None and not op.guards:
             result[slab.slices(loops)] = values
             continue
-        runs = np.broadcast_to(_holds(slab, op.guards), slab.shape)
+        runs = np.broadcast_to(runs, slab.shape)
         # The leading axis gives a result of rank zero something to subscript.
         *places, values = (
             np.broadcast_to(array, slab.shape)[runs]

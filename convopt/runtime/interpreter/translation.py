@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from convopt.analysis.accesses import is_division
 from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
 from convopt.dialects.conv import KernelOp
@@ -16,14 +17,19 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import is_vector, lanes_of, shape_of
 from convopt.dialects.unknown import refusal_of
-from convopt.errors import Error, failed_assertion
+from convopt.errors import BAD_DIVISION, Error, failed_assertion
 from convopt.runtime.interpreter import memrefs, vectors
 from convopt.runtime.interpreter.batch import Cell, value_in
 from convopt.runtime.interpreter.frame import Frame
 from convopt.runtime.interpreter.loops import Loop, extreme
 from convopt.runtime.interpreter.machine import Code, Machine, Step
 from convopt.runtime.interpreter.memory import Buffer, View, choose
-from convopt.runtime.interpreter.scalars import constant_value, semantics, storage_type
+from convopt.runtime.interpreter.scalars import (
+    constant_value,
+    has_no_quotient,
+    semantics,
+    storage_type,
+)
 from convopt.runtime.interpreter.tensors import EVALUATORS, evaluate
 
 _GUESSED_TRIP_COUNT = 8
@@ -93,7 +99,21 @@ def _in_order(machine: Machine, step: Step) -> Step:
 
 def _elementwise(frame: Frame, op: Operation) -> Step:
     function = semantics(op)
-    return frame.assign(op.results[0], function, op.operands)
+
+    def divide(a: Any, b: Any) -> Any:
+        fails = has_no_quotient(op, a, b)
+        if is_vector(op.results[0]):
+            fails = fails.any(axis=-1, keepdims=fails.ndim > 1)
+        _fail_where(frame.machine, fails, BAD_DIVISION, op)
+        return function(a, b)
+
+    return frame.assign(op.results[0], divide if is_division(op) else function, op.operands)
+
+
+def _fail_where(machine: Machine, fails: Any, message: str, op: Operation) -> None:
+    if machine.batch.where(fails):
+        machine.batch.require_order()
+        raise Error(message, op)
 
 
 def _constant(frame: Frame, op: arith.ConstantOp) -> None:
@@ -211,14 +231,8 @@ def _while(frame: Frame, op: Operation) -> Step:
 
 
 def _assert(frame: Frame, op: Operation) -> Step:
-    condition, machine = frame.cell(op.operands[0]), frame.machine
-
-    def step() -> None:
-        if machine.batch.where(np.logical_not(condition.value)):
-            machine.batch.require_order()
-            raise Error(failed_assertion(op), op)
-
-    return step
+    condition, message = frame.cell(op.operands[0]), failed_assertion(op)
+    return lambda: _fail_where(frame.machine, np.logical_not(condition.value), message, op)
 
 
 def _call(frame: Frame, op: CallOp) -> Step:

@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects.constants import constant_number, to_array
 from convopt.dialects.conv.scalar import identity_of
 from convopt.dialects.types import element_of, is_float
-from convopt.errors import Error
+from convopt.errors import BAD_DIVISION, Error
 from convopt.runtime.native.types import (
     BIT,
     INT32,
@@ -173,7 +173,7 @@ def _divide(builder: Any, name: str, lhs: Value, rhs: Value, require: Require) -
         )
         is_safe = builder.and_(is_safe, fits)
     all_safe = is_safe if is_safe.type == BIT else _reduce(builder, "and", is_safe)
-    require(all_safe, "an integer division by zero, or one that overflows")
+    require(all_safe, BAD_DIVISION)
     quotient = getattr(builder, instruction)(lhs, rhs)
     if "floor" not in name and "ceil" not in name:
         return quotient
