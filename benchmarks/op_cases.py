@@ -126,6 +126,8 @@ CASES: dict[str, Case] = {
     **{kind: _unary(kind) for kind in _UNARY.split()},
     **{kind: _binary(kind) for kind in ("Add", "Sub", "Mul", "Div", "Max", "Min", "Sum", "Mean")},
     **{f"Where-{kind}": _selected(kind) for kind in ("Equal", "Greater", "LessOrEqual")},
+    "Where-logic": lambda g, x: g.Where(g.Or(g.IsNaN(x), g.Not(g.Less(x, 0.5))), 0.0, x),
+    "Mod": lambda g, x: g.Mod(x, 0.75, fmod=1),
     "Gelu-tanh": _unary("Gelu", approximate="tanh"),
     "Gelu-erf": lambda g, x: g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5),
     "SiLU": lambda g, x: g.Mul(x, g.Sigmoid(x)),
@@ -137,6 +139,8 @@ CASES: dict[str, Case] = {
     "Pow-3": _unary("Pow", 3.0),
     "Cast": _unary("Cast", to=onnx.TensorProto.FLOAT16),
     "QuantizeLinear": _unary("QuantizeLinear", 0.05, np.uint8(128)),
+    "DequantizeLinear": lambda g, x: g.DequantizeLinear(g.QuantizeLinear(x, 0.05), 0.07),
+    "DynamicQuantizeLinear": lambda g, x: g.DynamicQuantizeLinear(x, outputs=3)[0],
     **{
         f"{kind}-{size}x{size}/{stride}": _pool(kind, size, stride)
         for kind in ("MaxPool", "AveragePool")
@@ -149,6 +153,8 @@ CASES: dict[str, Case] = {
         for kind in _REDUCTIONS.split()
         for name, axes in _AXES.items()
     },
+    "ArgMax-channels": _unary("ArgMax", axis=1),
+    "ArgMax-lines": _unary("ArgMax", axis=3),
     "Softmax-channels": _unary("Softmax", axis=1),
     "Softmax-lines": _unary("Softmax", axis=3),
     "LogSoftmax-channels": _unary("LogSoftmax", axis=1),
