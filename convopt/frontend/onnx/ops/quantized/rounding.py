@@ -21,6 +21,7 @@ from convopt.frontend.onnx.tensors import Tensor
 
 # Up to here, f32 resolves a sixteenth of a step. A larger offset could cancel a term inexactly.
 _LARGEST_OFFSET = 1 << 20
+_SAFE_TO_CONVERT = 1 << 30  # To i32, with room for rounding errors.
 
 
 def quantize(build: Builder, tensor: Tensor, grid: Grid) -> Tensor:
@@ -63,7 +64,7 @@ def _quantize_floats(build: Builder, floats: Tensor, grid: Grid) -> Tensor:
 
 
 def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
-    """One fma for each term, a clamp and a rounding. None if the constants do not allow it."""
+    """One fma for each term, a rounding and a clamp. None if the constants do not allow it."""
     assert grid.scale.array is not None and grid.zero.array is not None
     scale, zero, dtype = grid.scale.array, grid.zero.array, grid.zero.dtype
     low, high = _rounded(np.array([form.low, form.high], scale.dtype), scale, zero).tolist()
@@ -71,6 +72,7 @@ def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
         return _clamp_integers(build, term.integers, low, high)
 
     offset, operands = zero + form.offset / np.float64(scale), []
+    reach = _LARGEST_OFFSET  # How large the total can be.
     for term in form.terms:
         if term.grid.scale.array is None or term.grid.zero.array is None:
             return None
@@ -78,6 +80,7 @@ def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
         offset = offset - multiplier * term.grid.zero.array
         if not (np.abs([multiplier.min(), multiplier.max()]) < _LARGEST_OFFSET).all():
             return None
+        reach += np.abs(multiplier).max() * np.iinfo(term.integers.dtype).max
         operands += [term.integers, compact(build, Tensor.constant(multiplier, F32, "multiplier"))]
     if not (np.abs(offset) < _LARGEST_OFFSET).all():
         return None
@@ -85,7 +88,10 @@ def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
     def formula(total: Scalar, *pairs: Scalar) -> Scalar:
         for q, multiplier in zip(pairs[::2], pairs[1::2]):
             total = q.cast(I32).cast(F32).apply(math.FmaOp, multiplier, total)
-        return _clamped(total, low, high).apply(math.RoundEvenOp).cast(I32).cast(dtype)
+        if reach > _SAFE_TO_CONVERT:
+            total = _clamped(total, low, high)
+        # On integers, the clamp and the narrowing are one saturating instruction.
+        return total.apply(math.RoundEvenOp).cast(I32).max(low).min(high).cast(dtype)
 
     return build.map(formula, compact(build, Tensor.constant(offset, F32, "offset")), *operands)
 
