@@ -204,6 +204,12 @@ def scaling_cycles(taps: int, channels: int, columns: int, target: Target) -> fl
     return 20 + 6 * taps * vector_count(channels, lanes) + 1.5 * ceil_div(columns, lanes)
 
 
+def pairing_cycles(taps: int, channels: int, columns: int, target: Target) -> float:
+    """For one row of i16: copying it, summing its pairs, and taking that from each of its sums."""
+    lanes = target.lanes(4)
+    return 12 + 2 * taps * vector_count(channels, lanes) + 1.5 * ceil_div(columns, lanes)
+
+
 @dataclass(frozen=True)
 class Stencil:
     """The sizes of one plane of the result, where vectors run along its lines."""

@@ -102,6 +102,21 @@ def test_extreme_values(algorithm, tile, channels):
     compile_layer(case, *extremes(case), algorithm, -128, tile=tile)
 
 
+@pytest.mark.parametrize("gain", (1, 5))
+def test_pairs_of_transformed_bytes_are_exact(gain, remarks):
+    case = Case(38, 8, (12, 12), (3, 3), (1, 1, 1, 1), batch=8)
+    image, filter = extremes(case)
+    wide = filter.astype(np.int16) * gain
+    compile_layer(case, image, wide, "paired", -128, schedule_for="x86-64-v4+vnni")
+    assert remarks == []
+
+
+def test_pairs_in_groups_of_random_bytes():
+    case = Case(20, 38, (7, 9), (3, 3), (1, 0, 2, 1), groups=2)
+    for backend in ("native", "numpy"):
+        check(case, "paired", schedule_for="x86-64-v3", backend=backend)
+
+
 def test_winograd_refuses_what_it_cannot_prove_exact():
     case = Case(4, 4, (9,), (3,), constant=False)
     image, filter = np.ones((1, 4, 9), np.int8), np.ones((4, 4, 3), np.int16)

@@ -9,6 +9,7 @@ from convopt.lowering.algorithms.int16 import (
     Int16Winograd,
     PairedInt16Im2col,
     PairedInt16Winograd,
+    PairedIntegerWinograd,
 )
 from convopt.lowering.algorithms.long_sums import LongSums
 from convopt.lowering.algorithms.paired import PairedIm2col, PairedWinograd
@@ -24,7 +25,7 @@ ALGORITHMS: dict[str, tuple[type[Algorithm], ...]] = {
     "winograd": (Winograd,),
     "spatial-pack": (SpatialPack,),
     "strassen": (Strassen,),
-    "paired": (PairedIm2col, PairedWinograd),
+    "paired": (PairedIm2col, PairedWinograd, PairedIntegerWinograd),
     "int16": (Int16Im2col, Int16Winograd, PairedInt16Im2col, PairedInt16Winograd),
 }
 """By the name that users give. One name may cover several orders of the same products."""

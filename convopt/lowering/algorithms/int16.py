@@ -10,7 +10,9 @@ Integers can be multiplied in pairs too, as in `paired.py`, and that adds no err
 from dataclasses import dataclass
 from functools import partial
 from math import prod, sqrt
+from typing import Any
 
+import numpy as np
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import f32, i16, i32
 from xdsl.ir import Operation, SSAValue
@@ -18,6 +20,7 @@ from xdsl.ir import Operation, SSAValue
 from convopt.dialects.conv import ContractOp, WindowOp
 from convopt.dialects.conv.reductions import PAIR_AND_SINGLE
 from convopt.dialects.conv.stages import Read
+from convopt.lowering import cost
 from convopt.lowering.algorithms.common.factors import Factors
 from convopt.lowering.algorithms.common.layer import Layer, Unfit, variables
 from convopt.lowering.algorithms.common.pairs import Pairing, product
@@ -33,6 +36,7 @@ from convopt.lowering.algorithms.common.scaled_rows import (
 )
 from convopt.lowering.algorithms.im2col import Im2col
 from convopt.lowering.algorithms.winograd import Winograd
+from convopt.target.dot_products import best_dot_product
 
 _GROUP = 2  # So many products make one dot product.
 # Rounding may add half of √depth to a length, and the square of that must stay under 2^31.
@@ -67,12 +71,15 @@ def _rounded(element: SSAValue, balance: SSAValue, scale: SSAValue) -> Operation
     return arith.TruncIOp(arith.FPToSIOp(nearest, i32), i16)
 
 
+def _less_own_products(total: SSAValue, of_filter: SSAValue, of_row: SSAValue) -> Operation:
+    """With pairs, the total may have wrapped around. Less those products, it is exact."""
+    return arith.SubiOp(arith.SubiOp(total, of_filter), of_row)
+
+
 def _scaled_back(
     total: SSAValue, row_scale: SSAValue, filter_scale: SSAValue, *own: SSAValue
 ) -> Operation:
-    """With pairs, the total may have wrapped around. Less their `own` products, it is exact."""
-    for products in own:
-        total = arith.SubiOp(total, products).result
+    total = _less_own_products(total, *own).results[0] if own else total
     return arith.MulfOp(arith.MulfOp(arith.SIToFPOp(total, f32), row_scale), filter_scale)
 
 
@@ -85,6 +92,32 @@ def _in_integers(factor: Factor, name: str) -> tuple[Read, Read]:
     return mapped(stages, name, [*factor.balanced(), scales], factor.loops, _rounded), scales
 
 
+def _dot_products(
+    inputs: Factor, rows: Read, weights: Factor, filters: Read, paired: bool
+) -> list[Read]:
+    """The totals of `rows` and `filters`. With pairs, also the own products that they include."""
+    stages, pairing = inputs.stages, Pairing(inputs.depth["c"], _GROUP)
+    f, q, step, place = variables(["f", "q", "step", "place"])
+    steps = inputs.taps | {"step": pairing.steps if paired else pairing.channels // _GROUP}
+    places = {"place": PAIR_AND_SINGLE} if paired else {}
+    channel = pairing.channel(step, place) if paired else step * _GROUP
+
+    # The two weights of one filter for one dot product lie side by side.
+    source = substituted(filters, c=channel + f % _GROUP, f=f // _GROUP)
+    order, own = weights.packed(steps | places, _GROUP), list[Read]()
+    if paired:
+        packed = mapped(stages, "weights", [source, pairing.counts(weights, i16)], order, product)
+        own += [by_filter(pairing.own_products(weights, filters, i32), weights)]
+        own += [pairing.own_products(inputs, rows, i32)]
+    else:
+        packed = Read(stages.emit("weights", WindowOp.get(source, order)), variables(order))
+
+    grouped = by_filter(substituted(packed, f=f * _GROUP + q), weights)
+    reads, loops = [substituted(rows, c=channel + q), grouped], result_loops(inputs)
+    op = ContractOp.get(reads, loops, steps | {"q": _GROUP} | places, i32, paired=paired)
+    return [Read(stages.emit("totals", op), variables(loops)), *own]
+
+
 @dataclass(frozen=True)
 class Int16Products(ScaledProducts):
     paired: bool
@@ -92,11 +125,14 @@ class Int16Products(ScaledProducts):
     budget = 2e-3  # In bf16, a layer has 3e-3. Most of ours have a tenth of that.
 
     def view(self, layer: Layer) -> Layer:
+        self.require_groups(layer)
+        return super().view(layer)
+
+    def require_groups(self, layer: Layer) -> None:
         if layer.geometry.group_channels % _GROUP:
             raise Unfit("it needs an even number of channels in each group")
         if self.paired and layer.geometry.group_channels < 2 * _GROUP:
             raise Unfit("a pair needs two groups of channels")
-        return super().view(layer)
 
     def factors(self, layer: Layer) -> Factors:
         return Factors(i16, i16, _GROUP, paired=self.paired)
@@ -110,31 +146,39 @@ class Int16Products(ScaledProducts):
             raise Unfit("its sums are so long that 16 bits would leave too few digits")
 
     def multiply(self, inputs: Factor, weights: Factor) -> SSAValue:
-        stages, pairing = inputs.stages, Pairing(inputs.depth["c"], _GROUP)
-        f, q, step, place = variables(["f", "q", "step", "place"])
         filters, filter_scales = _in_integers(weights, "filters")
         rows, row_scales = _in_integers(inputs, "rows")
-        numbers = [row_scales, by_filter(filter_scales, weights)]
-        steps = inputs.taps | {"step": pairing.steps if self.paired else pairing.channels // _GROUP}
-        places = {"place": PAIR_AND_SINGLE} if self.paired else {}
-        channel = pairing.channel(step, place) if self.paired else step * _GROUP
+        totals, *own = _dot_products(inputs, rows, weights, filters, self.paired)
+        reads = [totals, row_scales, by_filter(filter_scales, weights), *own]
+        return mapped(inputs.stages, "sums", reads, result_loops(inputs), _scaled_back).tensor
 
-        # The two weights of one filter for one dot product lie side by side.
-        source = substituted(filters, c=channel + f % _GROUP, f=f // _GROUP)
-        order = weights.packed(steps | places, _GROUP)
-        if self.paired:
-            reads = [source, pairing.counts(weights, i16)]
-            packed = mapped(stages, "weights", reads, order, product)
-            numbers += [by_filter(pairing.own_products(weights, filters, i32), weights)]
-            numbers += [pairing.own_products(inputs, rows, i32)]
-        else:
-            packed = Read(stages.emit("weights", WindowOp.get(source, order)), variables(order))
 
-        grouped = by_filter(substituted(packed, f=f * _GROUP + q), weights)
-        reads, loops = [substituted(rows, c=channel + q), grouped], result_loops(inputs)
-        op = ContractOp.get(reads, loops, steps | {"q": _GROUP} | places, i32, paired=self.paired)
-        totals = Read(stages.emit("totals", op), variables(loops))
-        return mapped(stages, "sums", [totals, *numbers], loops, _scaled_back).tensor
+@dataclass(frozen=True)
+class ExactPairs(Int16Products):
+    """For the transformed bytes of a quantised layer. They are i16 already, so none is rounded."""
+
+    paired: bool = True
+
+    def view(self, layer: Layer) -> Layer:
+        if layer.op.accumulator != i32 or not layer.has_constant_filter:
+            raise Unfit("in integers it needs a constant filter, and sums of i32")
+        if not best_dot_product(layer.target, _GROUP):
+            raise Unfit("the target has no dot product of i16")
+        self.require_groups(layer)
+        return layer
+
+    def balance(self, layer: Layer) -> Any:
+        return np.ones(())
+
+    def preparing_cycles(self, layer: Layer, taps: int) -> float:
+        return cost.pairing_cycles(taps, layer.summed_channels["c"], layer.columns, layer.target)
+
+    def multiply(self, inputs: Factor, weights: Factor) -> SSAValue:
+        stages, loops = inputs.stages, inputs.loops
+        # The copy lets the rows lie apart in the cache, as scaled ones do.
+        rows = Read(stages.emit("rows", WindowOp.get(inputs.elements, loops)), variables(loops))
+        reads = _dot_products(inputs, rows, weights, weights.elements, paired=True)
+        return mapped(stages, "sums", reads, result_loops(inputs), _less_own_products).tensor
 
 
 @dataclass(frozen=True)
@@ -157,3 +201,8 @@ class PairedInt16Im2col(Im2col):
 class PairedInt16Winograd(Winograd):
     paired: bool = True
     products = Int16Products(paired=True)
+
+
+@dataclass(frozen=True)
+class PairedIntegerWinograd(Winograd):
+    products = ExactPairs()

@@ -60,17 +60,22 @@ def _is_integer(layer: Layer) -> bool:
     return not is_float(layer.op.accumulator)
 
 
+def _is_plain(products: Products) -> bool:
+    return type(products) is Products
+
+
 def _most_products(layer: Layer) -> int:
     return MAX_INTEGER_PRODUCTS if _is_integer(layer) else MAX_PRODUCTS
 
 
-def _with_room_to_transform(layer: Layer) -> Layer:
+def _with_room_to_transform(layer: Layer, products: Products) -> Layer:
     if not _is_integer(layer):
         return layer.with_float_factors()
     image, filter_ = map(element_of, (layer.image, layer.filter))
     if image != i8 or filter_ not in (i8, i16) or layer.op.accumulator != i32:
         raise Unfit("in integers it needs an input of i8, a filter of i8 or i16, and sums of i32")
-    dots = None if layer.is_depthwise else for_dot_products(layer.target, 2)
+    is_grouped = not layer.is_depthwise and _is_plain(products)  # Pairs are grouped later.
+    dots = for_dot_products(layer.target, 2) if is_grouped else None
     return replace(layer, factors=dots or Factors(i16, i16))
 
 
@@ -130,7 +135,8 @@ def _accuracy_test(layer: Layer, products: Products) -> Callable[[Sequence[int]]
         data = _LARGEST_BYTE * prod(growth(t.data) for t in along)
         filter_ = weight * prod(growth(t.filter) for t in along)
         total = _LARGEST_BYTE * weights << trailing_zeros(prod(t.divisor for t in along))
-        return max(data, filter_) < 1 << 15 and total < 1 << 31
+        factor = max(data, filter_) if _is_plain(products) else data + filter_
+        return factor < 1 << 15 and total < 1 << 31
 
     return is_exact
 
@@ -186,8 +192,12 @@ class Winograd(Algorithm):
 
     @classmethod
     def variants(cls, layer: Layer) -> Sequence[Algorithm]:
-        layer, found, reasons = _with_room_to_transform(cls.products.view(layer)), [], []
-        is_plain = type(cls.products) is Products
+        layer, found, reasons = (
+            _with_room_to_transform(cls.products.view(layer), cls.products),
+            [],
+            [],
+        )
+        is_plain = _is_plain(cls.products)
         room = is_plain and half_precision.room_to_grow(layer)
         for phases in (False, True)[: 1 + (is_plain and has_phases(layer))]:
             regrouped = with_phases(layer) if phases else layer
@@ -210,7 +220,7 @@ class Winograd(Algorithm):
         return None if self.phases or self.segment else Strip(rows, gaps[0] * self.tiles[0])
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
-        layer = _with_room_to_transform(layer)
+        layer = _with_room_to_transform(layer, self.products)
         cycles, layer = (phase_cycles(layer), with_phases(layer)) if self.phases else (0, layer)
         layer = in_segments(layer, self.segment) if self.segment else layer
         layer = half_precision.with_rounded_weights(layer) if self.rounded else layer
@@ -227,7 +237,7 @@ class Winograd(Algorithm):
         return replace(found, plan=replace(found.plan, depth=depth))
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
-        layer = _with_room_to_transform(stages.layer)
+        layer = _with_room_to_transform(stages.layer, self.products)
         layer = emit_phases(stages.of(layer)) if self.phases else layer
         stages = stages.of(layer := in_segments(layer, self.segment) if self.segment else layer)
         along, rows = _transforms(layer, self.tiles), {"t": _count(layer, self.tiles)}

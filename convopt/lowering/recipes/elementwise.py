@@ -121,7 +121,7 @@ def _lane_loops(nest: ForOp, lanes: int) -> dict[ForOp, int]:
                     (writing if access.is_write else reading)[loop] = element_bytes(access.value)
     reading = {loop: size for loop, size in reading.items() if not _is_recurrence(loop)}
     if _has_dots(nest):  # Their lanes are totals, not terms.
-        return writing
+        return {loop: size for loop, size in writing.items() if _groups_follow(loop)}
     return _rows_reduced(nest, writing, reading, lanes) or writing or reading
 
 
@@ -132,6 +132,13 @@ def _is_recurrence(loop: ForOp) -> bool:
         for op in walk(loop)
         if (store := as_load_or_store(op)) and store.is_write and not accumulation_of(op)
     )
+
+
+def _groups_follow(loop: ForOp) -> bool:
+    """Whether `loop` moves the factors of its dot products only along their last axes."""
+    groups = (access for access in loads_and_stores_in(loop) if is_vector(access.value))
+    moved = (index for group in groups for index in group.subscripts[:-1])
+    return not any(index.slope(loop.iv) for index in moved)
 
 
 def _rows_reduced(

@@ -53,7 +53,8 @@ def scale_in_loop(s: Schedule, gemm: Contraction, at: Loop) -> None:
         s.fuse(first, tiles)
     pack_in_loop(s, gemm.lhs_packing, first if positions and first else at)
     _keep_rows_apart(s, rows.buffer)
-    s.hoist(rows.loops[-1])
+    if rows is not stages[0]:  # They are scaled by what the earlier stages have found.
+        s.hoist(rows.loops[-1])
     for stage in stages:
         vectorize(s, stage.loops[-1], gemm.lanes)
 

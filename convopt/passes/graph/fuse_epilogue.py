@@ -35,6 +35,8 @@ from convopt.dialects.types import shape_of
 # With 200 reads in one epilogue LLVM took 20 s, most of it to choose the loops' pointers.
 MAX_READS = 16
 MAX_SCALAR_OPS = 64
+_Minimum = arith.MinnumfOp | arith.MinSIOp
+_Maximum = arith.MaxnumfOp | arith.MaxSIOp
 
 
 def fuse_producer(consumer: ElementwiseOp) -> Operation | None:
@@ -168,11 +170,11 @@ def _skip_narrowing(value: SSAValue) -> None:
 
 
 def _bounds(value: SSAValue) -> tuple[float, float]:
-    """The range of a float that is clamped, below and then above, and perhaps made an integer."""
+    """The range of a number that is clamped, below and then above, and perhaps made an integer."""
     for kind in (arith.FPToSIOp, math.RoundEvenOp):
         value = value.owner.operands[0] if isinstance(value.owner, kind) else value
     upper = value.owner
-    if isinstance(upper, arith.MinnumfOp) and isinstance(lower := upper.lhs.owner, arith.MaxnumfOp):
+    if isinstance(upper, _Minimum) and isinstance(lower := upper.lhs.owner, _Maximum):
         low, high = constant_number(lower.rhs), constant_number(upper.rhs)
         if low is not None and high is not None:
             return low, high

@@ -124,12 +124,15 @@ class ScaledProducts(Products, ABC):
     def estimate(
         self, layer: Layer, lhs: LeftOperand, tuning: Tuning, others: float, share: float = 1
     ) -> Estimate:
-        target, groups = layer.target, prod(layer.group_loop.values())
-        each = cost.scaling_cycles(lhs.taps, layer.summed_channels["c"], layer.columns, target)
+        each, groups = self.preparing_cycles(layer, lhs.taps), prod(layer.group_loop.values())
         others += each * prod(lhs.rows.values()) * lhs.positions * groups
         copy = replace(lhs, row_step=lhs.row_step and lhs.row_step + layer.lanes, is_copy=True)
         found = gemm(replace(layer, factors=self.factors(layer)), copy, tuning, others, share)
         return replace(found, plan=replace(found.plan, scaled=True))
+
+    def preparing_cycles(self, layer: Layer, taps: int) -> float:
+        """For one row."""
+        return cost.scaling_cycles(taps, layer.summed_channels["c"], layer.columns, layer.target)
 
     def contract(self, stages: Stages, operands: Operands) -> SSAValue:
         layer, positions, taps = stages.layer, operands.positions, operands.taps

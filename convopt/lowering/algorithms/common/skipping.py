@@ -9,7 +9,9 @@ from convopt.dialects.index import Index
 from convopt.lowering.algorithms.common.layer import Layer, variables
 from convopt.multiples import ceil_div, round_up
 
-_VARYING_LOOP_COST = 1.125  # The cycles of a tap in a loop of varying length, against a fixed one.
+# The cycles of a tap in a loop of varying length, against a fixed one. The loop's own overhead
+# counts for less if each tap takes many steps.
+_VARYING_LOOP_COST, _COST_IF_DEEP, _DEEP = 1.125, 1.02, 64
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Skip:
 
 def worthwhile(layer: Layer, skips: Iterable[Skip]) -> list[Skip]:
     """Those that leave out enough to make up for loops of varying length."""
-    return [] if layer.pad_value else [s for s in skips if 0 < s.share * _VARYING_LOOP_COST < 1]
+    steps = prod(layer.in_groups(layer.summed_channels).values())
+    each = _COST_IF_DEEP if steps >= _DEEP else _VARYING_LOOP_COST
+    return [] if layer.pad_value else [skip for skip in skips if 0 < skip.share * each < 1]
 
 
 def share_of_taps(skips: Iterable[Skip]) -> float:
