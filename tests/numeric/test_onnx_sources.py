@@ -173,10 +173,10 @@ def test_import_lets_one_input_fix_a_shared_symbol(command):
     assert code == 0 and "%b: tensor<3xf32>" in out
 
 
-def test_the_copies_around_a_product_have_names_of_their_own():
+def test_a_product_is_one_layer_with_the_name_of_its_node():
     source = model_of("(float[2, 8] x) => (float[] fc)", "fc = Gemm(x, w)", w=normal(8, 4))
     layers = convopt.compile(source, backend="numpy").layers
-    assert [layer.name for layer in layers] == ["fc_input", "fc", "fc_output"]
+    assert [layer.name for layer in layers] == ["fc"]
 
 
 HEADS = model_of(

@@ -35,7 +35,7 @@ _NAMES = """
 """
 FOLDABLE = frozenset(_NAMES.split())
 # The reference sums in the type that it is given, and in f16 a sum stops growing at 2048.
-_SUMMED_IN_F64 = ("CumSum", "Einsum", "ReduceL1")
+_SUMMED_IN_F64 = ("CumSum", "ReduceL1")
 
 
 def _require_modest_results(node: Node, feeds: Mapping[str, Any]) -> None:

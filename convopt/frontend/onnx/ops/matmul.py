@@ -1,7 +1,4 @@
-"""Gemm and MatMul. A constant matrix on the right is a filter, and gets packed like one."""
-
-from collections.abc import Callable
-from math import prod
+"""Gemm and MatMul. A constant matrix is a filter, and gets packed like one."""
 
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.index import Index, delinearize
@@ -9,6 +6,7 @@ from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.precision import widened
+from convopt.frontend.onnx.ops.products import Operand, is_filter, multiply, with_rows_as_pixels
 from convopt.frontend.onnx.scalars import Formula, Scalar
 from convopt.frontend.onnx.tensors import (
     Tensor,
@@ -16,8 +14,6 @@ from convopt.frontend.onnx.tensors import (
     broadcast_subscripts,
     indices_over,
 )
-
-_K = Index.of("k")
 
 
 def require_matrices(lhs: Tensor, rhs: Tensor) -> None:
@@ -36,18 +32,8 @@ def _require_one_type(lhs: Tensor, rhs: Tensor) -> None:
         raise Error(f"it mixes {lhs.dtype} with {rhs.dtype}")
 
 
-def with_rows_as_pixels(
-    build: Builder, lhs: Tensor, convolve: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """`convolve` takes and gives an image in the layout `nwc`."""
-    *rows, depth = lhs.shape
-    result = convolve(build.reshape(lhs, [1, prod(rows), depth], "input"))
-    return build.reshape(result, [*rows, result.shape[-1]], "output")
-
-
 def _is_filter(lhs: Tensor, rhs: Tensor) -> bool:
-    is_constant_matrix = rhs.array is not None and rhs.rank == 2 and rhs.dtype.kind == "f"
-    return is_constant_matrix and lhs.size > 0 and rhs.size > 0
+    return rhs.rank == 2 and is_filter(rhs, lhs)
 
 
 def _pointwise(
@@ -78,8 +64,7 @@ def _gemm(node: Node, build: Builder) -> Tensor:
     if node.attribute("transA") and lhs.rank > 1:
         lhs = build.transpose(lhs, [*range(lhs.rank - 2), lhs.rank - 1, lhs.rank - 2])
     order = -1 if node.attribute("transB") else 1
-    depth, columns = rhs.shape[::order]
-    _require_depth(lhs, rhs, depth)
+    _require_depth(lhs, rhs, rhs.shape[::order][0])
     _require_one_type(lhs, rhs)
     addends = addends if beta else []
 
@@ -88,10 +73,11 @@ def _gemm(node: Node, build: Builder) -> Tensor:
 
     if _is_filter(lhs, rhs):
         return _pointwise(build, lhs, rhs, order < 0, epilogue, *addends)
-    *row, column = indices = indices_over(shape := [*lhs.shape[:-1], columns])
-    product = build.contract(lhs[[*row, _K]], rhs[[_K, column][::order]], shape, {"k": depth})
+    left = Operand(lhs, [*(rows := range(lhs.rank - 1)), "k"])
+    product = multiply(build, left, Operand(rhs, ["k", "n"][::order]), [*rows, "n"])
     if alpha == 1 and not addends:
         return product
+    indices = indices_over(shape := product.shape)
     elements = [t[broadcast_subscripts(t.shape, shape, indices)] for t in (product, *addends)]
     return build.elementwise(epilogue, elements, shape)
 
@@ -107,13 +93,11 @@ def _matmul(node: Node, build: Builder) -> Tensor:
 
 def batched_product(build: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
     """As in NumPy: leading axes broadcast, and a vector has no axis in the result."""
-    batch = broadcast_shape(lhs.shape[:-2], rhs.shape[:-2])
-    rows, columns = lhs.shape[-2:-1], rhs.shape[-2:][1:]
-    indices = indices_over(shape := [*batch, *rows, *columns])
-    outer, inner = indices[: len(batch)], indices[len(batch) :]
-    left = [*broadcast_subscripts(lhs.shape[:-2], batch, outer), *inner[: len(rows)], _K]
-    right = [*broadcast_subscripts(rhs.shape[:-2], batch, outer), _K, *inner[len(rows) :]]
-    return build.contract(lhs[left], rhs[right], shape, {"k": lhs.shape[-1]})
+    batch = range(-len(broadcast_shape(lhs.shape[:-2], rhs.shape[:-2])), 0)
+    rows, columns = ["m"] * (lhs.rank > 1), ["n"] * (rhs.rank > 1)
+    left = Operand(lhs, [*range(2 - lhs.rank, 0), *rows, "k"])
+    right = Operand(rhs, [*range(2 - rhs.rank, 0), "k", *columns])
+    return multiply(build, left, right, [*batch, *rows, *columns])
 
 
 def _summed_in_f32(converter: Converter) -> Converter:

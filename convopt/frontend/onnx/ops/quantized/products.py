@@ -14,7 +14,8 @@ from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.convolution import bias_of
-from convopt.frontend.onnx.ops.matmul import batched_product, require_matrices, with_rows_as_pixels
+from convopt.frontend.onnx.ops.matmul import batched_product, require_matrices
+from convopt.frontend.onnx.ops.products import with_rows_as_pixels
 from convopt.frontend.onnx.ops.quantized.conversions import spread, zero_point
 from convopt.frontend.onnx.ops.quantized.patterns import Pattern, deferred_sum
 from convopt.frontend.onnx.ops.quantized.values import (
