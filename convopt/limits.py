@@ -30,6 +30,11 @@ MAX_ACCESS_PAIRS = 2_000_000
 """That a step compares in one buffer to prove that it is legal."""
 MAX_ISL_OPERATIONS = 30_000
 """For one question. Unlike a time limit, this gives the same code on a busy machine."""
+MAX_PICTURED_ELEMENTS = 200_000
+"""That the loops in one picture of `convopt show` read and write, each time counted."""
+MAX_PICTURED_STEPS = 60
+MAX_PICTURED_LAYERS = 40
+"""Ops on tensors. This refuses a whole network before the time is spent to lower it."""
 
 TOO_DEEP = (
     "the input is nested too deeply, or has too long a chain of values that depend on each other"

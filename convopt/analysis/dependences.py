@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain, product, takewhile
+from typing import Any
 
 from xdsl.dialects import memref
 from xdsl.ir import Operation
@@ -64,7 +65,20 @@ class Dependence:
 
     def refusal(self, message: str, at: Operation) -> Error:
         first = "be read first" if not self.sink.is_write else "be written first"
-        return Error(message, at, [f"{self}; it would {first}"])
+        return BrokenDependence(self, message, at, [f"{self}; it would {first}"])
+
+
+class BrokenDependence(Error):
+    """A step is refused because of `dependence`, which `convopt show` can then draw."""
+
+    def __init__(
+        self, dependence: Dependence, message: str, at: Operation, notes: Sequence[str]
+    ) -> None:
+        super().__init__(message, at, notes)
+        self.dependence = dependence
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Error, (self.message, self.location, self.notes)
 
 
 class Dependences:

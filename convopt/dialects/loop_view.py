@@ -50,7 +50,7 @@ def print_loops(op: Operation) -> str:
     parts = [op]
     if isinstance(op, ModuleOp) and any(isinstance(inner, FuncOp) for inner in walk(op)):
         parts = [inner for inner in walk(op) if isinstance(inner, FuncOp) and inner.body.blocks]
-    return "\n".join("".join(f"{line}\n" for line in _shortened(_View(p).lines)) for p in parts)
+    return "\n".join("".join(f"{line}\n" for line in _shortened(LoopView(p).lines)) for p in parts)
 
 
 def _shortened(lines: Iterable[str]) -> Iterator[str]:
@@ -66,9 +66,14 @@ def _type(value: SSAValue) -> str:
     return str(element_of(value)) + (f"[{extents}]" if extents else "")
 
 
-class _View:
+class LoopView:
+    """All the lines of one function or op."""
+
     def __init__(self, root: Operation) -> None:
         self.lines: list[str] = []
+        self.elements: dict[Operation, str] = {}
+        """How each affine load and store is written."""
+        self._line_numbers: dict[Operation | Block, int] = {}
         self._depth = 0
         named = settle_names(root)
         self._known: dict[SSAValue, _Expression] = {}
@@ -85,6 +90,12 @@ class _View:
             self._nested(f"func {root.sym_name.data}({arguments}):", root.body.blocks)
         else:
             self._write(root)
+
+    def line_of(self, op: Operation) -> int:
+        """Where `op` is in `lines`. It may be written inside the op that uses it."""
+        while op not in self._line_numbers and op.results:
+            op = op.results[0].get_user_of_unique_use() or cast(Operation, op.parent_op())
+        return self._line_numbers.get(op, 0)
 
     def _name(self, value: SSAValue) -> str:
         """Give `value` a name. Loops and buffers have theirs already."""
@@ -117,7 +128,9 @@ class _View:
     def _element(self, op: affine.AccessOp) -> str:
         moved = (op.results or op.operands)[0]
         lanes = f":+{lanes_of(moved)}" if is_vector(moved) else ""
-        return f"{self._text(op.buffer)}[{', '.join(map(self._index, op.get_indices()))}{lanes}]"
+        subscripts = ", ".join(map(self._index, op.get_indices()))
+        self.elements[op] = f"{self._text(op.buffer)}[{subscripts}{lanes}]"
+        return self.elements[op]
 
     def _line(self, text: str) -> None:
         self.lines.append("  " * self._depth + text)
@@ -126,6 +139,7 @@ class _View:
         """A line that may change memory or a variable, so what was read earlier goes first."""
         for value in self._unwritten:
             expression = self._known.pop(value)
+            self._line_numbers[value.owner] = len(self.lines)
             self._line(f"{self._name(value)} = {expression.text}")
         self._unwritten.clear()
         self._line(text)
@@ -134,8 +148,12 @@ class _View:
         self._statement(header)
         self._depth += 1
         for block in blocks:
+            self._line_numbers.setdefault(cast(Operation, block.parent_op()), len(self.lines) - 1)
             for op in block.ops:
+                count = len(self.lines)
                 self._write(op)
+                if len(self.lines) > count:
+                    self._line_numbers.setdefault(op, len(self.lines) - 1)
         self._depth -= 1
 
     def _write(self, op: Operation) -> None:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from dataclasses import replace
+from html import escape
+from typing import TYPE_CHECKING, Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from convopt.analysis.dependences import BrokenDependence
 from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
 from convopt.analysis.ranges import has_symbols
 from convopt.dialects.affine import ForOp
@@ -45,6 +48,9 @@ from convopt.passes.step import Step
 from convopt.schedule.handles import Buffer, Handle, Loop, Split, Tile, Tracker
 from convopt.target import Target, find_target
 
+if TYPE_CHECKING:
+    from convopt.pictures import Page
+
 LoopLike = Loop | str
 BufferLike = Buffer | str
 
@@ -64,12 +70,17 @@ class Schedule:
 
     def __init__(self, source: Any, func: str | None = None, target: str | Target = "host") -> None:
         self.target = target if isinstance(target, Target) else find_target(target)
-        self._steps: list[str] = []
+        self._lowering: list[str] = []
+        self._steps: list[Step] = []
+        self._refused: list[Step] = []
+        """The steps up to one that would have broken a dependence, until the next one succeeds."""
+        self._start: ModuleOp | None = None
         if not isinstance(source, FuncOp):
             # Opening a source takes the whole compiler, which itself stands on this class.
             from convopt.model.plain_loops import open_loops
 
-            source, self._steps = open_loops(source, func, self.target.name)
+            source, self._lowering = open_loops(source, func, self.target.name)
+            self._start = cast(ModuleOp, source.parent_op()).clone()
         self.function: FuncOp = source
         self._tracker = Tracker(source)
         self._undoing: ExitStack | None = None
@@ -83,10 +94,29 @@ class Schedule:
     @property
     def pipeline(self) -> str:
         """The text for `convopt-opt -p` that leads from the source to these loops."""
-        return ",".join(self._steps)
+        return ",".join([*self._lowering, *(s.as_text(self.function) for s in self._steps)])
 
     def __str__(self) -> str:
         return print_loops(self.function).rstrip()
+
+    def show(self, clip: int | None = None) -> Page:
+        """Pictures of the loops before and after each step, which a notebook displays.
+
+        With `clip`, each loop of the source runs only that many iterations.
+        """
+        from convopt.pictures import Page, Storyboard  # jinja2 is slow to import.
+
+        name = self.function.sym_name.data
+        story = Storyboard((self._start or self.module).clone(), clip, "show(clip={})", name)
+        for step in (self._refused or self._steps) if self._start else ():
+            story.add(replace(step, func=name))
+        return Page(f"@{name}", story)
+
+    def _repr_html_(self) -> str:
+        try:
+            return self.show()._repr_html_()
+        except Error as error:
+            return f"<pre>{escape(str(self))}</pre><pre>No pictures: {escape(str(error))}</pre>"
 
     # Handles
 
@@ -310,11 +340,16 @@ class Schedule:
             if not self._is_saved and self._undoing is not None:
                 self._undoing.enter_context(undone_if_refused(self.function))
                 self._is_saved = True
-            outcome = step.run(self._tracker.names)
+            try:
+                outcome = step.run(self._tracker.names)
+            except BrokenDependence:
+                self._refused = [*self._steps, step]
+                raise
         for old, loop in successors(outcome).items() if successors else ():
             self._tracker.rename(old, name_of(loop))
         self._tracker.after_step(step.name, copies)
-        self._steps.append(step.as_text(self.function))
+        self._steps.append(step)
+        self._refused = []
         return outcome
 
     def _apply_to_each(self, step: Callable[..., Step], loop: LoopLike, *options: Any) -> list[Any]:

@@ -100,6 +100,11 @@ def _parser() -> ArgumentParser:
     explain.add_argument("--schedules", action="store_true", help="print each kernel's steps")
     explain.add_argument("--html", metavar="OUT", help="measure it too, and write a page")
     explain.add_argument("--seconds", type=float, default=1.0, help="how long --html measures")
+    _add_compiling_options(
+        show := add_command("show", "Draw the loops before and after each step.")
+    )
+    show.add_argument("-o", "--output", required=True, metavar="PAGE.html")
+    show.add_argument("--clip", type=int, metavar="N", help="run N iterations of each loop at most")
     _add_model_options(tune := add_command("tune", "Measure the choices, and keep the best."))
     tune.add_argument("--seconds", type=float, default=120.0, help="the budget; 120 by default")
     _add_source_options(importer := add_command("import", "Turn an ONNX model into readable IR."))

@@ -1,4 +1,4 @@
-"""What `convopt run`, `check`, `bench`, `explain`, `tune`, `import` and `export` do."""
+"""What each command of `convopt` does."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from convopt.dialects.printer import print_ir
-from convopt.errors import Error, ignoring_remarks
+from convopt.errors import Error, ignoring_remarks, remark
 from convopt.model.build import Builder, collecting_rarely
 from convopt.model.guard import build_guarded, builder_for
 from convopt.pipeline import run_passes
@@ -19,10 +19,11 @@ from convopt.ports import Array
 from convopt.target import runnable_target
 from convopt.tools import bench as benching
 from convopt.tools import check as checking
-from convopt.tools.arrays import as_arrays, read_inputs, split_name, write_arrays
+from convopt.tools.arrays import as_arrays, write_arrays
 from convopt.tools.ir_output import weights_writer_for, write_ir
 from convopt.tools.jobs import (
     CutJob,
+    module_with_constants,
     open_file,
     our_parts,
     passes_of,
@@ -30,7 +31,7 @@ from convopt.tools.jobs import (
     shares_of_tuning,
     whole_module,
 )
-from convopt.tools.shell import ended_by_interrupt, printable
+from convopt.tools.shell import ended_by_interrupt, printable, write_atomically
 from convopt.tools.stats import describe_stats
 
 
@@ -113,6 +114,16 @@ def explain(options: Namespace) -> None:
         raise Error("no piece of the model is compiled, so there is no page to write")
 
 
+def show(options: Namespace) -> None:
+    from convopt.pictures import Page  # jinja2 is slow to import.
+    from convopt.tools.show import follow_passes
+
+    story = follow_passes(module_with_constants(options), passes_of(options), options)
+    write_atomically(options.output, bytes(Page(Path(options.file).name, story)))
+    if story.refusal:
+        remark(f"{story.refusal.message}; the page shows why", story.refusal.location)
+
+
 def tune(options: Namespace) -> None:
     from convopt.tools.tune.report import budget_bar, print_outcome
     from convopt.tools.tune.search import Search
@@ -146,10 +157,5 @@ def export(options: Namespace) -> None:
     builder = Builder(
         passes_of(options), "native", options.threads, not options.no_cache, options.target
     )
-    source, shapes = open_file(options)
-    for constant in options.constant:
-        if split_name(constant, source.names)[1] is None:
-            raise Error(f"an exported constant needs its values: --constant {constant}=X.npy")
-    source.bind(read_inputs(options.constant, source.names))
-    module = whole_module(source, shapes)
+    module = module_with_constants(options)
     export_model(module, builder, Path(options.output), options.name, Path(options.file).stem)

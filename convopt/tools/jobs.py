@@ -178,3 +178,14 @@ def whole_module(source: Source, shapes: Shapes) -> ModuleOp:
         if names := outputs_that_are_ours(refusal.survey):
             notes.append(f"to end the model before that, add --outputs {shlex.join(names)}")
         raise Error(refusal.message, notes=notes) from None
+
+
+def module_with_constants(options: Namespace) -> ModuleOp:
+    """For the commands that take no inputs, so that `--constant` has to give the values."""
+    source, shapes = open_file(options)
+    for constant in options.constant:
+        if split_name(constant, source.names)[1] is None:
+            what = "an exported constant" if options.command == "export" else "a constant"
+            raise Error(f"{what} needs its values: --constant {constant}=X.npy")
+    source.bind(read_inputs(options.constant, source.names))
+    return whole_module(source, shapes)

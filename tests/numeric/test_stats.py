@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from layers import Case
 
 from convopt.analysis.calls import entry_function
 from convopt.dialects.parser import parse_module
@@ -113,9 +112,13 @@ def test_the_trace_is_what_the_interpreter_touches(text, pipeline, monkeypatch):
 
 
 def test_addresses_from_data_are_not_simulated():
-    pipeline = "conv-select-algorithm{algorithm=indirect target=x86-64-v3},convert-conv-to-affine"
+    text = """func.func @main(%place: memref<1xindex>, %x: memref<9xf32>) -> f32 {
+      %i = affine.load %place[0] : memref<1xindex>
+      %found = memref.load %x[%i] : memref<9xf32>
+      return %found : f32
+    }"""
     with pytest.raises(Error, match="depends on the data"):
-        count_misses(transformed(Case(3, 5, (6, 7), (3, 3)).text(), pipeline))
+        count_misses(transformed(text, ""))
 
 
 def test_the_command_prints_the_counts(capsys):

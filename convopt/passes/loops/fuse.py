@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation
 
-from convopt.analysis.dependences import Dependences, Event, Time
+from convopt.analysis.dependences import BrokenDependence, Dependences, Event, Time
 from convopt.analysis.nesting import contains, free_values
 from convopt.analysis.ranges import interval, is_symbol
 from convopt.dialects.affine import Condition, ForOp, MaxOp, MinOp
@@ -59,7 +59,8 @@ def fuse(first: ForOp, second: ForOp) -> ForOp:
     if dependence := Dependences(first, second).find_reversed(new_time):
         shift = f"loop-shift{{loop={name_of(second)} offset=N}}"
         hint = f"{shift} makes %{name_of(second)} lag behind %{name_of(first)}"
-        raise Error(refusal, first, [*dependence.refusal(refusal, first).notes, hint])
+        notes = [*dependence.refusal(refusal, first).notes, hint]
+        raise BrokenDependence(dependence, refusal, first, notes)
     lower = _outermost(first.lower, second.lower, -1, refusal, first)
     upper = _outermost(first.upper, second.upper, 1, refusal, first)
     for loop in (first, second):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from convopt.analysis.dependences import Dependences
+from convopt.analysis.dependences import BrokenDependence, Dependences
 from convopt.dialects.affine import ForOp
 from convopt.dialects.names import name_of
 from convopt.errors import Error
@@ -21,7 +21,8 @@ def parallelize(loop: ForOp) -> None:
     """
     privatize(loop)
     if dependence := Dependences(loop).find_carried():
-        raise Error(f"cannot run %{name_of(loop)} in parallel", loop, [str(dependence)])
+        refusal = f"cannot run %{name_of(loop)} in parallel"
+        raise BrokenDependence(dependence, refusal, loop, [str(dependence)])
     if loop.is_parallel:
         raise Error(f"%{name_of(loop)} is parallel already", loop)
     loop.mark_parallel()

@@ -40,7 +40,8 @@ def tile(loops: Sequence[ForOp], sizes: Sequence[int]) -> list[ForOp]:
     try:
         return reorder([half.outer for half in halves] + [half.inner for half in halves])
     except Error as error:
-        raise Error(f"cannot tile {names}: {error.message}", error.location, error.notes) from None
+        error.message = f"cannot tile {names}: {error.message}"
+        raise
 
 
 def _reversed_by_tiles(loops: Sequence[ForOp], sizes: Sequence[int]) -> Dependence | None:

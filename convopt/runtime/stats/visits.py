@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects import arith, memref, vector
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import SymbolTable
 
+from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
-from convopt.dialects.constants import constant_number
+from convopt.dialects.constants import to_array
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
+from convopt.dialects.types import is_vector
 from convopt.dialects.unknown import refusal_of
-from convopt.errors import Error
+from convopt.dialects.views import offset_of
+from convopt.errors import Error, Excess
+from convopt.runtime.interpreter.scalars import semantics
 
 Integers = NDArray[np.int64]
 
+REINTERPRETATIONS = (memref.CastOp, memref.CollapseShapeOp, memref.ExpandShapeOp)
 _MOST_VISITS = 20_000_000
-_ARITHMETIC = {"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul}
+
+
+class Unknown(Error):
+    """A bound, a condition or an address cannot be found without running the program."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,8 @@ class Visits:
     counters: dict[SSAValue, Integers] = field(default_factory=dict)
     passed: dict[SSAValue, SSAValue] = field(default_factory=dict)
     """The caller's value for each argument of the functions that have been entered."""
-    callers: tuple[FuncOp, ...] = ()
+    path: tuple[affine.ForOp | CallOp, ...] = ()
+    """The loops and the calls that lead to the block, outermost first."""
 
     def evaluate(self, index: Index) -> Integers:
         return np.broadcast_to(index.evaluate(self._value), len(self.parents))
@@ -49,16 +60,52 @@ class Visits:
             return self.counters[value]
         if value in self.passed:
             return self._value(self.passed[value])
-        if (number := constant_number(value)) is not None:
-            return int(number)
         if isinstance(op := value.owner, affine.ComputeIndexOp):
             return self._extreme(op.get_indices(), is_least=isinstance(op, affine.MinOp))
-        if isinstance(op, Operation) and op.name in _ARITHMETIC:
-            return _ARITHMETIC[op.name](*map(self._value, op.operands))
-        if self.outer is None:
-            raise Error(f"%{name_of(value)} depends on the data or on a size that the call gives")
-        self.counters[value] = self.outer.evaluate(Index.of(value))[self.parents]
-        return self.counters[value]
+        if isinstance(op, Operation):
+            found = self._result(op, 0)
+        elif self.outer is not None:
+            found = np.broadcast_to(self.outer._value(value), len(self.outer.parents))[self.parents]
+        else:
+            raise _unknown(value)
+        self.counters[value] = found
+        return found
+
+    def _result(self, op: Operation | Block, lane: Any) -> Any:
+        """Arithmetic and reads of constant tables are followed; of a vector, only one lane."""
+
+        def operand(value: SSAValue) -> Any:
+            found = self._result(value.owner, lane) if is_vector(value) else self._value(value)
+            return np.asarray(found)
+
+        if isinstance(op, Block):
+            raise _unknown(op.args[-1])
+        if isinstance(op, arith.ConstantOp) and is_vector(op.result):
+            return semantics(op)()[lane]
+        if op.dialect_name() == "arith":
+            with np.errstate(all="ignore"):
+                return semantics(op)(*map(operand, op.operands))
+        if isinstance(op, vector.BroadcastOp):
+            return operand(op.source)
+        if isinstance(op, vector.ExtractOp):
+            lanes = [*map(self._value, op.operands[1:]), *op.static_position.get_values()]
+            return self._result(op.vector.owner, lanes[0])
+        if (load := as_load_or_store(op)) and (table := self._table(load.view)) is not None:
+            place = self.evaluate(offset_of(load.view, load.subscripts)) + lane
+            return table.take(place, mode="clip")
+        raise _unknown(op.results[0])
+
+    def _table(self, view: SSAValue) -> NDArray[Any] | None:
+        if view in self.passed:
+            return self._table(self.passed[view])
+        if isinstance(op := view.owner, REINTERPRETATIONS):
+            return self._table(op.operands[0])
+        if not isinstance(op, memref.GetGlobalOp):
+            return None
+        symbol = SymbolTable.lookup_symbol(op, op.name_)
+        elements = symbol.properties.get("initial_value") if symbol else None
+        is_known = isinstance(elements, DenseIntOrFPElementsAttr)
+        return to_array(cast(Any, elements)) if is_known else None
 
     def _extreme(self, indices: Sequence[Index], is_least: bool) -> Integers:
         return reduce(np.minimum if is_least else np.maximum, map(self.evaluate, indices))
@@ -72,11 +119,11 @@ class Visits:
             first = self._extreme(op.lower, is_least=False)
             trips = np.maximum(0, -((first - self._extreme(op.upper, is_least=True)) // op.stride))
             if not needs_counter(op.iv):
-                yield op.block, self._within(everyone, trips)
+                yield op.block, self._within(everyone, trips, op)
                 return
             if trips.sum() > _MOST_VISITS:
-                raise Error(f"%{name_of(op)} has too many iterations to follow", op)
-            visits = self._within(parents := np.repeat(everyone, trips))
+                raise Excess(f"%{name_of(op)} has too many iterations to follow", op)
+            visits = self._within(parents := np.repeat(everyone, trips), 1, op)
             numbers = np.arange(len(parents)) - (trips.cumsum() - trips)[parents]
             visits.counters[op.iv] = first[parents] + numbers * op.stride
             yield op.block, visits
@@ -89,15 +136,23 @@ class Visits:
                 if region.blocks:
                     yield region.block, self._within(everyone[taken])
         elif isinstance(op, CallOp):
-            if (callee := callee_of(op, self.functions)) in self.callers:
+            callee = callee_of(op, self.functions)
+            if op in self.path:
                 raise Error(f"@{callee.sym_name.data} calls itself, which is not supported", op)
             passed = self.passed | dict(zip(callee.args, op.operands))
-            callers = (*self.callers, callee)
-            visits = Visits(self.functions, self, everyone, self.weights, {}, passed, callers)
+            path = (*self.path, op)
+            visits = Visits(self.functions, self, everyone, self.weights, {}, passed, path)
             yield callee.body.block, visits
         elif op.regions or op.dialect_name() in ("conv", "linalg"):
             raise refusal_of(op, "{} cannot be counted; only affine loops can")
 
-    def _within(self, parents: Integers, repeats: Integers | int = 1) -> Visits:
+    def _within(
+        self, parents: Integers, repeats: Integers | int = 1, *loops: affine.ForOp
+    ) -> Visits:
         weights = self.weights[parents] * repeats
-        return Visits(self.functions, self, parents, weights, {}, self.passed, self.callers)
+        return Visits(self.functions, self, parents, weights, {}, self.passed, (*self.path, *loops))
+
+
+def _unknown(value: SSAValue) -> Unknown:
+    op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+    return Unknown(f"%{name_of(value)} depends on the data or on a size that the call gives", op)

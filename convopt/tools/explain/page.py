@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from convopt.errors import with_escapes
 from convopt.lowering.algorithms import ALGORITHMS
+from convopt.pictures.rendering import render
 from convopt.tools.explain.explanation import Explanation
 from convopt.tools.explain.lanes import assign_lanes, nodes_of
 from convopt.tools.explain.roofline import Roofline, plot
@@ -18,17 +17,10 @@ _GREY = "#8b949e"
 
 
 def write_page(path: str, title: str, explanation: Explanation, roofline: Roofline) -> None:
-    environment = Environment(
-        loader=PackageLoader("convopt.tools.explain"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"name": with_escapes, "size": _size}
     colours = defaultdict(lambda: _GREY, zip(ALGORITHMS, _PALETTE))
     nodes, kernels = nodes_of(explanation), explanation.kernels
-    page = environment.get_template("page.html").render(
+    page = render(
+        "convopt.tools.explain",
         title=title,
         explanation=explanation,
         report=roofline.report,
@@ -40,11 +32,4 @@ def write_page(path: str, title: str, explanation: Explanation, roofline: Roofli
         algorithms=[name for name in ALGORITHMS if any(k.algorithm == name for k in kernels)],
         grey=_GREY,
     )
-    write_atomically(path, page.encode(errors="backslashreplace"))
-
-
-def _size(count: float) -> str:
-    for unit, size in (("MiB", 1 << 20), ("KiB", 1 << 10)):
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return f"{count:.0f} bytes"
+    write_atomically(path, page.encode())

@@ -1,0 +1,57 @@
+"""`convopt show`: which passes get a picture."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from itertools import takewhile
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.passes import ModulePass
+
+from convopt.analysis.calls import SCHEDULE, functions_of
+from convopt.dialects.names import walk
+from convopt.errors import Excess
+from convopt.limits import MAX_PICTURED_LAYERS, MAX_PICTURED_STEPS
+from convopt.lowering.auto_schedule import AutoSchedule
+from convopt.model.runner import is_loops
+from convopt.passes.step import Step
+from convopt.pictures import Storyboard
+from convopt.pipeline import default_passes, parse_pipeline, run_passes
+
+
+def follow_passes(module: ModuleOp, passes: Sequence[ModulePass], options: Namespace) -> Storyboard:
+    """Pictures start once `module` is loops. The default passes lower it if `passes` do not."""
+    _require_few_layers(module)
+    remaining = list(passes)
+    while remaining and not is_loops(module) and not isinstance(remaining[0], Step | AutoSchedule):
+        run_passes(module, [remaining.pop(0)])
+    if not is_loops(module):
+        defaults = default_passes(target=options.target)
+        run_passes(module, takewhile(lambda p: not isinstance(p, AutoSchedule), defaults))
+    story = Storyboard(module, options.clip, "--clip {}", apply=lambda p: run_passes(module, [p]))
+    for current in remaining:
+        is_automatic = isinstance(current, AutoSchedule)
+        steps = _steps_of(current, module) if is_automatic and not story.refusal else [current]
+        for step in steps if len(story.scenes) + len(steps) <= MAX_PICTURED_STEPS else [current]:
+            story.add(step)
+        if is_automatic and options.pipeline is None:
+            break  # The default passes after it keep the order of the accesses.
+    return story
+
+
+def _steps_of(scheduler: ModulePass, module: ModuleOp) -> list[ModulePass]:
+    """The steps that `auto-schedule` would take."""
+    functions = functions_of(copy := module.clone()).values()
+    for function in functions:
+        function.attributes.pop(SCHEDULE, None)
+    run_passes(copy, [scheduler])
+    records = (function.attributes.get(SCHEDULE) for function in functions)
+    return [s for r in records if isinstance(r, StringAttr) for s in parse_pipeline(r.data)]
+
+
+def _require_few_layers(module: ModuleOp) -> None:
+    count = sum(op.dialect_name() in ("conv", "linalg") and bool(op.results) for op in walk(module))
+    if count > MAX_PICTURED_LAYERS:
+        raise Excess(
+            f"{count} ops on tensors are too many to draw; the limit is {MAX_PICTURED_LAYERS}",
+            notes=["draw one layer, or end an ONNX model early with --outputs NAME"],
+        )
