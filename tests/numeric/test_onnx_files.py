@@ -110,6 +110,20 @@ def test_external_data_in_a_download_cache(tmp_path):
         convopt.compile(path.read_bytes())
 
 
+@pytest.mark.parametrize("shared", [["aa", "bb"], ["bb"]])
+def test_external_data_in_a_cache_with_shared_blobs(tmp_path, shared):
+    (repository := tmp_path / "models--net").mkdir()
+    path, _ = in_a_download_cache(repository)
+    for name in shared:
+        (prefix := tmp_path / "blobs" / name).mkdir(parents=True)
+        (link := repository / "blobs" / name).rename(prefix / name)
+        link.symlink_to(f"../../blobs/{name}/{name}")
+    with pytest.raises(convopt.Error, match="cannot read .*model.onnx"):
+        convopt.compile(path)
+    (tmp_path / "blobs" / ".huggingface-shared-blobs").write_text("1\n")
+    assert_close([convopt.compile(path)(IMAGE)], [EXPECTED])
+
+
 @pytest.mark.parametrize("fault", ["parent", "absolute", "link", "blob is a link", "plain model"])
 def test_a_linked_model_cannot_name_a_file_elsewhere(tmp_path, fault):
     blob, outside = tmp_path / "blobs" / "bb", tmp_path / "outside"

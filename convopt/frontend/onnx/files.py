@@ -33,16 +33,26 @@ def load_onnx(path: str | os.PathLike[str] | None, data: bytes | None = None) ->
 def _load_external_data(tensor: onnx.TensorProto, model: Path) -> None:
     """onnx itself refuses a link, and any file outside the folder that it is given.
 
-    In a Hugging Face cache, the model and its data are both links into one folder of blobs. That
-    is the model's own folder too, so a link that leads there is followed.
+    In a Hugging Face cache, the model and its data are both links to blobs. The place of the
+    model's blob is the model's own too, so a link that leads there is followed.
     """
     folder = model.parent
     for entry in tensor.external_data if model.is_symlink() else ():
         if entry.key == "location" and not (name := Path(entry.value)).anchor:
             blob = (model.parent / name).resolve()
-            if ".." not in name.parts and blob.parent == model.resolve().parent:
+            if ".." not in name.parts and _home_of(blob) == _home_of(model.resolve()):
                 folder, entry.value = blob.parent, blob.name
     external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+
+
+def _home_of(blob: Path) -> Path:
+    """Its folder, or the whole cache if that has a store of blobs which repositories share.
+
+    Then large files are in `CACHE/blobs/PREFIX`, and small ones in `CACHE/REPOSITORY/blobs`.
+    """
+    cache = blob.parent.parent.parent
+    has_store = (cache / "blobs" / ".huggingface-shared-blobs").is_file()
+    return cache if has_store and "blobs" in blob.parts[-3:-1] else blob.parent
 
 
 def read_tensor(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
