@@ -8,10 +8,10 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from convopt.dialects.context import adopt, new_context
+from convopt.dialects.context import new_context
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
-from convopt.pipeline.plugins import failure_of
+from convopt.pipeline.plugins import apply_foreign
 
 
 def run_passes(
@@ -24,17 +24,10 @@ def run_passes(
     """Apply `passes` to `module` in place, calling `after` with each when it has run."""
     context = context or new_context()
     for current in passes:
-        is_ours = type(current).__module__.startswith("convopt.")
-        try:
-            current.apply(context, module)
-        except Error:
-            raise
-        except Exception as error:
-            if is_ours:
-                raise  # A bug in convopt, which a traceback helps to find.
-            raise failure_of(type(current), error) from error
-        if not is_ours:
-            adopt(module, context)
+        if type(current).__module__.startswith("convopt."):
+            current.apply(context, module)  # An exception here is our bug, and keeps its traceback.
+        else:
+            apply_foreign(current, context, module)
         if verify_each:
             try:
                 verify(module)

@@ -134,6 +134,8 @@ def load(buffer: SSAValue, subscripts: Iterable[IndexLike], lanes: int | None = 
 
 
 def store(value: SSAValue, buffer: SSAValue, subscripts: Iterable[IndexLike]) -> AnyStore:
+    if not isinstance(getattr(buffer, "type", None), MemRefType):
+        raise TypeError("the order is store(value, buffer, subscripts), and the buffer is a memref")
     return (VectorStoreOp if is_vector(value) else StoreOp)._build([value, buffer], subscripts)
 
 
