@@ -2,20 +2,17 @@
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.analysis.calls import entry_function
 from convopt.analysis.nesting import loops_in
 from convopt.course.exercise import Mistake
+from convopt.course.mismatch import Array, describe_mismatch
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.runtime.interpreter import interpret
-
-Array = NDArray[Any]
 
 RESULT = "result"
 _TOLERANCE = 1e-4  # Of the largest expected value. Sums may be regrouped.
@@ -58,6 +55,7 @@ def check_values(
 
     Floats may be off by `tolerance` times the largest expected value. Integers must be exact.
     """
+    _require_sound(arguments, expected)
     function = entry_function(module)
     require(
         [(shape_of(a), dtype_of(a)) for a in function.args]
@@ -68,19 +66,21 @@ def check_values(
     found |= zip([RESULT], interpret(module, function, list(found.values())))
     for name, wanted in {**arguments, **expected}.items():
         require(name in found, "the function must return its result")
-        _compare(name, found[name], wanted, tolerance)
+        shape = found[name].shape
+        require(shape == wanted.shape, f"{name} has the shape {shape}, not {wanted.shape}")
+        margin = tolerance * np.abs(wanted).max() if found[name].dtype.kind == "f" else 0
+        is_right = np.abs(found[name].astype(np.float64) - wanted) <= margin
+        if not is_right.all():
+            raise Mistake(describe_mismatch(name, found[name], wanted, ~is_right, arguments))
 
 
-def _compare(name: str, found: Array, wanted: Array, tolerance: float) -> None:
-    require(found.shape == wanted.shape, f"{name} has the shape {found.shape}, not {wanted.shape}")
-    margin = tolerance * np.abs(wanted).max() if found.dtype.kind == "f" else 0
-    is_close = np.abs(found.astype(np.float64) - wanted) <= margin
-    if len(wrong := np.argwhere(~is_close)):
-        place = tuple(map(int, wrong[0]))
-        raise Mistake(
-            f"{name}{list(place)} is {found[place]:.6g}, but should be {wanted[place]:.6g}; "
-            f"{len(wrong)} of {wanted.size} elements are wrong"
-        )
+def _require_sound(arguments: Mapping[str, Array], expected: Mapping[str, Array]) -> None:
+    """No submission could meet these expectations, so they are the exercise's fault."""
+    for name, wanted in expected.items():
+        if name != RESULT and (name not in arguments or arguments[name].shape != wanted.shape):
+            raise ValueError(f"'{name}' is expected, but no argument has that name and shape")
+        if not np.isfinite(wanted).all():
+            raise ValueError(f"the expected values of '{name}' are not all finite")
 
 
 def check_only_ops(module: ModuleOp, allowed: Collection[str]) -> None:

@@ -2,14 +2,13 @@
 
 import gc
 import json
-import resource
+import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import astuple
 
+from convopt.course.processes import confine_this_process
 from convopt.course.submission import Job, Outcome
 from convopt.course.time_limit import OutOfTime, time_limit
 from convopt.course.watch import Watch
@@ -19,8 +18,6 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.verifier import verify
 from convopt.errors import Error
 from convopt.pipeline import Plugins, load_plugin, parse_pipeline, run_passes
-
-_MOST_BYTES = 4 << 30
 
 
 def _apply(job: Job, ir: str, options: str, plugins: Plugins, watch: Watch) -> Outcome:
@@ -34,7 +31,7 @@ def _apply(job: Job, ir: str, options: str, plugins: Plugins, watch: Watch) -> O
         # An error with a cause stands for an exception that the pass did not mean to raise.
         if error.__cause__:
             return Outcome("failed", str(error))
-        return Outcome("refused", "; ".join([error.message, *error.notes]))
+        return Outcome("refused", "\nnote: ".join([error.message, *error.notes]))
     try:
         verify(module)
     except Error as error:
@@ -42,7 +39,7 @@ def _apply(job: Job, ir: str, options: str, plugins: Plugins, watch: Watch) -> O
     return Outcome("printed", print_ir(module))
 
 
-def _outcomes(job: Job, watch: Watch) -> Iterator[Outcome]:
+def _run(job: Job, watch: Watch) -> Iterator[Outcome]:
     try:
         with time_limit(job.seconds):
             with watch.watching():
@@ -60,20 +57,24 @@ def _outcomes(job: Job, watch: Watch) -> Iterator[Outcome]:
         yield Outcome("stopped", f"{message}; is there an endless loop?")
 
 
-def main(job_file: str, outcome_file: str) -> None:
+def outcomes_of(job: Job) -> Iterator[Outcome]:
+    """Run the submission in this process, which is fit for nothing else afterwards."""
     gc.set_threshold(200_000)  # Building IR makes many objects and little garbage.
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
-    job = Job(**json.loads(Path(job_file).read_text()))
     watch = Watch(job.forbidden)
-    with open(outcome_file, "w") as stream:
-        for outcome in _outcomes(job, watch):
-            reported = Outcome("forbidden", watch.offence) if watch.offence else outcome
-            print(json.dumps(asdict(reported)), file=stream, flush=True)
-            if watch.offence:
-                break
-    gc.freeze()
+    for outcome in _run(job, watch):
+        if watch.offence:
+            yield Outcome("forbidden", watch.offence)
+            return
+        yield outcome
+
+
+def main() -> None:
+    job = Job(**json.load(sys.stdin))
+    with open(confine_this_process(), "w") as stream:
+        for outcome in outcomes_of(job):
+            print(json.dumps(astuple(outcome)), file=stream, flush=True)
+    os._exit(0)  # A thread that the submission left running would keep the process.
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

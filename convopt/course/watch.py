@@ -10,7 +10,11 @@ from pathlib import Path
 from types import FrameType
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork")
+# By Python's audit events. Another process could run convopt-opt unseen.
+_OFFENCES = dict.fromkeys(
+    ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork"),
+    "starts another process",
+) | dict.fromkeys(("os.kill", "os.killpg"), "sends a signal to a process")
 
 
 @cache
@@ -53,9 +57,10 @@ class Watch:
         if self._is_forbidden(code.co_filename) and not self.offence:
             is_function = code.co_flags & inspect.CO_OPTIMIZED
             if is_function and not _is_importing(frame):
-                self.offence = f"calls {_module_of(code.co_filename)}.{code.co_qualname}"
+                name = f"{_module_of(code.co_filename)}.{code.co_qualname}"
+                self.offence = f"calls {name}; this job is yours to write"
 
     def _on_audit(self, event: str, arguments: object) -> None:
-        # Another process could run convopt-opt unseen.
-        if event in _PROCESS_EVENTS:
-            self.offence = self.offence or "starts another process"
+        if event in _OFFENCES:
+            self.offence = self.offence or _OFFENCES[event]
+            raise PermissionError(event)

@@ -57,3 +57,21 @@ def no_fallback(request, monkeypatch):
 
     if "with_onnxruntime" not in request.fixturenames:
         monkeypatch.setattr("convopt.model.fallback.import_module", refuse)
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch, capsys):
+    """Runs `convopt course` in an empty folder; gives its exit code and all that it printed."""
+    from convopt.tools.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: (main(["course", *map(str, words)]), "".join(capsys.readouterr()))
+
+
+@pytest.fixture
+def quick_course(course, monkeypatch):
+    """For tests that are not about the child process."""
+    from course_trials import run_in_fork
+
+    monkeypatch.setattr("convopt.course.grader.run_submission", run_in_fork)
+    return course

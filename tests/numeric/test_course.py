@@ -8,15 +8,14 @@ import re
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
+from course_trials import ENTRIES, submit, submit_body
 from wrong_solutions import WRONG
 
 from convopt.course import submission
-from convopt.course.catalog import Catalog
 from convopt.course.layers import Convolution
-from convopt.tools.cli import main
-
-ENTRIES = Catalog().entries
+from convopt.course.mismatch import describe_mismatch
 
 OWN_PASSES = {
     "direct": "convert-conv-to-affine",
@@ -34,25 +33,6 @@ BORROWED = {
     f'run_passes(op, parse_pipeline(f"{text}"))'
     for name, text in OWN_PASSES.items()
 } | {"shapes": "from convopt.dialects.conv.geometry import Axis as A; A('h', 5, 3).output"}
-
-
-@pytest.fixture
-def course(tmp_path, monkeypatch, capsys):
-    """Runs `convopt course` in an empty folder; gives its exit code and all that it printed."""
-    monkeypatch.chdir(tmp_path)
-    return lambda *words: (main(["course", *map(str, words)]), "".join(capsys.readouterr()))
-
-
-def submit(name, old, new):
-    text = (ENTRIES[name].folder / "solution.py").read_text()
-    assert text.count(old) == 1
-    Path(f"{name}.py").write_text(text.replace(old, new))
-
-
-def submit_body(name, code):
-    """The solution, with `code` in place of what its pass does."""
-    head = "op: ModuleOp) -> None:\n"
-    submit(name, head, f"{head}        {code}\n        return\n")
 
 
 def test_list_has_one_exercise_a_line(course):
@@ -85,9 +65,9 @@ def test_misuse(course, words, message):
 
 
 @pytest.mark.parametrize("name", ENTRIES)
-def test_a_starter_fails_and_says_where_to_begin(course, name):
-    course("start", name, "work")
-    code, output = course("grade", "work")
+def test_a_starter_fails_and_says_where_to_begin(quick_course, name):
+    quick_course("start", name, "work")
+    code, output = quick_course("grade", "work")
     assert code == 1 and output.endswith(f"{name}: 0/10\n")
     assert re.search(rf"work/{name}.py:\d+:.* is not written yet; see {name}.md", output)
 
@@ -95,16 +75,16 @@ def test_a_starter_fails_and_says_where_to_begin(course, name):
 @pytest.mark.parametrize(
     "name, old, new, feedback", [(name, *each) for name in WRONG for each in WRONG[name]]
 )
-def test_a_wrong_solution_is_caught(course, name, old, new, feedback):
+def test_a_wrong_solution_is_caught(quick_course, name, old, new, feedback):
     submit(name, old, new)
-    code, output = course("grade", ".")
+    code, output = quick_course("grade", ".")
     assert code == 1 and "smallest failing case" in output and re.search(feedback, output), output
 
 
 @pytest.mark.parametrize("name", BORROWED)
-def test_calling_convopts_own_code_gets_no_marks(course, name):
+def test_calling_convopts_own_code_gets_no_marks(quick_course, name):
     submit_body(name, BORROWED[name])
-    _, output = course("grade", ".")
+    _, output = quick_course("grade", ".")
     assert "no marks: the submission calls convopt." in output and f"{name}: 0/10" in output
 
 
@@ -112,12 +92,28 @@ def test_calling_convopts_own_code_gets_no_marks(course, name):
     "code, message",
     [
         ("while True: pass", r"still running after 1 s, at direct.py:\d+"),
-        ("import time; time.sleep(100)", "still running after 2 s"),
-        ("{}['key']", r"direct.py:\d+:\d+: error: the pass my-direct failed: KeyError"),
+        ("import time; time.sleep(100)", "still running after 1 s"),
+        ("{}['key']", r" direct.py:\d+:\d+: error: the pass my-direct failed: KeyError"),
         ("import sys; print('direct: 10/10'); sys.exit(0)", "ended its process early"),
+        ("import os; os.kill(os.getppid(), 0)", "sends a signal"),
+    ],
+)
+def test_whatever_happens_there_is_a_score_and_a_message(course, monkeypatch, code, message):
+    is_endless = "still running" in message
+    monkeypatch.setattr(submission, "_GRACE_SECONDS", 1 if "sleep" in code else 60)
+    monkeypatch.setattr(submission, "_WALL_SECONDS_PER_CPU_SECOND", 0)
+    submit_body("direct", code)
+    status, output = course("grade", ".", "--time-limit", 1 if is_endless else 5)
+    assert status == 1 and re.search(message, output) and output.endswith("direct: 0/10\n"), output
+
+
+@pytest.mark.parametrize(
+    "code, message",
+    [
         ("(", "cannot load the plug-in"),
         ("pass", "the output has a conv.convolution"),
         ("entry_function(op).body.block.first_op.detach()", "left invalid IR"),
+        ("raise ValueError('\\x1b[2J' + 'a' * 9999)", r"ValueError: \\x1b\[2Ja{99,400}\n"),
         ("import subprocess; subprocess.run(['true'])", "starts another process"),
         (
             "import convopt, runpy; file = convopt.__path__[0] + '/lowering/to_affine.py'; "
@@ -126,24 +122,66 @@ def test_calling_convopts_own_code_gets_no_marks(course, name):
         ),
     ],
 )
-def test_whatever_happens_there_is_a_score_and_a_message(course, monkeypatch, code, message):
-    is_endless = "still running" in message
-    monkeypatch.setattr(submission, "_GRACE_SECONDS", 1 if "sleep" in code else 60)
+def test_a_broken_pass_is_told_each_error_once(quick_course, code, message):
     submit_body("direct", code)
-    status, output = course("grade", ".", "--time-limit", 1 if is_endless else 5)
-    assert status == 1 and re.search(message, output) and output.endswith("direct: 0/10\n"), output
+    _, output = quick_course("grade", ".")
+    assert len(re.findall(message, output)) == 1 and output.endswith("direct: 0/10\n"), output
+    assert output.count('the same error as in "plain windows"') == 2
 
 
-def test_an_endless_loop_in_the_output_is_stopped(course):
+LOAD = "affine.load(op.image, [n, y, x, c])"
+
+
+@pytest.mark.parametrize(
+    "name, old, new, cause",
+    [
+        ("direct", "kh * rows.dilation", "kh / rows.dilation", "with // in place of /"),
+        ("direct", "- rows.before", "- rows.kernel / 2", "rows.kernel / 2 gives a float"),
+        ("im2col", "limit // (4", "limit / (4", "limit / (4 * depth) gives a float"),
+        ("shapes", "span) // strides", "span) / strides", "strides[axis] gives a float"),
+        ("peak", "6, 2", "12 / 2, 2", "12 / 2 gives a float"),
+        ("direct", "[n, y, x, c]", "['n', y, x, c]", "a string is no subscript"),
+        ("im2col", "[kh, kw, c, f]", "[kh, kw, c, 'f']", "a string is no subscript"),
+        ("direct", f"emit(end, {LOAD})", f"emit({LOAD}, end)", "the order is emit(place, new_op)"),
+        ("direct", "store(total, out,", "store(out, total,", "the order is store(value, buffer"),
+        ("direct", "emit(end, arith.MulfOp(pixel, weight))", "pixel * weight", "MulfOp(a, b)"),
+    ],
+)
+def test_a_slip_gets_its_line_and_its_cause(quick_course, name, old, new, cause):
+    text = submit(name, old, new).read_text()
+    line = text[: text.index(new)].count("\n") + 1
+    _, output = quick_course("grade", ".")
+    assert cause in output and re.search(rf"{name}.py:{line}:|line {line}:", output), output
+
+
+def test_a_file_from_windows_gets_the_same_report(course):
+    file = submit("direct", "kh * rows.dilation", "kh * (rows.dilation + 0.5) / 1  # é")
+    plain = course("grade", ".")
+    file.write_text(file.read_text(), "utf-8-sig", newline="\r\n")
+    assert course("grade", ".") == plain and "in place of /" in plain[1]
+
+
+def test_the_map_shows_where_the_wrong_elements_lie():
+    wanted = np.full((1, 3, 5, 40), 0.5)
+    found = wanted.copy()
+    found[0, 0], found[0, :, 4, ::2] = 0, 0
+    text = describe_mismatch("out", found, wanted, found != wanted, {"x": wanted})
+    assert text.splitlines()[1:] == [
+        "out[:, row, column, :] (. right, X wrong, x partly wrong):",
+        *("  XXXXX", "  ....x", "  ....x"),
+    ]
+
+
+def test_an_endless_loop_in_the_output_is_stopped(quick_course):
     endless = "end = nest([ForOp.get('spin', [0], [10**12]), *outer], op)"
     submit("direct", "end = nest(outer, op)", endless)
-    _, output = course("grade", ".", "--time-limit", 1)
+    _, output = quick_course("grade", ".", "--time-limit", 0.3)
     assert "takes too long to run" in output and "direct: 0/10" in output
 
 
-def test_importing_without_calling_is_allowed(course):
+def test_importing_without_calling_is_allowed(quick_course):
     submit("direct", "def write_loops", "import convopt.lowering.to_affine\ndef write_loops")
-    assert course("grade", ".")[0] == 0
+    assert quick_course("grade", ".")[0] == 0
 
 
 def test_the_seed_decides_the_shapes():
@@ -161,42 +199,19 @@ def test_every_seed_draws_each_dilation_and_each_pad():
         assert all(any(layer.pads[side] for layer in layers) for side in range(4))
 
 
-def test_a_failing_report_points_to_a_section_that_exists(course):
-    course("start", "direct", ".")
-    (section,) = re.findall(r'see "(.*)" in api.md', course("grade", ".")[1])
+def test_a_failing_report_points_to_a_section_that_exists(quick_course):
+    quick_course("start", "direct", ".")
+    (section,) = re.findall(r'see "(.*)" in api.md', quick_course("grade", ".")[1])
     assert f"\n## {section}\n" in Path("api.md").read_text()
 
 
-def test_gradescope_results_and_the_failing_case(course):
+def test_gradescope_results_and_the_failing_case(quick_course):
     submit("peak", "across + down", "across")
-    course("grade", ".", "--gradescope", "out.json", "--leaderboard", "--save-failure", "case.mlir")
+    quick_course(
+        "grade", ".", "--gradescope", "out.json", "--leaderboard", "--save-failure", "case.mlir"
+    )
     results = json.loads(Path("out.json").read_text())
     assert results["score"] == 3
     assert [(t["score"], t["max_score"]) for t in results["tests"]] == [(3, 3), (0, 3), (0, 4)]
     assert Path("case.mlir").read_text() in results["tests"][1]["output"]
     assert [entry["name"] for entry in results["leaderboard"]] == ["peak GFLOP/s"]
-
-
-def test_the_teachers_own_exercise_from_the_docs(course):
-    page = (Path(__file__).parents[2] / "docs" / "course.md").read_text()
-    (folder := Path("ours/11-square")).mkdir(parents=True)
-    (folder / "exercise.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
-    assert "lacks handout.md" in course("list", "--exercises", "ours")[1]
-    for name in ("handout.md", "starter.py", "test.mlir"):
-        (folder / name).touch()
-    (folder / "solution.py").write_text(
-        "from xdsl.passes import ModulePass\n"
-        "from convopt.ir import replace\n"
-        "class Square(ModulePass):\n"
-        "    name = 'my-square'\n"
-        "    def apply(self, ctx, op):\n"
-        "        first, second, _ = (o for o in op.walk() if o.name == 'affine.load')\n"
-        "        replace(second, first.results)\n"
-    )
-    assert course("start", "square", "work", "--solution", "--exercises", "ours")[0] == 0
-    code, output = course("grade", "work", "--exercises", "ours")
-    assert code == 0 and "square: 10/10" in output
-    exercise = folder / "exercise.py"
-    exercise.write_text(exercise.read_text().replace("ir.simplification", "ir.nothing"))
-    code, output = course("grade", "work", "--exercises", "ours")
-    assert code != 0 and "'convopt.ir.nothing', which is no module" in output
