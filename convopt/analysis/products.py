@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, vector
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import LoadOrStore, as_load_or_store, buffers_of
@@ -118,7 +118,9 @@ def _factors(update: Operation) -> tuple[LoadOrStore, LoadOrStore] | None:
 
 
 def _load_behind(value: SSAValue) -> LoadOrStore | None:
-    if isinstance(owner := value.owner, _CONVERSIONS):
+    if isinstance(owner := value.owner, _CONVERSIONS) or (
+        isinstance(owner, vector.ShuffleOp) and is_group(value)
+    ):
         return _load_behind(owner.operands[0])
     return as_load_or_store(owner) if isinstance(owner, Operation) else None
 
@@ -134,11 +136,11 @@ def is_scalar(nest: ForOp) -> bool:
 
 
 def is_group(value: SSAValue) -> bool:
-    """Whether this vector is only a factor of scalar dot products, or an addend of one."""
+    """Whether this vector is only a factor of scalar dot products, or serves to make one."""
 
     def takes_group(op: Operation) -> bool:
-        if isinstance(op, arith.AddiOp):
+        if isinstance(op, arith.AddiOp | vector.ShuffleOp):
             return is_group(op.result)
         return isinstance(op, DotOp) and not is_vector(op.total)
 
-    return is_vector(value) and all(map(takes_group, users(value)))
+    return is_vector(value) and bool(value.first_use) and all(map(takes_group, users(value)))

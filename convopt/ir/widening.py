@@ -91,10 +91,12 @@ def _moves_a_vector(op: Operation) -> bool:
 
 
 def _is_group(value: SSAValue) -> bool:
-    """Whether `value` is loaded or added up, in one block, to be a factor of dot products."""
+    """Whether `value` is loaded, added up or joined, in one block, for dot products."""
     if not isinstance(op := value.owner, Operation) or not is_group(value):
         return False
-    is_made_here = isinstance(op, arith.AddiOp) or as_load_or_store(op) is not None
+    is_made_here = (
+        isinstance(op, arith.AddiOp | vector.ShuffleOp) or as_load_or_store(op) is not None
+    )
     return is_made_here and all(user.parent is op.parent for user in users(value))
 
 
@@ -112,6 +114,8 @@ class _Widener:
         self.wide.attributes.update(loop.attributes)
         self.scalars: dict[SSAValue, SSAValue] = {}
         self.vectors: dict[SSAValue, SSAValue] = {}
+        self.joined: dict[SSAValue, tuple[SSAValue, list[list[int]]]] = {}
+        """For a shuffled group: a vector that holds all its elements, and their places by lane."""
         self.own_buffers: dict[SSAValue, SSAValue] = {}
         self.end = self.wide.terminator
 
@@ -178,6 +182,8 @@ class _Widener:
             insert_before(self.end, clone(op, self.scalars))
         elif len(op.results) == 1 and self._is_deferred(op.results[0]) and is_pure(op):
             return
+        elif isinstance(op, vector.ShuffleOp) and _is_group(op.result):
+            self._shuffle_groups(op)
         elif op.results and _is_group(op.results[0]):
             (self._add_groups if isinstance(op, arith.AddiOp) else self._load_groups)(op)
         elif isinstance(op, DotOp):
@@ -235,13 +241,29 @@ class _Widener:
         ends = [*([index + 1] for index in leading), [last + stride, Index(extent)]]
         return extent >= 0 and is_initialized(load.view, (origins, ends), op, before=self.loop)
 
-    def _add_groups(self, add: Operation) -> None:
-        def for_each_lane(group: SSAValue) -> SSAValue:
-            shared, mask = self.scalars.get(group, group), [*range(lanes_of(group))] * self.width
-            return self.vectors.get(group) or shuffled(self.end, shared, shared, mask)
+    def _groups(self, group: SSAValue) -> SSAValue:
+        """Those of all lanes, one after another."""
+        shared, mask = self.scalars.get(group, group), [*range(lanes_of(group))] * self.width
+        return self.vectors.get(group) or shuffled(self.end, shared, shared, mask)
 
-        lhs, rhs = map(for_each_lane, add.operands)
+    def _add_groups(self, add: Operation) -> None:
+        lhs, rhs = map(self._groups, add.operands)
         self.vectors[add.results[0]] = self._emit(arith.AddiOp(lhs, rhs))
+
+    def _shuffle_groups(self, op: vector.ShuffleOp) -> None:
+        """Joining whole vectors is cheap, so the elements are moved only once, after all joins."""
+
+        def unsorted(group: SSAValue) -> tuple[SSAValue, list[list[int]]]:
+            size = lanes_of(group)
+            in_order = [list(range(lane * size, (lane + 1) * size)) for lane in range(self.width)]
+            return self.joined.get(group) or (self._groups(group), in_order)
+
+        (lhs, lhs_places), (rhs, rhs_places) = map(unsorted, op.operands)
+        both = shuffled(self.end, lhs, rhs, range(lanes_of(lhs) + lanes_of(rhs)))
+        lanes = ([*a, *(lanes_of(lhs) + at for at in b)] for a, b in zip(lhs_places, rhs_places))
+        places = [[lane[max(at, 0)] for at in op.mask.get_values()] for lane in lanes]
+        self.joined[op.result] = both, places
+        self.vectors[op.result] = shuffled(self.end, both, both, [at for p in places for at in p])
 
     def _load_groups(self, load: Operation) -> None:
         access = as_load_or_store(load)

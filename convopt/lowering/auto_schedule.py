@@ -58,8 +58,10 @@ _RECIPES: dict[type[Plan], Callable[..., None]] = {
 
 def _use_dot_products(s: Schedule, nest: Loop) -> None:
     found = find_sum_of_products(nest.op)
-    if found and isinstance(match_dots(found.reductions[-1]), list):
-        s.tensorize(s.loop(found.reductions[-1]))
+    is_depthwise = any(isinstance(p, GemmPlan) and p.slides for p in plans_of(s.function))
+    for gather in (False, True)[: 1 + is_depthwise]:
+        if found and isinstance(match_dots(found.reductions[-1], gather), list):
+            return s.tensorize(s.loop(found.reductions[-1]), gather)
 
 
 def _planned(s: Schedule) -> Iterator[tuple[Contraction, Plan]]:

@@ -24,6 +24,7 @@ _MAX_VECTORS = 4
 _RUN_CYCLES = 4  # For starting to write one more line of one more plane.
 # Beyond this, LLVM was seen to keep the constants of requantisation in registers, and to spill.
 _MAX_DOT_REGISTERS = 28
+_GATHERED_LOADS = 3  # For the lines that a depthwise layer interleaves for one dot product.
 _BARRIER_CYCLES = 4000  # Handing out a loop and waiting for it takes about a microsecond.
 _PAGE_BYTES = 4096  # One way of L1 is a page long.
 
@@ -176,6 +177,7 @@ def _tile_cycles(gemm: Gemm, rows: int, vectors: int, target: Target) -> float:
     left = rows / steps_per_load(gemm, target) if gemm.shares_rows else fmas
     if gemm.window:
         left = vectors * len(gemm.window.last_taps(rows)) / gemm.window.taps
+        left *= _GATHERED_LOADS if gemm.dot_bytes else 1
     loading, streaming = (vectors + left) / rates.loads, vectors * target.vector_bytes / rates.l2
     if fmas + vectors >= target.registers:  # Spilled: each accumulator is loaded and stored.
         loading += fmas

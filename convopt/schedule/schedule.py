@@ -265,8 +265,8 @@ class Schedule:
         for names in self._nests([self.loop(outer), self.loop(inner)]):
             self._apply(LoopTranspose(names, width))
 
-    def tensorize(self, loop: LoopLike) -> None:
-        self._apply_to_each(Tensorize, loop)
+    def tensorize(self, loop: LoopLike, gather: bool = False) -> None:
+        self._apply_to_each(Tensorize, loop, gather)
 
     def merge_loads(self, loop: LoopLike, bytes: int = 16) -> None:
         self._apply_to_each(MergeLoads, loop, bytes)

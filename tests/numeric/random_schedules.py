@@ -207,7 +207,8 @@ class Requests:
         def widens(loop):
             return any(op.name in ("arith.extsi", "arith.extui") for op in loop.statements)
 
-        return (loop := self.one_of(list(filter(widens, self.loops)))) and f"loop={name_of(loop)}"
+        loop = self.one_of(list(filter(widens, self.loops)))
+        return loop and f"loop={name_of(loop)} gather"
 
     def pad_buffer(self):
         if buffer := self.one_of([b for b in self.temporaries() if shape_of(b)]):

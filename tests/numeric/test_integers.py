@@ -81,6 +81,20 @@ def test_a_cpu_without_the_instruction(schedule_for):
     check(AWKWARD["prime"], "im2col", schedule_for=schedule_for, target="x86-64")
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(37, 37, (7, 13), (3, 3), (1, 1, 1, 1), strides=(2, 1), groups=37),
+        Case(19, 19, (9, 8), (5, 2), (4, 0, 3, 1), dilations=(2, 1), groups=19, batch=2),
+        Case(3, 3, (2, 9), (2, 5), (0, 0, 0, 0), strides=(1, 2), groups=3, channels_last=False),
+    ],
+)
+def test_a_depthwise_dot_product_takes_several_lines(case, remarks):
+    model = check(case, "direct", schedule_for="x86-64-v4+vnni")
+    assert "gather" in model.layers[0].schedule
+    assert remarks == []
+
+
 def extremes(case):
     """Each filter meets the input that drives its sum, or a transformed value, to a limit."""
     signs = np.array([1, 1, -1, -1, 1, -1, 1, -1, 1, 1, 1, 1])

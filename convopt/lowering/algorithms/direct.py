@@ -6,9 +6,11 @@ A depthwise layer does so little with each input that the copy would cost as muc
 the input in place, and leaves out the taps that would meet padding.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import prod
 
+from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 
 from convopt.dialects.conv.geometry import Axis, Layout
@@ -19,6 +21,7 @@ from convopt.dialects.types import bytes_of, element_bytes
 from convopt.lowering import cost
 from convopt.lowering.algorithms.common import estimate, packing, skipping
 from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, Strip, Tuning
+from convopt.lowering.algorithms.common.factors import for_dot_products
 from convopt.lowering.algorithms.common.layer import MAX_PLANES, Layer, variables
 from convopt.lowering.algorithms.common.stages import Stages
 
@@ -33,15 +36,39 @@ def _working_layout(layer: Layer) -> Layout:
     return layer.channels_last
 
 
-def _grouped_along_memory(layer: Layer) -> Layer:
+def _stacked_lines(layer: Layer) -> Layer | None:
+    """A depthwise layer of bytes, in which a dot product takes the taps of several lines."""
+    dots, stored = for_dot_products(layer.target, 1), layer.factors
+    is_bytes = dots and dots.offset and (stored.input, stored.filter) == (dots.input, dots.filter)
+    fits = _window(layer) and layer.geometry.group_filters == 1 and layer.has_constant_filter
+    if not (dots and is_bytes and fits and layer.op.accumulator == i32):
+        return None
+    has_lines = len(layer.axes) > 1 and layer.axes[-2].kernel > 1
+    return replace(layer, factors=dots, grouped=list(layer.taps)[-2]) if has_lines else None
+
+
+def _with_grouped_taps(layer: Layer) -> Layer:
     """In channel planes, the products of a dot product are those of neighbouring taps."""
+    if stacked := _stacked_lines(layer):
+        return stacked
     is_planar = _working_layout(layer) != layer.channels_last
     return replace(layer, grouped=list(layer.taps)[-1]) if is_planar else layer
 
 
 def _reaches(layer: Layer) -> dict[str, int]:
-    taps = layer.taps.values()
+    taps = [axis.kernel for axis in layer.axes] if layer.is_depthwise else layer.taps.values()
     return {axis.letter: axis.reach + n - axis.kernel for axis, n in zip(layer.axes, taps)}
+
+
+def _taps(layer: Layer) -> Iterator[Index]:
+    """Taps that only fill a group have weights of zero. Repeating a line spares them a load."""
+    for tap, count, axis in zip(variables(layer.taps), layer.taps.values(), layer.axes):
+        if not layer.is_depthwise or count == axis.kernel:
+            yield tap
+        elif count == axis.kernel + 1:  # As in 0, 1, 2, 2. One broadcast loads the last two.
+            yield (tap * axis.kernel + axis.kernel - 1) // count
+        else:
+            yield tap % axis.kernel
 
 
 def _window(layer: Layer) -> cost.Window | None:
@@ -61,8 +88,9 @@ def _skips(layer: Layer, rows: int) -> list[skipping.Skip]:
     skips, last = list(map(skipping.Skip, layer.axes)), layer.axes[-1]
     if _skips_all_padding(layer):
         return [skip for skip in skips if skip.share < 1]
+    skips = [skip for skip in skips[:-1] if f"k{skip.axis.letter}" != layer.grouped]
     along_rows = [] if _window(layer) else [skipping.Skip(last, rows)]
-    return skipping.worthwhile(layer, [*skips[:-1], *along_rows])
+    return skipping.worthwhile(layer, [*skips, *along_rows])
 
 
 def _is_gathered(layer: Layer) -> bool:
@@ -86,7 +114,7 @@ class Direct(Algorithm):
         return Strip(1)
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
-        layer = _grouped_along_memory(layer)
+        layer = _with_grouped_taps(layer)
         geometry, first = layer.geometry, layer.axes[0]
         cells = geometry.batch * prod(axis.reach for axis in layer.axes)
         copying = estimate.gather_cycles(layer, cells) if _needs_copy(layer) else 0
@@ -111,9 +139,9 @@ class Direct(Algorithm):
         return estimate.gemm(layer, lhs, tuning, copying, share)
 
     def rewrite(self, stages: Stages, plan: Plan) -> SSAValue:
-        stages = stages.of(layer := _grouped_along_memory(stages.layer))
+        stages = stages.of(layer := _with_grouped_taps(stages.layer))
         layout, rows, batch = _working_layout(layer), _rows(layer), Index.of("n")
-        cells = map(Axis.padded_position, layer.axes, variables(rows)[1:], variables(layer.taps))
+        cells = map(Axis.padded_position, layer.axes, variables(rows)[1:], _taps(layer))
         if _is_gathered(layer):
             extents = {"n": layer.geometry.batch, "c": layer.channels_read} | _reaches(layer)
             loops = {letter: extents[letter] for letter in layout.order}

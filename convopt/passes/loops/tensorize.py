@@ -22,11 +22,12 @@ from convopt.analysis.variance import Variance
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.conv.dot import GROUP_BYTES
+from convopt.dialects.index import variables_of
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import element_bytes, lanes_of
 from convopt.errors import Error
 from convopt.ir.editing import block_of, emit, inline_iteration, replace
-from convopt.ir.loads_and_stores import load_at
+from convopt.ir.loads_and_stores import load_at, shuffled
 from convopt.ir.lookup import Names
 from convopt.ir.simplification import prune_ops, simplify
 from convopt.passes.step import Step
@@ -38,6 +39,9 @@ class _Factor:
     """One load, or several that are added before they are extended."""
     is_unsigned: bool
 
+    def is_adjacent(self, loop: ForOp) -> bool:
+        return all(_moves_along_last_axis(load, loop) for load in self.addends)
+
 
 @dataclass(frozen=True)
 class DotUpdate:
@@ -48,7 +52,7 @@ class DotUpdate:
     factors: tuple[_Factor, _Factor]
 
 
-def match_dots(loop: ForOp) -> list[DotUpdate] | str:
+def match_dots(loop: ForOp, gather: bool = False) -> list[DotUpdate] | str:
     """The loop as dot products, or the reason why it is none."""
     effects = [op for op in loop.statements if not is_pure(op) and not _is_load(op)]
     found = list(filter(None, map(accumulation_of, effects)))
@@ -63,14 +67,14 @@ def match_dots(loop: ForOp) -> list[DotUpdate] | str:
         return "it must do nothing but add to one total"
     dots: list[DotUpdate] = []
     for total, update in updates:
-        if isinstance(dot := _match_update(loop, total, update, totals), str):
+        if isinstance(dot := _match_update(loop, total, update, totals, gather), str):
             return dot
         dots.append(dot)
     return "a division in it might fail" if any(map(is_division, loop.statements)) else dots
 
 
 def _match_update(
-    loop: ForOp, total: SSAValue, update: object, written: Sequence[LoadOrStore]
+    loop: ForOp, total: SSAValue, update: object, written: Sequence[LoadOrStore], gather: bool
 ) -> DotUpdate | str:
     if not isinstance(update, arith.AddiOp) or total.type != i32 or total not in update.operands:
         return "it must add to a total of type i32"
@@ -84,8 +88,9 @@ def _match_update(
     group = GROUP_BYTES // element_bytes(loads[0].value)
     if loop.trip_count != group or loop.stride != 1 or len(loop.lower) != 1:
         return f"for {loads[0].value.type} it must run exactly {group} times, with a step of 1"
+    may_gather = gather and (lhs.is_adjacent(loop) or rhs.is_adjacent(loop))
     for load in loads:
-        if not _moves_along_last_axis(load, loop):
+        if not (_follows_only if may_gather else _moves_along_last_axis)(load, loop):
             return f"it must read adjacent elements of %{name_of(load.view)}"
         if any(buffers_of(store.view) & buffers_of(load.view) for store in written):
             return f"the total may lie in %{name_of(load.view)}"
@@ -107,14 +112,31 @@ def _factor(value: SSAValue) -> _Factor | None:
     return _Factor(loads, is_unsigned) if len(loads) == len(addends) else None
 
 
-def _moves_along_last_axis(load: LoadOrStore, loop: ForOp) -> bool:
+def _follows_only(load: LoadOrStore, loop: ForOp) -> bool:
+    """Whether its place depends on nothing in the loop but the induction variable."""
     subscripts, varying = list(map(resolve, load.subscripts)), Variance(loop).varying - {loop.iv}
-    if load.view in varying or any(v in varying for i in subscripts for v in i.variables()):
-        return False
-    return runs_along(load, loop)
+    return varying.isdisjoint([load.view, *variables_of(subscripts)])
 
 
-def tensorize(loop: ForOp) -> None:
+def _moves_along_last_axis(load: LoadOrStore, loop: ForOp) -> bool:
+    return _follows_only(load, loop) and runs_along(load, loop)
+
+
+def _load_group(load: LoadOrStore, loop: ForOp, before: Operation) -> SSAValue:
+    """What all iterations load, as one vector."""
+    subscripts = list(map(resolve, load.subscripts))
+    if runs_along(load, loop):
+        return load_at(before, load.view, subscripts, loop.trip_count)
+    iterations = (loop.lower[0] + number for number in range(loop.trip_count or 0))
+    places = ([index.substitute({loop.iv: at}) for index in subscripts] for at in iterations)
+    parts = [load_at(before, load.view, place, 1) for place in places]
+    while len(parts) > 1:
+        both = range(2 * lanes_of(parts[0]))
+        parts = [shuffled(before, *pair, both) for pair in zip(parts[::2], parts[1::2])]
+    return parts[0]
+
+
+def tensorize(loop: ForOp, gather: bool = False) -> None:
     """Replace a loop over one group of products by `conv.dot`.
 
         for q in 0..4:
@@ -125,16 +147,16 @@ def tensorize(loop: ForOp) -> None:
     instruction for a whole vector of `C`. For that, the groups of each factor must follow each
     other, or be the same for all lanes. A factor may be the sum of two loads, and a total in memory
     may have several updates.
+
+    With `gather`, the elements of one factor may lie anywhere, as the taps of a depthwise layer do.
+    Vectorizing `j` then loads a vector for each of them, and interleaves those.
     """
     simplify(loop)
-    if isinstance(dots := match_dots(loop), str):
+    if isinstance(dots := match_dots(loop, gather), str):
         raise Error(f"cannot tensorize %{name_of(loop)}: {dots}", loop)
 
     def whole_group(factor: _Factor, before: Operation) -> SSAValue:
-        groups = (
-            load_at(before, load.view, list(map(resolve, load.subscripts)), loop.trip_count)
-            for load in factor.addends
-        )
+        groups = (_load_group(load, loop, before) for load in factor.addends)
         return reduce(lambda lhs, rhs: emit(before, arith.AddiOp(lhs, rhs)), groups)
 
     for dot in dots:
@@ -155,6 +177,7 @@ class Tensorize(Step):
     name = "tensorize"
 
     loop: str
+    gather: bool = False
 
     def rewrite(self, names: Names) -> None:
-        tensorize(names.loop(self.loop))
+        tensorize(names.loop(self.loop), self.gather)
