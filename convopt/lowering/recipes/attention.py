@@ -11,19 +11,18 @@ for each head:
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
-
-from convopt.analysis.accesses import buffers_read, loads_and_stores_in
+from convopt.analysis.accesses import allocation_of, loads_and_stores_in
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.products import is_scalar, scalar_nests
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import AttentionPlan
 from convopt.dialects.names import name_of
+from convopt.dialects.types import bytes_of, shape_of
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.register_tile import accumulate_in_registers
 from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.lowering.recipes.vectors import vectorize
-from convopt.schedule import Loop, Schedule, Split
+from convopt.schedule import Buffer, Loop, Schedule, Split
 
 Product = tuple[Contraction, AttentionPlan]
 
@@ -43,7 +42,7 @@ class _Stage:
         *_, outer, inner = loops_in(nest)
         store = next(access for access in loads_and_stores_in(inner) if access.is_write)
         reduces = not any(index.uses(inner.iv) for index in store.subscripts)
-        operands = {name_of(value) for value in buffers_read(nest) if isinstance(value, SSAValue)}
+        operands = {name_of(a.view) for a in loads_and_stores_in(nest) if not a.is_write}
         rows, lanes = map(s.loop, (inner, outer) if reduces else (outer, inner))
         return _Stage(rows, lanes, name_of(store.view), operands, reduces)
 
@@ -76,6 +75,8 @@ def schedule_attention(s: Schedule, scoring: Product, summing: Product) -> None:
     accumulate_in_registers(s, scores, tile.outer, [tile.inner], scores.columns)
     sums, tile = summing[0], s.split(summing[0].rows, summing[1].tile[0])
     accumulate_in_registers(s, sums, tile.outer, [tile.inner], sums.columns)
+    for bias in _large_biases(s, stages[first + 1 : second], plan.panel):
+        s.prefetch_next(bias, band, s.loop(sums.reductions[-1].op))
     for place, stage in enumerate(stages):
         is_open = place not in (first, second) and all(map(is_scalar, stage.lanes.ops))
         if is_open and first < place < second:  # Unrolled, the totals stay in registers.
@@ -83,6 +84,14 @@ def schedule_attention(s: Schedule, scoring: Product, summing: Product) -> None:
             s.unroll(s.loop(*stage.lanes.ops), late=True)
         elif is_open and not (stage.rows and transpose_in_tiles(s, stage.rows)):
             vectorize(s, stage.lanes, lanes)
+
+
+def _large_biases(s: Schedule, softmax: Sequence[_Stage], band: int) -> list[Buffer]:
+    """Those that are laid out by bands already, and that would not be in the cache."""
+    buffers = map(s.buffer, sorted({name for stage in softmax for name in stage.operands}))
+    least = s.target.l2_bytes // 4
+    given = (buffer for buffer in buffers if not allocation_of(buffer.value))
+    return [b for b in given if bytes_of(b.value) > least and shape_of(b.value)[-1] == band]
 
 
 def _fuse_up_to_reduction(
