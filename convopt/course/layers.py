@@ -90,6 +90,12 @@ class Convolution:
     def multiplications(self) -> int:
         return prod(self.result) * prod(self.filter[:3])
 
+    def operation(self, image: str, filter_: str, clauses: str = "") -> str:
+        """The op as text, on the values that have these names."""
+        types = ", ".join(type_text("tensor", shape) for shape in (self.image, self.filter))
+        head = f"conv.convolution %{image}, %{filter_} layout(nhwc, hwcf)"
+        return f"{head}{self._clauses}{clauses}\n      : {types}"
+
     @property
     def ir(self) -> str:
         image, filter_, result = (
@@ -97,8 +103,7 @@ class Convolution:
         )
         return f"""\
 func.func @main(%image: {image}, %filter: {filter_}) -> {result} {{
-  %out = conv.convolution %image, %filter layout(nhwc, hwcf){self._clauses}
-      : {image}, {filter_}
+  %out = {self.operation("image", "filter")}
   return %out : {result}
 }}
 """

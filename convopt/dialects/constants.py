@@ -133,6 +133,15 @@ def constant_elements(value: SSAValue) -> DenseIntOrFPElementsAttr[Any] | None:
     return None
 
 
+def array_op(array: NDArray[Any], element: Attribute) -> arith.ConstantOp:
+    return arith.ConstantOp(from_array(array, element))
+
+
+def constant_array(value: SSAValue) -> NDArray[Any] | None:
+    """A read-only array of `value`, if an `arith.constant` defines it."""
+    return None if (elements := constant_elements(value)) is None else to_array(elements)
+
+
 def splat_number(elements: DenseIntOrFPElementsAttr[Any]) -> float | None:
     """The number that every element is, bit for bit, if there is one."""
     data, size = bytes_in(elements), elements.get_element_type().compile_time_size

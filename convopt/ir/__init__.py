@@ -12,7 +12,7 @@ from convopt.analysis.nesting import enclosing_loops, loops_in
 from convopt.analysis.ranges import interval
 from convopt.dialects import affine
 from convopt.dialects.affine import ApplyOp, Condition, ForOp, IfOp, LoadOp, StoreOp
-from convopt.dialects.constants import number_op
+from convopt.dialects.constants import array_op, constant_array, constant_number, number_op
 from convopt.dialects.conv import (
     ConcatOp,
     ContractOp,
@@ -76,6 +76,7 @@ __all__ = [
     "WindowOp",
     "affine",
     "allocate",
+    "array_op",
     "number_op",
     # Subscripts
     "Index",
@@ -85,6 +86,8 @@ __all__ = [
     # Reading
     "Names",
     "accesses_in",
+    "constant_array",
+    "constant_number",
     "element_of",
     "enclosing_loops",
     "entry_function",

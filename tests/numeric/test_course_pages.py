@@ -4,12 +4,13 @@ import os
 import re
 import subprocess
 import sysconfig
-from doctest import ELLIPSIS, NORMALIZE_WHITESPACE, OutputChecker
+from doctest import ELLIPSIS, NORMALIZE_WHITESPACE, DocTestParser, DocTestRunner, OutputChecker
 from pathlib import Path
 
 import pytest
 
 from convopt.course.catalog import Catalog
+from convopt.tools.cli import main
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
@@ -40,6 +41,26 @@ def test_the_solution_does_what_the_handout_shows_and_gets_full_marks(name, tmp_
     Catalog().find(name).start(tmp_path, with_solution=True)
     commands = run_commands((tmp_path / f"{name}.md").read_text(), tmp_path)
     assert {f"lit -v {name}.mlir", f"convopt course grade . --only {name}"} <= set(commands)
+
+
+@pytest.mark.parametrize("name", Catalog().entries)
+def test_a_handout_has_its_figures_and_its_worked_example_is_right(name, tmp_path):
+    Catalog().find(name).start(tmp_path)
+    page = (tmp_path / f"{name}.md").read_text()
+    assert all(part in page for part in ("**Aim.**", "**Time.**", "Worked example"))
+    figures = re.findall(r"!\[.+\]\((.+)\)", page)
+    assert figures and all((tmp_path / figure).is_file() for figure in figures)
+    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", page, re.DOTALL))
+    results = DocTestRunner().run(DocTestParser().get_doctest(examples, {}, name, None, 0))
+    assert results.attempted and not results.failed
+
+
+def test_the_five_lines_of_lesson_0_get_the_marks_that_it_promises(tmp_path, capsys):
+    Catalog().find("intro").start(tmp_path)
+    (lines,) = re.findall(r"```python\n(.*?)```", (tmp_path / "intro.md").read_text(), re.DOTALL)
+    (tmp_path / "intro.py").write_text((tmp_path / "intro.py").read_text() + lines)
+    main(["course", "grade", str(tmp_path)])
+    assert capsys.readouterr().out.endswith("intro: 4/10\n")
 
 
 def test_the_tutorial(tmp_path):

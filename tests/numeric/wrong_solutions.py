@@ -1,6 +1,11 @@
 """Plausible mistakes: a piece of a solution, what replaces it, and the feedback it must get."""
 
 WRONG = {
+    "intro": [
+        ("constant_number(factor) == 2", "abs(constant_number(factor) or 0) == 2", "0/3  x . 2"),
+        ("isinstance(op, arith.MulfOp)", "isinstance(op, arith.MulfOp | arith.AddfOp)", "wrong"),
+        (", (op.rhs, op.lhs)]", "]", "multiplications are over the budget"),
+    ],
     "shapes": [
         ("(kernel[axis] - 1) * dilations[axis] + 1", "kernel[axis] * dilations[axis]", "should be"),
         ("if span > padded", "if span > padded + 1", "must raise convopt.Error"),
@@ -42,5 +47,33 @@ WRONG = {
     "peak": [
         ("6, 2", "12, 2", "does not fit in 12 registers"),
         ("across + down", "across", "of peak is short of 40%"),
+    ],
+    "rewrite": [
+        (" or has_epilogue(layer)", "", "convolution with ReLU, scale"),
+        ("not layer.result.has_one_use()", "False", "there are 2 convolutions"),
+        ("weights * factors", "weights * factors[:, None]", "0/4  a scale folds"),
+        ("traits = traits_def(Pure())", "", "scales were lowered"),
+        ("factors != image[-1:]", "factors[0] > image[-1]", "0/2  the verifier"),
+    ],
+    "indirect": [
+        ("(x >= 0) & ", "", "0/3  padding"),
+        (" & (y < rows.size)", "", "0/3  padding"),
+        ("(n * rows.size + y)", "y", "0/3  plain windows"),
+        ("(numbers.shape, numbers.tobytes())", "numbers.shape", "0/2  layers share"),
+        ("(numbers.shape, numbers.tobytes())", "shape_of(op.image)", "bytes of tables are over"),
+    ],
+    "int8": [
+        (", fill=image.zero_point", "", "0/2  strides and padding"),
+        ("weights.astype(np.int32) -", "weights -", "0/3  the filter's zero point"),
+        ("value = emit(end, math.RoundEvenOp(value))", "", "0/3  the image's zero point"),
+        ("number_op(-128, f32)", "number_op(-127, f32)", "0/2  saturation"),
+        ("if filter_.zero_point:", "if True:", "terms of sums are over"),
+    ],
+    "network": [
+        ("elif not has_relu(layer)", "else", "0/4  the right scores"),
+        ("bias * scale + shift", "bias + shift", "0/4  the right scores"),
+        ("cell)) for cell in cells)", "cell)) for cell in cells[:3])", "0/4  the right scores"),
+        ("[FoldIntoConvolution()]", "[]", "(?s)0/2  norms are folded.*0/1  ReLUs are fused"),
+        ("count - count % LANES", "0 if count % LANES else count", "multiply instructions are"),
     ],
 }

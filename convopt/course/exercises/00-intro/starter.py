@@ -1,0 +1,29 @@
+"""A first pass: multiplications that need no multiplier. See intro.md."""
+
+# ruff: noqa: F401 (the imports are for the code that you will write)
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from convopt.ir import constant_number, emit, replace
+
+
+def cheapen(module: ModuleOp) -> None:
+    """Get rid of each multiplication by the constant 1 or 2."""
+    # Your code goes here.
+    raise NotImplementedError("cheapen is not written yet; see intro.md")
+
+
+# This class gives your function a name on the command line. You need not change it.
+@dataclass(frozen=True)
+class MyIntro(ModulePass):
+    """Replace `x * 1` by `x`, and `x * 2` by `x + x`."""
+
+    name = "my-intro"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        cheapen(op)
