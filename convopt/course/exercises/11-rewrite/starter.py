@@ -88,6 +88,8 @@ class LowerScale(RewritePattern):
 
 def adopt_scales(module: ModuleOp) -> None:
     """The parser ran before this file could tell it of `ScaleOp`, and left stand-ins."""
+    if not ScaleOp.get_irdl_definition().operands:
+        raise NotImplementedError("ScaleOp is not written yet; see rewrite.md")
     for old in [op for op in module.walk() if isinstance(op, UnregisteredOp)]:
         new = ScaleOp.create(operands=old.operands, result_types=old.result_types)
         new.location = old.location
