@@ -12,8 +12,9 @@ ULPS = {
     **dict.fromkeys(["exp", "exp2", "log", "log2", "log10", "log1p", "cbrt", "powf", "atan"], 2),
     **dict.fromkeys(["expm1", "erf", "tanh", "sin", "cos", "sinh", "cosh", "atan2"], 3),
     **dict.fromkeys(["asin", "acos", "asinh", "acosh", "atanh", "tan"], 4),
+    "remf": 0,
 }
-BINARY = ("powf", "atan2")
+BINARY = ("powf", "atan2", "remf")
 erf, erfc = (np.vectorize(function, otypes=[float]) for function in (math.erf, math.erfc))
 
 
@@ -39,12 +40,16 @@ def compiled(body, count, **options):
     return run
 
 
+def op_name(name):
+    return "arith.remf" if name == "remf" else f"math.{name}"
+
+
 def call(name):
-    return f"%r = math.{name} %x{', %y' * (name in BINARY)} : f32"
+    return f"%r = {op_name(name)} %x{', %y' * (name in BINARY)} : f32"
 
 
 def exact(name, x, y):
-    function = erf if name == "erf" else getattr(np, name.removesuffix("f"))
+    function = {"erf": erf, "remf": np.fmod}.get(name) or getattr(np, name.removesuffix("f"))
     with np.errstate(all="ignore"):
         return function(*(a.astype(float) for a in (x, y)[: 1 + (name in BINARY)]))
 

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from math_functions import BINARY, LANES, ULPS, call, compiled, erfc, exact, ulps
+from math_functions import BINARY, LANES, ULPS, call, compiled, erfc, exact, op_name, ulps
 
 from convopt.passes.expand_math import EXPANSIONS
 from convopt.target import find_target
@@ -35,7 +35,7 @@ def arguments(name):
 
 
 def test_every_expansion_has_a_bound():
-    assert {f"math.{name}" for name in ULPS} == set(EXPANSIONS)
+    assert set(map(op_name, ULPS)) == set(EXPANSIONS)
 
 
 @pytest.mark.parametrize("way", WAYS)

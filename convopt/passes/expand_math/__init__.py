@@ -20,7 +20,7 @@ from xdsl.passes import ModulePass
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_vector
 from convopt.ir.editing import replace
-from convopt.passes.expand_math import error_function, exponentials, trigonometry
+from convopt.passes.expand_math import error_function, exponentials, remainder, trigonometry
 from convopt.passes.expand_math.activations import expand_activation, splat_number
 from convopt.passes.expand_math.lanes import Lanes, Splats
 
@@ -46,7 +46,7 @@ EXPANSIONS: dict[str, Callable[..., Lanes]] = {
         (error_function, "erf"),
     )
     for name in names.split()
-} | {math.ExpOp.name: _exp, math.PowFOp.name: _powf}
+} | {math.ExpOp.name: _exp, math.PowFOp.name: _powf, "arith.remf": remainder.remf}
 _EXTREMES = arith.MaximumfOp | arith.MinimumfOp
 _ARITHMETIC = arith.AddfOp | arith.SubfOp | arith.MulfOp | arith.DivfOp
 

@@ -15,7 +15,7 @@ from convopt.passes.expand_math.minimax import Minimax
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 # Adding this rounds to an integer, and leaves that integer in the lowest bits.
-_ROUNDER, _WIDE_ROUNDER = 1.5 * 2**_MANTISSA_BITS, 1.5 * 2**52
+_ROUNDER, WIDE_ROUNDER = 1.5 * 2**_MANTISSA_BITS, 1.5 * 2**52
 _BIASED_ROUNDER = _ROUNDER + _EXPONENT_BIAS
 _LN2 = math.log(2)
 _LN2_HEAD = 0.693359375  # So few bits that its product with any exponent is exact.
@@ -59,7 +59,7 @@ def exp(x: Lanes, factor: float = 1) -> Lanes:
 
 def exp2(x: Lanes) -> Lanes:
     """The result is in f32, even if x is in f64."""
-    x, rounder = x.max(-151).min(129), _WIDE_ROUNDER if x.is_wide else _ROUNDER
+    x, rounder = x.max(-151).min(129), WIDE_ROUNDER if x.is_wide else _ROUNDER
     n = x.fma(0.5, rounder) - rounder
     root, r = _power_of_two(n.narrowed() + _BIASED_ROUNDER), n.fma(-2, x).narrowed()
     return r.polynomial([1, *_EXP2.coefficients]) * root * root
