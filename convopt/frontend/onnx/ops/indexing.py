@@ -52,7 +52,7 @@ def _taken(build: Builder, tensor: Tensor, axis: int, indices: Tensor) -> Tensor
     if indices.array is None:
         return build.gather(tensor, axis, indices)
     positions = _from_the_start(indices.array, tensor.shape[axis])
-    taken = take(build, tensor, axis, positions.ravel().tolist())
+    taken = take(build, tensor, {axis: positions.ravel().tolist()})
     return build.reshape(taken, [*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]])
 
 

@@ -129,7 +129,7 @@ def _nearest(build: Builder, tensor: Tensor, points: dict[int, _Samples]) -> Ten
         (first, last), size = samples.ends, tensor.shape[axis]
         cells = range(min(first, 0), max(last + 1, size))
         if len(cells) > size:
-            tensor = take(build, tensor, axis, np.clip(cells, 0, size - 1).tolist())
+            tensor = take(build, tensor, {axis: np.clip(cells, 0, size - 1).tolist()})
         shape[axis], subscripts[axis] = samples.count, samples.floor(subscripts[axis]) - cells.start
     return build.window(tensor[subscripts], shape)
 

@@ -1,6 +1,6 @@
 """Ops that cut, join and extend tensors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -12,19 +12,20 @@ from convopt.frontend.onnx.tensors import Tensor, indices_over
 from convopt.multiples import ceil_div
 
 _MOST_RUNS = 4  # Each is a kernel of its own. A reflected or a clamped border takes three.
+_AXES_AT_ONCE = 2  # The number of kernels grows as this power of the runs.
+
+_Run = tuple[int, int, int]
+"""An arithmetic progression: its first value, its step and its count."""
 
 
-def _strided(
-    build: Builder, tensor: Tensor, axis: int, first: int, step: int, count: int
-) -> Tensor:
-    shape = [count if place == axis else size for place, size in enumerate(tensor.shape)]
-    subscripts = indices_over(shape)
-    subscripts[axis] = subscripts[axis] * step + first
+def _strided(build: Builder, tensor: Tensor, runs: Mapping[int, _Run]) -> Tensor:
+    shape, subscripts = list(tensor.shape), indices_over(tensor.shape)
+    for axis, (first, step, count) in runs.items():
+        shape[axis], subscripts[axis] = count, subscripts[axis] * step + first
     return build.window(tensor[subscripts], shape)
 
 
-def _runs(positions: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """`positions` as arithmetic progressions, each a first value, a step and a count."""
+def _runs(positions: Sequence[int]) -> Iterator[_Run]:
     start = 0
     while start < len(positions):
         end = min(start + 2, len(positions))
@@ -35,13 +36,29 @@ def _runs(positions: Sequence[int]) -> Iterator[tuple[int, int, int]]:
         start = end
 
 
-def take(build: Builder, tensor: Tensor, axis: int, positions: Sequence[int]) -> Tensor:
-    """`np.take`. A few evenly spaced runs are a window each, and need no table."""
-    if tensor.array is not None:
-        return Tensor.constant(np.take(tensor.array, np.asarray(positions, np.int64), axis))
-    if len(runs := list(_runs(positions)) or [(0, 1, 0)]) > _MOST_RUNS:
-        return build.gather(tensor, axis, Tensor.constant(positions, np.int64, "positions"))
-    return build.concat([_strided(build, tensor, axis, *run) for run in runs], axis)
+def take(build: Builder, tensor: Tensor, positions: Mapping[int, Sequence[int]]) -> Tensor:
+    """`np.take` along each axis. A few evenly spaced runs are a window each, and need no table."""
+    runs: dict[int, list[_Run]] = {}
+    for axis, places in sorted(positions.items()):
+        if tensor.array is not None:
+            tensor = Tensor.constant(np.take(tensor.array, np.asarray(places, np.int64), axis))
+        elif len(found := list(_runs(places)) or [(0, 1, 0)]) > _MOST_RUNS:
+            tensor = build.gather(tensor, axis, Tensor.constant(places, np.int64, "positions"))
+        else:
+            runs[axis] = found
+            if len(runs) == _AXES_AT_ONCE:
+                tensor, runs = _mosaic(build, tensor, runs, {}), {}
+    return _mosaic(build, tensor, runs, {})
+
+
+def _mosaic(
+    build: Builder, tensor: Tensor, runs: Mapping[int, Sequence[_Run]], chosen: Mapping[int, _Run]
+) -> Tensor:
+    """A window for each choice of one run along every axis, so that no element is copied twice."""
+    if (axis := next((axis for axis in runs if axis not in chosen), None)) is None:
+        return _strided(build, tensor, chosen)
+    pieces = [_mosaic(build, tensor, runs, {**chosen, axis: run}) for run in runs[axis]]
+    return build.concat(pieces, axis)
 
 
 def _slice(node: Node, build: Builder) -> Tensor:
@@ -50,13 +67,12 @@ def _slice(node: Node, build: Builder) -> Tensor:
     steps = node.integers("steps", 4) or [1] * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:
         raise Error("it needs as many starts, ends, axes and steps, and no step of 0")
-    shape, subscripts = list(tensor.shape), indices_over(tensor.shape)
+    runs: dict[int, _Run] = {}
     for axis, start, end, step in zip(axes, starts, ends, steps):
         # Unlike Python, ONNX moves a start that lies before the first element onto it.
-        cells = range(shape[axis])[max(start, -shape[axis]) : end : step]
-        shape[axis] = len(cells)
-        subscripts[axis] = subscripts[axis] * (step if len(cells) > 1 else 1) + cells.start
-    return build.window(tensor[subscripts], shape)
+        cells = range(tensor.shape[axis])[max(start, -tensor.shape[axis]) : end : step]
+        runs[axis] = cells.start, step if len(cells) > 1 else 1, len(cells)
+    return _strided(build, tensor, runs)
 
 
 def _split(node: Node, build: Builder) -> list[Tensor]:
@@ -70,7 +86,7 @@ def _split(node: Node, build: Builder) -> list[Tensor]:
     if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
         raise Error(f"{size} elements cannot be split into {count} parts of {sizes}")
     starts = accumulate(sizes, initial=0)
-    return [_strided(build, tensor, axis, start, 1, part) for start, part in zip(starts, sizes)]
+    return [_strided(build, tensor, {axis: (start, 1, n)}) for start, n in zip(starts, sizes)]
 
 
 def _concat(node: Node, build: Builder) -> Tensor:
@@ -90,15 +106,15 @@ def _pad(node: Node, build: Builder) -> Tensor:
         return _pad_with_value(node, build, before, after)
     node.without_effect("value")
     tensor = build.pad(tensor, [min(pad, 0) for pad in before], [min(pad, 0) for pad in after])
+    positions: dict[int, Sequence[int]] = {}
     for axis in axes:
         amounts = max(before[axis], 0), max(after[axis], 0)
         if any(amounts):
             if not tensor.shape[axis]:
                 raise Error(f"axis {axis} is empty, so mode = {mode} has nothing to pad it with")
             require_storable([tensor.shape[axis] + sum(amounts)], np.dtype(np.int64))
-            positions = np.pad(np.arange(tensor.shape[axis]), amounts, mode)
-            tensor = take(build, tensor, axis, positions.tolist())
-    return tensor
+            positions[axis] = np.pad(np.arange(tensor.shape[axis]), amounts, mode).tolist()
+    return take(build, tensor, positions)
 
 
 def _pad_with_value(
