@@ -1,6 +1,6 @@
 """The schedule of a nest with no contraction: vectors along what it writes, or what it reduces."""
 
-from math import inf, prod
+from math import gcd, inf, prod
 
 from convopt.analysis.accesses import as_load_or_store, loads_and_stores_in
 from convopt.analysis.accumulations import accumulation_of
@@ -29,6 +29,7 @@ from convopt.schedule import Loop, Schedule
 _MAX_UNROLLED_WINDOW = 16
 # In a reduction or a polynomial each step waits for the last, so several vectors go side by side.
 _VECTORS_IN_FLIGHT = 4
+_SHORT_CHAIN = 12  # So few steps overlap with those of the next row.
 
 
 def inline_producers(s: Schedule, nest: Loop) -> None:
@@ -67,13 +68,20 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
         reduced = [] if _has_dots(loop.op) else _reduced_loops(loop.op)
         if loop.op in reduced:
             flatten(s, loop, inf)
-            vectorize(s, loop, lanes * _VECTORS_IN_FLIGHT)
+            vectorize(s, loop, _width_of_row(loop.op.trip_count or 0, lanes))
         elif (reduced and not is_short) or _has_long_formula(loop.op):
             flatten(s, loop, lanes * _VECTORS_IN_FLIGHT)
             _vectorize_widely(s, loop, lanes)
         else:
             flatten(s, loop, lanes)
             vectorize(s, loop, lanes)
+
+
+def _width_of_row(length: int, lanes: int) -> int:
+    """A remainder has its lanes reduced apart. On a short row, narrower vectors cost less."""
+    widest = lanes * _VECTORS_IN_FLIGHT
+    dividing = gcd(length, widest)
+    return dividing if dividing >= lanes and length <= _SHORT_CHAIN * dividing else widest
 
 
 def _vectorize_widely(s: Schedule, loop: Loop, lanes: int) -> None:

@@ -153,6 +153,19 @@ def _compare(builder: Any, op: arith.CmpiOp | arith.CmpfOp, lhs: Value, rhs: Val
     return builder.fcmp_ordered(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data], lhs, rhs)
 
 
+def _extreme_lane(builder: Any, kind: str, lanes: Value) -> Value:
+    """One test for a NaN serves all lanes. On x86, LLVM would make one at each halving."""
+    count = lanes.type.count
+    # LLVM is quick only on a power of two, and a lane may count twice.
+    twice = range(2 * count - (1 << (count - 1).bit_length()), count)
+    places = ir.Constant(ir.VectorType(INT32, count + len(twice)), [*range(count), *twice])
+    lanes = builder.shuffle_vector(lanes, lanes, places)
+    extreme = _reduce(builder, kind, lanes)
+    extreme.fastmath.update(("nsz", "nnan"))
+    has_nan = _reduce(builder, "or", builder.fcmp_unordered("uno", lanes, lanes))
+    return builder.select(has_nan, extreme.type(float("nan")), extreme)
+
+
 def _reduce(builder: Any, kind: str, *values: Value) -> Value:
     type_ = values[-1].type
     name = f"llvm.vector.reduce.{kind}.{type_suffix(type_)}"
@@ -234,9 +247,10 @@ def _vector_op(
                 total.fastmath.add("reassoc")
             return total
         kind = _REDUCTIONS.get(kind, kind)
-        total = _reduce(builder, kind, values[0])
-        if FastMathFlag.NO_SIGNED_ZEROS in op.fastmath.data and is_float(op.results[0]):
-            total.fastmath.add("nsz")
+        if kind in ("fmaximum", "fminimum") and FastMathFlag.NO_SIGNED_ZEROS in op.fastmath.data:
+            total = _extreme_lane(builder, kind, values[0])
+        else:
+            total = _reduce(builder, kind, values[0])
         for start in values[1:]:
             pair = ir.Constant(ir.VectorType(result, 2), ir.Undefined)
             pair = builder.insert_element(pair, start, INT32(0))
