@@ -116,7 +116,9 @@ def in_order(
     names: Sequence[str], positional: Sequence[Any], named: Mapping[str, Any]
 ) -> Sequence[Any]:
     """A call's arguments, one for each of `names`. A single dict gives them by name."""
-    if len(positional) == 1 and isinstance(positional[0], Mapping) and not named:
+    is_single = len(positional) == 1 and not named
+    # The first test only spares an array the second, which is slow.
+    if is_single and type(positional[0]) is not np.ndarray and isinstance(positional[0], Mapping):
         positional, named = (), positional[0]
     if len(positional) == len(names) and not named:
         return positional

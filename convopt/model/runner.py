@@ -123,7 +123,8 @@ class Runner(ABC):
         interface = self.interface
         arguments = accept_all(interface.signature.inputs, interface.written, given)
         results = ((self.guard and self.guard(arguments)) or self).execute(arguments)
-        write_back(interface.written, arguments, given)
+        if interface.written:
+            write_back(interface.written, arguments, given)
         return results
 
 
@@ -150,7 +151,7 @@ class NativeRunner(Runner):
         self.new_outputs = ResultAllocator(interface.signature.outputs)
 
     def execute(self, arguments: Sequence[Array]) -> list[Array]:
-        return list(self.executable.run([*arguments, *self.new_outputs()])[len(arguments) :])
+        return self.executable.run([*arguments, *self.new_outputs()])[len(arguments) :]
 
 
 def is_loops(module: ModuleOp) -> bool:

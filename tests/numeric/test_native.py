@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import convopt
+from convopt.runtime.native.memory import address_of, aligned_array
 
 FLOATS = np.array([0.0, -0.0, 1.5, -2.5, 0.3, 7, np.inf, np.nan], "f")
 INTEGERS = np.array([1, -1, 7, -7, 3, 2, 30, -(2**31) + 1], "i4")
@@ -165,3 +166,11 @@ def test_a_lane_may_hold_its_own_number(element, width):
     out = np.full(width, -1, DTYPES[element])
     convopt.compile(text, pipeline=f"loop-vectorize{{loop=i width={width}}}")(out)
     assert list(out) == list(range(width))
+
+
+@pytest.mark.parametrize("dtype", ["?", "f2", "f4", "i8"])
+def test_the_address_of_any_array(dtype):
+    array = aligned_array((5, 3), dtype)
+    assert array.ctypes.data % 64 == 0 and (array.shape, array.dtype) == ((5, 3), dtype)
+    views = [array, array[::-2, 1], array[:0], np.broadcast_to(array[1, 1], 4), np.ma.array(array)]
+    assert list(map(address_of, views)) == [view.ctypes.data for view in views]

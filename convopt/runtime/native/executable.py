@@ -51,7 +51,7 @@ class Executable:
             self.threads,
         )
 
-    def run(self, arrays: Sequence[NDArray[Any]], clock: int = 0) -> Sequence[NDArray[Any]]:
+    def run(self, arrays: list[NDArray[Any]], clock: int = 0) -> list[NDArray[Any]]:
         """`arrays` are the arguments and then the results, all contiguous. They are returned.
 
         A result that has a `?` only gives its rank and dtype, and a new array takes its place.
@@ -75,7 +75,7 @@ class Executable:
             failure = self.program.failures[status - 1]
             raise Error(failure.message, failure.location)
 
-    def time_calls(self, arrays: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+    def time_calls(self, arrays: list[NDArray[Any]]) -> NDArray[np.float64]:
         """Run once. Returns the seconds that each of the entry function's calls took."""
         times = np.zeros((self.program.timed_calls + 1, 2), np.int64)
         self.run(arrays, address_of(times))

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from math import prod
 from typing import Any
@@ -15,14 +16,14 @@ from convopt.target import LINE_BYTES
 
 HUGE_PAGE = 2 << 20
 WORTH_HUGE_PAGES = HUGE_PAGE // 8
-_first_byte: Any = ctypes.c_char.from_buffer
+_word_at = ctypes.c_size_t.from_address
+_DATA_OFFSET = object.__basicsize__  # NumPy's ABI puts the pointer right after Python's own header.
 
 
 def address_of(array: NDArray[Any]) -> int:
-    try:
-        return ctypes.addressof(_first_byte(array))  # A third of the time of `array.ctypes`.
-    except (TypeError, ValueError):  # It is read-only, strided or empty.
-        return array.ctypes.data
+    """It reads what `PyArray_DATA` reads, in a tenth of the time of `array.ctypes.data`."""
+    assert isinstance(array, np.ndarray)
+    return _word_at(id(array) + _DATA_OFFSET).value
 
 
 class _Foreign:
@@ -43,12 +44,23 @@ def take_over(descriptor: NDArray[np.int64], dtype: np.dtype[Any]) -> NDArray[An
 
 def aligned_array(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Uninitialised, and starting on a cache line, so that no vector straddles two."""
-    size = prod(shape) * np.dtype(dtype).itemsize
-    try:
-        raw = np.empty(size + LINE_BYTES, np.uint8)
-    except (MemoryError, ValueError):
-        raise Error(f"cannot allocate {size} bytes") from None
-    return np.ndarray(shape, dtype, raw, -address_of(raw) % LINE_BYTES)
+    return aligned_allocator(shape, np.dtype(dtype))()
+
+
+def aligned_allocator(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[], NDArray[Any]]:
+    """Each call gives a new `aligned_array`."""
+    count, size = prod(shape), dtype.itemsize
+    with_slack = count + LINE_BYTES // size
+
+    def allocate() -> NDArray[Any]:
+        try:
+            raw = np.empty(with_slack, dtype)
+        except (MemoryError, ValueError):
+            raise Error(f"cannot allocate {count * size} bytes") from None
+        start = -address_of(raw) % LINE_BYTES // size
+        return raw[start : start + count].reshape(shape)
+
+    return allocate
 
 
 def return_free_memory() -> None:

@@ -4,6 +4,7 @@ import ctypes
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from convopt.limits import MAX_MEMORY_BYTES, require_bytes
 from convopt.ports import Port
-from convopt.runtime.native.memory import aligned_array
+from convopt.runtime.native.memory import aligned_allocator, aligned_array
 
 WORTH_RECYCLING = 16 << 20
 _SMALL_RESULT_BYTES = 16 << 10  # Aligning one this small takes longer than it saves.
@@ -24,19 +25,19 @@ class ResultAllocator:
     def __init__(self, ports: Sequence[Port]) -> None:
         for port in ports:
             require_bytes(f"the result '{port.name}', {port},", port.bytes, MAX_MEMORY_BYTES)
-        self._results = [
-            (_allocator(port.bytes), tuple(max(extent, 0) for extent in port.shape), port.dtype)
-            for port in ports
-        ]
+        self._allocators = list(map(_allocator, ports))
 
     def __call__(self) -> list[NDArray[Any]]:
-        return [allocate(shape, dtype) for allocate, shape, dtype in self._results]
+        return [allocate() for allocate in self._allocators]
 
 
-def _allocator(size: int) -> Callable[..., NDArray[Any]]:
-    if size >= WORTH_RECYCLING:
-        return Recycler()
-    return aligned_array if size > _SMALL_RESULT_BYTES else np.empty
+def _allocator(port: Port) -> Callable[[], NDArray[Any]]:
+    shape = tuple(max(extent, 0) for extent in port.shape)
+    if port.bytes >= WORTH_RECYCLING:
+        return partial(Recycler(), shape, port.dtype)
+    if port.bytes > _SMALL_RESULT_BYTES:
+        return aligned_allocator(shape, port.dtype)
+    return partial(np.empty, shape, port.dtype)
 
 
 class Recycler:
