@@ -28,6 +28,8 @@ def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:
     loops = [*enclosing_loops(step := gemm.reductions[-1].op), step]
     depth, half_of_l2 = loops.index(block.op) + 1, s.target.l2_bytes // 2
     blocks, inside = prod(map(extent_of, loops[:depth])), list(map(s.loop, loops[depth:]))
+    if blocks <= s.target.cores:  # The next block may be another thread's.
+        return
     # A tile reaches several lines beyond its even share. No tile or kernel is much over this.
     reach = 8 if gemm.positions else 2 if gemm.lhs_packing else 0
     for tensor in gemm.tensors if gemm.has_vector_epilogue or gemm.positions else ():

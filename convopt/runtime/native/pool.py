@@ -1,9 +1,10 @@
 """The thread pool, as LLVM IR over pthreads.
 
-A job is a task function and a number of chunks. Whoever wants work claims a chunk from one atomic
-word, and the job ends when all chunks are counted done. So a worker that is late or descheduled
-holds nobody up, unless it has a chunk in hand. Even workers claim from the front and odd ones from
-the back, so that two threads keep meeting the data that they wrote themselves.
+A job is a task function and a number of chunks. Each thread gets a range of them in an atomic word,
+its ticket, and works through it from the front. So from kernel to kernel it meets the data that it
+wrote itself, and what it prefetches is its own. Then it steals from the back of the others' ranges.
+The job ends when all chunks are counted done, so a worker that is late or descheduled holds nobody
+up, unless it has a chunk in hand.
 
 Workers compute in the caller's floating-point mode, so no result depends on who took a chunk.
 An idle worker spins for a while, or until it is told to rest, and then sleeps. A caller that finds
@@ -25,7 +26,7 @@ from convopt.target import Target
 
 _CHUNKS_PER_THREAD = 16
 _CPU_SET_BITS = 1024
-_FIELD_BITS = 16  # The ticket holds three fields: the front chunk, the back chunk, the threads.
+_FIELD_BITS = 16  # A ticket holds three fields: the front chunk, the back chunk, the threads.
 _LINE = 128  # Contended words are kept this far apart. A mutex or a condition fits too.
 
 TASK = ir.FunctionType(INT32, [POINTER, INDEX, INDEX, INDEX])
@@ -40,7 +41,7 @@ class Field(IntEnum):
     RUN = 0
     SPIN_NANOSECONDS = 8
     IS_STOPPING = 16
-    TICKET = _LINE
+    THREADS = _LINE
     TASK = _LINE + 8
     CLOSURE = _LINE + 16
     ITERATIONS = _LINE + 24
@@ -62,6 +63,7 @@ class Worker(IntEnum):
     NUMBER = 8
     IS_ASLEEP = 16
     HANDLE = 24
+    TICKET = 32
     CONDITION = _LINE
     SIZE = 2 * _LINE
 
@@ -108,16 +110,34 @@ def _emit_work(module: Any) -> Any:
     """work(pool, worker): run chunks until none is left."""
     b = _Builder(module, "convopt_pool_work", ir.FunctionType(ir.VoidType(), [POINTER, INDEX]))
     pool, worker = b.arguments
-    again = b.label()
-    ticket = b.get(pool, Field.TICKET)
-    with b.if_then(b.not_(b.has_work(ticket, worker))):
-        b.ret_void()
-    front, back, _ = b.fields(ticket)
-    is_odd = b.test(b.and_(worker, INDEX(1)), "==", 1)
-    rest = b.add(ticket, b.select(is_odd, INDEX(-1 << _FIELD_BITS), INDEX(1)))
-    b.jump_if(b.not_(b.swapped(pool, Field.TICKET, ticket, rest)), again)
-    # The job cannot end, and so cannot be replaced, until this chunk is counted.
-    chunk = b.select(is_odd, b.sub(back, INDEX(1)), front)
+    threads, done = b.get(pool, Field.THREADS), b.alloca(INDEX)
+    done.type = POINTER
+    b.put(done, 0, INDEX(0))
+
+    def empty_range(turn: Value, _: Any) -> list[Value]:
+        record = b.record(pool, b.urem(b.add(worker, turn), threads))
+        again, emptied = b.label(), b.append_basic_block()
+        ticket = b.get(record, Worker.TICKET)
+        b.jump_if(b.not_(b.has_work(ticket, worker)), emptied)
+        front, back, _ = b.fields(ticket)
+        is_own = b.test(turn, "==", 0)
+        rest = b.add(ticket, b.select(is_own, INDEX(1), INDEX(-1 << _FIELD_BITS)))
+        b.jump_if(b.not_(b.swapped(record, Worker.TICKET, ticket, rest)), again)
+        _run_chunk(b, b.select(is_own, front, b.sub(back, INDEX(1))))
+        b.put(done, 0, b.add(b.get(done, 0), INDEX(1)))
+        b.branch(again)
+        b.position_at_end(emptied)
+        return []
+
+    emit_loop(b, (INDEX(0), threads, 1), [], empty_range)
+    b.atomic_rmw("add", b.at(pool, Field.DONE), b.get(done, 0), "seq_cst")
+    b.ret_void()
+    return b.function
+
+
+def _run_chunk(b: _Builder, chunk: Value) -> None:
+    """The job cannot end, and so cannot be replaced, until this chunk is counted."""
+    pool, worker = b.arguments
     iterations, chunks = b.get(pool, Field.ITERATIONS), b.get(pool, Field.CHUNKS)
     first, end = (b.udiv(b.mul(b.add(chunk, INDEX(n)), iterations), chunks) for n in (0, 1))
     task, closure = b.get(pool, Field.TASK, POINTER), b.get(pool, Field.CLOSURE, POINTER)
@@ -125,9 +145,6 @@ def _emit_work(module: Any) -> Any:
     status = call_pointer(b, task, TASK, closure, first, end, worker)
     with b.if_then(b.test(status, "!=", 0)):
         b.put(pool, Field.STATUS, b.zext(status, INDEX))
-    b.atomic_rmw("add", b.at(pool, Field.DONE), INDEX(1), "seq_cst")
-    b.branch(again)
-    return b.function
 
 
 def _emit_run(module: Any, work: Any) -> None:
@@ -138,17 +155,21 @@ def _emit_run(module: Any, work: Any) -> None:
     b.jump_if(b.not_(b.swapped(pool, Field.BUSY, INDEX(0), INDEX(1))), alone)
     most = b.mul(threads, INDEX(_CHUNKS_PER_THREAD))
     chunks = b.select(b.test(iterations, "<", most), iterations, most)
+    threads = b.select(b.test(chunks, "<", threads), chunks, threads)
     job = {Field.TASK: task, Field.CLOSURE: closure, Field.ITERATIONS: iterations}
-    for field, value in (
-        job | {Field.CHUNKS: chunks, Field.DONE: INDEX(0), Field.STATUS: INDEX(0)}
-    ).items():
+    job |= {Field.CHUNKS: chunks, Field.THREADS: threads}
+    for field, value in (job | {Field.DONE: INDEX(0), Field.STATUS: INDEX(0)}).items():
         b.put(pool, field, value)
     b.put(pool, Field.FLOAT_MODE, read_float_mode(b))
     b.put(pool, Field.IS_RESTING, INDEX(0))
     if "linux" in module.triple:
         b.put(pool, Field.CALLER_CPU, b.sext(b.c_call("sched_getcpu"), INDEX))
-    ticket = b.shl(b.or_(chunks, b.shl(threads, INDEX(_FIELD_BITS))), INDEX(_FIELD_BITS))
-    b.put(pool, Field.TICKET, ticket, "seq_cst")
+
+    def deal(worker: Value, _: Any) -> list[Value]:
+        front, back = (b.udiv(b.mul(b.add(worker, INDEX(n)), chunks), threads) for n in (0, 1))
+        upper = b.shl(b.or_(back, b.shl(threads, INDEX(_FIELD_BITS))), INDEX(_FIELD_BITS))
+        b.put(b.record(pool, worker), Worker.TICKET, b.or_(front, upper))
+        return []
 
     def wake(worker: Value, _: Any) -> list[Value]:
         record = b.record(pool, worker)
@@ -159,6 +180,8 @@ def _emit_run(module: Any, work: Any) -> None:
             b.c_call("pthread_mutex_unlock", b.at(pool, Field.MUTEX))
         return []
 
+    emit_loop(b, (INDEX(0), threads, 1), [], deal)
+    b.fence("seq_cst")
     emit_loop(b, (INDEX(1), threads, 1), [], wake)
     b.call(work, [pool, INDEX(0)])
     finished = b.append_basic_block()
@@ -192,7 +215,7 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
         return b.add(b.mul(b.get(timespec, 0), INDEX(10**9)), b.get(timespec, 8))
 
     def poll(_: Value, __: Any) -> list[Value]:
-        b.jump_if(b.has_work(b.get(pool, Field.TICKET), worker), working)
+        b.jump_if(b.has_work(b.get(record, Worker.TICKET), worker), working)
         b.pause()
         return []
 
@@ -216,7 +239,7 @@ def _emit_worker(module: Any, work: Any, clock_id: int) -> Any:
     mutex = b.at(pool, Field.MUTEX)
     b.c_call("pthread_mutex_lock", mutex)
     b.put(record, Worker.IS_ASLEEP, INDEX(1), "seq_cst")
-    with b.if_then(b.not_(b.or_(b.has_work(b.get(pool, Field.TICKET), worker), is_stopping()))):
+    with b.if_then(b.not_(b.or_(b.has_work(b.get(record, Worker.TICKET), worker), is_stopping()))):
         b.c_call("pthread_cond_wait", b.at(record, Worker.CONDITION), mutex)
     b.put(record, Worker.IS_ASLEEP, INDEX(0))
     b.c_call("pthread_mutex_unlock", mutex)
