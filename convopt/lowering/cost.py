@@ -132,6 +132,18 @@ def parts(gemm: Gemm, tile: RegisterTile, target: Target) -> int:
     return spilled and spilled + 1
 
 
+def steps_in_l1(gemm: Gemm, taps: int, tile: RegisterTile, target: Target) -> int:
+    """How many steps of the sum the tiles of a panel should take in turn. 0 if all at once.
+
+    Weights that come from memory are then asked for at an even pace, and pass L2 only once.
+    """
+    panel_bytes = gemm.depth * tile.columns * gemm.element_bytes
+    if panel_bytes <= target.l1_bytes or gemm.rows <= tile.rows:
+        return 0
+    steps = ceil_div(gemm.depth // taps, 3 if gemm.paired else 1)
+    return ceil_div(steps, ceil_div(panel_bytes // taps, target.l1_bytes // 2))
+
+
 def _live_registers(gemm: Gemm, rows: int, vectors: int, target: Target) -> int:
     """The accumulators, one row of the right operand, and what is used again of the left."""
     tile, is_by_lane = rows * vectors, steps_per_load(gemm, target) > 1
@@ -268,23 +280,32 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
     room, units = _room_in_l2(target), ceil_div(operands.rows, unit)
     if streams_weights(operands, target):
         return units * unit
-    # Threads that divide the rows each read all weights. If they divide the panels instead, they
-    # pass the rows from core to core, which costs more for each byte.
-    by_rows = operands.weight_bytes < 2 * operands.rows * operands.row_bytes
+    is_light = operands.weight_bytes < 2 * operands.rows * operands.row_bytes
+    by_rows = is_light or _threads_divide_rows(operands, target)
 
     def within(budget: int) -> int:
         blocks = ceil_div(units, max(1, budget // (operands.row_bytes * unit)))
         return ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks) * unit
 
-    stays_close = operands.weight_bytes <= room and by_rows
+    stays_close = operands.weight_bytes <= room and is_light
     budgets = [target.l1_bytes] if stays_close else [room, 4 * target.l2_bytes]
     return min(map(within, budgets), key=lambda block: _rereading_cycles(operands, block, target))
+
+
+def _threads_divide_rows(operands: Operands, target: Target) -> bool:
+    """Each then reads all weights. If they divide the panels instead, each packs all rows.
+
+    Those come partly from other cores, and were measured to cost six times as much for each byte.
+    """
+    shared = operands.weight_bytes * target.threads // 2
+    return target.threads > 1 and shared < 6 * operands.rows * operands.row_bytes
 
 
 def streams_weights(operands: Operands, target: Target) -> bool:
     """Weights that are read once need little of L2, so the rows may have nearly all of it."""
     size, l2 = operands.rows * operands.row_bytes, target.l2_bytes
     fits = operands.images == 1 and l2 // 8 < size <= l2 * 15 // 16
+    fits &= not _threads_divide_rows(operands, target)
     return target.rates.streams_through_l2 and fits and operands.weight_bytes > max(l2, 2 * size)
 
 

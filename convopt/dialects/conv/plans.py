@@ -70,6 +70,8 @@ class GemmPlan(Plan):
     """How many terms may be added in a row, if the algorithm magnifies their rounding errors."""
     streamed: bool = False
     """Whether all rows stay in L2, while the weights pass by once."""
+    steps: int = 0
+    """If the sum is cut into blocks: the steps that all register tiles take before going on."""
     scaled: bool = False
     """Whether each row of the left operand is scaled before the product, and its sums after it."""
     band: int = 0

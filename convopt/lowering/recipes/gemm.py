@@ -8,7 +8,7 @@ for each block of rows:
 It is the epilogue's nest that is tiled. The other nests are then computed inside its loops.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from convopt.dialects.conv.plans import GemmPlan
@@ -67,8 +67,10 @@ def tile_epilogue(s: Schedule, gemm: Contraction, plan: GemmPlan) -> Tiling:
         outside, columns = [shares.outer, *outside], shares.inner
     panel = s.split(columns, plan.panel)
     # An output of Winograd needs the accumulators at all positions, so a block of them is kept.
-    tile = Split(panel.outer, rows) if gemm.positions else s.split(rows, plan.tile[0])
-    inside = inside if gemm.positions else [*inside, tile.outer]
+    # The same goes for tiles that take turns at the sum.
+    keeps_block = gemm.positions or plan.steps
+    tile = Split(panel.outer, rows) if keeps_block else s.split(rows, plan.tile[0])
+    inside = inside if keeps_block else [*inside, tile.outer]
     groups, positions = gemm.in_epilogue(*gemm.groups), gemm.in_epilogue(*gemm.positions)
     s.reorder(*outside, *groups, panel.outer, *inside, tile.inner, panel.inner, *positions)
 
@@ -108,11 +110,17 @@ def write_micro_kernel(s: Schedule, gemm: Contraction, plan: GemmPlan, tiling: T
     s.reorder(m.outer, n.outer, m.inner, n.inner)
     window = gemm.reductions[-1:] if plan.slides else []
     s.reorder(*(loop for loop in gemm.reductions if loop not in window), m.inner, n.inner, *window)
+    weights_loop = [tiling.panel.outer, *gemm.positions][-1]
+    if plan.steps:  # All tiles use a stretch of the panel while it is in L1.
+        *taps, k = gemm.reductions
+        k = s.split(k, plan.steps)
+        s.reorder(*taps, k.outer, m.outer, n.outer, k.inner, m.inner, n.inner)
+        gemm, weights_loop = replace(gemm, reductions=[k.inner]), k.outer
     if gemm.rhs_axis is None or not plan.pack:  # The right operand is stored in panels.
-        prefetch_weights(s, gemm, [tiling.panel.outer, *gemm.positions][-1], plan.streamed)
+        prefetch_weights(s, gemm, weights_loop, plan.streamed)
         prefetch_activations(s, gemm, tiling.block)
-    is_shallow = prod(loop.extent for loop in gemm.reductions) < _SHALLOW
+    is_shallow = not plan.steps and prod(loop.extent for loop in gemm.reductions) < _SHALLOW
     is_plain = gemm.has_vector_epilogue and not gemm.has_guards and not gemm.positions
     epilogue = [tiling.panel.inner, tiling.rows] if is_shallow and is_plain else []
-    at = n.outer or m.outer
-    accumulate_in_registers(s, gemm, at, [m.inner], n.inner, epilogue, slides=plan.slides)
+    at, is_partial = n.outer or m.outer, bool(plan.steps)
+    accumulate_in_registers(s, gemm, at, [m.inner], n.inner, epilogue, is_partial, plan.slides)

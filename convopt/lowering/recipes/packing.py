@@ -12,6 +12,8 @@ from convopt.multiples import ceil_div
 from convopt.schedule import Buffer, Loop, Schedule
 from convopt.target import LINE_BYTES
 
+_SHORT_ROW = 8  # Vectors. With no loop over them, the core overlaps the work on several rows.
+
 
 def pack_in_loop(s: Schedule, chain: Sequence[Producer], at: Loop) -> None:
     """Run a gather, and any transforms after it, for what each iteration of `at` reads."""
@@ -56,7 +58,9 @@ def scale_in_loop(s: Schedule, gemm: Contraction, at: Loop) -> None:
     if rows is not stages[0]:  # They are scaled by what the earlier stages have found.
         s.hoist(rows.loops[-1])
     for stage in stages:
-        vectorize(s, stage.loops[-1], gemm.lanes)
+        vectorize(s, along := stage.loops[-1], gemm.lanes)
+        short = (op for op in along.ops if 0 < (op.trip_count or 0) <= _SHORT_ROW)
+        s.unroll(s.loop(*short), late=True)
 
 
 def _keep_rows_apart(s: Schedule, rows: Buffer) -> None:

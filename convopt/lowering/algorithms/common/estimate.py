@@ -16,6 +16,7 @@ from convopt.multiples import ceil_div, round_up
 
 # With more threads, packing all rows would be too large a part of what each does.
 _MAX_SHARES = 4
+_ENOUGH_BLOCKS = 4  # With so many for each thread, an odd one out hardly shows.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,15 @@ def gemm(
         # Each band fetches its halo again, which shows where little is done with each input.
         block = max(block, cost.tall_band(length, row_bytes, lhs.rows[outer[0]], target))
     block = tuning.block or scaled(block, tuning, length, unit)
+    is_chosen = not (tuning.block or tuning.rows or lines or images > 1)
+    if is_chosen and ceil_div(length, block) == target.threads > 1:
+        # With one block for each thread, a lower tile can make them more even.
+        each = ceil_div(length, target.threads)
+        height = ceil_div(each, ceil_div(each, tile.rows))
+        tile, block = (
+            cost.register_tile(sizes, target, tile.columns, height),
+            round_up(each, height),
+        )
 
     has_large_weights = not layer.has_constant_filter and weight_bytes > target.l2_bytes
     if has_large_weights:
@@ -77,7 +87,9 @@ def gemm(
     computing = tile.cycles * prod(lhs.rows.values()) / sizes.rows * products * share
     shares = _shares(layer, ceil_div(length, block) * images, tile.columns) if lhs.is_copy else 0
     plan = GemmPlan(rows, "f", tile.shape, block, lines, pack, shares, slides=bool(lhs.window))
-    plan = replace(plan, streamed=block >= length and cost.streams_weights(operands, target))
+    if block >= length and cost.streams_weights(operands, target):
+        steps = cost.steps_in_l1(sizes, lhs.taps, tile, target)
+        plan = replace(plan, streamed=True, steps=0 if pack or lines else steps)
     cycles = cost.with_streaming(computing, operands, block, target) + others
     return Estimate(plan, cycles, weight_bytes)
 
@@ -107,7 +119,8 @@ def _shares(layer: Layer, blocks: int, panel: int) -> int:
     """Where threads divide the panels, packing a block twice beats passing it between cores."""
     threads = layer.target.threads
     is_even = layer.filters % (threads * panel) == 0 and not layer.group_loop
-    return threads if is_even and blocks % threads and threads <= _MAX_SHARES else 0
+    is_lopsided = blocks % threads and blocks < _ENOUGH_BLOCKS * threads
+    return threads if is_even and is_lopsided and threads <= _MAX_SHARES else 0
 
 
 def transform_cycles(
