@@ -31,7 +31,7 @@ from convopt.lowering.recipes.bands import schedule_bands
 from convopt.lowering.recipes.chain import schedule_chain
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.elementwise import inline_producers, vectorize_nest
-from convopt.lowering.recipes.gemm import schedule_gemm
+from convopt.lowering.recipes.gemm import schedule_gemm, start_from_bias
 from convopt.lowering.recipes.matcher import plan_for
 from convopt.lowering.recipes.ordinary_matcher import (
     has_whole_vectors,
@@ -85,6 +85,8 @@ def _follow_plans(s: Schedule, planned: Sequence[tuple[Contraction, Plan]]) -> N
     for contraction, plan in planned:
         # An earlier layer's epilogue is no part of this one's packing.
         packing = [link for link in contraction.lhs_packing if link.buffer.names not in results]
+        if isinstance(plan, GemmPlan):
+            start_from_bias(s, contraction)
         if recipe := _RECIPES.get(type(plan)):
             recipe(s, replace(contraction, lhs_packing=packing), plan)
 

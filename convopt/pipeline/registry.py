@@ -62,6 +62,7 @@ OWN_PASSES = {
     "prefetch-next": "passes.loops.prefetch_stream:PrefetchNext",
     "prefetch-sweep": "passes.loops.prefetch_stream:PrefetchSweep",
     "stage-buffer": "passes.loops.stage:StageBuffer",
+    "start-sum": "passes.loops.start_sum:StartSum",
     "tensorize": "passes.loops.tensorize:Tensorize",
 }
 

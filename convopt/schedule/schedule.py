@@ -38,6 +38,7 @@ from convopt.passes.loops.shift import LoopShift
 from convopt.passes.loops.slide import LoopSlide
 from convopt.passes.loops.split import LoopSplit
 from convopt.passes.loops.stage import StageBuffer
+from convopt.passes.loops.start_sum import StartSum
 from convopt.passes.loops.tensorize import Tensorize
 from convopt.passes.loops.tile import LoopTile
 from convopt.passes.loops.transpose import LoopTranspose
@@ -286,6 +287,10 @@ class Schedule:
 
     def hoist(self, loop: LoopLike) -> None:
         self._apply_to_each(LoopHoist, loop)
+
+    def start_sum(self, buffer: BufferLike) -> None:
+        for name in self.buffer(buffer).names:
+            self._apply(StartSum(name))
 
     def pad_buffer(self, buffer: BufferLike, axis: int, by: int) -> None:
         for name in self.buffer(buffer).names:

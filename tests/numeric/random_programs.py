@@ -44,6 +44,7 @@ class Generator(Writer):
                 self.contraction: 0 if depth else 2,
                 self.inner_product: 0 if depth else 2,
                 self.layer: 0 if depth else 1.5,
+                self.biased_sums: 0 if depth else 2,
                 self.strided_reads: 0 if depth else 1,
                 self.dot_product: 2.5 if self.element == "i32" and not depth else 0,
                 self.neighbours: 1 if depth else 0,
@@ -311,6 +312,22 @@ class Generator(Writer):
                         self.store(self.arithmetic("add", self.load(place), product), place)
             with self.loops_over(shape) as at:
                 value = self.mix(self.read(sums, at), self.operand())
+                self.store(value, self.place(self.random.choice(ARGUMENTS[2:4]), at))
+
+    def biased_sums(self):
+        """Sums from zero, to which an element of an argument is added. It may be written too."""
+        shape = [self.random.randint(1, 6) for _ in "ij"]
+        with self.allocation(*shape) as sums:
+            with self.loops_over(shape) as at:
+                zero = self.define(f"arith.constant {0.0 if self.is_float else 0} : {self.element}")
+                self.store(zero, place := self.place(sums, at))
+                with self.product_loop() as (k, _, _):
+                    product = self.product(sums, *at, k)
+                    self.store(self.arithmetic("add", self.load(place), product), place)
+            with self.loops_over(shape) as at:
+                bias = self.place(self.random.choice(ARGUMENTS[:3]), self.random.choices(at, k=2))
+                terms = self.random.sample([self.place(sums, at), bias], 2)
+                value = self.arithmetic(self.random.choice(["add", "sub"]), *map(self.load, terms))
                 self.store(value, self.place(self.random.choice(ARGUMENTS[2:4]), at))
 
     def strided_reads(self):

@@ -15,6 +15,7 @@ from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import contains, enclosing_loops, loops_in
 from convopt.analysis.ranges import range_of
 from convopt.dialects.affine import UNROLL
+from convopt.dialects.constants import constant_number
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
@@ -215,6 +216,14 @@ class Requests:
             axis = self.random.randrange(len(shape_of(buffer)))
             return f"buffer={name_of(buffer)} axis={axis}{self.factor('by')}"
 
+    def start_sum(self):
+        def is_zeroed(buffer):
+            stores = (use.operation for use in buffer.uses if use.operation.name == "affine.store")
+            return any(constant_number(store.operands[0]) == 0 for store in stores)
+
+        buffer = self.one_of(list(filter(is_zeroed, self.temporaries())))
+        return buffer and f"buffer={name_of(buffer)}"
+
     def auto_schedule(self):
         return f"target={self.one_of(TARGETS)}"
 
@@ -251,6 +260,7 @@ WEIGHTS = {
     "prefetch-next": 4,
     "prefetch-sweep": 4,
     "stage-buffer": 3,
+    "start-sum": 60,
     "tensorize": 40,
 }
 

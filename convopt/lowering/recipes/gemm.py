@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from convopt.dialects.conv.plans import GemmPlan
+from convopt.dialects.index import variables_of
+from convopt.dialects.types import is_float
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.packing import (
     pack_by_copying,
@@ -26,6 +28,7 @@ from convopt.lowering.recipes.prefetching import (
 )
 from convopt.lowering.recipes.register_tile import accumulate_in_registers
 from convopt.lowering.recipes.vectors import vectorize
+from convopt.passes.loops.start_sum import find_addend
 from convopt.schedule import Loop, Schedule, Split
 
 # Below this depth, passing the accumulators through memory to the epilogue would show.
@@ -54,6 +57,14 @@ def schedule_gemm(s: Schedule, gemm: Contraction, plan: GemmPlan) -> None:
     write_micro_kernel(s, gemm, plan, tiling)
     if copying:
         prefetch_planes(s, tiling.panel.outer)
+
+
+def start_from_bias(s: Schedule, gemm: Contraction) -> None:
+    """That spares requantisation one op of five. Floats would lose digits, and gain no time."""
+    for sums in (link.buffer for link in gemm.accumulators[:1] if not is_float(link.buffer.value)):
+        found = find_addend(sums.value, s.function)
+        if not isinstance(found, str) and len(set(variables_of(found.subscripts))) == 1:
+            s.start_sum(sums)
 
 
 def tile_epilogue(s: Schedule, gemm: Contraction, plan: GemmPlan) -> Tiling:
