@@ -22,6 +22,7 @@ from convopt.pictures.trace import Trace
 from convopt.runtime.stats.visits import Unknown
 
 _CLIPS = (2, 3, 4, 6, 8, 12, 16)
+_GIVE_CONSTANTS = "convopt show takes such an input as --constant NAME=8 or --constant NAME=X.npy"
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Storyboard:
         try:
             return Picture(module, self._root(module))
         except Unknown as error:
-            error.notes += ("a picture needs its value, as in convopt show --constant n=8",)
+            error.notes += (_GIVE_CONSTANTS,)
             raise
         except Excess:
             message = (

@@ -118,7 +118,8 @@ def show(options: Namespace) -> None:
     from convopt.pictures import Page  # jinja2 is slow to import.
     from convopt.tools.show import follow_passes
 
-    story = follow_passes(module_with_constants(options), passes_of(options), options)
+    passes = passes_of(options)  # A plug-in may define ops that the file uses.
+    story = follow_passes(module_with_constants(options), passes, options)
     write_atomically(options.output, bytes(Page(Path(options.file).name, story)))
     if story.refusal:
         remark(f"{story.refusal.message}; the page shows why", story.refusal.location)

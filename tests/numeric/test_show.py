@@ -126,6 +126,11 @@ def test_a_convolution_is_followed_through_its_table_and_its_recipe(show):
     assert len(scheduled) > 3
 
 
+def test_integer_dot_products_are_drawn(show):
+    *_, last = data_of(show(CASES / "faults" / "unsigned_filter.mlir", "--clip", "16"))["pictures"]
+    assert any("dot(" in line for line in last["lines"])
+
+
 OUTSIDE = STENCIL.read_text().replace("%i = 1", "%i = 0")
 
 
@@ -136,7 +141,7 @@ OUTSIDE = STENCIL.read_text().replace("%i = 1", "%i = 0")
         (MATMUL, ["--clip", "0"], "not to 0"),
         (STENCIL, ["-p", "loop-split{loop=q factor=2}"], "no loop"),
         (STENCIL, ["-p", ",".join(61 * ["loop-shift{loop=i offset=1}"])], "at most 60 steps"),
-        (CASES / "numeric_loops" / "lu.mlir", ["--shape", "A=9x400"], "--constant n=8"),
+        (CASES / "numeric_loops" / "lu.mlir", ["--shape", "A=9x400"], "--constant NAME=8"),
         (OUTSIDE, ["-p", ""], "%A"),
     ],
     ids=["large", "clip", "name", "steps", "size", "outside"],

@@ -15,7 +15,7 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
-from convopt.analysis.accesses import as_load_or_store
+from convopt.analysis.accesses import as_load_or_store, is_pure
 from convopt.analysis.calls import callee_of
 from convopt.dialects import affine
 from convopt.dialects.constants import to_array
@@ -143,7 +143,7 @@ class Visits:
             path = (*self.path, op)
             visits = Visits(self.functions, self, everyone, self.weights, {}, passed, path)
             yield callee.body.block, visits
-        elif op.regions or op.dialect_name() in ("conv", "linalg"):
+        elif op.regions or (op.dialect_name() in ("conv", "linalg") and not is_pure(op)):
             raise refusal_of(op, "{} cannot be counted; only affine loops can")
 
     def _within(
