@@ -38,8 +38,8 @@ class Diagram:
     points: list[list[int]]
     arrows: list[list[int]]
     """Each the column and the row of the source, and then those of the sink."""
-    example: tuple[int, int]
-    """The two touches of one arrow."""
+    example: tuple[int, int] | None
+    """The two touches of one arrow, unless it leads through a variable."""
     is_broken: bool
 
 
@@ -169,6 +169,21 @@ def draw(pairs: Pairs, is_broken: bool = False) -> Diagram:
         kind = "update" if _is_update(source, sink) else kind
     example = int(pairs.sources[0]), int(pairs.sinks[0])
     return Diagram(caption, kind, *layout, example, is_broken)
+
+
+def draw_variable(trace: Trace, broken: Dependence) -> Diagram | None:
+    """A dependence through a value that a loop carries. A step puts that in a buffer to test it."""
+    subscripts = broken.source.subscripts
+    if len(broken.loops) != 1 or subscripts is None or any(index.terms for index in subscripts):
+        return None
+    (name,), (distance,) = broken.loops, broken.distance
+    for site in (site for site in trace.sites if name in site.names):
+        values = np.unique(site.counters[:, site.names.index(name)])[:_WINDOW].tolist()
+        passing = [(n, value + distance) for n, value in enumerate(values)]
+        arrows = [[n, 0, values.index(to), 0] for n, to in passing if to in values]
+        axes = Axis(name, list(map(str, values))), Axis("", [""])
+        return Diagram("", "variable", *axes, [[n, 0] for n, _ in passing], arrows, None, True)
+    return None
 
 
 def _is_update(source: Site, sink: Site) -> bool:

@@ -21,7 +21,7 @@ from convopt.dialects.views import has_plain_layout, span_of
 from convopt.errors import Excess, with_escapes
 from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.limits import MAX_PICTURED_ELEMENTS
-from convopt.pictures.arrows import draw, find_dependences, find_instances
+from convopt.pictures.arrows import draw, draw_variable, find_dependences, find_instances
 from convopt.pictures.trace import Site, Trace
 from convopt.runtime.stats.cache import LINE_BYTES, find_misses
 from convopt.runtime.stats.counts import is_in_registers
@@ -31,7 +31,8 @@ from convopt.runtime.stats.visits import Integers
 LINE_SIZES = (16, LINE_BYTES)
 CAPACITIES = (4, 8, 16, 32, 64, 128, 256, 512)
 _MOST_DIAGRAMS = 12
-_LARGEST_WHOLE = 4096  # Of a larger buffer, only the rows and columns that are touched are drawn.
+# Of a larger buffer, or a longer axis, only the rows and columns that are touched are drawn.
+_LARGEST_WHOLE, _LONGEST_WHOLE = 4096, 64
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,10 @@ class Picture:
         }
 
     def diagram_of(self, broken: Dependence) -> dict[str, Any] | None:
-        """None if the analysis could not rule it out, but it does not occur."""
+        """None if it does not occur here, or is between accesses that the step itself has made."""
         pairs = find_instances(self._trace, broken)
-        return asdict(draw(pairs, is_broken=True)) if pairs else None
+        diagram = draw(pairs, is_broken=True) if pairs else draw_variable(self._trace, broken)
+        return asdict(diagram) if diagram else None
 
     def _view(self, op: Operation) -> tuple[int, LoopView]:
         """The loop view of the function around `op`, and the line at which that starts."""
@@ -107,8 +109,11 @@ class Picture:
             buffer, own = trace.buffers[number], trace.buffer == number
             shape = shape_of(buffer) if has_plain_layout(buffer) else (span_of(buffer),)
             subscripts = np.unravel_index(trace.offset[own] // element_bytes(buffer), shape or (1,))
-            is_whole = prod(shape) <= _LARGEST_WHOLE
-            axes = list(map(np.arange, shape or (1,)) if is_whole else map(np.unique, subscripts))
+            is_small = prod(shape) <= _LARGEST_WHOLE
+            axes = [
+                np.arange(extent) if is_small and extent <= _LONGEST_WHOLE else np.unique(found)
+                for extent, found in zip(shape or (1,), subscripts)
+            ]
             places = [np.searchsorted(axis, found) for axis, found in zip(axes, subscripts)]
             first, count = count, count + prod(extents := list(map(len, axes)))
             if count > MAX_PICTURED_ELEMENTS:
@@ -119,9 +124,7 @@ class Picture:
             aliases = (argument for argument, given in trace.passed.items() if given is buffer)
             name = with_escapes(" = ".join(dict.fromkeys(map(name_of, (*aliases, buffer)))))
             listed = [axis.tolist() for axis in axes]
-            grids.append(
-                Grid(name, type_, listed, is_whole or prod(extents) == prod(shape), is_held)
-            )
+            grids.append(Grid(name, type_, listed, prod(extents) == prod(shape), is_held))
         return grids, cells, np.flatnonzero(is_cached)
 
 

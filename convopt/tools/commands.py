@@ -23,8 +23,8 @@ from convopt.tools.arrays import as_arrays, write_arrays
 from convopt.tools.ir_output import weights_writer_for, write_ir
 from convopt.tools.jobs import (
     CutJob,
-    module_with_constants,
     open_file,
+    open_with_constants,
     our_parts,
     passes_of,
     prepare,
@@ -116,10 +116,12 @@ def explain(options: Namespace) -> None:
 
 def show(options: Namespace) -> None:
     from convopt.pictures import Page  # jinja2 is slow to import.
-    from convopt.tools.show import follow_passes
+    from convopt.tools.show import fix_buffer_shapes, follow_passes
 
     passes = passes_of(options)  # A plug-in may define ops that the file uses.
-    story = follow_passes(module_with_constants(options), passes, options)
+    source, shapes = open_with_constants(options)
+    fix_buffer_shapes(module := whole_module(source, shapes), shapes)
+    story = follow_passes(module, passes, options)
     write_atomically(options.output, bytes(Page(Path(options.file).name, story)))
     if story.refusal:
         remark(f"{story.refusal.message}; the page shows why", story.refusal.location)
@@ -158,5 +160,5 @@ def export(options: Namespace) -> None:
     builder = Builder(
         passes_of(options), "native", options.threads, not options.no_cache, options.target
     )
-    module = module_with_constants(options)
+    module = whole_module(*open_with_constants(options))
     export_model(module, builder, Path(options.output), options.name, Path(options.file).stem)

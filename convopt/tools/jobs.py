@@ -180,7 +180,7 @@ def whole_module(source: Source, shapes: Shapes) -> ModuleOp:
         raise Error(refusal.message, notes=notes) from None
 
 
-def module_with_constants(options: Namespace) -> ModuleOp:
+def open_with_constants(options: Namespace) -> tuple[Source, Shapes]:
     """For the commands that take no inputs, so that `--constant` has to give the values."""
     source, shapes = open_file(options)
     for constant in options.constant:
@@ -188,4 +188,4 @@ def module_with_constants(options: Namespace) -> ModuleOp:
             what = "an exported constant" if options.command == "export" else "a constant"
             raise Error(f"{what} needs its values: --constant {constant}=X.npy")
     source.bind(read_inputs(options.constant, source.names))
-    return whole_module(source, shapes)
+    return source, shapes

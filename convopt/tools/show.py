@@ -4,18 +4,33 @@ from argparse import Namespace
 from collections.abc import Sequence
 from itertools import takewhile
 
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import SCHEDULE, functions_of
+from convopt.analysis.calls import SCHEDULE, entry_function, functions_of, port_names
 from convopt.dialects.names import walk
-from convopt.errors import Excess
+from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.views import is_dynamic
+from convopt.errors import Error, Excess
 from convopt.limits import MAX_PICTURED_LAYERS, MAX_PICTURED_STEPS
 from convopt.lowering.auto_schedule import AutoSchedule
 from convopt.model.runner import is_loops
+from convopt.model.source import Shapes
 from convopt.passes.step import Step
 from convopt.pictures import Storyboard
 from convopt.pipeline import default_passes, parse_pipeline, run_passes
+
+
+def fix_buffer_shapes(module: ModuleOp, shapes: Shapes) -> None:
+    """A memref keeps its `?` when it is compiled, but a picture needs the size."""
+    function = entry_function(module)
+    for name, argument in zip(port_names(function)[0], function.args):
+        if is_dynamic(argument):
+            if name not in shapes:
+                example = "x".join(str(8 if n < 0 else n) for n in shape_of(argument))
+                raise Error(f"'{name}' needs a size, as in --shape {name}={example}", function)
+            argument._type = MemRefType(element_of(argument), shapes[name])
+            function.update_function_type()
 
 
 def follow_passes(module: ModuleOp, passes: Sequence[ModulePass], options: Namespace) -> Storyboard:

@@ -104,6 +104,25 @@ def test_a_refused_step_shows_the_dependence_that_it_would_break(show, source, s
     assert first < second and touches(picture)[first] == touches(picture)[second]
 
 
+def test_a_carried_variable_and_sizes_from_the_command_line(show):
+    source = """func.func @main(%n: index, %x: memref<?x?xf32>, %first: f32) {
+      %zero = arith.constant 0 : index
+      %rows = memref.dim %x, %zero : memref<?x?xf32>
+      affine.for %i = 0 to %rows {
+        %last = affine.for %j = 0 to %n iter_args(%before = %first) -> f32 {
+          %own = affine.load %x[%i, %j] : memref<?x?xf32>
+          affine.store %before, %x[%i, %j] : memref<?x?xf32>
+          affine.yield %own : f32
+        }
+      }
+      return
+    }"""
+    sizes = "--constant", "n=4", "--shape", "x=2x5"
+    data = data_of(show(source, *sizes, "-p", "loop-vectorize{loop=j width=2}"))
+    assert touches(data["pictures"][0])[::2] == [("x", i, j) for i, j in np.ndindex(2, 4)]
+    assert data["broken"]["kind"] == "variable" and distances(data["broken"]) == {(0, 1)}
+
+
 def test_a_buffer_of_one_iteration_carries_no_dependence(show):
     steps = "stage-buffer{buffer=B loop=i}"
     _, staged = data_of(show(MATMUL, "--clip", "3", "-p", steps))["pictures"]
@@ -142,9 +161,10 @@ OUTSIDE = STENCIL.read_text().replace("%i = 1", "%i = 0")
         (STENCIL, ["-p", "loop-split{loop=q factor=2}"], "no loop"),
         (STENCIL, ["-p", ",".join(61 * ["loop-shift{loop=i offset=1}"])], "at most 60 steps"),
         (CASES / "numeric_loops" / "lu.mlir", ["--shape", "A=9x400"], "--constant NAME=8"),
+        (CASES / "numeric_loops" / "lu.mlir", ["--constant", "n=8"], "--shape A=8x400"),
         (OUTSIDE, ["-p", ""], "%A"),
     ],
-    ids=["large", "clip", "name", "steps", "size", "outside"],
+    ids=["large", "clip", "name", "steps", "size", "shape", "outside"],
 )
 def test_a_refusal_leaves_the_old_page(tmp_path, capsys, source, options, expected):
     if isinstance(text := source, str):

@@ -4,6 +4,7 @@ const KINDS = {
   flow: "Read after write",
   anti: "Write after read",
   output: "Write after write",
+  variable: "A variable that each iteration passes on",
   update: "A reduction, whose order may change",
 };
 

@@ -34,7 +34,7 @@ function listingRow(line) {
 }
 
 class Panel {
-  // `broken` is the diagram of the dependence that the next step would break, if there is one.
+  // `broken` is two touches whose order the next step would not keep, if there are such.
   constructor(section, heading, picture, cellSize, broken) {
     Object.assign(this, { picture, broken, find: (query) => section.querySelector(query) });
     this.find("h3").textContent = heading;
@@ -109,7 +109,7 @@ class Panel {
       if (hasMissed && (colouring === "cache" || age < TRAIL)) grid.dot(own);
       if (age === 0) grid.outline(own, COLOURS.miss);
     }
-    const shared = this.broken && cell[this.broken.example[0]];
+    const shared = this.broken && cell[this.broken[0]];
     if (this.broken) this.gridOf[shared].outline(shared, COLOURS.broken);
     for (const grid of this.grids) {
       const tally = `${grid.missed.toLocaleString("en")} of ${counted(grid.total, "miss", "misses")}`;
@@ -151,7 +151,7 @@ class Panel {
         }
       }
     };
-    const ends = this.broken?.example.map((end) => sites[site[end]]) ?? [];
+    const ends = (this.broken || []).map((end) => sites[site[end]]);
     for (const end of new Set(ends)) mark(end, "broken");
     if (touch === null) return;
     const now = sites[site[touch]];

@@ -22,7 +22,7 @@ async function showStep(button) {
   const headings = [before ? `After step ${before}` : "At the start", `After step ${after}`];
   player.panels = pictures.map((picture, side) => {
     const section = byId(side ? "after" : "before");
-    return new Panel(section, headings[side], picture, cellSize, isRefused ? story.broken : null);
+    return new Panel(section, headings[side], picture, cellSize, isRefused && story.broken?.example);
   });
   player.longest = byId("time").max = Math.max(...pictures.map((picture) => picture.duration));
   byId("speed").value = Math.log10(Math.max(4, player.longest / 60));
@@ -87,6 +87,8 @@ document.onkeydown = (event) => {
 };
 if (story.broken) {
   byId("refusal").querySelector(".diagrams").append(drawDiagram(story.broken));
+}
+if (story.broken?.example) {
   ["source", "sink"].forEach((id, end) => {
     byId(id).onclick = () => stopAt(player.panels[0].picture.access[story.broken.example[end]] + 1);
   });

@@ -21,9 +21,9 @@ from convopt.dialects import affine
 from convopt.dialects.constants import to_array
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
-from convopt.dialects.types import is_vector
+from convopt.dialects.types import is_vector, shape_of
 from convopt.dialects.unknown import refusal_of
-from convopt.dialects.views import offset_of
+from convopt.dialects.views import is_static, offset_of
 from convopt.errors import Error, Excess
 from convopt.runtime.interpreter.scalars import semantics
 
@@ -85,6 +85,8 @@ class Visits:
         if op.dialect_name() == "arith":
             with np.errstate(all="ignore"):
                 return semantics(op)(*map(operand, op.operands))
+        if isinstance(op, memref.DimOp) and is_static(op.source):
+            return np.take(shape_of(op.source), self._value(op.index), mode="clip")
         if isinstance(op, vector.BroadcastOp):
             return operand(op.source)
         if isinstance(op, vector.ExtractOp):
