@@ -328,7 +328,7 @@ def main() -> None:
     files = {entries[name].folder / f"{name}.svg": figure for name, figure in figures.items()}
     files[entries["intro"].folder / "intro-channels.svg"] = intro_channels()
     files[entries["peak"].folder / "peak.svg"] = register_tile(3)
-    files[Path(__file__).with_name("tutorial.svg")] = register_tile(4)
+    files[Path(__file__).parent / "figures" / "tutorial.svg"] = register_tile(4)
     for path, figure in files.items():
         path.write_text(figure.svg(), encoding="utf-8")
 

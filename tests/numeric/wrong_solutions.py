@@ -52,7 +52,7 @@ WRONG = {
         (" or has_epilogue(layer)", "", "convolution with ReLU, scale"),
         ("not layer.result.has_one_use()", "False", "there are 2 convolutions"),
         ("weights * factors", "weights * factors[:, None]", "0/4  a scale folds"),
-        ("traits = traits_def(Pure())", "", "scales were lowered"),
+        ("traits = traits_def(Pure())", "", "scales left to lower: 2"),
         ("factors != image[-1:]", "factors[0] > image[-1]", "0/2  the verifier"),
     ],
     "indirect": [
@@ -74,6 +74,6 @@ WRONG = {
         ("bias * scale + shift", "bias + shift", "0/4  the right scores"),
         ("cell)) for cell in cells)", "cell)) for cell in cells[:3])", "0/4  the right scores"),
         ("[FoldIntoConvolution()]", "[]", "(?s)0/2  norms are folded.*0/1  ReLUs are fused"),
-        ("count - count % LANES", "0 if count % LANES else count", "multiply instructions are"),
+        ("count - count % width", "0 if count % width else count", "multiply instructions are"),
     ],
 }

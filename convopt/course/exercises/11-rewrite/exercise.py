@@ -66,7 +66,7 @@ class _Program:
         if word == "unused scale":
             self.scale(x, is_constant=False)
             return x
-        if word == "scale beside a copy":
+        if word == "scale whose input is used again":
             y, type_ = self.scale(x, is_constant), self.type_of(x)
             height = 2 * self.values[x].shape[1]
             result = type_text("tensor", (1, height, *self.values[x].shape[2:]))
@@ -96,7 +96,9 @@ def _case(random: Random, steps: str, scales_left: int) -> Case:
         found, needed = names.count("conv.convolution"), steps.count("convolution")
         require(found == needed, f"there are {found} convolutions, but the input had {needed}")
         found = sum(map(names.count, ("conv.contract", "conv.elementwise", "conv.reduce")))
-        require(found <= scales_left, f"{found} scales were lowered; {scales_left} would do")
+        require(
+            found <= scales_left, f"scales left to lower: {found}, where {scales_left} would do"
+        )
 
     return Case(steps, len(words), program.ir(x), check)
 
@@ -139,7 +141,7 @@ def parts(random: Random) -> list[Part]:
         "convolution, run-time scale": 1,
         "run-time convolution, scale": 1,
         "convolution with ReLU, scale": 1,
-        "convolution, scale beside a copy": 1,
+        "convolution, scale whose input is used again": 1,
     }
     return [
         Part("the op, lowered", 2, cases(lowered)),

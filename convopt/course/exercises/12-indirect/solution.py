@@ -31,8 +31,8 @@ def indirect(op: ConvolutionOp, tables: dict[Any, SSAValue]) -> SSAValue:
     numbers = pixel_numbers(op)
     if (key := (numbers.shape, numbers.tobytes())) not in tables:
         tables[key] = emit(op, array_op(numbers, i32))
-    loops = dict(zip(("n", "oh", "ow", "f"), shape_of(op.result)))
-    summed = dict(zip(("kh", "kw", "c"), shape_of(op.filter)))
+    loops: dict[str, int] = dict(zip(("n", "oh", "ow", "f"), shape_of(op.result)))
+    summed: dict[str, int] = dict(zip(("kh", "kw", "c"), shape_of(op.filter)))
     n, oh, ow, f, kh, kw, c = map(Index.of, [*loops, *summed])
     reads = [
         Read(op.image, [c]),

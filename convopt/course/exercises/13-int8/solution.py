@@ -71,8 +71,8 @@ def convolve_bytes(
     `weights` holds the bytes of `filter_.tensor`. Of `op`, use only the geometry and the shapes.
     """
     rows, columns = op.geometry.axes
-    loops = dict(zip(("n", "oh", "ow", "f"), shape_of(op.result)))
-    summed = dict(zip(("kh", "kw", "c"), weights.shape))
+    loops: dict[str, int] = dict(zip(("n", "oh", "ow", "f"), shape_of(op.result)))
+    summed: dict[str, int] = dict(zip(("kh", "kw", "c"), weights.shape))
     n, oh, ow, f, kh, kw, c = map(Index.of, [*loops, *summed])
 
     # The padding stands for a real 0, whose byte is the zero point.

@@ -51,7 +51,7 @@ def main(file: str) -> None:
     start = perf_counter()
     scores = [model(image[None]) for image in images]
     seconds = (perf_counter() - start) / len(images)
-    answers = np.reshape(scores, (-1, 10)).argmax(axis=1)
+    answers = np.array(scores).reshape(-1, 10).argmax(axis=1)
     for row in np.hstack(list(images[:3, :, :, 0])):
         print("".join(2 * " .#"[shade] for shade in np.digitize(row, [0.35, 0.65])).rstrip())
     print("".join(f"read as {answer}".center(2 * SIZE) for answer in answers[:3]).rstrip())

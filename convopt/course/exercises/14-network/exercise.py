@@ -34,7 +34,7 @@ def _trained() -> Network:
 
 
 def _drawn(random: Random) -> list[Network]:
-    """Orders of layers that the trained network lacks, with negative scales and negative pools."""
+    """A tiny one, and then orders of layers that the trained network lacks."""
     generator = np.random.default_rng(random.getrandbits(32))
 
     def normal(*shape: int) -> Array:
@@ -47,6 +47,7 @@ def _drawn(random: Random) -> list[Network]:
     strided = Conv(normal(2, 3, 2, many), (2, 1), (1, 2), (1, 2, 0, 1))
     tall = Conv(normal(3, 2, 3, LANES), (1, 2), (2, 1), (0, 0, 2, 1))
     return [
+        Network((1, 2, 3, 1), [Conv(normal(2, 2, 1, LANES)), norm(LANES), Relu()]),
         Network((1, 3, 4, 2), [Conv(normal(2, 2, 2, few)), Relu(), norm(few)]),
         Network((2, 8, 6, 2), [strided, norm(many), norm(many), Pool()]),
         Network((1, 7, 8, 3), [tall, Pool(), norm(LANES), Relu()]),

@@ -96,9 +96,9 @@ def run_code(end: Operation, code: Region, arguments: Sequence[SSAValue]) -> SSA
     return values[last.operands[0]]
 
 
-def broadcast(scalar: SSAValue) -> Operation:
+def broadcast(scalar: SSAValue, width: int) -> Operation:
     """A vector with `scalar` in each lane."""
-    return vector.BroadcastOp(scalar, VectorType(f32, [LANES]))
+    return vector.BroadcastOp(scalar, VectorType(f32, [width]))
 
 
 # Step 1: lowering. Each function inserts loops before `op` that fill the memref `out`.
@@ -167,12 +167,12 @@ class FoldIntoConvolution(RewritePattern):
 # Step 3: vectorizing, which runs after lowering.
 
 
-def vectorize(loop: ForOp) -> None:
+def vectorize(loop: ForOp, width: int) -> None:
     """`loop` is an innermost loop of your own lowering."""
     count = loop.upper[0].constant
-    if not (whole := count - count % LANES):
+    if not (whole := count - count % width):
         return
-    insert_before(loop, wide := ForOp.get(f"{name_of(loop)}_wide", [0], [whole], LANES))
+    insert_before(loop, wide := ForOp.get(f"{name_of(loop)}_wide", [0], [whole], width))
     end = wide.terminator
     vectors: dict[SSAValue, SSAValue] = {}
     for op in loop.statements:
@@ -181,11 +181,12 @@ def vectorize(loop: ForOp) -> None:
             if isinstance(op, StoreOp):
                 insert_before(end, affine.store(vectors[op.value], op.buffer, at))
             elif at[-1].slope(wide.iv):
-                vectors[op.result] = emit(end, affine.load(op.buffer, at, LANES))
+                vectors[op.result] = emit(end, affine.load(op.buffer, at, width))
             else:
-                vectors[op.result] = emit(end, broadcast(emit(end, affine.load(op.buffer, at))))
+                scalar = emit(end, affine.load(op.buffer, at))
+                vectors[op.result] = emit(end, broadcast(scalar, width))
         elif isinstance(op, arith.ConstantOp):
-            vectors[op.result] = emit(end, broadcast(emit(end, clone(op, {}))))
+            vectors[op.result] = emit(end, broadcast(emit(end, clone(op, {})), width))
         elif isinstance(op, arith.MulfOp | arith.AddfOp | arith.MaximumfOp):
             vectors[op.result] = emit(end, type(op)(vectors[op.lhs], vectors[op.rhs]))
     loop.set_bounds([whole], [count])
@@ -247,4 +248,4 @@ class MyNetwork(ModulePass):
         MyFold().apply(ctx, op)
         MyLower().apply(ctx, op)
         for loop in [loop for loop in loops_in(op) if loops_in(loop) == [loop]]:
-            vectorize(loop)
+            vectorize(loop, LANES)

@@ -98,9 +98,9 @@ def run_code(end: Operation, code: Region, arguments: Sequence[SSAValue]) -> SSA
     return values[last.operands[0]]
 
 
-def broadcast(scalar: SSAValue) -> Operation:
+def broadcast(scalar: SSAValue, width: int) -> Operation:
     """A vector with `scalar` in each lane."""
-    return vector.BroadcastOp(scalar, VectorType(f32, [LANES]))
+    return vector.BroadcastOp(scalar, VectorType(f32, [width]))
 
 
 # Step 1: lowering. Each function inserts loops before `op` that fill the memref `out`.
@@ -136,7 +136,7 @@ class FoldIntoConvolution(RewritePattern):
 # Step 3: vectorizing, which runs after lowering.
 
 
-def vectorize(loop: ForOp) -> None:
+def vectorize(loop: ForOp, width: int) -> None:
     """`loop` is an innermost loop of your own lowering."""
     # Your code goes here. Until then, this changes nothing.
 
@@ -197,4 +197,4 @@ class MyNetwork(ModulePass):
         MyFold().apply(ctx, op)
         MyLower().apply(ctx, op)
         for loop in [loop for loop in loops_in(op) if loops_in(loop) == [loop]]:
-            vectorize(loop)
+            vectorize(loop, LANES)
