@@ -432,7 +432,8 @@ class FunctionEmitter:
             target = descriptors.layout(op.destination)
             if not (is_static(op.source) and is_static(op.destination)):
                 descriptors.rules.require_same_sizes(descriptors.layout(op.source), target)
-            self._copy(op.source, self.indices.start_of(op.destination), target)
+            start = self.indices.start_of(op.destination)
+            self._copy(op.source, start, target, _is_dense(op.destination))
         elif not isinstance(op, memref.DeallocOp):
             raise Error(f"'{op.name}' cannot be executed natively")
         return []
@@ -456,12 +457,11 @@ class FunctionEmitter:
             self._require_inside(op, source, corner)
         return self.indices.address(source, first)
 
-    def _copy(self, source: SSAValue, target: Value, layout: Layout) -> None:
+    def _copy(self, source: SSAValue, target: Value, layout: Layout, to_dense: bool = True) -> None:
         element, size = llvm_type(element_of(source)), element_bytes(source)
         given = self._descriptors.layout(source)
         axes = [list(map(raw, axis)) for axis in zip(given.sizes, given.strides, layout.strides)]
-        dense = row_major_strides(shape_of(source))
-        if is_static(source) and strides_of(source) == tuple(layout.strides) == dense:
+        if to_dense and _is_dense(source):
             arguments = target, self.indices.start_of(source), INDEX(_bytes_of(source)), BIT(0)
             call_external(self.builder, "llvm.memmove.p0.p0.i64", ir.VoidType(), *arguments)
             return
