@@ -133,5 +133,5 @@ class ConvSeparatePools(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for pool in [inner for inner in walk(op) if isinstance(inner, ReduceOp)]:
-            if not pool.attributes and not pool.guards:
+            if not pool.attributes and not pool.guards and pool.body is None:
                 _separate(pool)
