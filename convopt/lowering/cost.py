@@ -26,6 +26,9 @@ _RUN_CYCLES = 4  # For starting to write one more line of one more plane.
 _MAX_DOT_REGISTERS = 28
 _GATHERED_LOADS = 3  # For the lines that a depthwise layer interleaves for one dot product.
 _BARRIER_CYCLES = 4000  # Handing out a loop and waiting for it takes about a microsecond.
+# The first block waits for the weights unless it has so many rows. With 10 of 196 rows in each, a
+# layer of 768 to 192 channels took 12% longer on a Zen 5.
+_FIRST_ROWS = 48
 _PAGE_BYTES = 4096  # One way of L1 is a page long.
 
 
@@ -288,7 +291,8 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
         return ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks) * unit
 
     stays_close = operands.weight_bytes <= room and is_light
-    budgets = [target.l1_bytes] if stays_close else [room, 4 * target.l2_bytes]
+    close = max(target.l1_bytes, min(_FIRST_ROWS * operands.row_bytes, room // 4) * (unit > 1))
+    budgets = [close] if stays_close else [room, 4 * target.l2_bytes]
     return min(map(within, budgets), key=lambda block: _rereading_cycles(operands, block, target))
 
 

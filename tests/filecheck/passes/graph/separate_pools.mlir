@@ -27,3 +27,16 @@ func.func @main(%x: tensor<72x72xf32>, %line: tensor<99xf32>)
   return %wide, %apart, %least, %square, %prime
       : tensor<64x64xf32>, tensor<36x36xf32>, tensor<90xf32>, tensor<75xf32>, tensor<87xf32>
 }
+
+// A reduction with scalar code stays whole.
+// CHECK-LABEL: @products
+// CHECK-NEXT: over (o = 75, k = 25) kind add
+func.func private @products(%line: tensor<99xf32>) -> tensor<75xf32> {
+  %y = conv.reduce %line[o + k], %line[k] over (o = 75, k = 25) kind add
+      : tensor<99xf32>, tensor<99xf32> -> tensor<75xf32> {
+  ^bb0(%a: f32, %b: f32):
+    %product = arith.mulf %a, %b : f32
+    conv.yield %product : f32
+  }
+  return %y : tensor<75xf32>
+}
