@@ -1,5 +1,6 @@
 """Configuration for `lit tests/filecheck`, which finds the tools on the PATH."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ config.excludes = ["Inputs"]
 config.test_source_root = str(here)
 config.test_exec_root = str(here.parents[1] / "build" / "lit")
 config.environment["CONVOPT_CACHE_DIR"] = str(Path(config.test_exec_root) / "cache")
+config.environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
 config.substitutions.append(("%{cases}", str(here.parent / "cases")))
 
 if shutil.which("mlir-opt-22"):
