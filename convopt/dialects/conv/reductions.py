@@ -60,7 +60,7 @@ class ContractOp(StageOp):
     ```
 
     With `paired`, the last loop has three iterations, which together give the term of
-    [Winograd's inner product](architecture.md#paired-products): `(a0 + b1) * (a1 + b0) + a2 * b2`.
+    [Winograd's inner product](algorithms.md#paired-products): `(a0 + b1) * (a1 + b0) + a2 * b2`.
     The two sums have the type of the operands.
     """
 
