@@ -57,6 +57,15 @@ def test_a_chain_gives_the_same_result(
     assert remarks == []
 
 
+def test_a_stem_in_phases_starts_a_chain(always_worth_it, remarks):
+    net = Network(2, 3, 131, 67)
+    source = net.model(net.conv(net.pool(net.conv("x", 64, kernel=7, stride=2), stride=2), 3, 1))
+    model, image = convopt.compile(source, threads=2, cache=False), normal(*net.shape)
+    assert "phases" in model.layers[0].schedule and "loop-slide" in model.layers[0].schedule
+    assert_close([model(image)], run_onnxruntime(source, image))
+    assert remarks == []
+
+
 def test_a_result_with_two_readers_ends_a_chain(always_worth_it):
     net = Network(1, 3, 23, 19)
     x = net.conv("x", 16, kernel=1)

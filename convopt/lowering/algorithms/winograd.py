@@ -217,7 +217,7 @@ class Winograd(Algorithm):
     def strip(self, layer: Layer) -> Strip | None:
         gaps = _gaps(layer, self.tiles)
         rows = prod(layer.grid(self.tiles, gaps)[2:])
-        return None if self.phases or self.segment else Strip(rows, gaps[0] * self.tiles[0])
+        return None if self.segment else Strip(rows, gaps[0] * self.tiles[0], self.phases)
 
     def estimate(self, layer: Layer, tuning: Tuning) -> Estimate:
         layer = _with_room_to_transform(layer, self.products)

@@ -27,10 +27,11 @@ _MIN_BANDS = 3
 _MAX_BAND = 16  # In lines of the last result. By then a halo hardly counts.
 
 
-def can_join(layer: Layer, choice: Choice) -> bool:
+def can_join(layer: Layer, choice: Choice, is_first: bool) -> bool:
     """Whether it computes its result from the top down, a block of lines at a time."""
     has_blocks = isinstance(choice.plan, GemmPlan) and not choice.plan.pack
-    return len(layer.axes) == 2 and has_blocks and choice.variant.strip(layer) is not None
+    strip = choice.variant.strip(layer) if len(layer.axes) == 2 and has_blocks else None
+    return strip is not None and (is_first or not strip.copies_input)
 
 
 def passes_lines(layer: Layer) -> bool:

@@ -139,7 +139,8 @@ def _chained(
     layers, alone = [member.layers[0] for member in members], list[Choice]()
     for layer, member in zip(layers, members):
         allowed = [member.recorded] if member.recorded else member.found
-        alone += islice((choice for choice in allowed if chains.can_join(layer, choice)), 1)
+        is_first = member is members[0]
+        alone += islice((own for own in allowed if chains.can_join(layer, own, is_first)), 1)
     chain = chains.Chain(layers, alone, chains.pool_after(layers[-1]))
     is_recorded = len(layers) > 1 and bool(records) and layer_key(*layers) in records
     apart = sum(member.choice.cycles for member in members)

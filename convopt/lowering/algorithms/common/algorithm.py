@@ -40,6 +40,8 @@ class Strip:
 
     rows: int
     lines: int = 1
+    copies_input: bool = False
+    """Whether all of the input is rearranged first, so that the layer can only start a chain."""
 
 
 @dataclass(frozen=True)
