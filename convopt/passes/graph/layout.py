@@ -69,22 +69,24 @@ def _may_move(value: SSAValue) -> bool:
 
 
 def _grows_until_plain(value: SSAValue) -> bool:
-    """Whether `value` is only enlarged, as by a Resize, for a reader that needs the plain order.
+    """Whether `value` is only enlarged, as by a Resize, for readers that need the plain order.
 
     It is cheaper to change the order while the tensor is small.
     """
-    size = prod(shape_of(value))
-    while _may_move(value):
-        match users(value):
-            case [WindowOp() | ElementwiseOp() as reader] if _follows(reader, value):
-                value = reader.result
-            case _:
+    reached = [value]
+    for moving in filter(_may_move, reached):
+        for reader in users(moving):
+            if not _follows(reader, moving):
                 return False
-    return prod(shape_of(value)) > size
+            if reader.results[0] not in reached:
+                reached.append(reader.results[0])
+    return sum(prod(shape_of(v)) for v in reached if not _may_move(v)) > prod(shape_of(value))
 
 
-def _follows(reader: StageOp, value: SSAValue) -> bool:
+def _follows(reader: Operation, value: SSAValue) -> bool:
     """Whether the result takes its order from `value`, axis by axis."""
+    if not isinstance(reader, WindowOp | ElementwiseOp):
+        return isinstance(reader, ConcatOp)
     lead = max(reader.reads, key=lambda read: prod(shape_of(read.tensor)))
     return lead.tensor is value and stage_layout.is_aligned(reader, lead)
 
