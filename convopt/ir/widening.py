@@ -346,7 +346,8 @@ class _Widener:
         if any(self._varies(variable) for variable in variables - {self.loop.iv}):
             return None
         lanes = Interval(0, self.width - 1)
-        iv = self.loop.lower[0] + Index.of("strip") * self.width + Index.of("lane")
+        strip = Index() if self.loop.trip_count == self.width else Index.of("strip")
+        iv = self.loop.lower[0] + strip * self.width + Index.of("lane")
         return [
             index.substitute({self.loop.iv: iv}).simplify(
                 lambda variable: lanes if variable == "lane" else range_of(variable)

@@ -1,8 +1,8 @@
 """The schedule of a nest with no contraction: vectors along what it writes, or what it reduces."""
 
-from math import gcd, inf, prod
+from math import gcd, inf, lcm, prod
 
-from convopt.analysis.accesses import as_load_or_store, loads_and_stores_in
+from convopt.analysis.accesses import LoadOrStore, as_load_or_store, loads_and_stores_in
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.directions import axis_along, is_dense
 from convopt.analysis.links import link_of, links_into, loops_by_axis
@@ -14,7 +14,7 @@ from convopt.analysis.nesting import (
     loops_in,
     users,
 )
-from convopt.analysis.ranges import plain_loop
+from convopt.analysis.ranges import plain_loop, resolve
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Division, Index
@@ -29,6 +29,7 @@ from convopt.schedule import Loop, Schedule
 _MAX_UNROLLED_WINDOW = 16
 # In a reduction or a polynomial each step waits for the last, so several vectors go side by side.
 _VECTORS_IN_FLIGHT = 4
+_LONGEST_PATTERN = 16  # In vectors. Each is code of its own.
 _SHORT_CHAIN = 12  # So few steps overlap with those of the next row.
 
 
@@ -69,12 +70,14 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
         if loop.op in reduced:
             flatten(s, loop, inf)
             vectorize(s, loop, _width_of_row(loop.op.trip_count or 0, lanes))
-        elif (reduced and not is_short) or _has_long_formula(loop.op):
+        elif (reduced and not is_short) or (
+            _has_long_formula(loop.op) and not _irregular_accesses(loop.op)
+        ):
             flatten(s, loop, lanes * _VECTORS_IN_FLIGHT)
             _vectorize_widely(s, loop, lanes)
         else:
             flatten(s, loop, lanes)
-            vectorize(s, loop, lanes)
+            vectorize(s, loop, _width_of_pattern(loop.op, lanes))
 
 
 def _width_of_row(length: int, lanes: int) -> int:
@@ -82,6 +85,34 @@ def _width_of_row(length: int, lanes: int) -> int:
     widest = lanes * _VECTORS_IN_FLIGHT
     dividing = gcd(length, widest)
     return dividing if dividing >= lanes and length <= _SHORT_CHAIN * dividing else widest
+
+
+def _width_of_pattern(loop: ForOp, lanes: int) -> int:
+    """A Resize reads `x[2 * i floordiv 3]`. If all vectors start in step, one shuffle serves."""
+    periods = [_repeats_after(access, loop) for access in _irregular_accesses(loop)]
+    period = lcm(lanes, *periods)  # It is 0 if any of them is.
+    width = min(period, loop.trip_count or period)
+    return width if lanes < width <= _LONGEST_PATTERN * lanes else lanes
+
+
+def _repeats_after(access: LoadOrStore, loop: ForOp) -> int:
+    """The divisor, if the access is such a read. Otherwise 0."""
+    *leading, last = map(resolve, access.subscripts)
+    term = (last - last.constant).single_term
+    if access.is_write or any(index.uses(loop.iv) for index in leading):
+        return 0
+    if not isinstance(term, Division) or term.remainder or len(last.variables()) > 1:
+        return 0
+    return term.divisor if 0 < (term.dividend.slope(loop.iv) or 0) < term.divisor else 0
+
+
+def _irregular_accesses(loop: ForOp) -> list[LoadOrStore]:
+    """Those that may have to run lane by lane, which is very slow on wide vectors."""
+    return [
+        access
+        for access in loads_and_stores_in(loop)
+        if not is_dense(access, loop) and any(resolve(i).uses(loop.iv) for i in access.subscripts)
+    ]
 
 
 def _vectorize_widely(s: Schedule, loop: Loop, lanes: int) -> None:
