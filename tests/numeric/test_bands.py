@@ -115,3 +115,24 @@ def test_random_pools(seed):
     taps = windows[..., :: dilation[0], :: dilation[1]]
     found = convopt.compile(model, target=TARGETS[seed // 4 % len(TARGETS)], threads=2)(x)
     assert_same_nans_and_close(found, taps.max((4, 5)) if is_max else taps.mean((4, 5)))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("size", "length"), [(70, 105), (13, 31), (21, 35), (400, 601)])
+def test_resize_by_an_uneven_ratio(size, length, target):
+    body = 'y = Resize<mode = "linear", coordinate_transformation_mode = "asymmetric">(x, , , s)'
+    source = model_of(f"(float[1, 3, 2, {size}] x) => (float[] y)", body, s=[1, 3, 2, length])
+    x, points = normal(1, 3, 2, size), np.arange(length) * size / length
+    expected = np.apply_along_axis(lambda row: np.interp(points, range(size), row), 3, x)
+    assert_same_nans_and_close(convopt.compile(source, target=target)(x), expected)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+def test_a_pad_copies_each_element_once(mode):
+    source = after_a_convolution(
+        f'y = Pad<mode = "{mode}">(t, p)', (1, 5, 6, 19), p=[0, 0, 2, 3, 0, 0, 1, 2]
+    )
+    model, x = convopt.compile(source), normal(1, 5, 6, 19)
+    np.testing.assert_array_equal(y := model(x), np.pad(x, [(0, 0), (0, 0), (2, 1), (3, 2)], mode))
+    copies = [layer.contents.split()[-1] for layer in model.layers if layer.kind == "copy"]
+    assert sum(np.prod([*map(int, shape.split("x"))]) for shape in copies) == y.size

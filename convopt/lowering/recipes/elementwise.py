@@ -77,7 +77,7 @@ def vectorize_nest(s: Schedule, nest: Loop) -> None:
             _vectorize_widely(s, loop, lanes)
         else:
             flatten(s, loop, lanes)
-            vectorize(s, loop, _width_of_pattern(loop.op, lanes))
+            vectorize(s, loop, _width_of_pattern(loop.op, lanes), has_strided_scratch=bool(reduced))
 
 
 def _width_of_row(length: int, lanes: int) -> int:

@@ -16,14 +16,15 @@ from convopt.passes.loops.flatten import can_flatten
 from convopt.schedule import Loop, Schedule
 
 
-def vectorize(s: Schedule, loops: Loop, width: int) -> None:
+def vectorize(s: Schedule, loops: Loop, width: int, has_strided_scratch: bool = False) -> None:
+    """Scratch is read with its gaps only on request: that costs a proof of its initialisation."""
     for loop in loops if width > 1 else ():
         # Where a condition changes, as at a border, the lanes would have to run one by one.
         if (border := _first_border(loop.op)) is not None:
             s.peel(loop, at=border)
-            vectorize(s, loop, width)
+            vectorize(s, loop, width, has_strided_scratch)
         elif loop.extent > 1 and loop.op.statements:
-            s.vectorize(loop, width, _short_stride(s, loop.op, width))
+            s.vectorize(loop, width, _short_stride(s, loop.op, width, has_strided_scratch))
 
 
 def flatten(s: Schedule, loop: Loop, lanes: float) -> None:
@@ -57,15 +58,15 @@ def _first_border(loop: ForOp) -> int | None:
     return min((b for b in borders if start < b < start + loop.trip_count), default=None)
 
 
-def _short_stride(s: Schedule, loop: ForOp, width: int) -> int | None:
-    """The longest stride of the loads from arguments that are best made with their gaps."""
+def _short_stride(s: Schedule, loop: ForOp, width: int, in_scratch: bool) -> int | None:
+    """The longest stride of the loads that are best made with their gaps."""
     strides: list[int] = []
     for load in loads_and_stores_in(loop):
         if load.is_write or not load.subscripts or is_vector(load.value):
             continue
         stride = resolve(load.subscripts[-1]).slope(loop.iv) or 0
         if 1 < stride <= cost.longest_vector_stride(width):
-            if load.view not in s.function.args:
-                return None  # Scratch would cost a proof that its gaps are initialised.
+            if load.view not in s.function.args and not in_scratch:
+                return None
             strides.append(stride)
     return max(strides, default=None)

@@ -24,6 +24,7 @@ from convopt.dialects.types import element_of, is_float
 from convopt.ir import editing
 
 _STORE_AND_LOAD = 3  # A store takes as long as two other instructions.
+_STRIDED_LOAD = 2  # Along the last axis, it takes a second load and a shuffle.
 _FLOAT_EXTREME = 3  # On x86, two more instructions pass on a NaN.
 
 
@@ -47,7 +48,9 @@ class _Step:
     taps: dict[str, int]
 
     def instructions(self, for_each_tap: int) -> int:
-        each = (prod(self.taps.values()) - 1) * for_each_tap + _STORE_AND_LOAD
+        taps = prod(self.taps.values())
+        is_strided = any((i.slope(x) or 0) > 1 for i in self.subscripts[-1:] for x in self.loops)
+        each = (taps - 1) * for_each_tap + taps * is_strided * _STRIDED_LOAD + _STORE_AND_LOAD
         return prod(self.loops.values()) * each
 
 
