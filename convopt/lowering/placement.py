@@ -7,9 +7,9 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.nesting import users
-from convopt.dialects.conv import ConcatOp, ContractOp, KernelOp, WindowOp
+from convopt.dialects.conv import ConcatOp, ContractOp, ElementwiseOp, KernelOp, WindowOp
 from convopt.dialects.conv.stages import Read
-from convopt.dialects.index import Index
+from convopt.dialects.index import Division, Index
 from convopt.dialects.memref import allocate, collapsed, expanded
 from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, shape_of
@@ -21,6 +21,15 @@ def _reads_any_strides(op: Operation) -> bool:
     if isinstance(op, KernelOp):
         return not any(isinstance(stage, ContractOp) and stage.is_indirect for stage in op.stages)
     return isinstance(op, ConcatOp | WindowOp)
+
+
+def _writes_across_lines(op: Operation | Block) -> bool:
+    """Whether a kernel's vectors go on from one line to the next. Gaps would break them up."""
+    last = op.stages[-1] if isinstance(op, KernelOp) else None
+    terms = (
+        [i.single_term for i in last.destination[-1:]] if isinstance(last, ElementwiseOp) else []
+    )
+    return any(isinstance(term, Division) and term.remainder for term in terms)
 
 
 def _copying(window: WindowOp) -> SSAValue:
@@ -37,6 +46,8 @@ class Placement:
         for concat in [op for op in block.ops if isinstance(op, ConcatOp)]:
             for position, (piece, start) in enumerate(zip(concat.pieces, concat.starts)):
                 is_free = isinstance(piece.owner, KernelOp | ConcatOp) and piece not in self._homes
+                if concat.axis == len(shape_of(piece)) - 1 and _writes_across_lines(piece.owner):
+                    is_free = False
                 if not is_free or not all(map(_reads_any_strides, users(piece))):
                     loops = {f"d{axis}": extent for axis, extent in enumerate(shape_of(piece))}
                     copy = WindowOp.get(Read(piece, [Index.of(name) for name in loops]), loops)

@@ -128,11 +128,11 @@ def test_resize_by_an_uneven_ratio(size, length, target):
 
 
 @pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
-def test_a_pad_copies_each_element_once(mode):
+def test_a_pad_copies_no_element_twice(mode):
     source = after_a_convolution(
         f'y = Pad<mode = "{mode}">(t, p)', (1, 5, 6, 19), p=[0, 0, 2, 3, 0, 0, 1, 2]
     )
     model, x = convopt.compile(source), normal(1, 5, 6, 19)
     np.testing.assert_array_equal(y := model(x), np.pad(x, [(0, 0), (0, 0), (2, 1), (3, 2)], mode))
     copies = [layer.contents.split()[-1] for layer in model.layers if layer.kind == "copy"]
-    assert sum(np.prod([*map(int, shape.split("x"))]) for shape in copies) == y.size
+    assert sum(np.prod([*map(int, shape.split("x"))]) for shape in copies) <= y.size

@@ -32,6 +32,10 @@ def _runs(positions: Sequence[int]) -> Iterator[_Run]:
         step = positions[end - 1] - positions[start]
         while end < len(positions) and positions[end] - positions[end - 1] == step:
             end += 1
+        # An ascending run gets the position that it shares with the one before. After a border,
+        # that makes it the whole axis, so the layer before can write it in its place.
+        if step != 1 and end < len(positions) - 1 and end - start > 1:
+            end -= positions[end - 1] + 2 == positions[end] + 1 == positions[end + 1]
         yield positions[start], step, end - start
         start = end
 
