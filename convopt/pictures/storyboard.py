@@ -22,7 +22,10 @@ from convopt.pictures.trace import Trace
 from convopt.runtime.stats.visits import Unknown
 
 _CLIPS = (2, 3, 4, 6, 8, 12, 16)
-_GIVE_CONSTANTS = "convopt show takes such an input as --constant NAME=8 or --constant NAME=X.npy"
+_GIVE_CONSTANTS = (
+    "if it comes from an input that is only read, "
+    "give that to convopt show as --constant NAME=8 or --constant NAME=X.npy"
+)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Attribute, SSAValue
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import SCHEDULE, entry_function, functions_of, port_names
+from convopt.analysis.calls import SCHEDULE, callee_of, entry_function, functions_of, port_names
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.verifier import verify
 from convopt.dialects.views import is_dynamic
 from convopt.errors import Error, Excess
 from convopt.limits import MAX_PICTURED_LAYERS, MAX_PICTURED_STEPS
@@ -29,8 +32,23 @@ def fix_buffer_shapes(module: ModuleOp, shapes: Shapes) -> None:
             if name not in shapes:
                 example = "x".join(str(8 if n < 0 else n) for n in shape_of(argument))
                 raise Error(f"'{name}' needs a size, as in --shape {name}={example}", function)
-            argument._type = MemRefType(element_of(argument), shapes[name])
-            function.update_function_type()
+            _retype(module, function, argument, MemRefType(element_of(argument), shapes[name]))
+    try:
+        verify(module)
+    except Error as error:
+        message = "this op needs a `?`, and a picture needs sizes; write them in the types"
+        raise Error(message, error.location) from None
+
+
+def _retype(module: ModuleOp, function: FuncOp, argument: SSAValue, type_: Attribute) -> None:
+    """The functions that are given the argument follow suit."""
+    if argument.type != type_:
+        argument._type = type_
+        function.update_function_type()
+        for use in argument.uses:
+            if isinstance(use.operation, CallOp):
+                callee = callee_of(use.operation, functions_of(module))
+                _retype(module, callee, callee.args[use.index], type_)
 
 
 def follow_passes(module: ModuleOp, passes: Sequence[ModulePass], options: Namespace) -> Storyboard:

@@ -106,6 +106,10 @@ def test_a_refused_step_shows_the_dependence_that_it_would_break(show, source, s
 
 def test_a_carried_variable_and_sizes_from_the_command_line(show):
     source = """func.func @main(%n: index, %x: memref<?x?xf32>, %first: f32) {
+      call @shift(%n, %x, %first) : (index, memref<?x?xf32>, f32) -> ()
+      return
+    }
+    func.func private @shift(%n: index, %x: memref<?x?xf32>, %first: f32) {
       %zero = arith.constant 0 : index
       %rows = memref.dim %x, %zero : memref<?x?xf32>
       affine.for %i = 0 to %rows {

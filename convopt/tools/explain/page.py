@@ -12,7 +12,7 @@ from convopt.tools.explain.roofline import Roofline, plot
 from convopt.tools.shell import write_atomically
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
-_PALETTE = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#56b4e9", "#d55e00", "#f0e442")
+_PALETTE = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#56b4e9", "#d55e00", "#f0e442", "#000000")
 _GREY = "#8b949e"
 
 
