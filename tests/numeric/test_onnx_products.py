@@ -65,6 +65,13 @@ def test_constant_weights_take_the_algorithms_of_a_convolution(node, shapes, con
     assert_close([compiled(**inputs)], [reference(*arrays)], 1e-5)
 
 
+def test_columns_become_rows_in_square_tiles():
+    model, inputs = product_of("MatMul", arrays := [normal(20, 40), normal(40, 37)], 0)
+    compiled = convopt.compile(model, algorithm="paired", threads=1)
+    assert any("loop-transpose{loops=unpacked" in layer.schedule for layer in compiled.layers)
+    assert_close([compiled(**inputs)], [np.matmul(*arrays)], 1e-5)
+
+
 @pytest.mark.parametrize(
     ("equation", "cause"),
     [

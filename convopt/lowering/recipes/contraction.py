@@ -24,6 +24,7 @@ from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_bytes
 from convopt.errors import Error
+from convopt.lowering.recipes.transposing import is_wide_transposition
 from convopt.schedule import Buffer, Loop, Schedule
 
 
@@ -98,6 +99,8 @@ class Contraction:
         scaling = scaling_before(found, product.lhs.view) if is_scaled else []
         lhs = _first_load(scaling[0].producer) if scaling else product.lhs
         before, after = chain_before(lhs.view, is_scaled), chain_after(found.nest, is_scaled)
+        if len(before) == 1 and is_wide_transposition(before[0].producer, s.target):
+            before = []  # It is faster in square tiles of its own than row by row.
         last = after[-1].consumer if after else found.nest
         source = _first_load(before[0].producer) if before else lhs
         accesses, lane = loads_and_stores_in(last), loops_in(last)[-1]

@@ -5,10 +5,11 @@ from convopt.analysis.directions import runs_along
 from convopt.analysis.nesting import loops_in
 from convopt.analysis.ranges import extent_of
 from convopt.dialects.affine import ForOp
-from convopt.dialects.types import element_bytes
+from convopt.dialects.types import bytes_of, element_bytes
 from convopt.lowering.recipes.vectors import flatten
 from convopt.passes.loops.transpose import copy_in
 from convopt.schedule import Loop, Schedule
+from convopt.target import Target
 
 _RUN = 16  # So many tiles in a row go on along each line, for the hardware to see a stream.
 
@@ -22,6 +23,15 @@ def crossed_loops(nest: ForOp) -> list[ForOp]:
     reading, writing = ([loop for loop in loops if runs_along(access, loop)] for access in copy)
     is_crossed = len(reading) == len(writing) == 1 and reading != writing
     return reading + writing if is_crossed and min(map(extent_of, reading + writing)) > 1 else []
+
+
+def is_wide_transposition(nest: ForOp, target: Target) -> bool:
+    """Whether it is such a copy, of no element twice, and fills the vectors on both sides."""
+    if not (crossed := crossed_loops(nest)):
+        return False
+    load, store = loads_and_stores_in(nest)
+    is_wide = min(map(extent_of, crossed)) >= target.lanes(4)
+    return is_wide and bytes_of(store.view) <= bytes_of(load.view)
 
 
 def transpose_in_tiles(s: Schedule, nest: Loop) -> bool:

@@ -97,7 +97,8 @@ class FusionTracker:
 
 def _windows_before(op: Operation) -> Iterator[_Neighbour]:
     while isinstance(window := op.operands[0].owner, WindowOp):
-        yield _Neighbour(window.location, Fused("padding", source_of(window)))
+        role = "copy" if window.reads[0].stays_in_bounds(window.loops) else "padding"
+        yield _Neighbour(window.location, Fused(role, source_of(window)))
         op = window
 
 
