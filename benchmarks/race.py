@@ -138,7 +138,11 @@ def main() -> None:
     print("|---" * len(titles) + "|")
     for name, build in SUITES[options.suite](**seed).items():
         for threads in options.threads if any(part in name for part in options.only) else ():
-            image = random_input(path := model_file(name, build))
+            try:
+                image = random_input(path := model_file(name, build))
+            except RuntimeError as failure:  # PyTorch cannot export all of timm.
+                print(f"{name} is left out: {failure}".partition("\n")[0], file=sys.stderr)
+                break
             if is_int8:
                 engines, errors = quantized_engines(path, peers, threads, options.target)
             elif options.fast:

@@ -22,6 +22,9 @@ from torch.utils.flop_counter import FlopCounterMode
 sys.modules["torchvision._meta_registrations"] = ModuleType("_meta_registrations")
 
 LAYER_SCALE = 0.2
+# Untrained, a batch norm and a ReLU that cuts off half of its values magnify any difference by 1.2.
+# Dozens of them would turn rounding errors into disagreements, between any two engines.
+NORM_SHIFT = 1.0
 MOST_PARAMETERS, MOST_FLOPS = 30e6, 10e9
 
 
@@ -35,6 +38,8 @@ def keep_signal_alive(network: nn.Module, shape: Sequence[int]) -> None:
     for norm in network.modules():
         if isinstance(norm, nn.modules.batchnorm._BatchNorm):
             norm.train().momentum = 1.0
+            if norm.affine:
+                norm.bias.add_(NORM_SHIFT)
     if any(module.training for module in network.modules()):
         network(torch.randn(4, *shape[1:]))
 
