@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from onnx_models import AS_IMPORTED, assert_close, model_of, normal
+from small_networks import Shaped, assert_right
 
 import convopt
 
@@ -70,6 +71,15 @@ def test_columns_become_rows_in_square_tiles():
     compiled = convopt.compile(model, algorithm="paired", threads=1)
     assert any("loop-transpose{loops=unpacked" in layer.schedule for layer in compiled.layers)
     assert_close([compiled(**inputs)], [np.matmul(*arrays)], 1e-5)
+
+
+def test_interleaved_matrices_get_vectors_along_their_own_columns():
+    net = Shaped(19 * 5, 24)
+    rows = net.transpose(net.reshape("x", 19, 5, 24), 1, 0, 2)
+    columns = net.transpose(net.map("Relu", rows), 0, 2, 1)
+    model = net.model(net.add("MatMul", (5, 19, 19), rows, columns))
+    assert "loop-transpose" in convopt.compile(model).layers[-1].schedule
+    assert_right(model)
 
 
 @pytest.mark.parametrize(

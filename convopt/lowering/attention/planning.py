@@ -34,7 +34,7 @@ def plan_bands(attention: Attention, target: Target, band: int, rows: int | None
 
 
 def bands_for(attention: Attention, target: Target) -> list[Bands]:
-    """The cheapest first. There are none if most lanes would be empty."""
+    """The cheapest first. There are none if over three quarters of the lanes would be empty."""
     lanes = target.lanes(_BYTES)
-    widths = range(lanes, min(4 * lanes, 2 * attention.loops[QUERY]) + 1, lanes)
+    widths = range(lanes, 4 * min(lanes, attention.loops[QUERY]) + 1, lanes)
     return sorted((plan_bands(attention, target, band) for band in widths), key=lambda b: b.cycles)

@@ -14,8 +14,8 @@ from convopt.dialects.conv import (
     StageOp,
     WindowOp,
 )
-from convopt.dialects.conv.stages import Loops, Read, substituted
-from convopt.dialects.index import Index, variables_of
+from convopt.dialects.conv.stages import Loops, Read, substituted, within_loops
+from convopt.dialects.index import Index, delinearize, linearize, variables_of
 from convopt.dialects.types import element_of, row_major_strides, shape_of, tensor_of
 from convopt.passes.graph.storage import Order, Storage, View, Walk, axes_of, gathered
 
@@ -58,10 +58,34 @@ def in_order(op: StageOp, order: Order, storage: Storage) -> Operation:
 
 def as_it_is(op: StageOp, storage: Storage) -> Operation:
     reads = _reads(op, {}, op.loops, storage)
+    if isinstance(op, ContractOp):
+        reads = [_as_matrices(read, op) for read in reads]
     if not isinstance(op, ElementwiseOp):
         return rebuilt(op, reads, op.result_loops)
     code = op.detach_region(0)
     return ElementwiseOp.get(reads, op.loops, code, op.result.type, op.destination, op.guards)
+
+
+def _as_matrices(read: Read, op: ContractOp) -> Read:
+    """Where the matrices of a batch are interleaved, a reshape gives their rows an axis.
+
+    `x[row * 49 + batch, k]` becomes `x[row, batch, k]`, whose panels can be packed.
+    """
+    loops, subscripts, shape = op.loops, list[Index](), list[int]()
+    batch = set(op.result_loops).intersection(*(_loops_used(own, loops) for own in op.reads))
+    for index, size in zip(read.subscripts, shape_of(read.tensor)):
+        steps = {index.slope(name) for name in variables_of([index]) if name not in batch}
+        for step in sorted(filter(None, steps), reverse=True):
+            outer, inner = (within_loops(part, loops) for part in (index // step, index % step))
+            if step > 1 and size % step == 0 and not outer.divides and not inner.divides:
+                subscripts, shape = [*subscripts, outer], [*shape, size // step]
+                index, size = inner, step
+        subscripts, shape = [*subscripts, index], [*shape, size]
+    if len(shape) == len(read.subscripts):
+        return read
+    flat = linearize(list(map(Index.of, axes := axes_of(shape))), shape)
+    whole = substituted(Read(read.tensor, delinearize(flat, shape_of(read.tensor))), {}, axes)
+    return Read(gathered(whole, axes, op), subscripts)
 
 
 def walks_along(op: StageOp, lead: Read, storage: Storage) -> tuple[Walk, Walk] | None:
