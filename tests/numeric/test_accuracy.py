@@ -133,6 +133,7 @@ def test_the_nan_of_a_negative_no_data_value_stays_local(body, reference):
         "k = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)",
         "e = Less(x, zero) m = Where(e, code, x) k = Softmax(m)",
         "k = Div(x, scales)",
+        "e = Sigmoid(x) d = Mul(e, scales) k = Div(x, d)",
         "k = InstanceNormalization(x, ones, ones)",
         "a = Abs(x) p = Add(a, tiny) k = Log(p)",
         "q = Mul(x, x) k = Sqrt(q)",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
+from convopt.dialects.constants import constant_elements, to_array
 from convopt.dialects.conv import ConcatOp, ConvolutionOp, ReduceOp, WindowOp
 from convopt.dialects.types import dtype_of
 from convopt.errors import Error
@@ -41,12 +42,15 @@ def evaluate(op: Operation, numbers: Sequence[float]) -> float:
 def values_at_zero(block: Block) -> dict[SSAValue, float]:
     """What each value is where all sums, arguments and constant tensors are zero.
 
-    An op with no finite result there, such as 1 / 0, counts as giving zero.
+    An op with no finite result there, such as 1 / 0, counts as giving zero. A constant that is a
+    factor has the value of its element nearest to zero.
     """
     values: dict[SSAValue, float] = defaultdict(float)
     for op in block.ops:
         if has_scalar_code(op):
-            values.update({argument: values[tensor] for argument, tensor in scalar_arguments(op)})
+            for argument, tensor in scalar_arguments(op):
+                is_factor = all(use.operation.name == "arith.mulf" for use in argument.uses)
+                values[argument] = values[tensor] or (_least_element(tensor) if is_factor else 0)
             *statements, end = op.regions[0].block.ops
             for statement in statements:
                 result = evaluate(statement, [values[operand] for operand in statement.operands])
@@ -55,6 +59,13 @@ def values_at_zero(block: Block) -> dict[SSAValue, float]:
         elif isinstance(op, WindowOp | ReduceOp | ConcatOp):
             values[op.results[0]] = min((values[operand] for operand in op.operands), key=abs)
     return values
+
+
+def _least_element(tensor: SSAValue) -> float:
+    if (elements := constant_elements(tensor)) is None:
+        return 0
+    array = to_array(elements)
+    return float(array.flat[np.abs(array).argmin()])
 
 
 def statement_of(value: SSAValue) -> Operation | None:
