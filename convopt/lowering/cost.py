@@ -286,9 +286,15 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
     is_light = operands.weight_bytes < 2 * operands.rows * operands.row_bytes
     by_rows = is_light or _threads_divide_rows(operands, target)
 
+    def longest_share(size: int) -> int:
+        return min(ceil_div(ceil_div(units, size), target.threads) * size, units)
+
     def within(budget: int) -> int:
         blocks = ceil_div(units, max(1, budget // (operands.row_bytes * unit)))
-        return ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks) * unit
+        size = ceil_div(units, round_up(blocks, target.cores) if by_rows else blocks)
+        # Rounding the size up may have left an odd number of blocks after all.
+        is_shared = by_rows and operands.images == 1 and size > 1
+        return (min(size, size + 1, size - 1, key=longest_share) if is_shared else size) * unit
 
     stays_close = operands.weight_bytes <= room and is_light
     close = max(target.l1_bytes, min(_FIRST_ROWS * operands.row_bytes, room // 4) * (unit > 1))
