@@ -55,6 +55,8 @@ def choose_passes(
         at = next(n for n, p in enumerate(passes) if isinstance(p, ConvSelectAlgorithm))
         if algorithm == "auto":
             passes[at] = replace(passes[at], tuned=target == "host", threads=threads)
+        # Only a filter that is still a constant can be halved.
+        at = [p.name for p in passes].index("conv-scale-filter")
         return [*passes[:at], *halving, *passes[at:]]
     if algorithm != "auto":
         raise Error(

@@ -31,6 +31,7 @@ _OPTIONAL_PASSES = (
     "conv-propagate-layout",
     "conv-isolate-transposes",
     "conv-separate-pools",
+    "conv-scale-filter",
     "conv-fuse-kernels",
     "raise-to-affine",
 )
