@@ -50,6 +50,14 @@ class Convolution:
         small, large = (cls.draw(random, scale, strided, padded) for scale in (1, 2))
         return [small, small.transposed(), large]
 
+    @classmethod
+    def tiny(cls, strided: bool = False, padded: bool = False) -> Self:
+        """One channel and one filter, so that a student can work the result out on paper."""
+        pads = (1, 0, 0, 1) if padded else (0, 0, 0, 0)
+        if strided:
+            return cls((1, 4, 4, 1), (2, 2, 1, 1), (2, 1), (1, 2), pads)
+        return cls((1, 3, 4, 1), (2, 2, 1, 1), pads=pads)
+
     def transposed(self) -> Self:
         """With rows and columns exchanged."""
         (batch, height, width, channels), (top, left, bottom, right) = self.image, self.pads

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-_MOST_SHOWN = 24  # Elements of an array that is printed whole.
+_MOST_SHOWN = 25  # Elements of an array that is printed whole.
 _MOST_ROWS, _MOST_COLUMNS = 16, 64
 
 
@@ -21,7 +21,7 @@ def describe_mismatch(
         f"{is_wrong.sum()} of {wanted.size} elements are wrong"
     ]
     if all(a.size <= _MOST_SHOWN and (a == a.round()).all() for a in arguments.values()):
-        lines += _side_by_side(arguments)
+        lines += [*_side_by_side(arguments), ""]
         lines += _side_by_side({f"your {name}": found, f"the right {name}": wanted})
     elif not is_wrong.all():
         lines += _map(name, is_wrong)

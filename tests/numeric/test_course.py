@@ -10,10 +10,10 @@ from random import Random
 
 import numpy as np
 import pytest
-from course_trials import ENTRIES, submit, submit_body
+from course_trials import ENTRIES, run_in_fork, submit, submit_body
 from wrong_solutions import WRONG
 
-from convopt.course import submission
+from convopt.course import grader, submission
 from convopt.course.layers import Convolution
 from convopt.course.mismatch import describe_mismatch
 
@@ -53,7 +53,7 @@ def test_start_never_overwrites(course):
     "words, message",
     [
         (["start", "nothing", "."], "there is no exercise 'nothing'"),
-        (["grade", "."], "holds none of shapes.py"),
+        (["grade", "."], "holds none of intro.py"),
         (["grade", ".", "--only", "direct"], "there is no direct.py"),
         (["grade", ".", "--time-limit", "0"], "must be above 0"),
         (["list", "--exercises", "."], "holds no exercises"),
@@ -79,6 +79,45 @@ def test_a_wrong_solution_is_caught(quick_course, name, old, new, feedback):
     submit(name, old, new)
     code, output = quick_course("grade", ".")
     assert code == 1 and "smallest failing case" in output and re.search(feedback, output), output
+
+
+STORES_ITS_RESULTS = """
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, VectorType, f32
+from xdsl.passes import ModulePass
+import numpy as np
+from convopt.course.checks import random_arrays
+from convopt.course.layers import Convolution
+from convopt.ir import affine, emit, entry_function, erase, insert_before, loops_in, shape_of
+
+class Stores(ModulePass):
+    name = "my-peak"
+    def apply(self, ctx, op):
+        shapes = dict(zip("ifo", map(shape_of, arguments := entry_function(op).args)))
+        image, filter_, out = random_arrays(**shapes).values()
+        out += Convolution((1, *image.shape), filter_.shape).compute(image[None], filter_)[0]
+        nest, row = loops_in(op)[0], VectorType(f32, [out.shape[-1]])
+        for place in np.ndindex(out.shape[:2]):
+            values = DenseIntOrFPElementsAttr.from_list(row, out[place].tolist())
+            stored = emit(nest, arith.ConstantOp(values))
+            insert_before(nest, affine.store(stored, arguments[2], [*place, 0]))
+        erase(nest)
+"""
+
+
+def test_a_pass_cannot_foresee_the_values(course, monkeypatch):
+    Path("peak.py").write_text(STORES_ITS_RESULTS)
+    _, output = course("grade", ".")
+    assert "elements are wrong" in output and output.endswith("peak: 0/10\n")
+    # A fork of the grader has its secret, so there the stored values are right.
+    monkeypatch.setattr(grader, "run_submission", run_in_fork)
+    assert "too few for vector" in course("grade", ".")[1]
+
+
+def test_peak_gives_the_same_marks_to_a_tile_whose_copies_are_not_unrolled(quick_course):
+    """The two run equally fast: see benchmarks/course_peak.py."""
+    submit("peak", "across + down", '["f_i", "ow_i"]')
+    assert quick_course("grade", ".")[0] == 0
 
 
 @pytest.mark.parametrize("name", BORROWED)

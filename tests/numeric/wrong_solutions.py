@@ -9,10 +9,14 @@ WRONG = {
     "shapes": [
         ("(kernel[axis] - 1) * dilations[axis] + 1", "kernel[axis] * dilations[axis]", "should be"),
         ("if span > padded", "if span > padded + 1", "must raise convopt.Error"),
+        ("if span > padded", "if span > sizes[axis]", "refused a valid input"),
+        ("if span > padded", "if span > padded and not any(pads)", r"pads .*\n.*does not fit"),
+        ("pads[axis] + sizes[axis] + pads[axis + 2]", "sizes[axis]", "0/3  strides"),
+        ("shape_of(op.results[0]), shape)", "shape_of(op.results[0])[3:], shape[3:])", "extent 0"),
     ],
     "direct": [
         ("insert_before(end, affine.store(zero, out, [n, oh, ow, f]))", "", "uninitialised"),
-        ("kw * columns.dilation", "kw", r"result\[0, 0, \d+, 0\] is .*, but should be"),
+        ("kw * columns.dilation", "kw", r"the right result\n[ \d]+\n(?s:.*)your loops:"),
         ("kh * rows.dilation", "kh", "0/3  strides and dilations"),
     ],
     "im2col": [
@@ -22,31 +26,36 @@ WRONG = {
     "dependences": [
         ("max(distance, backwards)", "distance", "0/3  reads of later iterations"),
         ("tuple(distance[old] for old in permutation) >=", "distance >=", "changes the result"),
+        ("    erase(loops[0])\n", "", "is empty; erase the old nest"),
     ],
     "tiling": [
         ("f * c + 2 * (f + c) < CACHE_FLOATS", "f * c < 4 * CACHE_FLOATS", "misses are over"),
-        ("sizes={f},{c}", "sizes=16,16", "misses are over"),
+        ("sizes={f},{c}", "sizes=48,96", "0/5  near the least misses"),
     ],
     "fusion": [
         ("(early.is_write or late.is_write)", "early.is_write", "0/3  in place"),
         ("    return lag", "    return producer.trip_count", "the least lag takes"),
+        (" - early_rows.low", "", "0/3  in place"),
+        (", Condition(consumed - 1 - j)", "", "out of bounds"),
     ],
     "unroll-jam": [
         ("stop - (stop - start) % factor", "stop - stop % factor", "out of bounds"),
         ("any(operand in values for operand in op.operands)", "True", "loads are over"),
     ],
     "vectorize": [
+        ("count - count % width", "max(count - count % width, width)", "out of bounds"),
         ("stride * (width - 1) + 1", "stride * width", "out of bounds"),
         ("loop.set_bounds([middle], [count])", "loop.set_bounds([0], [0])", "elements are wrong"),
     ],
     "winograd": [
         ("3 / 2, -3 / 2, 2 / 3, -2 / 3", "1, -1, 2, -2", "error growth is 5.6"),
-        (" - rows.before", "", "elements are wrong"),
+        (" - rows.before", " - min(rows.before, 1)", r"pads \[2, .*\n.*elements are wrong"),
         (" - columns.before", "", "0/3  partial tiles and padding"),
     ],
     "peak": [
-        ("6, 2", "12, 2", "does not fit in 12 registers"),
-        ("across + down", "across", "of peak is short of 40%"),
+        ("6, 2", "12, 2", "short of 75%.* would need 27 registers"),
+        ("6, 2", "2, 1", "short of 35%.* waits 4 cycles"),
+        ("across + down", "across", "short of 35%"),
     ],
     "rewrite": [
         (" or has_epilogue(layer)", "", "convolution with ReLU, scale"),

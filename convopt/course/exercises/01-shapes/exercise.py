@@ -1,7 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from math import prod
 from random import Random
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -30,6 +32,11 @@ def _ir(layers: Sequence[Convolution], declared: Sequence[int | str] = UNKNOWN) 
     return f"func.func @main({arguments}) -> {result} {{\n{''.join(lines)}{returned}}}\n"
 
 
+def _label(layers: Sequence[Convolution], declared: Sequence[int | str]) -> str:
+    label = "; then ".join(map(str, layers))
+    return label if declared == UNKNOWN else f"{label}, declared as {type_text('tensor', declared)}"
+
+
 def _valid(*layers: Convolution, declared: Sequence[int | str] = UNKNOWN) -> Case:
     def check(module: ModuleOp) -> None:
         results = [op.results[0] for op in module.walk() if op.results]
@@ -41,17 +48,15 @@ def _valid(*layers: Convolution, declared: Sequence[int | str] = UNKNOWN) -> Cas
                 f"%x{number} is a {result.type}, but should be a {expected}",
             )
 
-    label = "; then ".join(map(str, layers))
-    if declared != UNKNOWN:
-        label += f", declared as {type_text('tensor', declared)}"
-    return Case(label, prod(layers[0].image), _ir(layers, declared), check)
+    return Case(_label(layers, declared), prod(layers[0].image), _ir(layers, declared), check)
 
 
 def _invalid(
     layer: Convolution, reason: str, *words: int | str, declared: Sequence[int | str] = UNKNOWN
 ) -> Case:
     ir, mentions = _ir([layer], declared), list(map(str, words))
-    return Case(str(layer), prod(layer.image), ir, refuse_because=reason, refusal_mentions=mentions)
+    label = _label([layer], declared)
+    return Case(label, prod(layer.image), ir, refuse_because=reason, refusal_mentions=mentions)
 
 
 def _chain(random: Random, scale: int) -> Case:
@@ -59,38 +64,52 @@ def _chain(random: Random, scale: int) -> Case:
     return _valid(first, Convolution(first.result, (2, 1, first.filter[3], 5), (1, 2)))
 
 
-def _verifier_cases(layer: Convolution) -> list[Case]:
-    (_, height, width, channels), (rows, columns, _, filters) = layer.image, layer.filter
-    kept, wrong = (*layer.result[:2], "?"), filters + 1
-    return [
-        _valid(layer, declared=layer.result),
-        _valid(layer, declared=(*kept, filters)),
-        _valid(replace(layer, filter=(height, width, channels, filters))),
-        _invalid(
-            replace(layer, filter=(rows, columns, channels + 1, filters)),
+def _changed(values: Sequence[int | str], position: int, new: int | str) -> tuple[Any, ...]:
+    return (*values[:position], new, *values[position + 1 :])
+
+
+def _attribute_cases(layer: Convolution) -> Iterator[Case]:
+    """Each entry in turn is too small."""
+    for name, bad in (("strides", 0), ("dilations", 0), ("pads", -1)):
+        for position in range(len(values := getattr(layer, name))):
+            changed = replace(layer, **{name: _changed(values, position, bad)})
+            yield _invalid(changed, f"one of the {name} is {bad}", name)
+    for name in ("strides", "dilations"):
+        yield _invalid(replace(layer, **{name: (1, -1)}), f"one of the {name} is -1", name)
+
+
+def _fitting_cases(layer: Convolution) -> Iterator[Case]:
+    """Along each axis, a filter that just fits the padded image, and one that just does not."""
+    for axis, pads in product(range(2), ((0, 0, 0, 0), (1, 3, 2, 1))):
+        size = layer.image[1 + axis] + pads[axis] + pads[axis + 2]
+        padded, reason = replace(layer, pads=pads, strides=(2, 2)), "the filter does not fit"
+        yield _valid(replace(padded, filter=_changed(layer.filter, axis, size)))
+        long = replace(padded, filter=_changed(layer.filter, axis, size + 1))
+        yield _invalid(long, reason, size + 1, size)
+        two_taps = replace(padded, filter=_changed(layer.filter, axis, 2))
+        dilated = replace(two_taps, dilations=_changed((1, 1), axis, size))
+        yield _invalid(dilated, f"with its dilation, {reason}", size + 1, size)
+
+
+def _declared_cases(layer: Convolution) -> Iterator[Case]:
+    """Each extent of the result in turn is unknown, too large and too small."""
+    yield _valid(layer, declared=layer.result)
+    for axis, right in enumerate(layer.result):
+        yield _valid(layer, declared=_changed(layer.result, axis, "?"))
+        for wrong, others in ((right + 1, UNKNOWN), (right - 1, layer.result)):
+            reason = f"extent {axis} of the result is declared as {wrong}, but is {right}"
+            yield _invalid(layer, reason, wrong, right, declared=_changed(others, axis, wrong))
+
+
+def _verifier_cases(layer: Convolution) -> Iterator[Case]:
+    channels = layer.image[3]
+    for other in (channels - 1, channels + 1):
+        yield _invalid(
+            replace(layer, filter=_changed(layer.filter, 2, other)),
             "the image and the filter have different numbers of channels",
-            *("channels", channels, channels + 1),
-        ),
-        _invalid(replace(layer, strides=(1, 0)), "a stride is 0", "strides"),
-        _invalid(replace(layer, dilations=(0, 1)), "a dilation is 0", "dilations"),
-        _invalid(replace(layer, pads=(0, 0, -1, 0)), "a pad is negative", "pads"),
-        _invalid(
-            replace(layer, filter=(height + 1, 1, channels, filters), strides=(2, 2)),
-            "the filter is higher than the image",
-            *(height + 1, height),
-        ),
-        _invalid(
-            replace(layer, filter=(1, 2, channels, filters), dilations=(1, width)),
-            "the dilated filter is wider than the image",
-            *(width + 1, width),
-        ),
-        _invalid(
-            layer,
-            f"the result is declared with {wrong} channels, but there are {filters} filters",
-            *(wrong, filters),
-            declared=(*kept, wrong),
-        ),
-    ]
+            *("channels", channels, other),
+        )
+    yield from (*_attribute_cases(layer), *_fitting_cases(layer), *_declared_cases(layer))
 
 
 def parts(random: Random) -> list[Part]:
@@ -101,7 +120,7 @@ def parts(random: Random) -> list[Part]:
         Part("plain windows", 2, [_valid(Convolution.draw(random, scale)) for scale in scales]),
         Part("strides, dilations and pads", 3, list(map(_valid, general))),
         Part("chains of layers", 1, [_chain(random, scale) for scale in scales]),
-        Part("the verifier", 4, _verifier_cases(Convolution.draw(random, 2))),
+        Part("the verifier", 4, list(_verifier_cases(Convolution.draw(random, 2)))),
     ]
 
 

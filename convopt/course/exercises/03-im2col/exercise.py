@@ -30,6 +30,7 @@ def _case(layer: Convolution, limit: int | None = None) -> Case:
                 subscripts == [[m, k], [k, f]],
                 "each conv.contract must be a plain matrix product, columns[m, k] * weights[k, f]",
             )
+        require(products, "there is no conv.contract")
         largest = max(4 * prod(shape_of(op.operands[0])) for op in products)
         figure = check_at_most(largest, budget, "bytes of columns")
         fewest = ceil_div(pixels, budget // row_bytes)
@@ -55,12 +56,15 @@ def _limited_cases(random: Random) -> list[Case]:
         refusal_mentions=[str(row)],
     )
     limits = (pixels * row, pixels * row - 1, pixels // 2 * row, (pixels // 3 + 1) * row + 5)
-    return [*(_case(layer, limit) for limit in limits), too_small]
+    tiny = Convolution.tiny()
+    by_rows = [_case(tiny, rows * _row_bytes(tiny)) for rows in (4, 1)]
+    return [*by_rows, *(_case(layer, limit) for limit in limits), too_small]
 
 
 def parts(random: Random) -> list[Part]:
     def cases(general: bool) -> list[Case]:
-        return [_case(layer) for layer in Convolution.draw_set(random, general, general)]
+        drawn = Convolution.draw_set(random, general, general)
+        return [_case(layer) for layer in (Convolution.tiny(general, general), *drawn)]
 
     return [
         Part("plain windows", 4, cases(False)),

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.analysis.nesting import enclosing_loops
-from convopt.course.checks import Array, check_values, random_arrays, require
+from convopt.course.checks import Array, check_no_empty_loops, check_values, random_arrays, require
 from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.nests import Buffers, loops
 from convopt.dialects.affine import StoreOp
@@ -67,6 +67,7 @@ def _case(stencil: Stencil, order: Sequence[str]) -> Case:
         moved = {v: name for i, name in zip(stores[0].get_indices(), "ijk") for v in i.variables()}
         found = [moved.get(loop.iv, name_of(loop)) for loop in enclosing_loops(stores[0])]
         require(found == list(order), f"the loops nest as {','.join(found)}")
+        check_no_empty_loops(module)
         check_values(module, stencil.arguments, {"A": expected})
 
     read = [stencil.element("B", stencil.other), *(stencil.element("A", r) for r in stencil.reads)]

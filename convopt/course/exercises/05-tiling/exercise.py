@@ -9,8 +9,8 @@ from convopt.course.nests import Buffers, loops
 from convopt.runtime.stats import LINE_BYTES, count_misses
 
 
-def _cases(pixels: int, channels: int, filters: int) -> list[Case]:
-    """The same layer with a loose budget, and with a tight one."""
+def _cases(pixels: int, channels: int, filters: int, *factors: float) -> list[Case]:
+    """The same layer with each budget, as a multiple of the least misses."""
     arguments = random_arrays(
         image=(pixels, channels), filter=(channels, filters), out=(pixels, filters)
     )
@@ -34,20 +34,22 @@ def _cases(pixels: int, channels: int, filters: int) -> list[Case]:
             lambda module: check_at_most(misses(module), int(factor * lines), "cache misses"),
         )
 
-    return [case(4), case(1.5)]
+    return list(map(case, factors))
 
 
 def parts(random: Random) -> list[Part]:
     def odd(least: int) -> int:
         return random.randrange(least, least + 8, 2)
 
-    square = _cases(odd(91), 96, 96)
-    deep = _cases(odd(21), 16 * random.randint(24, 28), 32)
-    wide = _cases(odd(21), 32, 16 * random.randint(24, 28))
+    square = _cases(odd(91), 96, 96, 4, 1.5)
+    deep = _cases(odd(21), 16 * random.randint(24, 28), 32, 4, 1.5)
+    wide = _cases(odd(21), 32, 16 * random.randint(24, 28), 4, 1.5)
     loose, tight = zip(square, deep, wide)
+    # These filters fit in the cache. Tiles that suit the square one cut them up, at a cost.
+    fitting = [*_cases(odd(131), 256, 16, 1.05), *_cases(odd(131), 16, 256, 1.05)]
     return [
         Part("within 4 times the least misses", 5, loose),
-        Part("within 1.5 times the least misses", 5, tight),
+        Part("near the least misses", 5, [*tight, *fitting]),
     ]
 
 

@@ -4,19 +4,30 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from convopt.analysis.nesting import enclosing_loops, loops_in
-from convopt.course.checks import check_at_most, check_values, random_arrays, require
+from convopt.course.checks import (
+    check_at_most,
+    check_no_empty_loops,
+    check_values,
+    random_arrays,
+    require,
+    small_integers,
+)
 from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.nests import Buffers, loops
 from convopt.dialects.affine import StoreOp
 from convopt.runtime.stats import count_operations
 
 
-def _case(random: Random, loop: str, factor: int, span: range, shares: bool = False) -> Case:
+def _case(
+    random: Random, loop: str, factor: int, span: range, shares: bool = False, is_tiny: bool = False
+) -> Case:
     """Several filters slide along one signal. `loop` is `f` or `o`, and runs over `span`."""
     ranges = {"f": range(3), "o": range(random.randint(4, 6)), "k": range(random.randint(2, 3))}
+    if is_tiny:
+        ranges = {"f": range(2), "o": range(2), "k": range(2)}
     ranges[loop] = span
     filters, outputs, taps = (each.stop for each in ranges.values())
-    arguments = random_arrays(
+    arguments = (small_integers if is_tiny else random_arrays)(
         image=[outputs + taps - 1], filter=[filters, taps], out=[filters, outputs]
     )
     image, filter_, expected = (array.astype(np.float64) for array in arguments.values())
@@ -29,6 +40,7 @@ def _case(random: Random, loop: str, factor: int, span: range, shares: bool = Fa
 
     def check(module: ModuleOp) -> str | None:
         check_values(module, arguments, {"out": expected})
+        check_no_empty_loops(module)
         jammed = [
             inner
             for inner in loops_in(module)
@@ -44,12 +56,11 @@ def _case(random: Random, loop: str, factor: int, span: range, shares: bool = Fa
 
     label = ", ".join(f"{name} in {each.start}..{each.stop}" for name, each in ranges.items())
     ir = buffers.function([loops(ranges, body)])
-    return Case(label, len(span), ir, check, f"loop={loop} factor={factor}")
+    return Case(label, 0 if is_tiny else len(span), ir, check, f"loop={loop} factor={factor}")
 
 
 def parts(random: Random) -> list[Part]:
-    whole: list[Case] = []
-    ragged: list[Case] = []
+    whole, ragged = ([_case(random, "o", 2, range(count), is_tiny=True)] for count in (4, 5))
     sharing: list[Case] = []
     for loop, factor in zip("fo", random.sample(range(2, 6), 2)):
         count = factor * random.randint(2, 3)

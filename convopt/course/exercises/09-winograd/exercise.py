@@ -60,9 +60,13 @@ def parts(random: Random) -> list[Part]:
     ragged = [
         layer(1, 3, random.choice([5, 7])),
         layer(2, random.choice([7, 9]), random.choice([9, 11]), (1, 2, 1, 0)),
+        layer(1, random.choice([4, 6]), 4, (2, 0, 0, 1)),
+        layer(1, 4, random.choice([4, 6]), (0, 1, 2, 2)),
     ]
+    tiny = Convolution((1, 4, 4, 1), (3, 3, 1, 1))
+    ragged.append(Convolution((1, 3, 4, 1), tiny.filter, pads=(1, 1, 0, 0)))
     return [
-        Part("F(2, 3)", 3, [_case(each, 2) for each in whole]),
+        Part("F(2, 3)", 3, [_case(each, 2) for each in (tiny, *whole)]),
         Part("F(4, 3)", 2, [_case(each, 4) for each in whole]),
         Part("partial tiles and padding", 3, [_case(e, tile) for e in ragged for tile in (2, 4)]),
         Part("F(4, 3) with a small error", 2, [_case(whole[0], 4, is_accurate=True)]),
