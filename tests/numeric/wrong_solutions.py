@@ -80,6 +80,7 @@ WRONG = {
     ],
     "network": [
         ("elif not has_relu(layer)", "else", "0/4  the right scores"),
+        ("if any(axis.before", "if all(axis.before", "out of bounds"),
         ("bias * scale + shift", "bias + shift", "0/4  the right scores"),
         ("cell)) for cell in cells)", "cell)) for cell in cells[:3])", "0/4  the right scores"),
         ("[FoldIntoConvolution()]", "[]", "(?s)0/2  norms are folded.*0/1  ReLUs are fused"),

@@ -120,9 +120,10 @@ def parts(random: Random) -> list[Part]:
         return [_case(random, *each) for each in scales_left.items()]
 
     height, width, channels = random.sample(range(5, 10), 3)
-    image, longer = (1, height, width, channels), channels + 10
+    image, longer = (1, height, width, channels), random.randint(10, 14)
     invalid = [
         _invalid([image[1:], [channels], image[1:]], "the image has 3 axes", "axes"),
+        _invalid([(1, *image), [channels], (1, *image)], "the image has 5 axes", "axes"),
         _invalid([image, [longer], image], "there are too many factors", channels, longer),
         _invalid([image, [1], image], "there are too few factors", "channels"),
         _invalid([image, [channels] * 2, image], "the factors are a matrix", "channels"),

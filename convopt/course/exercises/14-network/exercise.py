@@ -45,7 +45,7 @@ def _drawn(random: Random) -> list[Network]:
 
     few, many = random.randint(3, 7), random.randint(9, 15)
     strided = Conv(normal(2, 3, 2, many), (2, 1), (1, 2), (1, 2, 0, 1))
-    tall = Conv(normal(3, 2, 3, LANES), (1, 2), (2, 1), (0, 0, 2, 1))
+    tall = Conv(normal(3, 2, 3, LANES), (1, 2), (2, 1), (2, 0, 1, 0))
     return [
         Network((1, 2, 3, 1), [Conv(normal(2, 2, 1, LANES)), norm(LANES), Relu()]),
         Network((1, 3, 4, 2), [Conv(normal(2, 2, 2, few)), Relu(), norm(few)]),
