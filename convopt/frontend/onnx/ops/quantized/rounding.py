@@ -57,10 +57,12 @@ def _quantize_floats(build: Builder, floats: Tensor, grid: Grid) -> Tensor:
         return Tensor.constant(array, name=floats.name)
 
     def formula(x: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
-        steps = (x / scale).cast(F32).apply(math.RoundEvenOp) + zero
-        return _clamped(steps, limits.min, limits.max).cast(I32).cast(dtype)
+        # One instruction rounds and converts, and another clamps and narrows.
+        steps = _clamped((x / scale).cast(F32), -_SAFE_TO_CONVERT, _SAFE_TO_CONVERT)
+        total = steps.apply(math.RoundEvenOp).cast(I32) + zero
+        return total.max(limits.min).min(limits.max).cast(dtype)
 
-    return build.map(formula, floats, grid.scale, build.cast(grid.zero, F32))
+    return build.map(formula, floats, grid.scale, build.cast(grid.zero, I32))
 
 
 def _requantize(build: Builder, form: Linear, grid: Grid) -> Tensor | None:
