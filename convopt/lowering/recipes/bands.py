@@ -13,7 +13,7 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from convopt.analysis.accesses import allocation_of, loads_and_stores_in
+from convopt.analysis.accesses import LoadOrStore, allocation_of, loads_and_stores_in
 from convopt.analysis.directions import is_adjacent
 from convopt.analysis.links import loops_by_axis
 from convopt.analysis.nesting import contains, is_defined_in, loops_in, users
@@ -25,6 +25,8 @@ from convopt.dialects.types import element_bytes, shape_of
 from convopt.lowering.recipes.elementwise import vectorize_nest
 from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.schedule import Schedule
+
+_SHORT_RUN = 64  # Scattered runs of 24 elements made a Resize twice as slow, and of 96 did not.
 
 
 def schedule_bands(s: Schedule) -> None:
@@ -49,8 +51,12 @@ def schedule_bands(s: Schedule) -> None:
 
 def _parallel_loops(nest: ForOp) -> list[ForOp]:
     """Those that run along an axis of the nest's result."""
-    result = [access for access in loads_and_stores_in(nest) if access.is_write][-1]
-    return [loop for loop in loops_in(nest) if loop in map(plain_loop, result.subscripts)]
+    along = list(map(plain_loop, _result_of(nest).subscripts))
+    return [loop for loop in loops_in(nest) if loop in along]
+
+
+def _result_of(nest: ForOp) -> LoadOrStore:
+    return [access for access in loads_and_stores_in(nest) if access.is_write][-1]
 
 
 def _rows_in_common(nests: Sequence[ForOp], room: int) -> tuple[list[ForOp], list[SSAValue], int]:
@@ -65,7 +71,15 @@ def _rows_in_common(nests: Sequence[ForOp], room: int) -> tuple[list[ForOp], lis
         cut = _cut_by(loop, nests)
         if cut and (not loops or set(cut) == set(scratch)):
             loops, scratch, count = [*loops, loop], cut, count * (loop.trip_count or 1)
+        elif _grows_in_short_runs(nests):
+            break  # Bands along a later axis would write most of the bytes in scattered pieces.
     return loops, scratch, max(_bytes(nests, scratch) // count, 1)
+
+
+def _grows_in_short_runs(nests: Sequence[ForOp]) -> bool:
+    """Whether the result is larger than all the scratch, as a Resize's is, and has few channels."""
+    *scratch, result = (shape_of(_result_of(nest).view) for nest in nests)
+    return prod(result) > sum(map(prod, scratch)) and result[-1] < _SHORT_RUN
 
 
 def _bytes(nests: Sequence[ForOp], scratch: Sequence[SSAValue]) -> int:
