@@ -12,6 +12,7 @@ from convopt.multiples import ceil_div
 from convopt.schedule import Buffer, Loop, Schedule
 from convopt.target import LINE_BYTES
 
+_LONG_ROW = 384  # In elements. Its passes take longer than the wait for its norm.
 _SHORT_ROW = 8  # Vectors. With no loop over them, the core overlaps the work on several rows.
 
 
@@ -51,7 +52,10 @@ def scale_in_loop(s: Schedule, gemm: Contraction, at: Loop) -> None:
     for stage in reversed(stages):
         s.fuse_at(stage.buffer, at)
     # A tile of Winograd's has many rows. They are scaled while they are still in L1.
-    for tiles in others if positions and first else ():
+    # So is a long row, unless a stage has only the rows to run its vectors along.
+    is_long = shape_of(rows.buffer.value)[-1] >= _LONG_ROW
+    by_row = is_long and all(len(stage.loops) > 1 for stage in stages)
+    for tiles in others if (positions or by_row) and first else ():
         s.fuse(first, tiles)
     pack_in_loop(s, gemm.lhs_packing, first if positions and first else at)
     _keep_rows_apart(s, rows.buffer)
