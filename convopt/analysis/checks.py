@@ -20,7 +20,7 @@ from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.nesting import ancestors, is_defined_in
 from convopt.analysis.polyhedra import Polyhedron, asking_isl
 from convopt.analysis.ranges import resolve
-from convopt.dialects.affine import Condition, ForOp, IfOp
+from convopt.dialects.affine import AccessOp, Condition, ForOp, IfOp
 from convopt.dialects.index import Index, Variable, variables_of
 from convopt.dialects.names import walk
 from convopt.dialects.sizes import IndexSizes
@@ -63,12 +63,17 @@ class Check:
         return [_value_behind(variable) for variable in variables_of(indices)]
 
 
-def plan_checks(function: Operation, prover: BoundsProver) -> dict[Operation, list[Check]]:
-    """The checks to make before each op, which is either a loop or the access itself."""
+def plan_checks(
+    function: Operation, prover: BoundsProver, is_proved: bool = False
+) -> dict[Operation, list[Check]]:
+    """The checks to make before each op, which is either a loop or the access itself.
+
+    If it `is_proved` that the function's affine accesses stay in bounds, only the others are left.
+    """
     planned: dict[Operation, list[Check]] = defaultdict(list)
     # Accesses that differ only by constants share a check, that of the one which reaches furthest.
     groups: dict[Any, list[tuple[Index, Check]]] = defaultdict(list)
-    for check in _unproved(function, prover):
+    for check in _unproved(function, prover, is_proved):
         for excess in (-1 - check.index, check.index - check.limit):
             excess = resolve(excess)  # It is at least zero where the access is out of bounds.
             groups[check.op.parent, excess - excess.constant].append((excess, check))
@@ -82,9 +87,9 @@ def plan_checks(function: Operation, prover: BoundsProver) -> dict[Operation, li
     return dict(planned)
 
 
-def _unproved(function: Operation, prover: BoundsProver) -> Iterator[Check]:
+def _unproved(function: Operation, prover: BoundsProver, is_proved: bool) -> Iterator[Check]:
     for op in walk(function):
-        if (access := as_load_or_store(op)) is None:
+        if (access := as_load_or_store(op)) is None or (is_proved and isinstance(op, AccessOp)):
             continue
         view, shape = access.view, shape_of(access.view)
         for axis, (index, extent) in enumerate(zip(access.subscripts, shape)):
@@ -102,6 +107,11 @@ def _value_behind(variable: Variable) -> SSAValue:
 def _before_loops(op: Operation, excess: Index) -> tuple[ForOp, Cases] | None:
     """The outermost loop before which one can tell if `excess` reaches zero, and when it does."""
     needed, found = excess.variables(), None
+    around = (
+        i for parent in ancestors(op) if isinstance(parent, IfOp) for i in parent.get_indices()
+    )
+    if any(resolve(index).is_semi_affine for index in (excess, *around)):
+        return None  # isl would find too many cases.
     for parent in ancestors(op):
         if not isinstance(parent, ForOp | IfOp):
             break

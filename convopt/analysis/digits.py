@@ -16,6 +16,7 @@ from math import prod
 
 from convopt.dialects.conv.stages import Loops, within_loops
 from convopt.dialects.index import Division, Index, in_quotients
+from convopt.sizes import highest, lowest
 
 BROADCAST = -1
 """The axis of a digit that no subscript uses."""
@@ -48,15 +49,16 @@ def digits_of(subscripts: Sequence[Index], loops: Loops) -> list[Digit] | None:
             quotients[loop].append((axis, term.divisor if is_quotient else 1, factor))
     digits: list[Digit] = []
     for loop, extent in loops.items():
-        for unit, end in pairwise(sorted({1, extent, *(d for _, d, _ in quotients[loop])})):
+        units = sorted({1, extent, *(d for _, d, _ in quotients[loop])}, key=highest)
+        for unit, end in pairwise(units):
             steps: dict[int, int] = defaultdict(int)
             for axis, divisor, factor in quotients[loop]:
-                steps[axis] += factor * (unit // divisor)
+                steps[axis] += 0 if unit % divisor else factor * (unit // divisor)
             (axis, step), *others = [pair for pair in steps.items() if pair[1]] or [(BROADCAST, 0)]
-            if end % unit or others or step < 0:
+            if end % unit or others or lowest(step) < 0:
                 return None
             digits.append(Digit(loop, unit, end // unit, axis, step))
-    return sorted(digits, key=lambda digit: (digit.axis, -digit.step))
+    return sorted(digits, key=lambda digit: (digit.axis, -highest(digit.step)))
 
 
 def loops_at(

@@ -30,12 +30,14 @@ class Extent:
     ends: tuple[Index, ...] = ()
 
 
-def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list[Extent]:
+def footprint(
+    buffer: SSAValue, accesses: Sequence[Access], loop: ForOp, may_be_open: bool = False
+) -> list[Extent]:
     """The box of `buffer` that one iteration of `loop` touches, as an extent for each axis.
 
     Its size is constant, and its corner moves with `loop` and the loops around it. The corner is
     guessed from the subscripts, and isl measures how far the accesses are from the guess. So a poor
-    guess makes the box too large, never wrong.
+    guess makes the box too large, never wrong. If it `may_be_open`, it can have a whole axis `?`.
     """
     shape = shape_of(buffer)
     subscripts = [access.view_subscripts for access in accesses]
@@ -58,6 +60,7 @@ def footprint(buffer: SSAValue, accesses: Sequence[Access], loop: ForOp) -> list
         for guess in (Index(), *origins[d]):
             if (size := (gap := gaps[d, guess]).high - gap.low + 1) != inf:
                 options.append(Extent(guess + int(gap.low), int(size)))
+        options = options or [Extent(Index(), whole)] * may_be_open
         if not options:
             raise Error(f"the part of {buffer.type} that an iteration uses has no fixed size", loop)
         # Among equal sizes, prefer the last option: its corner moves with the loops.
@@ -165,7 +168,8 @@ def is_exact(access: Access) -> bool:
     indices = [index.substitute(dict.fromkeys(access.spans, 0)) for index in access.subscripts]
     for op in ancestors(access.op):
         indices += op.get_indices() if isinstance(op, IndexedOp) else ()
-    return is_affine(*map(simplified, indices))
+    indices = list(map(simplified, indices))
+    return is_affine(*indices) and not any(index.is_semi_affine for index in indices)
 
 
 def reads_old_contents(accesses: Sequence[Access], loop: ForOp) -> bool:

@@ -77,7 +77,7 @@ def _numbers(digits: Sequence[Column]) -> Iterator[Column]:
             abs(factor) * term.divisor
             for index in column
             for term, factor in index.terms.items()
-            if isinstance(term, Division) and term.remainder
+            if type(term) is Division and term.remainder
         ]
         if bases and number:
             number = [in_quotients(high * max(bases) + low) for high, low in zip(number, column)]

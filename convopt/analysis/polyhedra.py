@@ -12,9 +12,9 @@ from typing import Any
 from xdsl.ir import Operation
 
 from convopt.analysis.nesting import ancestors
-from convopt.analysis.ranges import constant_range, is_symbol, loop_of, range_of, resolve
+from convopt.analysis.ranges import constant_range, interval, is_symbol, loop_of, range_of, resolve
 from convopt.dialects import affine
-from convopt.dialects.index import Division, Index, Interval, Variable
+from convopt.dialects.index import Division, Index, Interval, Multiple, SemiAffine, Variable
 from convopt.errors import Error
 from convopt.limits import MAX_ISL_OPERATIONS
 
@@ -68,6 +68,7 @@ class Polyhedron:
     def __init__(self) -> None:
         self._names: dict[tuple[Variable, str], str] = {}
         self._constraints: list[str] = []
+        self._divisions: dict[tuple[str, str], tuple[str, str]] = {}
 
     def instance(self, tag: str = "", is_own: Callable[[Variable], bool] = bool) -> Instance:
         """Add the variables of one execution of an op.
@@ -95,6 +96,26 @@ class Polyhedron:
             if values and values.step > 1:
                 self.require(f"{name} mod {values.step} = {values.start % values.step}")
         return self._names[variable, tag]
+
+    def opaque(self, term: SemiAffine, lhs: str, size: str) -> str:
+        """A new variable for what isl cannot express. The set gains points, and never loses any.
+
+        Of divisions by a size, it is told just enough to see that a quotient and a remainder
+        together give the dividend away.
+        """
+        if isinstance(term, Multiple):
+            return self.name((lhs, size), "product")
+        if (lhs, size) not in self._divisions:
+            quotient, rest = (self.name((lhs, size), tag) for tag in ("quotient", "remainder"))
+            self.require(f"0 <= {rest} < {size}")
+            if interval(term.dividend).low >= 0:
+                self.require(f"0 <= {quotient} <= {lhs} - {rest}")
+            for (other, divisor), (its_quotient, its_rest) in self._divisions.items():
+                if divisor == size:
+                    same_start = f"{lhs} - {rest} = {other} - {its_rest}"
+                    self.require(f"{quotient} != {its_quotient} or {same_start}")
+            self._divisions[lhs, size] = quotient, rest
+        return self._divisions[lhs, size][term.remainder]
 
     def require(self, *constraints: str) -> None:
         self._constraints += [f"({text})" for text in constraints if text != "true"]
@@ -174,7 +195,10 @@ class Instance:
         index = resolve(index)
         parts = [str(index.constant)]
         for term, factor in index.terms.items():
-            if isinstance(term, Division):
+            if isinstance(term, SemiAffine):
+                operands = self.text(term.dividend), self.text(Index.of(term.divisor))
+                part = self.polyhedron.opaque(term, *operands)
+            elif isinstance(term, Division):
                 dividend = f"({self.text(term.dividend)})"
                 part = f"floor({dividend}/{term.divisor})"
                 if term.remainder:

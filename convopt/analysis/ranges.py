@@ -1,17 +1,19 @@
 """What an index value is in terms of induction variables, and the range that it lies in."""
 
-from math import inf, lcm
+from math import inf, lcm, prod
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, BlockArgument, OpResult, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_number
-from convopt.dialects.index import Division, Index, Interval, in_remainders
+from convopt.dialects.index import Division, Index, Interval, in_remainders, variables_of
 from convopt.dialects.names import name_of
-from convopt.dialects.types import element_bits
+from convopt.dialects.nominal import is_size, stated_nominal
+from convopt.dialects.types import element_bits, element_bytes, shape_of
+from convopt.dialects.views import known_extent
 from convopt.errors import Error
 from convopt.limits import MAX_BOUND, MAX_ELEMENTS
 from convopt.multiples import ceil_div
@@ -103,7 +105,7 @@ def range_of(value: object) -> Interval:
     elif isinstance(op, arith.MinSIOp | arith.MaxSIOp):
         spans = [interval(Index.of(operand)) for operand in op.operands]
     else:
-        return Interval()
+        return Interval(1) if is_size(value) else Interval()
     pick = min if isinstance(op, affine.MinOp | arith.MinSIOp) else max
     return Interval(pick(span.low for span in spans), pick(span.high for span in spans))
 
@@ -135,6 +137,8 @@ def _machine_range(value: object) -> Interval:
         low = max(machine_interval(bound).low for bound in loop.lower)
         high = min(machine_interval(bound).high for bound in loop.upper) - 1
         return Interval(max(low, -MAX_BOUND), min(max(low, high), MAX_BOUND))
+    if is_size(value):
+        return Interval(1, MAX_ELEMENTS)
     name = value.op.name if isinstance(value, OpResult) else ""
     if not isinstance(value, SSAValue) or name == "memref.dim":
         return Interval(0, MAX_ELEMENTS)  # The extent of an axis.
@@ -155,7 +159,7 @@ def simplified(index: Index) -> Index:
 def _longest_remainder(length: Index) -> float:
     """The most that `length` can be, where its symbols cancel but for the rounding of quotients."""
     length = resolve(length)
-    scale = lcm(*(term.divisor for term in length.terms if isinstance(term, Division)))
+    scale = lcm(*(term.divisor for term in length.terms if type(term) is Division))
     high = interval(in_remainders(length * scale)).high
     return high if high == inf else high // scale
 
@@ -175,7 +179,52 @@ def plain_loop(index: Index) -> affine.ForOp | None:
     return loop_of(resolve(index).single_term)
 
 
+def late_copies(loop: affine.ForOp) -> int:
+    """How many copies a back end can make of the loop's body; 0 if it cannot unroll it."""
+    if values := constant_range(loop):
+        return len(values)
+    is_cut_short = any(map(is_size, variables_of(map(resolve, loop.upper))))
+    has_one_start = len(loop.lower) == 1 and loop.lower[0].is_constant and not loop.results
+    return (max_trip_count(loop) or 0) if is_cut_short and has_one_start else 0
+
+
+def likely_trip_count(loop: affine.ForOp) -> int | None:
+    """`max_trip_count`, if the kernel's sizes have their nominal values. For estimates of speed."""
+    most = max_trip_count(loop)
+    if not any(map(is_size, variables_of(map(resolve, loop.get_indices())))):
+        return most
+    lengths = (resolve(upper - lower) for upper in loop.upper for lower in loop.lower)
+    longest = min(length.interval(_likely_range).high for length in lengths)
+    return most if longest == inf else max(1, ceil_div(int(longest), loop.stride))
+
+
+def _likely_range(value: object) -> Interval:
+    if loop := loop_of(value):
+        low = max(resolve(bound).interval(_likely_range).low for bound in loop.lower)
+        high = min(resolve(bound).interval(_likely_range).high for bound in loop.upper) - 1
+        return Interval(low, max(low, high))
+    return Interval(*stated_nominal(value)[:1] * 2) if is_size(value) else range_of(value)
+
+
+def likely_shape(view: SSAValue) -> tuple[int, ...]:
+    """For estimates of speed. A `?` of which nothing is known counts as 1."""
+    shape, op = shape_of(view), view.owner
+    if min(shape, default=0) >= 0 or len(stated_nominal(view)) == len(shape):
+        return stated_nominal(view) or shape
+    if isinstance(op, memref.CollapseShapeOp):
+        source = likely_shape(op.operands[0])
+        return tuple(prod(source[axis.value.data] for axis in group) for group in op.reassociation)
+    extents = (known_extent(view, axis) or 1 for axis in range(len(shape)))
+    spans = (resolve(Index.of(extent)).interval(_likely_range) for extent in extents)
+    return tuple(1 if span.high == inf else int(span.high) for span in spans)
+
+
+def likely_bytes(view: SSAValue) -> int:
+    return prod(likely_shape(view)) * element_bytes(view)
+
+
 def extent_of(loop: affine.ForOp) -> int:
-    if not (count := max_trip_count(loop)):
+    """For recipes. It is no bound if the loop's length is a symbolic size."""
+    if not (count := likely_trip_count(loop)):
         raise Error(f"%{name_of(loop)} has no known length", loop)
     return count

@@ -8,7 +8,7 @@ value in loop IR, and a loop's name in a stage op. In a stage op, any number may
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from math import inf
 from typing import Any, NamedTuple, TypeAlias, cast
@@ -23,12 +23,13 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+from convopt.dialects.nominal import is_size
 from convopt.errors import Error
-from convopt.sizes import Size, common_factor, in_parentheses, lowest, nominal
+from convopt.sizes import Size, common_factor, in_parentheses, is_symbolic, lowest, nominal
 
 Variable: TypeAlias = Any
 _Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
-"""A constant, and terms with factors. A term is the fields of a `Division`, or a position.
+"""A constant, and terms with factors. A term is an operator with two operands, or a position.
 
 The positions of symbols count down from -1.
 """
@@ -63,6 +64,9 @@ class Division:
     def of(self, dividend: Any) -> Any:
         return dividend % self.divisor if self.remainder else dividend // self.divisor
 
+    def variables(self) -> tuple[Variable, ...]:
+        return self.dividend.variables()
+
     def interval(self, ranges: Ranges) -> Interval:
         span = self.dividend.interval(ranges)
         low, high = (
@@ -73,6 +77,45 @@ class Division:
         if low == high and low not in (inf, -inf):
             return Interval(span.low % self.divisor, span.high % self.divisor)
         return Interval(0, self.divisor - 1)
+
+
+@dataclass(frozen=True)
+class SemiAffine(Division):
+    """In loop IR, a division by a variable that is a size of its kernel (see `nominal`)."""
+
+    divisor: Variable
+
+    def variables(self) -> tuple[Variable, ...]:
+        return (*self.dividend.variables(), self.divisor)
+
+    def with_operands(self, dividend: Any, size: Any) -> Any:
+        """They are integers, NumPy arrays or `Index`es."""
+        if type(size) is Index and size.terms:
+            is_zero = Index.of(dividend) == 0
+            new = replace(self, dividend=Index.of(dividend), divisor=size.single_term)
+            return Index() if is_zero else Index.of(new)
+        return replace(self, divisor=getattr(size, "constant", size)).of(dividend)
+
+    def interval(self, ranges: Ranges) -> Interval:
+        span, size = self.dividend.interval(ranges), ranges(self.divisor)
+        if not self.remainder:
+            return Interval(min(span.low, 0), max(span.high, 0))
+        return Interval(0, min(size.high - 1, span.high if span.low >= 0 else inf))
+
+
+@dataclass(frozen=True)
+class Multiple(SemiAffine):
+    """The product of the same two. To an analysis it is as opaque as a division."""
+
+    def of(self, dividend: Any) -> Any:
+        return dividend * self.divisor
+
+    def interval(self, ranges: Ranges) -> Interval:
+        span = self.dividend.interval(ranges)
+        return Interval(-inf if span.low < 0 else span.low, inf if span.high > 0 else span.high)
+
+
+_DIVISIONS = {Division, SemiAffine, Multiple}
 
 
 class Index:
@@ -150,8 +193,10 @@ class Index:
             return whole
         common = common_factor(divisor, *rest.terms.values())
         rest, divisor = rest.split_multiples(common)[0], divisor // common
-        if isinstance(inner := rest.single_term, Division) and not inner.remainder:
-            return whole + inner.dividend // (inner.divisor * divisor)
+        if type(inner := rest.single_term) is Division and not inner.remainder:
+            # Quotients by sizes stay nested, so that each keeps its tie to its remainder.
+            if not is_symbolic(inner.divisor, divisor):
+                return whole + inner.dividend // (inner.divisor * divisor)
         return whole + Index.of(Division(rest, divisor, remainder=False))
 
     def __mod__(self, divisor: int) -> Index:
@@ -173,7 +218,12 @@ class Index:
 
     @property
     def divides(self) -> bool:
-        return Division in map(type, self.terms)
+        return not _DIVISIONS.isdisjoint(map(type, self.terms))
+
+    @property
+    def is_semi_affine(self) -> bool:
+        divisions = (term for term in self.terms if type(term) in _DIVISIONS)
+        return any(type(term) is not Division or term.dividend.is_semi_affine for term in divisions)
 
     @property
     def single_term(self) -> Any:
@@ -187,7 +237,7 @@ class Index:
         if self._variables is None:
             found: list[Variable] = []
             for term in self.terms:
-                found += term.dividend.variables() if type(term) is Division else (term,)
+                found += term.variables() if type(term) in _DIVISIONS else (term,)
             self._variables = tuple(found)
         return self._variables
 
@@ -196,7 +246,7 @@ class Index:
 
     def slope(self, variable: Variable) -> int | None:
         """How much the value grows when `variable` grows by one; None if that varies."""
-        if any(isinstance(t, Division) and t.dividend.uses(variable) for t in self.terms):
+        if any(isinstance(t, Division) and variable in t.variables() for t in self.terms):
             return None
         return self.terms.get(variable, 0)
 
@@ -204,8 +254,10 @@ class Index:
         """The value for variables that are integers, NumPy arrays, or other `Index`es."""
         total: Any = self.constant
         for term, factor in self.terms.items():
-            if isinstance(term, Division):
+            if type(term) is Division:
                 value = term.of(term.dividend.evaluate(value_of))
+            elif isinstance(term, SemiAffine):
+                value = term.with_operands(term.dividend.evaluate(value_of), value_of(term.divisor))
             else:
                 value = value_of(term)
             total = total + (value if factor == 1 else value * factor)
@@ -248,8 +300,8 @@ class Index:
                 text = term.dividend.format(name_of)
                 if term.dividend.single_term is None:
                     text = f"({text})"
-                divisor = in_parentheses(term.divisor)
-                text += f" {'mod' if term.remainder else 'floordiv'} {divisor}"
+                divisor = (in_parentheses if type(term) is Division else name_of)(term.divisor)
+                text += f" {_kind_of(term).get_token()} {divisor}"
                 if factor != 1 and (factor != -1 or not parts):
                     text = f"({text})"
             else:
@@ -266,6 +318,12 @@ class Index:
         return self.format(lambda variable: getattr(variable, "name_hint", None) or str(variable))
 
 
+def _kind_of(term: Division) -> AffineBinaryOpKind:
+    if type(term) is Multiple:
+        return AffineBinaryOpKind.Mul
+    return AffineBinaryOpKind.Mod if term.remainder else AffineBinaryOpKind.FloorDiv
+
+
 def _sign_and_text(number: int) -> tuple[int, str]:
     sign = -1 if nominal(number) < 0 else 1
     return sign, in_parentheses(sign * number)
@@ -273,6 +331,8 @@ def _sign_and_text(number: int) -> tuple[int, str]:
 
 def _simplify_division(division: Division, ranges: Ranges) -> Index:
     dividend, divisor = division.dividend.simplify(ranges), division.divisor
+    if isinstance(division, SemiAffine):
+        return division.with_operands(dividend, Index.of(divisor))
     # Look for `dividend == unit * whole + rest`, with `rest` too small to reach the next unit.
     factors = (common_factor(f, divisor) for f in dividend.terms.values())
     for unit in sorted({divisor, *factors} - {1}, key=_from_large_to_small):
@@ -297,7 +357,7 @@ def _from_large_to_small(unit: int) -> tuple[int, str]:
 def _recombine(index: Index) -> Index:
     """`(x floordiv c) * c + x mod c` is `x`."""
     for term, factor in index.terms.items():
-        if isinstance(term, Division) and term.remainder:
+        if type(term) is Division and term.remainder:
             quotient = term.dividend // term.divisor * (factor * term.divisor)
             if all(index.terms.get(t) == f for t, f in quotient.terms.items()):
                 pair = quotient + Index.of(term) * factor
@@ -310,7 +370,7 @@ def in_quotients(index: Index) -> Index:
     total = Index(index.constant)
     for term, factor in index.terms.items():
         value = Index.of(term)
-        if isinstance(term, Division):
+        if type(term) is Division:
             quotient = _flat_quotient(dividend := in_quotients(term.dividend), term.divisor)
             value = dividend - quotient * term.divisor if term.remainder else quotient
         total += value * factor
@@ -323,7 +383,7 @@ def in_remainders(index: Index) -> Index:
     What is left after the full tiles, `n - (n floordiv 8) * 8`, then has a range for any `n`.
     """
     for term, factor in index.terms.items():
-        if isinstance(term, Division) and not term.remainder and factor % term.divisor == 0:
+        if type(term) is Division and not term.remainder and factor % term.divisor == 0:
             multiple = term.dividend - term.dividend % term.divisor
             others = index - Index.of(term) * factor
             return in_remainders(others + multiple * (factor // term.divisor))
@@ -333,7 +393,7 @@ def in_remainders(index: Index) -> Index:
 def _flat_quotient(dividend: Index, divisor: int) -> Index:
     """`(a + b floordiv c) floordiv d` is `(a * c + b) floordiv (c * d)`."""
     for term, factor in dividend.terms.items():
-        if isinstance(term, Division) and not term.remainder and factor == 1:
+        if type(term) is Division and not term.remainder and factor == 1:
             scaled = (dividend - Index.of(term)) * term.divisor + term.dividend
             return _flat_quotient(scaled, divisor * term.divisor)
     return dividend // divisor
@@ -370,6 +430,10 @@ def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Vari
         return lhs + rhs
     if expr.kind is AffineBinaryOpKind.Mul and (lhs.is_constant or rhs.is_constant):
         return rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant
+    if not rhs.is_constant and is_size(size := rhs.single_term):
+        if expr.kind is not AffineBinaryOpKind.CeilDiv:
+            kind = Multiple if expr.kind is AffineBinaryOpKind.Mul else SemiAffine
+            return Index.of(kind(lhs, size, expr.kind is AffineBinaryOpKind.Mod))
     if not rhs.is_constant:
         raise SemiAffineError(
             f"'{expr.kind.get_token()}' with a symbol is only semi-affine, and cannot be analysed"
@@ -384,9 +448,12 @@ def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Vari
 
 
 def _by_position(index: Index, dims: Mapping[Variable, int]) -> _Positional:
+    def divisor_of(term: Division) -> _Positional:
+        return _by_position(Index.of(term.divisor), dims)
+
     terms = [
-        (_by_position(term.dividend, dims), term.divisor, term.remainder)
-        if type(term) is Division
+        (_kind_of(term), _by_position(term.dividend, dims), divisor_of(term))
+        if type(term) in _DIVISIONS
         else dims[term]
         for term in index.terms
     ]
@@ -408,9 +475,8 @@ def _to_expr(index: _Positional) -> AffineExpr:
         if isinstance(term, int):
             expr = AffineDimExpr(term) if term >= 0 else AffineSymExpr(~term)
         else:
-            dividend, divisor, remainder = term
-            kind = AffineBinaryOpKind.Mod if remainder else AffineBinaryOpKind.FloorDiv
-            expr = binary(kind, _to_expr(dividend), divisor)
+            kind, dividend, divisor = term
+            expr = AffineBinaryOpExpr(kind, _to_expr(dividend), _to_expr(divisor))
         parts.append(expr if factor == 1 else binary(AffineBinaryOpKind.Mul, expr, factor))
     return reduce(lambda lhs, rhs: AffineBinaryOpExpr(AffineBinaryOpKind.Add, lhs, rhs), parts)
 

@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     ArrayAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
@@ -29,9 +30,16 @@ from convopt.dialects.types import element_of, shape_of
 AnyAlloc = memref.AllocOp | memref.AllocaOp
 
 
-def allocate(name: str, shape: Any, element: Attribute, on_stack: bool = False) -> Operation:
+def allocate(
+    name: str,
+    shape: Any,
+    element: Attribute,
+    on_stack: bool = False,
+    sizes: Sequence[SSAValue] = (),
+) -> Operation:
+    """`sizes` has a value for each `?` of the shape."""
     op = (memref.AllocaOp if on_stack else memref.AllocOp).build(
-        operands=[[], []], result_types=[MemRefType(element, shape)]
+        operands=[sizes, []], result_types=[MemRefType(element, shape)]
     )
     set_name(op, name)
     return op
@@ -39,7 +47,8 @@ def allocate(name: str, shape: Any, element: Attribute, on_stack: bool = False) 
 
 def collapsed(source: SSAValue, groups: Sequence[Sequence[int]], name: str) -> Operation:
     """A view of a memref in which each group of axes is one. They must follow on in memory."""
-    shape = [prod(shape_of(source)[axis] for axis in group) for group in groups]
+    extents = ([shape_of(source)[axis] for axis in group] for group in groups)
+    shape = [DYNAMIC_INDEX if DYNAMIC_INDEX in sizes else prod(sizes) for sizes in extents]
     if isinstance(layout := cast(Any, source.type).layout, StridedLayoutAttr):
         strides = (layout.strides.data[group[-1]] for group in groups)
         layout = StridedLayoutAttr(ArrayAttr(strides), layout.offset)
@@ -52,10 +61,10 @@ def collapsed(source: SSAValue, groups: Sequence[Sequence[int]], name: str) -> O
     return op
 
 
-def expanded(source: SSAValue, shape: Sequence[int]) -> Operation:
+def expanded(source: SSAValue, shape: Sequence[int], sizes: Sequence[SSAValue] = ()) -> Operation:
     """A view of that shape of a contiguous memref with one axis."""
     return memref.ExpandShapeOp.create(
-        operands=[source],
+        operands=[source, *sizes],
         result_types=[MemRefType(element_of(source), shape)],
         properties={
             "reassociation": _reassociation([range(len(shape))]),

@@ -57,7 +57,7 @@ class IndexSizes:
             for term, factor in index.terms.items():
                 _require_small(factor)
                 if isinstance(term, Division):
-                    _require_small(term.divisor)
+                    _require_small(term.divisor if type(term) is Division else 0)
                     total += (1 + term.remainder) * self.count([term.dividend])
                 else:
                     total += self._terms.get(term, 1)

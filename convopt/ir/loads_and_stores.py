@@ -1,6 +1,7 @@
 """Making loads and stores, and pointing them at another buffer."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from xdsl.dialects import arith, memref, vector
 from xdsl.dialects.builtin import DenseArrayBase, VectorType, i64
@@ -12,11 +13,12 @@ from convopt.analysis.ranges import is_affine, resolve, simplified
 from convopt.dialects import affine
 from convopt.dialects.affine import INDEX, ForOp
 from convopt.dialects.constants import number_op
-from convopt.dialects.index import Division, Index
+from convopt.dialects.index import Division, Index, SemiAffine, variables_of
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of
+from convopt.dialects.nominal import is_size
 from convopt.dialects.types import element_of, is_vector, lanes_of, shape_of
-from convopt.dialects.views import ViewOp, source_subscripts
+from convopt.dialects.views import ViewOp, known_extent, source_subscripts
 from convopt.errors import Error
 from convopt.ir.editing import (
     Namer,
@@ -81,6 +83,8 @@ def _compute(before: Operation, index: Index) -> SSAValue:
         return term
     if is_affine(index):
         return emit(before, affine.ApplyOp.get(index))
+    if isinstance(term, SemiAffine):
+        raise Error("a size cannot multiply or divide an index that depends on the data", before)
     if isinstance(term, Division):
         dividend = _compute(before, term.dividend)
         quotient = apply(arith.FloorDivSIOp, dividend, term.divisor)
@@ -169,6 +173,11 @@ def _copy_by_element(copy: memref.CopyOp) -> None:
     erase(copy)
 
 
+def has_fixed_sizes(allocation: Operation) -> bool:
+    """Whether each `?` of it, if it has any, is made of the symbolic sizes of a kernel."""
+    return all(map(is_size, variables_of(map(resolve, allocation.operands))))
+
+
 def reallocate(
     buffer: SSAValue,
     shape: Sequence[int],
@@ -176,12 +185,13 @@ def reallocate(
     move: Callable[[list[Index]], Sequence[Index]],
     purpose: str,
 ) -> SSAValue:
-    """Replace an allocation by scratch of another shape, in another place."""
+    """Replace an allocation by scratch of another shape, in another place. A `?` stays as long."""
     allocation = buffer.owner
     assert isinstance(allocation, Operation)
-    if allocation.operands:
+    if allocation.operands and not has_fixed_sizes(allocation):
         raise Error(f"cannot {purpose} %{name_of(buffer)}: its size is not static", allocation)
-    new = emit(before, allocate(name_of(buffer), shape, element_of(buffer), on_stack=True))
+    sizes: Any = [known_extent(buffer, axis) for axis, extent in enumerate(shape) if extent < 0]
+    new = emit(before, allocate(name_of(buffer), shape, element_of(buffer), True, sizes))
     for op in element_users(buffer, None, purpose):
         retarget(op, new, move(subscripts_of(op)))
     drop_deallocation(buffer)

@@ -4,6 +4,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
 from convopt.analysis.nesting import is_unrolled, loops_in
+from convopt.analysis.ranges import max_trip_count
 from convopt.dialects.affine import Condition, ForOp, IfOp, YieldOp
 from convopt.ir.editing import Namer, block_of, clone, inline_iteration, insert_before, replace
 from convopt.ir.simplification import prune_ops, share_repeated_values
@@ -42,5 +43,5 @@ def with_marked_loops_unrolled(module: ModuleOp) -> ModuleOp:
         fresh = Namer(function)
         # Inner loops go first, or there would be copies of them to unroll.
         for loop in [loop for loop in reversed(loops_in(function)) if is_unrolled(loop)]:
-            unroll_fully(loop, loop.trip_count or 0, fresh)
+            unroll_fully(loop, max_trip_count(loop) or 0, fresh)
     return copy

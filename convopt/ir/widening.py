@@ -62,7 +62,11 @@ def expose_scratch(loop: ForOp) -> None:
     Each lane will get its own copy of that scratch, and only loads and stores can be redirected.
     """
     for allocation in [op for op in walk(loop) if isinstance(op, AnyAlloc)]:
-        shape = shape_of(allocation.memref)
+        if min(shape := shape_of(allocation.memref), default=0) < 0:
+            raise Error(
+                f"cannot give each lane its own %{name_of(allocation.memref)}: its size is not static",
+                allocation,
+            )
         reallocate(allocation.memref, shape, allocation, list, "give each lane its own")
 
 

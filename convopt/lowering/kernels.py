@@ -10,12 +10,12 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 from convopt.analysis.calls import ALGORITHM, IN_PLACE, SCHEDULE
 from convopt.dialects.conv import ContractOp, ElementwiseOp, KernelOp
 from convopt.dialects.conv.plans import PLAN
-from convopt.dialects.memref import allocate
+from convopt.dialects.layouts import Layout
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, settle_names, walk
 from convopt.dialects.types import element_of, shape_of
-from convopt.ir.editing import emit
 from convopt.lowering.coverage import unwritten_boxes
 from convopt.lowering.nests import NestWriter
+from convopt.lowering.size_values import KernelSizes
 
 
 def structure_of(kernel: KernelOp) -> Hashable:
@@ -31,8 +31,10 @@ def structure_of(kernel: KernelOp) -> Hashable:
     return tuple(description)
 
 
-def function_of(kernel: KernelOp, symbol: str, types: Sequence[Attribute]) -> func.FuncOp:
-    """It takes the operands, and then a buffer for each result."""
+def function_of(
+    kernel: KernelOp, symbol: str, types: Sequence[Attribute], layouts: Sequence[Layout | None]
+) -> tuple[func.FuncOp, list[int]]:
+    """It takes the operands, the symbolic sizes that are returned, and a buffer for each result."""
     inputs, main = kernel.body.block.args, kernel.main
     block = Block([end := func.ReturnOp()], arg_types=types)
     function = func.FuncOp(symbol, (types, ()), Region(block), "private")
@@ -48,21 +50,24 @@ def function_of(kernel: KernelOp, symbol: str, types: Sequence[Attribute]) -> fu
         return name
 
     outputs = [unique("out") for _ in kernel.results]
-    set_argument_names(function, [*(unique(name_of(value)) for value in kernel.operands), *outputs])
+    names = [unique(name_of(value)) for value in kernel.operands]
+    set_argument_names(function, [*names, *outputs])
+    sizes = KernelSizes(function, layouts, len(inputs))
     values: dict[SSAValue, SSAValue] = dict(zip([*inputs, *kernel.yielded], block.args))
     for result in (stage.result for stage in kernel.stages if stage.result not in values):
         name, shape = unique(name_of(result)), shape_of(result)
-        values[result] = emit(end, allocate(name, shape, element_of(result), on_stack=True))
+        values[result] = sizes.allocate(end, name, shape, element_of(result), on_stack=True)
     # The loops of the main stage keep their names, and the others get that of their buffer too.
     prefixes = {op: f"{name_of(values[op.result])}_" * (op is not main) for op in kernel.stages}
-    writer = NestWriter(block, values)
+    writer = NestWriter(block, values, sizes)
     for stage, prefix in prefixes.items():
         writer.lower(stage, prefix)
     contractions = (op for op in kernel.stages if isinstance(op, ContractOp))
     if plans := [plan.with_prefix(prefixes[op]) for plan, op in zip(kernel.plans, contractions)]:
         function.attributes[PLAN] = StringAttr(",".join(map(str, plans)))
+    set_argument_names(function, [*names, *(unique("size") for _ in sizes.arguments), *outputs])
     settle_names(function)
-    return function
+    return function, list(sizes.arguments)
 
 
 def _may_overwrite(kernel: KernelOp, value: SSAValue) -> bool:

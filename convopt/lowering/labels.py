@@ -18,6 +18,7 @@ from convopt.analysis.calls import CONTENTS, CONVOLUTIONS, FLOPS, KIND, LAYER
 from convopt.dialects.conv import ContractOp, KernelOp, ReduceOp, StageOp, WindowOp
 from convopt.dialects.conv.geometry import Geometry
 from convopt.dialects.types import shape_of
+from convopt.sizes import nominal
 
 _REDUCTIONS = {"add": "sum", "mul": "product", "max": "maximum", "min": "minimum"}
 _CONVERSION = re.compile(r"ext|trunc[fi]|[su]itofp|fpto|bitcast|index_cast|unrealized")
@@ -25,7 +26,7 @@ _TYPE_SUFFIX = re.compile(r"(imum|num)?f$|[su]?i$")
 
 
 def _by(sizes: Iterable[int]) -> str:
-    return "x".join(map(str, sizes)) or "1"
+    return "x".join(str(nominal(size)) for size in sizes) or "1"
 
 
 def describe_convolution(geometry: Geometry) -> str:
@@ -59,7 +60,7 @@ def call_attributes(kernel: KernelOp) -> dict[str, Attribute]:
     phrases = [*convolutions, *dict.fromkeys(filter(None, map(_phrase, others)))] or ["copy"]
     shapes = ", ".join(_by(shape_of(result)) for result in kernel.results)
     products = (op for op in kernel.stages if isinstance(op, ContractOp))
-    counted = sum(2 * prod(op.loops.values()) for op in products)
+    counted = sum(2 * nominal(prod(op.loops.values())) for op in products)
     flops = kernel.flops.value.data if kernel.flops else counted
     return {
         LAYER: kernel.layer,

@@ -11,7 +11,6 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
-from convopt.analysis.ranges import loop_of, simplified
 from convopt.dialects import affine
 from convopt.dialects.affine import INDEX, Condition, ForOp, IfOp
 from convopt.dialects.constants import number_attr, number_op
@@ -27,23 +26,26 @@ from convopt.dialects.conv import (
     WindowOp,
 )
 from convopt.dialects.conv.scalar import combine, conversions, identity_of
-from convopt.dialects.conv.stages import Loops, Read
-from convopt.dialects.index import Division, Index, Interval, linearize, variables_of
+from convopt.dialects.conv.stages import Loops, Read, within_loops
+from convopt.dialects.index import Division, Index, linearize, variables_of
 from convopt.dialects.memref import CastOp, allocate, collapsed
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import element_of, is_float, is_memref, shape_of
-from convopt.dialects.views import strides_of
 from convopt.ir.editing import clone, emit, insert_before
 from convopt.ir.loads_and_stores import load_at
 from convopt.lowering.coverage import unwritten_boxes
+from convopt.lowering.size_values import KernelSizes
 from convopt.lowering.transform_code import multiply
+from convopt.sizes import is_symbolic
 
 
 class Nest:
     """Writes loops from the outside in. Subscripts are given in the stage's loop names."""
 
-    def __init__(self, end: Operation, values: Mapping[SSAValue, SSAValue], prefix: str) -> None:
-        self.end, self._values, self._prefix = end, values, prefix
+    def __init__(
+        self, end: Operation, values: Mapping[SSAValue, SSAValue], sizes: KernelSizes, prefix: str
+    ) -> None:
+        self.end, self._values, self._sizes, self._prefix = end, values, sizes, prefix
         self._ivs: dict[str, Index] = {}
         self._extents: dict[str, int] = {}
 
@@ -54,7 +56,7 @@ class Nest:
         """Only iterations that satisfy `nonnegative` run. Where they can, loop bounds say so."""
         pending = list(nonnegative)
         for name, extent in loops.items():
-            lower, upper = [Index()], [Index(extent)]
+            lower, upper = [Index()], [self._sizes.index(extent)]
             for slack in list(pending):
                 rest = slack - Index.of(name) * (slope := slack.slope(name) or 0)
                 if slope and set(rest.variables()) <= set(self._ivs):
@@ -75,10 +77,8 @@ class Nest:
         return list(map(Condition, self.place(nonnegative)))
 
     def place(self, subscripts: Sequence[Index]) -> list[Index]:
-        def range_of(name: str) -> Interval:
-            return Interval(0, self._extents[name] - 1)
-
-        return [index.simplify(range_of).substitute(self._ivs) for index in subscripts]
+        simple = (within_loops(index, self._extents) for index in subscripts)
+        return [self._sizes.lower(index, self._ivs) for index in simple]
 
     def load(self, read: Read) -> SSAValue:
         source = self._values.get(read.tensor, read.tensor)
@@ -90,22 +90,22 @@ class Nest:
 
     def _element(self, buffer: SSAValue, read: Read) -> tuple[SSAValue, list[Index]]:
         """`[m floordiv 7, m mod 7]` becomes `[m]` of a flat view, which needs no division."""
-        subscripts, shape = self.place(read.subscripts), shape_of(buffer)
+        subscripts = [within_loops(index, self._extents) for index in read.subscripts]
         is_cut = any(isinstance(index.single_term, Division) for index in subscripts)
         if not is_cut:
-            return buffer, subscripts
-        strides = strides_of(buffer)
+            return buffer, self.place(subscripts)
+        shape, strides = (layout := self._sizes.layout(buffer)).sizes, layout.strides
         for first, last in combinations(range(len(shape)), 2):
             run = slice(first, last + 1)
-            flat = simplified(linearize(subscripts[run], shape[run]))
-            is_whole = (loop := loop_of(flat.single_term)) and loop.trip_count == prod(shape[run])
+            flat = within_loops(linearize(subscripts[run], shape[run]), self._extents)
+            is_whole = self._extents.get(flat.single_term) == prod(shape[run])
             is_dense = all(strides[a] == strides[a + 1] * shape[a + 1] for a in range(first, last))
             if is_whole and is_dense and flat not in subscripts[run]:
                 groups: list[Sequence[int]] = [[axis] for axis in range(len(shape))]
                 groups[run], subscripts[run] = [range(first, last + 1)], [flat]
-                view = collapsed(buffer, groups, f"{name_of(buffer)}_flat")
-                return emit(enclosing_loops(self.end)[0], view), subscripts
-        return buffer, subscripts
+                buffer = self._sizes.collapsed(enclosing_loops(self.end)[0], buffer, groups)
+                break
+        return buffer, self.place(subscripts)
 
     def convert(self, value: SSAValue, to: Attribute) -> SSAValue:
         for op in conversions(value, to):
@@ -116,9 +116,12 @@ class Nest:
 class NestWriter:
     """Lowers the stages of one kernel. `values` gives the memref for each tensor."""
 
-    def __init__(self, block: Block, values: Mapping[SSAValue, SSAValue]) -> None:
+    def __init__(
+        self, block: Block, values: Mapping[SSAValue, SSAValue], sizes: KernelSizes
+    ) -> None:
         assert block.last_op is not None
         self._block, self._end, self._values = block, block.last_op, values
+        self._sizes = sizes
         self._numbers: dict[str, SSAValue] = {}
 
     def lower(self, op: StageOp, prefix: str) -> None:
@@ -134,7 +137,7 @@ class NestWriter:
             RecurrenceOp: self._recurrence,
         }
         self._end.location = op.location
-        writers[type(op)](op, Nest(self._end, self._values, prefix))
+        writers[type(op)](op, Nest(self._end, self._values, self._sizes, prefix))
         assert self._end.prev_op is not None
         for inner in walk(self._end.prev_op):
             # Telling -0.0 from 0.0 would double the cost of ReLU and of max pooling.
@@ -155,7 +158,7 @@ class NestWriter:
             slack
             for index, extent in zip(read.subscripts, shape_of(read.tensor))
             for slack in (index, extent - 1 - index)
-            if op.interval(slack).low < 0
+            if op.may_be_negative(slack)
         ]
         value = nest.convert(nest.load(read), element)
         if op.offset_value:
@@ -177,7 +180,8 @@ class NestWriter:
         nest.enter(dict(loops[: max(depth, 1)]))
         given = nest.add(arith.IndexCastOp(nest.load(indices), INDEX))
         is_negative = nest.add(arith.CmpiOp(given, self._number(0, INDEX), "slt"))
-        wrapped = nest.add(arith.AddiOp(given, self._number(op.length, INDEX)))
+        length = self._sizes.value(op.length, nest.end) if is_symbolic(op.length) else None
+        wrapped = nest.add(arith.AddiOp(given, length or self._number(op.length, INDEX)))
         index = nest.add(arith.SelectOp(is_negative, wrapped, given))
         nest.enter(dict(loops[max(depth, 1) :]))
         subscripts = nest.place(op.reads[0].subscripts)
@@ -273,7 +277,7 @@ class NestWriter:
     def _rows(self, op: ContractOp) -> tuple[SSAValue, SSAValue]:
         """The first operand as a matrix, and the row that stands for all padding."""
         source = self._values[op.operands[0]]
-        (*leading, length), element = shape_of(source), element_of(source)
+        (*leading, length), element = map(int, shape_of(op.operands[0])), element_of(source)
         matrix = collapsed(source, [range(len(leading)), [len(leading)]], "rows")
         padding = emit(self._end, allocate("zero_row", [length], element, on_stack=True))
         self._fill(padding, op.fill_value)
@@ -294,10 +298,11 @@ class NestWriter:
         return row
 
     def _fill(self, buffer: SSAValue, number: float, box: Sequence[range] = ()) -> None:
-        box = box or list(map(range, shape_of(buffer)))
-        nest = Nest(self._end, {buffer: buffer}, f"{name_of(buffer)}_fill")
-        nest.enter(loops := {str(axis): len(cells) for axis, cells in enumerate(box)})
-        place = [Index.of(name) * cells.step + cells.start for name, cells in zip(loops, box)]
+        counts = list(map(len, box)) or self._sizes.layout(buffer).sizes
+        nest = Nest(self._end, {buffer: buffer}, self._sizes, f"{name_of(buffer)}_fill")
+        nest.enter(loops := {str(axis): count for axis, count in enumerate(counts)})
+        place = list(map(Index.of, loops))
+        place[: len(box)] = [i * cells.step + cells.start for i, cells in zip(place, box)]
         nest.store(self._number(number, element_of(buffer)), Read(buffer, place))
 
     def _elementwise(self, op: ElementwiseOp, nest: Nest) -> None:
@@ -314,8 +319,10 @@ class NestWriter:
             shape, buffer = shape_of(initial.tensor), self._values[op.result]
             if states:
                 name = f"{name_of(buffer)}_state{len(states)}"
-                buffer = nest.add(allocate(name, shape, element_of(initial.tensor), on_stack=True))
-            copy = Nest(self._end, self._values, f"{name_of(buffer)}_start")
+                buffer = self._sizes.allocate(
+                    nest.end, name, shape, element_of(initial.tensor), True
+                )
+            copy = Nest(self._end, self._values, self._sizes, f"{name_of(buffer)}_start")
             copy.enter(loops := {str(axis): extent for axis, extent in enumerate(shape)})
             place = [Index.of(name) for name in loops]
             copy.store(copy.load(Read(initial.tensor, place)), Read(buffer, place))

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects import func, memref
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.analysis.nesting import users
 from convopt.dialects.conv import ConcatOp, ContractOp, ElementwiseOp, KernelOp, WindowOp
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Division, Index
-from convopt.dialects.memref import allocate, collapsed, expanded
-from convopt.dialects.names import name_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.ir.editing import emit
 from convopt.lowering.outlining import outline
+from convopt.lowering.size_values import SizeValues
 
 
 def _reads_any_strides(op: Operation) -> bool:
@@ -37,8 +35,9 @@ def _copying(window: WindowOp) -> SSAValue:
 
 
 class Placement:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, sizes: SizeValues) -> None:
         """A piece or a view that cannot be had for nothing gets a kernel that copies it."""
+        self._sizes = sizes
         self.allocated: list[SSAValue] = []
         self._buffers: dict[SSAValue, SSAValue] = {}
         self._homes: dict[SSAValue, tuple[ConcatOp | WindowOp, int]] = {}
@@ -86,27 +85,15 @@ class Placement:
             home, start = self._homes[result]
             whole = self.buffer_for(home.result, before)
             if isinstance(home, WindowOp):
-                return _reshaped(whole, shape, before)
+                return self._sizes.reshaped(before, whole, shape)
             starts = [start * (axis == home.axis) for axis in range(len(shape))]
-            return _sliced(whole, starts, shape, before)
+            return self._sizes.sliced(before, whole, starts, shape)
         if isinstance(op, WindowOp) and op.operands[0] not in self._homes:
             if op in self._slices:
-                return _sliced(op.operands[0], self._slices[op], shape, before)
-            return _reshaped(op.operands[0], shape, before)
-        buffer = emit(before, allocate(result.name_hint or "result", shape, element_of(result)))
+                return self._sizes.sliced(before, op.operands[0], self._slices[op], shape)
+            return self._sizes.reshaped(before, op.operands[0], shape)
+        buffer = self._sizes.allocate(
+            before, result.name_hint or "result", shape, element_of(result)
+        )
         self.allocated.append(buffer)
         return buffer
-
-
-def _sliced(
-    whole: SSAValue, starts: Sequence[int], shape: Sequence[int], before: Operation
-) -> SSAValue:
-    assert isinstance(type_ := whole.type, MemRefType)
-    part = memref.SubviewOp.from_static_parameters(whole, type_, starts, shape, [1] * len(shape))
-    return emit(before, part)
-
-
-def _reshaped(buffer: SSAValue, shape: Sequence[int], before: Operation) -> SSAValue:
-    if (rank := len(shape_of(buffer))) > 1:
-        buffer = emit(before, collapsed(buffer, [range(rank)], f"{name_of(buffer)}_flat"))
-    return emit(before, expanded(buffer, shape)) if len(shape) > 1 else buffer

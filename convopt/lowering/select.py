@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import CONVOLUTIONS, functions_of
 from convopt.dialects.conv import ConvolutionOp, StageOp
-from convopt.dialects.types import is_float
+from convopt.dialects.size_attributes import symbols_of
+from convopt.dialects.types import is_float, shape_of
 from convopt.errors import Error
 from convopt.ir import editing
 from convopt.ir.editing import block_of
+from convopt.ir.fixing_sizes import fix_sizes
 from convopt.lowering.accuracy.plain_sums import layers_needing_plain_sums
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.lowering.algorithms.common.layer import Layer
@@ -26,18 +29,42 @@ from convopt.lowering.planning.choices import Choice, Knobs
 from convopt.lowering.planning.records import recorded_choices
 from convopt.lowering.planning.selection import Decision, decide, layer_names
 from convopt.runtime.native.thread_settings import choose_threads
+from convopt.sizes import is_symbolic
 from convopt.target import find_target
 
 
-def _rewrite(layer: Layer, choice: Choice) -> list[StageOp]:
+def _has_symbols(module: ModuleOp) -> bool:
+    return any(map(symbols_of, functions_of(module).values()))
+
+
+def _emit_stages(layer: Layer, choice: Choice) -> tuple[Stages, SSAValue]:
     # Its input may have been replaced by now.
-    op, stages = layer.op, Stages(replace(layer, image=layer.op.image, filter=layer.op.filter))
-    result = choice.variant.rewrite(stages, choice.plan)
+    stages = Stages(replace(layer, image=layer.op.image, filter=layer.op.filter))
+    try:
+        result = choice.variant.rewrite(stages, choice.plan)
+        for stage in stages.ops if is_symbolic(*shape_of(layer.image)) else ():
+            stage.verify_()
+    except Error:
+        for stage in reversed(stages.ops):
+            stage.drop_all_references()
+        raise
+    return stages, result
+
+
+def _rewrite(layer: Layer, choices: Sequence[Choice]) -> tuple[Choice, list[StageOp]]:
+    """With the first of the choices that can take the layer's symbolic sizes, if it has any."""
+    op, (choice, *others) = layer.op, choices
+    try:
+        stages, result = _emit_stages(layer, choice)
+    except Error:
+        if not others:
+            raise
+        return _rewrite(layer, others)
     for stage in stages.ops:
         stage.location = op.location
     editing.insert_before(op, *stages.ops)
     editing.replace(op, [result])
-    return [stage for stage in stages.ops if isinstance(stage, StageOp)]
+    return choice, [stage for stage in stages.ops if isinstance(stage, StageOp)]
 
 
 @dataclass(frozen=True)
@@ -62,11 +89,15 @@ class ConvSelectAlgorithm(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ConvExpandGradients().apply(ctx, op)
-        parts = [
-            (name, layer, choice, _rewrite(layer, choice))
-            for d in self.decide(op)
-            for name, layer, choice in zip(d.names, d.layers, d.choice.for_each_layer)
-        ]
+        parts = (
+            self._rewrite_for_any_size(op)
+            if _has_symbols(op)
+            else [
+                (name, layer, *_rewrite(layer, [choice]))
+                for d in self.decide(op)
+                for name, layer, choice in zip(d.names, d.layers, d.choice.for_each_layer)
+            ]
+        )
         # What reads only constants, as the packing of weights does, runs now and in no kernel.
         for block in dict.fromkeys(block_of(stages[-1]) for *_, stages in parts):
             fold_constants(block)
@@ -76,6 +107,17 @@ class ConvSelectAlgorithm(ModulePass):
             kernel.attributes[CONVOLUTIONS] = StringAttr(describe_convolution(layer.geometry))
         for function in functions_of(op).values():
             fuse_attention(function.body.blocks[0], find_target(self.target))
+
+    def _rewrite_for_any_size(self, op: ModuleOp) -> list[tuple[str, Layer, Choice, list[StageOp]]]:
+        """The decisions are those for a copy that has the nominal sizes."""
+        ops, parts = {name: o for o, name in layer_names(op).items()}, []
+        for decision in self.decide(op):
+            like = decision.main
+            layer = Layer.of(ops[decision.name], like.target, self.tile, self.precision)
+            layer = replace(layer, repeated_kernels=like.repeated_kernels, balance=like.balance)
+            choices = [decision.choice, *decision.found]
+            parts.append((decision.name, like, *_rewrite(layer, choices)))
+        return parts
 
     def records(self) -> Mapping[str, Knobs]:
         return recorded_choices(choose_threads(self.threads)) if self.tuned else {}
@@ -92,6 +134,8 @@ class ConvSelectAlgorithm(ModulePass):
     def decide(self, op: ModuleOp) -> list[Decision]:
         """What `apply` would do. This changes nothing."""
         self._check_options()
+        if is_open := _has_symbols(op):
+            fix_sizes(op := op.clone(), lambda symbol: symbol.nominal)
         target = find_target(self.target)
         target = replace(target, threads=min(self._thread_count(), target.cores))
         layers = {
@@ -101,7 +145,7 @@ class ConvSelectAlgorithm(ModulePass):
         if not layers and self.algorithm != "auto":
             raise Error(f"there is no conv.convolution for {self.algorithm} to compute", op)
         why_plain = self._reasons_for_plain_sums(list(layers.values()))
-        return decide(layers, self.algorithm, why_plain, self.records())
+        return decide(layers, self.algorithm, why_plain, self.records(), may_chain=not is_open)
 
     def _reasons_for_plain_sums(self, layers: Sequence[Layer]) -> dict[ConvolutionOp, str]:
         if self.plain:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
@@ -14,10 +14,12 @@ from convopt.analysis.accesses import allocation_of
 from convopt.analysis.calls import callee_of, functions_of
 from convopt.dialects.constants import constant_elements
 from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp, WindowOp
-from convopt.dialects.memref import CopyOp, GlobalOp, allocate
+from convopt.dialects.memref import CopyOp, GlobalOp
 from convopt.dialects.names import fresh_name, settle_names, walk
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.size_attributes import symbols_of
+from convopt.dialects.types import element_of, shape_of, without_sizes
 from convopt.dialects.unknown import refusal_of
+from convopt.dialects.verifier import verify
 from convopt.errors import Error
 from convopt.ir.editing import emit, insert_before, replace
 from convopt.lowering.fuse_kernels import ConvFuseKernels
@@ -26,6 +28,8 @@ from convopt.lowering.kernels import function_of, structure_of
 from convopt.lowering.labels import call_attributes
 from convopt.lowering.placement import Placement
 from convopt.lowering.select import ConvSelectAlgorithm
+from convopt.lowering.size_values import CallerSizes
+from convopt.sizes import is_symbolic
 
 
 def _is_tensor(value: SSAValue) -> bool:
@@ -34,7 +38,7 @@ def _is_tensor(value: SSAValue) -> bool:
 
 def _in_memory(type_: Attribute) -> Attribute:
     is_tensor = isinstance(type_, TensorType)
-    return MemRefType(element_of(type_), shape_of(type_)) if is_tensor else type_
+    return MemRefType(element_of(type_), without_sizes(shape_of(type_))) if is_tensor else type_
 
 
 def _is_boundary(op: Operation) -> bool:
@@ -50,7 +54,7 @@ class _Converter:
         names = (op.properties.get("sym_name") for op in module.ops)
         self._symbols = {name.data for name in names if isinstance(name, StringAttr)}
         self._given = functions_of(module)
-        self._functions: dict[Hashable, func.FuncOp] = {}
+        self._functions: dict[Hashable, tuple[func.FuncOp, list[int]]] = {}
 
     def _symbol(self, wanted: str) -> str:
         plain = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")
@@ -63,12 +67,15 @@ class _Converter:
         end = block.last_op
         assert end is not None
         returned = [position for position, value in enumerate(end.operands) if _is_tensor(value)]
-        placement = Placement(block)
+        shapes = {argument: shape_of(argument) for argument in filter(_is_tensor, block.args)}
+        placement = Placement(block, sizes := CallerSizes(function))
         for argument in block.args:
             argument._type = _in_memory(argument.type)
+        sizes.read_arguments(shapes)
         for op in list(block.ops):
             if isinstance(op, KernelOp):
-                self._call(op, [placement.buffer_for(value, op) for value in op.results], function)
+                outputs = [placement.buffer_for(value, op) for value in op.results]
+                self._call(op, outputs, function, sizes)
             elif isinstance(op, ConcatOp | WindowOp):
                 replace(op, [placement.buffer_for(op.result, op)])
             elif isinstance(op, arith.ConstantOp) and _is_tensor(op.result):
@@ -77,25 +84,37 @@ class _Converter:
                 replace(op, op.operands)
             elif isinstance(op, func.CallOp):
                 for result in op.results:
+                    if is_symbolic(*shape_of(result)):
+                        raise Error("the result of a call cannot have a symbolic size", op)
                     result._type = _in_memory(result.type)
         for position in returned:
             value = end.operands[position]
             if not allocation_of(value) or value in end.operands[:position]:
-                copy = emit(end, allocate("result", shape_of(value), element_of(value)))
+                copy = sizes.allocate(end, "result", sizes.layout(value).sizes, element_of(value))
                 insert_before(end, CopyOp(value, copy))
                 end.operands[position] = copy
         unreturned = (buffer for buffer in placement.allocated if buffer not in end.operands)
         insert_before(end, *map(memref.DeallocOp.get, unreturned))
+        sizes.finish()
         function.update_function_type()
         settle_names(function)
 
-    def _call(self, kernel: KernelOp, outputs: Sequence[SSAValue], caller: func.FuncOp) -> None:
+    def _call(
+        self, kernel: KernelOp, outputs: Sequence[SSAValue], caller: func.FuncOp, sizes: CallerSizes
+    ) -> None:
         arguments = [*kernel.operands, *outputs]
         types = [argument.type for argument in arguments]
-        if (key := (structure_of(kernel), *types)) not in self._functions:
-            self._functions[key] = function_of(kernel, self._symbol(kernel.layer.data), types)
-            insert_before(caller, self._functions[key])
-        call = func.CallOp(self._functions[key].sym_name.data, arguments, [])
+        layouts = list(map(sizes.layouts.get, arguments))
+        symbolic = (
+            layout for layout in layouts if layout and is_symbolic(*layout.sizes, *layout.strides)
+        )
+        if (key := (structure_of(kernel), *types, *map(repr, symbolic))) not in self._functions:
+            symbol = self._symbol(kernel.layer.data)
+            self._functions[key] = function_of(kernel, symbol, types, layouts)
+            insert_before(caller, self._functions[key][0])
+        callee, needed = self._functions[key]
+        values = [sizes.value(size, kernel) for size in needed]
+        call = func.CallOp(callee.sym_name.data, [*kernel.operands, *values, *outputs], [])
         call.attributes |= call_attributes(kernel)
         insert_before(kernel, call)
         replace(kernel, outputs)
@@ -112,7 +131,7 @@ class _Converter:
 
 def _require_convertible(function: func.FuncOp, functions: Mapping[str, func.FuncOp]) -> None:
     for argument in filter(_is_tensor, function.args):
-        if min(shape_of(argument), default=0) < 0:
+        if DYNAMIC_INDEX in shape_of(argument):
             raise Error(f"a tensor needs a static shape, which {argument.type} lacks", function)
     for op in walk(function):
         has_tensors = any(map(_is_tensor, (*op.operands, *op.results)))
@@ -140,6 +159,8 @@ class ConvertConvToAffine(ModulePass):
         if any(isinstance(inner, ConvolutionOp) for inner in walk(op)):
             ConvSelectAlgorithm("direct").apply(ctx, op)
         ConvFuseKernels().apply(ctx, op)
+        for function in filter(symbols_of, functions_of(op).values()):
+            verify(function)  # The back end will rely on the bounds that this proves.
         converter = _Converter(op)
         for function in functions_of(op).values():
             values = (value for inner in walk(function) for value in inner.results)

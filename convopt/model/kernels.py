@@ -1,6 +1,6 @@
 """Compiling each kernel alone: its text and the target go in, and its code comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -53,11 +53,13 @@ class _Job:
     verify_each: bool
     target: Target
     generate: Generate
+    is_proved: bool
+    """Whether its bounds are taken on trust. Text cannot claim that for itself."""
 
     @cached_property
     def key(self) -> str:
         target = fingerprint(self.target)
-        return cache.key_of(self.text, self.passes, target, self.generate.__name__)
+        return cache.key_of(self.text, self.passes, target, self.generate.__name__, self.is_proved)
 
     @property
     def symbol(self) -> str:
@@ -71,7 +73,9 @@ class _Job:
         try:
             with handling_remarks(remarks.append), without_bars():
                 run_passes(module, self.passes, verify_each=self.verify_each)
-            code = compile_alone(module, kernel, self.symbol, self.target, self.generate)
+            code = compile_alone(
+                module, kernel, self.symbol, self.target, self.generate, self.is_proved
+            )
         except Error as refusal:
             return refusal.diagnostic
         schedule = kernel.attributes.get(SCHEDULE)
@@ -126,12 +130,23 @@ class KernelCompiler:
             self._workers.grow_to(min(worthwhile, available_cpus() - 1))
 
     def submit(
-        self, kernels: Sequence[FuncOp], passes: Sequence[ModulePass], verify_each: bool
+        self,
+        kernels: Sequence[FuncOp],
+        passes: Sequence[ModulePass],
+        verify_each: bool,
+        proved: Collection[FuncOp],
     ) -> None:
         # With the longest first, the last jobs are short, and all processes end together.
         for function in sorted(kernels, key=lambda kernel: -sum(1 for _ in walk(kernel))):
             kernel = AnonymousKernel(function)
-            job = _Job(kernel.text, tuple(passes), verify_each, self._target, self._generate)
+            job = _Job(
+                kernel.text,
+                tuple(passes),
+                verify_each,
+                self._target,
+                self._generate,
+                function in proved,
+            )
             self._kernels[function] = kernel, job
             if job not in self._outcomes:
                 self._outcomes[job] = cache.load(job.key) if self._use_cache else None

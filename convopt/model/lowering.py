@@ -9,9 +9,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from convopt.analysis.calls import entry_function
+from convopt.analysis.calls import entry_function, functions_of
 from convopt.dialects.conv import KernelOp, TransformOp
 from convopt.dialects.names import walk
+from convopt.dialects.nominal import NOMINAL
 from convopt.dialects.types import is_float
 from convopt.lowering.fold import postponing_folds
 from convopt.lowering.select import ConvSelectAlgorithm
@@ -53,12 +54,15 @@ def lower(module: ModuleOp, passes: Sequence[ModulePass], compiler: KernelCompil
     verify_each = needs_verifying(passes)
     graph_passes, caller_passes = _split_off(passes, _CALLER_PASSES)
     graph_passes, kernel_passes = _split_off(graph_passes, _KERNEL_PASSES)
+    given = set(functions_of(module).values())
     if kernel_passes:
         compiler.expect(module)
     with nullcontext() if verify_each else postponing_folds():  # Other passes may read any bytes.
         scanned = transform(module, graph_passes, verify_each)
     if kernel_passes and is_loops(module) and (kernels := separable_kernels(module)):
-        compiler.submit(kernels, kernel_passes, verify_each)
+        # isl cannot prove bounds that are products of sizes, but the stages' verifier has.
+        proved = [k for k in kernels if NOMINAL in k.attributes and k not in given]
+        compiler.submit(kernels, kernel_passes, verify_each, () if verify_each else proved)
         run_passes(module, caller_passes, verify_each=verify_each)
         return Lowered(module, scanned, kernels)
     run_passes(module, [*kernel_passes, *caller_passes], verify_each=verify_each)

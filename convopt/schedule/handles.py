@@ -20,7 +20,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from convopt.analysis.nesting import enclosing_loops
-from convopt.analysis.ranges import max_trip_count
+from convopt.analysis.ranges import likely_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.errors import Error
 from convopt.ir.lookup import Names
@@ -90,8 +90,8 @@ class Loop(Handle):
 
     @property
     def extent(self) -> int:
-        """The most iterations that the first copy runs."""
-        if (count := max_trip_count(self.op) if self else 1) is None:
+        """The most iterations that the first copy runs, if symbolic sizes are nominal."""
+        if (count := likely_trip_count(self.op) if self else 1) is None:
             raise Error(f"%{self.name} has no known length", self.op)
         return count
 

@@ -24,6 +24,7 @@ from convopt.lowering.algorithms.common.algorithm import Algorithm, Estimate, St
 from convopt.lowering.algorithms.common.factors import for_dot_products
 from convopt.lowering.algorithms.common.layer import MAX_PLANES, Layer, variables
 from convopt.lowering.algorithms.common.stages import Stages
+from convopt.sizes import highest, is_symbolic
 
 
 def _working_layout(layer: Layer) -> Layout:
@@ -80,6 +81,7 @@ def _window(layer: Layer) -> cost.Window | None:
 def _skips_all_padding(layer: Layer) -> bool:
     """The taps of a window are unrolled, so each row of a register tile can have its own."""
     is_plain = not layer.pad_value and not layer.needs_conversion
+    is_plain &= not is_symbolic(*(axis.size for axis in layer.axes))
     return is_plain and bool(_window(layer)) and all(skipping.Skip(a).share for a in layer.axes)
 
 
@@ -96,7 +98,9 @@ def _skips(layer: Layer, rows: int) -> list[skipping.Skip]:
 def _is_gathered(layer: Layer) -> bool:
     if _skips_all_padding(layer):
         return False
-    overreaches = any(n > axis.size for n, axis in zip(_reaches(layer).values(), layer.axes))
+    overreaches = any(
+        highest(n - axis.size) > 0 for n, axis in zip(_reaches(layer).values(), layer.axes)
+    )
     return layer.is_padded or layer.needs_conversion or overreaches
 
 

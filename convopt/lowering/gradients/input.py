@@ -25,6 +25,7 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, delinearize, linearize
 from convopt.lowering.gradients.expansion import Expansion
 from convopt.multiples import ceil_div
+from convopt.sizes import highest, lowest
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,11 @@ class _Phases:
         axis, spacing = self.forward, self.forward.dilation // self._common
         taps = ceil_div(axis.kernel - first, self._period)
         reach, last = (taps - 1) * spacing, first + self.width - 1
-        end = max(
-            (axis.before + axis.size - 1 - first * axis.dilation) // axis.stride + 1, axis.output
+        needed = (axis.before + axis.size - 1 - first * axis.dilation) // axis.stride + 1
+        end = axis.output + max(highest(needed - axis.output), 0)
+        start = min(
+            ceil_div(axis.before - last * axis.dilation, axis.stride), reach, lowest(end - 1)
         )
-        start = min(ceil_div(axis.before - last * axis.dilation, axis.stride), reach, end - 1)
         pads = reach - start, end - axis.output
         return _Piece(first, Axis(axis.letter, axis.output, taps, 1, spacing, *pads), start)
 

@@ -85,6 +85,7 @@ def decide(
     algorithm: str,
     why_plain: Mapping[ConvolutionOp, str],
     records: Mapping[str, Knobs],
+    may_chain: bool = True,
 ) -> list[Decision]:
     """`why_plain` has the layers that need plain sums. `records` are by `layer_key`."""
     asked = layers if algorithm != "auto" else {}
@@ -106,7 +107,7 @@ def decide(
         if name in refusals:
             remark(f"{refusals[name]}; using {found[0].algorithm}", layer.op)
         decisions.append(_with_record(Decision([name], [layer], found, excluded), records))
-    return decisions if named else _in_chains(decisions, records)
+    return decisions if named or not may_chain else _in_chains(decisions, records)
 
 
 def _in_chains(decisions: Sequence[Decision], records: Mapping[str, Knobs]) -> list[Decision]:

@@ -18,10 +18,9 @@ from convopt.analysis.directions import is_adjacent
 from convopt.analysis.links import loops_by_axis
 from convopt.analysis.nesting import contains, is_defined_in, loops_in, users
 from convopt.analysis.products import scalar_nests
-from convopt.analysis.ranges import plain_loop
+from convopt.analysis.ranges import likely_bytes, likely_shape, likely_trip_count, plain_loop
 from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
-from convopt.dialects.types import element_bytes, shape_of
 from convopt.lowering.recipes.elementwise import vectorize_nest
 from convopt.lowering.recipes.transposing import transpose_in_tiles
 from convopt.schedule import Schedule
@@ -70,7 +69,7 @@ def _rows_in_common(nests: Sequence[ForOp], room: int) -> tuple[list[ForOp], lis
             continue
         cut = _cut_by(loop, nests)
         if cut and (not loops or set(cut) == set(scratch)):
-            loops, scratch, count = [*loops, loop], cut, count * (loop.trip_count or 1)
+            loops, scratch, count = [*loops, loop], cut, count * (likely_trip_count(loop) or 1)
         elif _grows_in_short_runs(nests):
             break  # Bands along a later axis would write most of the bytes in scattered pieces.
     return loops, scratch, max(_bytes(nests, scratch) // count, 1)
@@ -86,7 +85,7 @@ def _bytes(nests: Sequence[ForOp], scratch: Sequence[SSAValue]) -> int:
     """Of the scratch and of the inputs that several nests read. The rest only streams by."""
     views = [view for nest in nests for view in {a.view for a in loads_and_stores_in(nest)}]
     kept = {*scratch, *(v for v in views if views.count(v) > 1 and not allocation_of(v))}
-    return sum(prod(shape_of(view)) * element_bytes(view) for view in kept)
+    return sum(likely_bytes(view) for view in kept)
 
 
 def _cut_by(loop: ForOp, nests: Sequence[ForOp]) -> list[SSAValue]:
@@ -113,7 +112,7 @@ def _cut_by(loop: ForOp, nests: Sequence[ForOp]) -> list[SSAValue]:
         if axis is not None and (own := loops_by_axis(nest, buffer)[axis]):
             along[nest] = own
             cut.append(buffer)
-    largest = (max(accesses[nest], key=lambda a: prod(shape_of(a.view))) for nest in along)
+    largest = (max(accesses[nest], key=lambda a: prod(likely_shape(a.view))) for nest in along)
     return [] if any(map(is_adjacent, largest, along.values())) else cut
 
 

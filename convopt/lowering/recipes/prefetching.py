@@ -4,9 +4,9 @@ from math import prod
 
 from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.nesting import enclosing_loops, is_defined_in, is_unrolled, loops_in
-from convopt.analysis.ranges import extent_of, resolve
+from convopt.analysis.ranges import extent_of, likely_bytes, resolve
 from convopt.dialects.types import bytes_of, shape_of
-from convopt.dialects.views import strides_of
+from convopt.dialects.views import is_static, strides_of
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.multiples import ceil_div
 from convopt.schedule import Buffer, Loop, Schedule
@@ -18,7 +18,7 @@ _BURST_LINES = 8  # More requests at once would stall on the core's queue of mis
 
 def prefetch_weights(s: Schedule, gemm: Contraction, at: Loop, once: bool) -> None:
     """They are packed in the order of use, so the next iteration of `at` reads what comes next."""
-    is_large = bytes_of(gemm.rhs.value) > 2 * s.target.l1_bytes
+    is_large = is_static(gemm.rhs.value) and bytes_of(gemm.rhs.value) > 2 * s.target.l1_bytes
     if is_large and gemm.product.shares_rows and not is_defined_in(gemm.rhs.value, at.op):
         s.prefetch_next(gemm.rhs, at, gemm.reductions[-1], once)
 
@@ -32,7 +32,8 @@ def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:
         return
     # A tile reaches several lines beyond its even share. No tile or kernel is much over this.
     reach = 8 if gemm.positions else 2 if gemm.lhs_packing else 0
-    for tensor in gemm.tensors if gemm.has_vector_epilogue or gemm.positions else ():
+    static = [tensor for tensor in gemm.tensors if is_static(tensor.value)]
+    for tensor in static if gemm.has_vector_epilogue or gemm.positions else ():
         size, shape = bytes_of(tensor.value), shape_of(tensor.value)
         strides = strides_of(tensor.value)
         if strides[-1:] != (1,) or size < half_of_l2 or size // blocks > half_of_l2:
@@ -53,7 +54,7 @@ def prefetch_planes(s: Schedule, columns: Loop) -> None:
         for access in loads_and_stores_in(loop)
         if any(resolve(index).uses(loop.iv) for index in access.subscripts[-1:])
     )
-    large = [s.buffer(view) for view in moving if bytes_of(view) > s.target.l2_bytes]
+    large = [s.buffer(view) for view in moving if likely_bytes(view) > s.target.l2_bytes]
     if not large or columns.extent <= _PLANE_LEAD:
         return
     # Accesses to one cache line can share a prefetch only once they stand side by side.
@@ -64,5 +65,5 @@ def prefetch_planes(s: Schedule, columns: Loop) -> None:
 
 def prefetch_bands(s: Schedule, image: Buffer, channels: Loop) -> None:
     """A band is a short stretch of each plane, which ends before the hardware has caught on."""
-    if bytes_of(image.value) > s.target.l2_bytes and channels.extent > _PLANE_LEAD:
+    if likely_bytes(image.value) > s.target.l2_bytes and channels.extent > _PLANE_LEAD:
         s.prefetch(image, channels.name, _PLANE_LEAD)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from xdsl.ir import Operation
 
-from convopt.analysis.ranges import max_trip_count
+from convopt.analysis.ranges import likely_trip_count, max_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.errors import Error
 from convopt.multiples import ceil_div, round_up
@@ -17,7 +17,7 @@ _ASSUMED_LENGTH = 128  # Of a loop whose bound is an argument.
 
 
 def _iterations(loop: ForOp) -> int:
-    count = max_trip_count(loop)
+    count = likely_trip_count(loop)
     return ceil_div(_ASSUMED_LENGTH, loop.stride) if count is None else count
 
 
@@ -35,7 +35,7 @@ def _loops_worth_sharing(parent: Operation) -> list[ForOp]:
 
 
 def _evenness(loop: ForOp, cores: int) -> float:
-    count = max_trip_count(loop)
+    count = likely_trip_count(loop)
     if not count:
         return 1 if count is None else 1 / cores
     return count / round_up(count, cores)

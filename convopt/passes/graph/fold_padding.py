@@ -28,6 +28,7 @@ from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, shape_of
 from convopt.ir.editing import emit
 from convopt.multiples import ceil_div
+from convopt.sizes import is_symbolic
 
 
 def _margins(window: WindowOp) -> list[tuple[int, int]] | None:
@@ -40,7 +41,12 @@ def _margins(window: WindowOp) -> list[tuple[int, int]] | None:
     ):
         before = -index.constant
         is_shift = index + before == Index.of(name) or (index.is_constant and extent == 1)
-        if not is_shift or before < 0 or extent < before + size:
+        if (
+            not is_shift
+            or is_symbolic(before, extent - size)
+            or before < 0
+            or extent - size < before
+        ):
             return None
         margins.append((before, extent - before - size))
     return margins
@@ -65,6 +71,8 @@ def fold_padding(op: ConvolutionOp) -> ConvolutionOp | None:
 
 def _idle_taps(axis: Axis) -> tuple[int, int]:
     """How many taps at each end of the kernel meet only padding. At least one tap remains."""
+    if is_symbolic(axis.size):
+        return 0, 0
     travel = (axis.output - 1) * axis.stride
     # The windows of the first and of the last output lie furthest in at either end.
     first = min(ceil_div(axis.before - travel, axis.dilation), axis.before // axis.dilation)

@@ -37,7 +37,7 @@ from convopt.dialects.conv import (
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Layout
 from convopt.dialects.conv.stages import Read, substituted
 from convopt.dialects.index import Index, delinearize, linearize, variables_of
-from convopt.dialects.types import shape_of
+from convopt.dialects.types import nominal_shape_of, shape_of
 from convopt.errors import Error
 from convopt.ir.editing import erase, insert_before
 from convopt.passes.graph import stage_layout
@@ -80,14 +80,14 @@ def _grows_until_plain(value: SSAValue) -> bool:
                 return False
             if reader.results[0] not in reached:
                 reached.append(reader.results[0])
-    return sum(prod(shape_of(v)) for v in reached if not _may_move(v)) > prod(shape_of(value))
+    return sum(prod(nominal_shape_of(v)) for v in reached if not _may_move(v)) > prod(nominal_shape_of(value))
 
 
 def _follows(reader: Operation, value: SSAValue) -> bool:
     """Whether the result takes its order from `value`, axis by axis."""
     if not isinstance(reader, WindowOp | ElementwiseOp):
         return isinstance(reader, ConcatOp)
-    lead = max(reader.reads, key=lambda read: prod(shape_of(read.tensor)))
+    lead = max(reader.reads, key=lambda read: prod(nominal_shape_of(read.tensor)))
     return lead.tensor is value and stage_layout.is_aligned(reader, lead)
 
 
@@ -169,7 +169,7 @@ class _Propagator:
         if not given.stays_in_bounds(loops) or not read.stays_in_bounds(loops):
             return None
         digits = digits_of(read.subscripts, loops)
-        if digits is None or any(d.axis == BROADCAST and d.extent < loops[d.loop] for d in digits):
+        if digits is None or any(d.axis == BROADCAST and d.extent != loops[d.loop] for d in digits):
             return None
         return View(read, loops)
 
@@ -192,8 +192,8 @@ class _Propagator:
     def _concat(self, op: ConcatOp) -> View:
         storage = self._storage
         moved = (piece for piece in op.pieces if piece in storage.views)
-        lead = max(moved, key=lambda piece: prod(shape_of(piece)))
-        stored, shapes = storage.view_of(lead).order, map(shape_of, op.pieces)
+        lead = max(moved, key=lambda piece: prod(nominal_shape_of(piece)))
+        stored, shapes = storage.view_of(lead).order, map(nominal_shape_of, op.pieces)
         # Pieces that are a few columns wide, as those of a padding, would transpose badly alone.
         is_thin = op.axis == len(stored.axes) - 1 and min(s[-1] for s in shapes) < _THIN_COLUMNS
         order = stored if is_thin and not stored.block else self._for_result(op, stored)

@@ -16,7 +16,9 @@ from xdsl.passes import ModulePass
 from convopt.dialects.conv import ConvolutionOp
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.names import walk
+from convopt.dialects.types import shape_of
 from convopt.ir import editing
+from convopt.sizes import is_symbolic
 
 
 def _rebuilt(op: ConvolutionOp, image: SSAValue, settings: Settings) -> SSAValue:
@@ -32,6 +34,10 @@ def halo_for(op: ConvolutionOp) -> Sequence[int]:
     rank = len(settings.strides)
     halo = settings.pads[:rank]
     if not isinstance(producer, ConvolutionOp) or not op.image.has_one_use():
+        return ()
+    if is_symbolic(
+        *shape_of(op.image)
+    ):  # All of the tensor would be cleared, and not just the halo.
         return ()
     if settings.groups == 1 or settings.pad_value or not any(halo) or halo != settings.pads[rank:]:
         return ()

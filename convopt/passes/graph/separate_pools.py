@@ -22,6 +22,7 @@ from convopt.dialects.index import Index
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, is_float
 from convopt.ir import editing
+from convopt.sizes import is_symbolic, nominal
 
 _STORE_AND_LOAD = 3  # A store takes as long as two other instructions.
 _STRIDED_LOAD = 2  # Along the last axis, it takes a second load and a shuffle.
@@ -51,7 +52,7 @@ class _Step:
         taps = prod(self.taps.values())
         is_strided = any((i.slope(x) or 0) > 1 for i in self.subscripts[-1:] for x in self.loops)
         each = (taps - 1) * for_each_tap + taps * is_strided * _STRIDED_LOAD + _STORE_AND_LOAD
-        return prod(self.loops.values()) * each
+        return nominal(prod(self.loops.values()) * each)
 
 
 def _windows(step: _Step) -> list[_Window]:
@@ -106,7 +107,7 @@ def _separate(op: ReduceOp) -> None:
     (read,), kind = op.reads, op.kind.data
     # A loop of one iteration may still stand in a subscript.
     single = {name: Index() for name, extent in op.reduced_loops.items() if extent == 1}
-    taps = {name: extent for name, extent in op.reduced_loops.items() if extent > 1}
+    taps = {name: extent for name, extent in op.reduced_loops.items() if extent != 1}
     step = _Step([index.substitute(single) for index in read.subscripts], op.result_loops, taps)
     is_extreme = kind in ("max", "min")
     price = _FLOAT_EXTREME if is_extreme and is_float(op.result) else 1
@@ -136,5 +137,6 @@ class ConvSeparatePools(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for pool in [inner for inner in walk(op) if isinstance(inner, ReduceOp)]:
-            if not pool.attributes and not pool.guards and pool.body is None:
+            is_fixed = not is_symbolic(*pool.reduced_loops.values())
+            if is_fixed and not pool.attributes and not pool.guards and pool.body is None:
                 _separate(pool)

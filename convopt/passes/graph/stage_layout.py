@@ -18,6 +18,7 @@ from convopt.dialects.conv.stages import Loops, Read, substituted, within_loops
 from convopt.dialects.index import Index, delinearize, linearize, variables_of
 from convopt.dialects.types import element_of, row_major_strides, shape_of, tensor_of
 from convopt.passes.graph.storage import Order, Storage, View, Walk, axes_of, gathered
+from convopt.sizes import nominal
 
 
 def leading_read(op: StageOp, storage: Storage, layers: Mapping[SSAValue, int]) -> Read | None:
@@ -27,7 +28,7 @@ def leading_read(op: StageOp, storage: Storage, layers: Mapping[SSAValue, int]) 
     loops = op.loops
 
     def rank(read: Read) -> tuple[int, int, bool]:
-        size = prod(loops[name] for name in _loops_used(read, loops))
+        size = prod(nominal(loops[name]) for name in _loops_used(read, loops))
         return size, layers.get(read.tensor, 0), read.tensor in storage.views
 
     lead = max(op.reads, key=rank)
@@ -114,7 +115,7 @@ def walks_along(op: StageOp, lead: Read, storage: Storage) -> tuple[Walk, Walk] 
 
 
 def _loops_used(read: Read, loops: Loops) -> set[str]:
-    return {name for name in variables_of(read.subscripts) if loops[name] > 1}
+    return {name for name in variables_of(read.subscripts) if loops[name] != 1}
 
 
 def _runs(digits: Sequence[Digit]) -> list[list[Digit]]:
@@ -182,4 +183,4 @@ def _is_worth_gathering(read: Read, lane: str, loops: Loops) -> bool:
     slopes = [index.slope(lane) for index in read.subscripts]
     stride = sum(s * n for s, n in zip(slopes, row_major_strides(shape_of(read.tensor))) if s)
     is_constant = constant_elements(read.tensor) is not None  # Its copy is made at compile time.
-    return loops[lane] > 1 and (None in slopes or (is_constant and stride > 1))
+    return loops[lane] != 1 and (None in slopes or (is_constant and nominal(stride) > 1))

@@ -17,6 +17,7 @@ from convopt.dialects.names import fresh_name
 from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.ir.editing import emit
 from convopt.multiples import ceil_div
+from convopt.sizes import highest
 
 
 def axes_of(shape: Sequence[int]) -> dict[str, int]:
@@ -83,7 +84,7 @@ class View:
             name: (a, 0) for a, i in enumerate(self.read.subscripts) for name in i.variables()
         }
         digits = digits_of(self.read.subscripts, self.axes) or ()
-        places |= {d.loop: (d.axis, -d.step) for d in digits if d.axis != BROADCAST}
+        places |= {d.loop: (d.axis, -highest(d.step)) for d in digits if d.axis != BROADCAST}
         keys = [(BROADCAST, 0)]
         for name in self.axes:  # An axis that has no place stays behind the one before it.
             keys.append(places.get(name, keys[-1]))
@@ -195,7 +196,9 @@ def gathered(read: Read, loops: Loops, before: Operation) -> SSAValue:
     if not digits or not offset.divides or read.is_view(loops):
         return emit(before, WindowOp.get(read, loops))
     names = list(loops)
-    walk = Walk.of([[d] for d in sorted(digits, key=lambda d: (names.index(d.loop), -d.unit))])
+    walk = Walk.of(
+        [[d] for d in sorted(digits, key=lambda d: (names.index(d.loop), -highest(d.unit)))]
+    )
     old, element = walk.old_loops(loops), element_of(read.tensor)
     reads, result = [substituted(read, old, walk.loops)], tensor_of(element, loops.values())
     code = plain_epilogue(element, element)

@@ -28,7 +28,7 @@ from convopt.ir.editing import (
     insert_before,
     substitute,
 )
-from convopt.ir.loads_and_stores import element_users, reallocate
+from convopt.ir.loads_and_stores import element_users, has_fixed_sizes, reallocate
 from convopt.ir.lookup import Names
 from convopt.ir.privatization import privatize_scratch
 from convopt.ir.simplification import prune, tighten_bounds
@@ -55,7 +55,7 @@ def fuse_at(buffer: SSAValue, loop: ForOp, width: int = 1) -> SSAValue:
     """
     refusal = f"cannot compute %{name_of(buffer)} in %{name_of(loop)}"
     allocation = allocation_of(buffer)
-    if allocation is None or allocation.operands:
+    if allocation is None or not has_fixed_sizes(allocation):
         raise Error(
             f"{refusal}: only a buffer of static size allocated in the function can shrink", loop
         )
@@ -67,12 +67,13 @@ def fuse_at(buffer: SSAValue, loop: ForOp, width: int = 1) -> SSAValue:
     reads = [access for access in using if contains(loop, access.op)]
     outside = [access for access in using if access not in reads]
     producers = movable_producers(buffer, reads, outside, loop, refusal)
-    box = footprint(buffer, reads, loop)
-    if box and box[-1].size < (least := min(width, shape_of(buffer)[-1])):
+    box = footprint(buffer, reads, loop, may_be_open=True)
+    *_, length = (0, *shape_of(buffer))
+    if box and 0 <= box[-1].size < (least := width if length < 0 else min(width, length)):
         box[-1] = Extent(box[-1].origin, least)
     sliced: dict[ForOp, tuple[Extent, int]] = {}
     for axis, extent in enumerate(box):
-        slicing = _slicing_loops(outside, axis)
+        slicing = _slicing_loops(outside, axis) if extent.size >= 0 else None
         if slicing is None or any(
             inner in sliced or inner not in _loops(producers) for inner in slicing
         ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.nesting import unrolled_size, users
-from convopt.analysis.ranges import constant_range, max_trip_count
+from convopt.analysis.ranges import late_copies, max_trip_count
 from convopt.dialects.affine import PARALLEL, AccessOp, ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
@@ -69,11 +69,13 @@ def unroll_late(loop: ForOp) -> None:
     With `late`, the loop stays, with its name, so later steps and the back end have one copy of its
     body to work on. A loop is still copied at once if its bounds are not constants, or if its
     variable decides a bound, a condition or a division, since such copies become simpler.
+    The exception is a last tile that a symbolic size cuts short: each copy tests whether it runs.
     """
-    has_constant_bounds = bool(constant_range(loop))
-    if not has_constant_bounds or not all(_moves_evenly(op, loop) for op in users(loop.iv)):
+    if not (count := late_copies(loop)) or not all(
+        _moves_evenly(op, loop) for op in users(loop.iv)
+    ):
         return unroll(loop)
-    require_modest_growth(loop, loop.trip_count or 0)
+    require_modest_growth(loop, count)
     loop.attributes.pop(PARALLEL, None)
     loop.mark_unrolled()
 

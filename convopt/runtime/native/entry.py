@@ -43,11 +43,17 @@ class Fallback:
 
 
 def compile_alone(
-    module: ModuleOp, kernel: FuncOp, symbol: str, target: Target, generate: Generate
+    module: ModuleOp,
+    kernel: FuncOp,
+    symbol: str,
+    target: Target,
+    generate: Generate,
+    is_proved: bool,
 ) -> KernelCode:
     """`kernel` reads no global."""
     emitter = ModuleEmitter(target, WeightLayout())
     emitter.take_up(module, None, {})
+    emitter.is_proved = is_proved
     callee = emit_callee(emitter, kernel)
     callee.function.name, callee.function.linkage = symbol, ""
     return KernelCode(

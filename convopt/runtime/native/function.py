@@ -19,12 +19,14 @@ from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
 from convopt.analysis.checks import Check, plan_checks
 from convopt.analysis.nesting import free_values, is_defined_in, is_unrolled, users
+from convopt.analysis.ranges import constant_range, late_copies
 from convopt.dialects import affine
 from convopt.dialects.conv import DotOp
 from convopt.dialects.index import Index
 from convopt.dialects.layouts import Layout
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, walk
+from convopt.dialects.nominal import is_size
 from convopt.dialects.types import (
     element_bytes,
     element_of,
@@ -45,7 +47,7 @@ from convopt.dialects.views import (
     strides_of,
 )
 from convopt.errors import Error, failed_assertion
-from convopt.limits import MAX_MEMORY_BYTES, require_bytes
+from convopt.limits import MAX_ELEMENTS, MAX_MEMORY_BYTES, require_bytes
 from convopt.multiples import round_up
 from convopt.runtime.native.arithmetic import emit_arithmetic
 from convopt.runtime.native.control import emit_branch, emit_loop, emit_while
@@ -130,9 +132,16 @@ class FunctionEmitter:
             self._stack_bytes = _MAX_STACK_FRAME  # So the stack does not grow with each call.
         elements = (element_of(value) for op in walk(function) for value in op.results)
         self.module.uses_halves |= Float16Type in map(type, elements)
-        block, self.checks = function.body.block, plan_checks(function, self._prover)
+        block, self.checks = (
+            function.body.block,
+            plan_checks(function, self._prover, self.module.is_proved),
+        )
         assert block.last_op is not None
         self.values.update(zip(block.args, self.parameters))
+        for size in filter(is_size, block.args):
+            surplus = self.builder.sub(self.values[size], INDEX(1))
+            fits = self.builder.icmp_unsigned("<", surplus, INDEX(MAX_ELEMENTS))
+            self._require(fits, "a size must be from 1 to 2^48", function)
         places = list(zip(block.last_op.operands, self.parameters[len(block.args) :]))
         for value, place in places:
             is_new = allocation_of(value) is not None
@@ -340,7 +349,18 @@ class FunctionEmitter:
         picks_lanes = any(isinstance(use.operation, lane_ops) for use in loop.iv.uses)
         unroll = is_unrolled(loop) or (picks_lanes and 0 < (loop.trip_count or 0) <= 64)
         inits = [self.values[value] for value in loop.inits]
-        return emit_loop(self.builder, (lower, upper, loop.stride), inits, body, unroll)
+        if not is_unrolled(loop) or constant_range(loop):
+            return emit_loop(self.builder, (lower, upper, loop.stride), inits, body, unroll)
+
+        def if_it_runs(iv: Value, _: Sequence[Value]) -> list[Value]:
+            runs = self.builder.icmp_signed("<", iv, upper)
+            return emit_branch(self.builder, runs, [partial(body, iv, ()), list])
+
+        # LLVM makes all the copies that might be needed, so the tile stays in registers.
+        if not (copies := late_copies(loop)):
+            return emit_loop(self.builder, (lower, upper, loop.stride), inits, body)
+        end = INDEX(loop.lower[0].constant + copies * loop.stride)
+        return emit_loop(self.builder, (lower, end, loop.stride), [], if_it_runs, unroll)
 
     def _while(self, op: Operation) -> list[Value]:
         before = self.builder.block

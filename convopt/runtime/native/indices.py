@@ -15,7 +15,7 @@ from xdsl.ir import Block, SSAValue
 from convopt.analysis.checks import Extent
 from convopt.analysis.ranges import interval, loop_of, machine_interval, simplified
 from convopt.dialects.affine import UNROLL
-from convopt.dialects.index import Division, Index
+from convopt.dialects.index import Division, Index, Multiple
 from convopt.dialects.types import element_of
 from convopt.dialects.views import stated_strides
 from convopt.limits import MAX_BOUND
@@ -124,7 +124,10 @@ class IndexEmitter:
         return self._once(term, self._depth(term), lambda: self._divide(term))
 
     def _divide(self, term: Division) -> Value:
-        builder, dividend, divisor = self._builder, self.exact(term.dividend), INDEX(term.divisor)
+        builder, dividend = self._builder, self.exact(term.dividend)
+        divisor = self.value(Index.of(term.divisor))
+        if isinstance(term, Multiple):
+            return builder.mul(dividend, divisor)
         if interval(term.dividend).low >= 0:
             return (builder.urem if term.remainder else builder.udiv)(dividend, divisor)
         # Rounding down: for a negative x, x floordiv d is ~(~x / d).

@@ -66,6 +66,8 @@ class ModuleEmitter:
         self.described: dict[int, bool] = {}
         self.workspace_bytes = self.private_bytes = 0
         self.is_parallel = self.uses_halves = False
+        self.is_proved = False
+        """Whether the loops come from stages whose verifier has proved their bounds."""
 
     def take_up(
         self, module: ModuleOp, entry: FuncOp | None, compiled: Mapping[FuncOp, KernelCode]

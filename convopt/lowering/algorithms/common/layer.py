@@ -23,6 +23,7 @@ from convopt.lowering.accuracy.balance import channel_balance
 from convopt.lowering.accuracy.rounding import repeated_kernels
 from convopt.lowering.algorithms.common.factors import Factors, choose_factors, for_single_products
 from convopt.multiples import ceil_div, round_up
+from convopt.sizes import highest, nominal
 from convopt.target import Target
 
 # So few channel planes are read as fast as interleaved channels.
@@ -38,7 +39,7 @@ def has_many_planes(layout: Layout, shape: Sequence[int]) -> bool:
     if not layout.is_plain or layout.order.endswith("c"):
         return False
     pixels = prod(layout.extent(shape, letter) for letter in layout.spatial)
-    return layout.extent(shape, "c") > MAX_PLANES and pixels > MAX_PLANES
+    return layout.extent(shape, "c") > MAX_PLANES and nominal(pixels) > MAX_PLANES
 
 
 def variables(loops: Loops | Sequence[str]) -> list[Index]:
@@ -219,7 +220,7 @@ class Layer:
 
     @property
     def is_padded(self) -> bool:
-        return any(axis.before or axis.reach > axis.size for axis in self.axes)
+        return any(axis.before or highest(axis.reach - axis.size) > 0 for axis in self.axes)
 
     @property
     def is_channels_last(self) -> bool:

@@ -19,6 +19,7 @@ from convopt.dialects.types import element_bytes, element_of, shape_of, tensor_o
 from convopt.lowering.algorithms.common.layer import Layer, variables
 from convopt.lowering.algorithms.common.stages import Stages
 from convopt.multiples import ceil_div
+from convopt.sizes import highest
 
 
 def has_phases(layer: Layer) -> bool:
@@ -67,7 +68,8 @@ def emit_phases(stages: Stages) -> Layer:
     positions = [variables(cell)[0] for cell in cells]
     padded = [position + axis.before for position, axis in zip(positions, axes)]
     phase = linearize([c, *(position % s for position, s in zip(padded, strides))], parts)
-    sizes = [max(b.size, ceil_div(a.before + a.size, a.stride)) for a, b in zip(axes, inner.axes)]
+    needed = (ceil_div(axis.before + axis.size, axis.stride) for axis in axes)
+    sizes = [b.size + max(highest(n - b.size), 0) for n, b in zip(needed, inner.axes)]
     scatter = ElementwiseOp.get(
         [Read(layer.image, layer.settings.input_layout.subscripts(Index.of("n"), c, positions))],
         loops,

@@ -8,6 +8,7 @@ from convopt.dialects.conv.geometry import Axis
 from convopt.dialects.index import Index
 from convopt.lowering.algorithms.common.layer import Layer, variables
 from convopt.multiples import ceil_div, round_up
+from convopt.sizes import is_symbolic
 
 # The cycles of a tap in a loop of varying length, against a fixed one. The loop's own overhead
 # counts for less if each tap takes many steps.
@@ -23,7 +24,9 @@ class Skip:
 
     @property
     def share(self) -> float:
-        """Of all taps, those that remain."""
+        """Of all taps, those that remain. Along an axis of symbolic size, all are kept."""
+        if is_symbolic(self.axis.size):
+            return 1
         axis, remaining = self.axis, 0
         for tap in range(axis.kernel):
             skipped = axis.before - tap * axis.dilation

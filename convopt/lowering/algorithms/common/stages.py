@@ -16,6 +16,7 @@ from convopt.lowering.algorithms.common.corrections import Epilogue
 from convopt.lowering.algorithms.common.layer import Layer, has_many_planes, variables
 from convopt.lowering.relayout import relayout
 from convopt.lowering.transform_code import Matrix
+from convopt.sizes import lowest, nominal
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Stages:
         image, layout = layer.image, layer.settings.input_layout
         # A halo or a spare lane must not stand in for padding.
         has_spare_lanes = layer.geometry.channels % (layout.block or 1)
-        is_mostly_read = 2 * prod(loops.values()) > prod(shape_of(image))
+        is_mostly_read = nominal(2 * prod(loops.values()) - prod(shape_of(image))) > 0
         is_across = channel.uses(list(loops)[-1])
         is_scattered = is_across and is_mostly_read and has_many_planes(layout, shape_of(image))
         if any(layout.halos) or has_spare_lanes or is_scattered:
@@ -137,7 +138,7 @@ class Stages:
         reads = [Read(sums, variables([*within, *loops])), *epilogue.extras]
         type_ = tensor_of(element_of(result), layout.shape(*sizes))
         into = layout.subscripts(batch, number, spatial)
-        where = [slack for slack in slacks if slack.interval(range_of).low < 0]
+        where = [slack for slack in slacks if lowest(slack.interval(range_of).low) < 0]
         op = ElementwiseOp.get(reads, {**loops, **within}, epilogue.code, type_, into, where)
         name = layer.op.result.name_hint or "out"
         if layout == wanted:
