@@ -7,7 +7,7 @@ replace a CPU build of torch. ultralytics also needs opencv-python-headless.
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from random import Random
 from types import ModuleType
@@ -45,12 +45,16 @@ def keep_signal_alive(network: nn.Module, shape: Sequence[int]) -> None:
 
 
 @torch.no_grad()
-def exported(build: Callable[[], nn.Module], shape: Sequence[int]) -> onnx.ModelProto:
+def exported(
+    build: Callable[[], nn.Module], shape: Sequence[int], symbols: Mapping[int, str] = {}
+) -> onnx.ModelProto:
+    """`symbols` names the axes of the input that may have any size."""
     torch.manual_seed(0)
     network, file = build().eval(), io.BytesIO()
     keep_signal_alive(network, shape)
     example = (torch.randn(*shape),)
-    torch.onnx.export(network.eval(), example, file, dynamo=False, opset_version=20)
+    options: Any = {"input_names": ["x"], "dynamic_axes": {"x": symbols}} if symbols else {}
+    torch.onnx.export(network.eval(), example, file, dynamo=False, opset_version=20, **options)
     return onnx.load_model_from_string(file.getvalue())
 
 
@@ -105,7 +109,9 @@ class OneResult(nn.Module):
         return self.network(x)[self.key]
 
 
-def yolo(name: str = "yolo11n", size: int = 640) -> onnx.ModelProto:
+def yolo(
+    name: str = "yolo11n", size: int = 640, symbols: Mapping[int, str] = {}
+) -> onnx.ModelProto:
     os.environ["YOLO_OFFLINE"] = "true"
     from ultralytics import settings
     from ultralytics.nn.tasks import DetectionModel
@@ -115,9 +121,10 @@ def yolo(name: str = "yolo11n", size: int = 640) -> onnx.ModelProto:
     def build() -> nn.Module:
         network = DetectionModel(f"{name}.yaml", verbose=False)
         network.end2end = True  # Those that have such a head pick their best boxes with TopK.
+        network.model[-1].dynamic = bool(symbols)  # Its anchors then follow the input.
         return OneResult(network, 0)
 
-    return exported(build, (1, 3, size, size))
+    return exported(build, (1, 3, size, size), symbols)
 
 
 def deeplab_v3(size: int = 320) -> onnx.ModelProto:

@@ -217,7 +217,7 @@ def _in_one_view(accesses: list[Access]) -> list[Access]:
     view = accesses[0].view
     op, buffer = view.owner, accesses[0].buffer
     is_flat = isinstance(op, memref.CollapseShapeOp) and op.operands[0] is buffer
-    if is_flat and all(a.view is view and a.subscripts is not None for a in accesses):
+    if is_flat and all(a.view is view and (a.subscripts or not is_bulk(a.op)) for a in accesses):
         return [replace(access, subscripts=access.view_subscripts) for access in accesses]
     return _by_row_number(accesses) or accesses
 

@@ -193,10 +193,10 @@ class Index:
             return whole
         common = common_factor(divisor, *rest.terms.values())
         rest, divisor = rest.split_multiples(common)[0], divisor // common
-        if type(inner := rest.single_term) is Division and not inner.remainder:
-            # Quotients by sizes stay nested, so that each keeps its tie to its remainder.
-            if not is_symbolic(inner.divisor, divisor):
-                return whole + inner.dividend // (inner.divisor * divisor)
+        is_nested = type(inner := rest.single_term) is Division and not inner.remainder
+        # Quotients by sizes stay nested, so that each keeps its tie to its remainder.
+        if is_nested and not is_symbolic(inner.divisor, divisor):
+            return whole + inner.dividend // (inner.divisor * divisor)
         return whole + Index.of(Division(rest, divisor, remainder=False))
 
     def __mod__(self, divisor: int) -> Index:
@@ -430,10 +430,9 @@ def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Vari
         return lhs + rhs
     if expr.kind is AffineBinaryOpKind.Mul and (lhs.is_constant or rhs.is_constant):
         return rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant
-    if not rhs.is_constant and is_size(size := rhs.single_term):
-        if expr.kind is not AffineBinaryOpKind.CeilDiv:
-            kind = Multiple if expr.kind is AffineBinaryOpKind.Mul else SemiAffine
-            return Index.of(kind(lhs, size, expr.kind is AffineBinaryOpKind.Mod))
+    if rhs.terms and is_size(size := rhs.single_term) and expr.kind != AffineBinaryOpKind.CeilDiv:
+        kind = Multiple if expr.kind is AffineBinaryOpKind.Mul else SemiAffine
+        return Index.of(kind(lhs, size, expr.kind is AffineBinaryOpKind.Mod))
     if not rhs.is_constant:
         raise SemiAffineError(
             f"'{expr.kind.get_token()}' with a symbol is only semi-affine, and cannot be analysed"

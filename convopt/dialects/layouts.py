@@ -58,6 +58,13 @@ class LayoutRules:
         self.require(size <= MAX_MEMORY_BYTES, f"a {type_} takes more than 64 GiB")
         return Layout.row_major(sizes)
 
+    def of_bytes(self, op: memref.ViewOp, source: Layout) -> tuple[Number, Layout]:
+        """The byte of its source at which a `memref.view` starts, and its layout."""
+        sizes, start = self._sizes(shape_of(op.result), op.sizes), self.number(op.byte_shift)
+        end = start + prod(sizes, start=self.number(element_bytes(op.result)))
+        self.require((start >= 0) & (end <= source.sizes[0]), f"the view leaves {op.source.type}")
+        return start, Layout.row_major(sizes)
+
     def of_view(self, op: Operation, source: Layout) -> tuple[Number, Layout]:
         """How far the view's first element is from its source's, and the view's layout."""
         if element_of(op.operands[0]) != element_of(result := op.results[0]):

@@ -4,26 +4,32 @@
         attributes {conv.nominal = [array<i64: 56, 8>, array<i64: 56>, array<i64: 56, 8>]}
 
 The attribute has the likely shape of each memref, and the likely value of each index. Such an index
-is a *size*: it is at least 1, and a subscript may be multiplied or divided by it.
+is a *size*: it is at least 1, and a subscript may be multiplied or divided by it. A `memref.alloc`
+between kernels has the same attribute, with its one likely shape.
 """
 
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IndexType
-from xdsl.ir import BlockArgument
+from xdsl.ir import BlockArgument, OpResult
 
 NOMINAL = "conv.nominal"
 
 
 def stated_nominal(value: Any) -> tuple[int, ...]:
-    """What the attribute says of an argument; nothing for any other value."""
+    """What the attribute says of an argument or an allocation; nothing for any other value."""
+    if type(value) is OpResult and value.op.name == "memref.alloc":
+        return _numbers(value.op.attributes.get(NOMINAL))
     if type(value) is not BlockArgument or not (function := value.block.parent_op()):
         return ()
     listed = function.attributes.get(NOMINAL) if function.name == "func.func" else None
     if type(listed) is not ArrayAttr or value.index >= len(listed):
         return ()
-    own: Any = listed.data[value.index]
-    return tuple(map(int, own.get_values())) if type(own) is DenseArrayBase else ()
+    return _numbers(listed.data[value.index])
+
+
+def _numbers(array: Any) -> tuple[int, ...]:
+    return tuple(map(int, array.get_values())) if type(array) is DenseArrayBase else ()
 
 
 def is_size(value: Any) -> bool:

@@ -21,6 +21,8 @@ from convopt.limits import MAX_ELEMENTS
 from convopt.sizes import Symbol
 
 SYMBOLS = "conv.symbols"
+TENSOR_TYPE = "conv.tensor_type"
+"""On a function with symbols whose tensors have become memrefs: the type that it had before."""
 
 
 @irdl_attr_definition

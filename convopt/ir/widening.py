@@ -63,10 +63,8 @@ def expose_scratch(loop: ForOp) -> None:
     """
     for allocation in [op for op in walk(loop) if isinstance(op, AnyAlloc)]:
         if min(shape := shape_of(allocation.memref), default=0) < 0:
-            raise Error(
-                f"cannot give each lane its own %{name_of(allocation.memref)}: its size is not static",
-                allocation,
-            )
+            refusal = f"cannot give each lane its own %{name_of(allocation.memref)}"
+            raise Error(f"{refusal}: its size is not static", allocation)
         reallocate(allocation.memref, shape, allocation, list, "give each lane its own")
 
 

@@ -16,7 +16,7 @@ from convopt.dialects.constants import constant_elements
 from convopt.dialects.conv import ConcatOp, ConvolutionOp, KernelOp, WindowOp
 from convopt.dialects.memref import CopyOp, GlobalOp
 from convopt.dialects.names import fresh_name, settle_names, walk
-from convopt.dialects.size_attributes import symbols_of
+from convopt.dialects.size_attributes import TENSOR_TYPE, symbols_of
 from convopt.dialects.types import element_of, shape_of, without_sizes
 from convopt.dialects.unknown import refusal_of
 from convopt.dialects.verifier import verify
@@ -68,6 +68,8 @@ class _Converter:
         assert end is not None
         returned = [position for position, value in enumerate(end.operands) if _is_tensor(value)]
         shapes = {argument: shape_of(argument) for argument in filter(_is_tensor, block.args)}
+        if symbols_of(function):
+            function.attributes[TENSOR_TYPE] = function.function_type
         placement = Placement(block, sizes := CallerSizes(function))
         for argument in block.args:
             argument._type = _in_memory(argument.type)

@@ -12,7 +12,7 @@ from convopt.limits import refusing_excess
 from convopt.lowering.select import ConvSelectAlgorithm
 from convopt.model.build import Builder, Graph, collecting_rarely
 from convopt.model.runner import Interface, Runner
-from convopt.model.scan import Scanned, scan_module
+from convopt.model.scan import Scanned, scan_module, scanned_shape
 from convopt.ports import Array
 from convopt.target import find_target
 
@@ -31,8 +31,8 @@ class Scanner:
     def extreme_input(self, arguments: Sequence[Array]) -> str | None:
         """The name of the first one that has an extreme value."""
         for scanned, scan in self._scans:
-            array = arguments[scanned.position].reshape(scanned.outer, scanned.cells, scanned.inner)
-            if scan.execute([array])[0]:
+            array = arguments[scanned.position]
+            if scan.execute([array.reshape(scanned_shape(array.shape, scanned.axes))])[0]:
                 return self._ports[scanned.position].name
         return None
 

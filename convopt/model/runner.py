@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.dialects.func import CallOp, FuncOp
@@ -26,6 +27,7 @@ from convopt.analysis.calls import (
 from convopt.dialects.conv import DotOp
 from convopt.dialects.names import walk
 from convopt.dialects.types import is_memref
+from convopt.errors import Error
 from convopt.frontend.loops import for_back_ends, is_foreign
 from convopt.frontend.signless import uses_signedness
 from convopt.ir.unrolling import with_marked_loops_unrolled
@@ -115,6 +117,13 @@ class Runner(ABC):
     def execute(self, arguments: Sequence[Array]) -> list[Array]:
         """The arguments are contiguous arrays of the right types."""
 
+    def for_shapes(self, inputs: Sequence[Sequence[int]]) -> Self | None:
+        """If it has symbolic sizes that can take these: the same code, with fixed ports."""
+        if (signature := self.interface.signature.fixed(inputs)) is None:
+            return None
+        (fixed := copy(self)).interface = replace(self.interface, signature=signature)
+        return fixed
+
     def pieces(self, arguments: Sequence[Array]) -> list[tuple[Runner, Sequence[Array]]]:
         """What a call runs one after another, each with its arguments."""
         return [(self, arguments)]
@@ -150,7 +159,16 @@ class NativeRunner(Runner):
         self.threads, self.weight_bytes = self.executable.threads, program.weights.nbytes
         self.new_outputs = ResultAllocator(interface.signature.outputs)
 
+    def for_shapes(self, inputs: Sequence[Sequence[int]]) -> Self | None:
+        if fixed := super().for_shapes(inputs):
+            fixed.new_outputs = ResultAllocator(fixed.interface.signature.outputs)
+        return fixed
+
     def execute(self, arguments: Sequence[Array]) -> list[Array]:
+        if self.interface.signature.symbolic:
+            if (fixed := self.for_shapes([array.shape for array in arguments])) is None:
+                raise Error("the arguments do not have shapes that the function takes")
+            return fixed.execute(arguments)
         return self.executable.run([*arguments, *self.new_outputs()])[len(arguments) :]
 
 

@@ -15,7 +15,8 @@ func.func @main(%x: $array) -> i32 {
   %over_normalised = arith.constant 0x42800000 : i32  // 64.0
   %over_a_byte = arith.constant 0x43800000 : i32  // 256.0
   %near_overflow = arith.constant 0x75000000 : i32  // 2^107
-  %verdicts = memref.alloca() : memref<${outer}x${inner}xi32>
+  $dimensions
+  %verdicts = memref.alloca($sizes) : $verdicts
   affine.for %outer = 0 to $outer {
     affine.for %inner = 0 to $inner {
       %peak = affine.for %searched = 0 to $cells iter_args(%greatest = %zero) -> i32 {
@@ -84,12 +85,12 @@ func.func @main(%x: $array) -> i32 {
       %is_large = arith.cmpi sgt, %peak, %limit : i32
       %is_extreme = arith.ori %gap, %is_large : i1
       %verdict = arith.extui %is_extreme : i1 to i32
-      affine.store %verdict, %verdicts[%outer, %inner] : memref<${outer}x${inner}xi32>
+      affine.store %verdict, %verdicts[%outer, %inner] : $verdicts
     }
   }
   %found = affine.for %i = 0 to $outer iter_args(%before = %zero) -> i32 {
     %in_row = affine.for %j = 0 to $inner iter_args(%so_far = %before) -> i32 {
-      %verdict = affine.load %verdicts[%i, %j] : memref<${outer}x${inner}xi32>
+      %verdict = affine.load %verdicts[%i, %j] : $verdicts
       %any = arith.maxsi %so_far, %verdict : i32
       affine.yield %any : i32
     }

@@ -26,8 +26,8 @@ from convopt.dialects.conv import ConvolutionOp, ElementwiseOp, WindowOp
 from convopt.dialects.parser import parse_module
 from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
 from convopt.lowering.recipes.threads import share_among_threads
-from convopt.lowering.recipes.vectors import vectorize
 from convopt.schedule import Schedule
+from convopt.sizes import highest, is_symbolic
 from convopt.target import Target
 
 _CONVERSIONS = {"f16": "extf", "f32": "bitcast", "f64": "truncf"}
@@ -35,13 +35,18 @@ _CONVERSIONS = {"f16": "extf", "f32": "bitcast", "f64": "truncf"}
 
 @dataclass(frozen=True)
 class Scanned:
-    """An argument, seen as an array of shape [outer, cells, inner]. The scan runs along `cells`."""
+    """An argument, seen as an array of shape [outer, cells, inner]. The scan runs along `cells`.
+
+    A symbolic size is -1.
+    """
 
     position: int
     outer: int
     cells: int
     inner: int
     element: str
+    axes: tuple[int, int] = (1, 2)
+    """Those of the argument from the first up to the second make up the cells."""
 
 
 def inputs_to_scan(module: ModuleOp) -> tuple[Scanned, ...]:
@@ -52,9 +57,11 @@ def inputs_to_scan(module: ModuleOp) -> tuple[Scanned, ...]:
         if is_layer or isinstance(op, CallOp) or reached.intersection(op.results):
             reached.update(_data_operands(op))
     return tuple(
-        Scanned(position, *_scanned_shape(argument), str(element_of(argument)))
+        _scanned(position, argument)
         for position, argument in enumerate(entry.args)
-        if argument in reached and prod(shape_of(argument)) > 1 and element_bytes(argument) > 1
+        if argument in reached
+        and highest(prod(shape_of(argument))) > 1
+        and element_bytes(argument) > 1
     )
 
 
@@ -65,11 +72,17 @@ def _data_operands(op: Operation) -> Sequence[SSAValue]:
     return op.operands
 
 
-def _scanned_shape(argument: SSAValue) -> tuple[int, int, int]:
+def _scanned(position: int, argument: SSAValue) -> Scanned:
     """Samples and channels are scanned apart, since each may have a scale of its own."""
     shape, apart = shape_of(argument), _sample_and_channel_axes(argument) or {0}
     spatial = [axis for axis in range(len(shape)) if axis not in apart] or [len(shape) - 1]
-    first, end = spatial[0], spatial[-1] + 1
+    axes = spatial[0], spatial[-1] + 1
+    outer, cells, inner = (-1 if is_symbolic(n) else n for n in scanned_shape(shape, axes))
+    return Scanned(position, outer, cells, inner, str(element_of(argument)), axes)
+
+
+def scanned_shape(shape: Sequence[int], axes: tuple[int, int]) -> tuple[int, int, int]:
+    first, end = axes
     return prod(shape[:first]), prod(shape[first:end]), prod(shape[end:])
 
 
@@ -93,13 +106,30 @@ def _sample_and_channel_axes(tensor: SSAValue, depth: int = 8) -> set[int]:
 
 def scan_module(scanned: Scanned, target: Target) -> ModuleOp:
     """Its @main takes the argument, and tells whether it has an extreme value."""
-    array = f"memref<{scanned.outer}x{scanned.cells}x{scanned.inner}x{scanned.element}>"
+    extents = {"outer": scanned.outer, "cells": scanned.cells, "inner": scanned.inner}
+    outer, cells, inner = ("?" if n < 0 else n for n in extents.values())
+    is_open = {name: axis for axis, (name, n) in enumerate(extents.items()) if n < 0}
+    array = f"memref<{outer}x{cells}x{inner}x{scanned.element}>"
+    dimensions = (
+        f"%axis{axis} = arith.constant {axis} : index\n"
+        f"%{name}_count = memref.dim %x, %axis{axis} : {array}\n"
+        for name, axis in is_open.items()
+    )
     conversion = _CONVERSIONS.get(scanned.element, "sitofp")
     to_f32 = f"arith.{conversion} %element : {scanned.element} to f32"
     template = Template(Path(__file__).with_name("scan.mlir").read_text())
-    module = parse_module(template.substitute(vars(scanned), array=array, to_f32=to_f32))
+    text = template.substitute(
+        extents | {name: f"%{name}_count" for name in is_open},
+        array=array,
+        dimensions="".join(dimensions),
+        verdicts=f"memref<{outer}x{inner}xi32>",
+        sizes=", ".join(f"%{name}_count" for name in is_open if name != "cells"),
+        to_f32=to_f32,
+    )
+    module = parse_module(text)
     s = Schedule(entry_function(module), target=target)
-    for loop in ["inner"] if scanned.inner > 1 else ["searched", "counted"]:
-        vectorize(s, s.loop(loop), target.lanes(4))
+    for loop in ["inner"] if scanned.inner != 1 else ["searched", "counted"]:
+        if s.loop(loop).op.trip_count != 1:
+            s.vectorize(loop, target.lanes(4))
     share_among_threads(s)
     return module

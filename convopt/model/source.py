@@ -29,6 +29,7 @@ from convopt.dialects.printer import print_ir
 from convopt.dialects.types import element_of, is_memref, shape_of, signless
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
+from convopt.frontend.generalizing import generalize, with_symbols
 from convopt.frontend.loops import for_back_ends
 from convopt.ir.editing import emit, insert_before
 from convopt.model.signature import input_ports
@@ -54,6 +55,22 @@ class Source(ABC):
     @abstractmethod
     def module(self, shapes: Shapes) -> ModuleOp:
         """A new module, for inputs of these shapes."""
+
+    @property
+    def takes_symbols(self) -> bool:
+        """Whether the shapes for `module` may have `Size`s."""
+        return False
+
+    def general_module(self, fixed: Shapes, example: Shapes) -> ModuleOp:
+        """For as many sizes as it can take. `example` has nominal shapes for the open inputs."""
+        declared = {
+            name: [
+                None if n == -1 else n
+                for n in self.open_port(name, fixed).shape or [-1] * len(shape)
+            ]
+            for name, shape in example.items()
+        }
+        return generalize(with_symbols({**fixed, **example}, declared), self.module)
 
     def digest(self, shapes: Shapes) -> str | None:
         """What tells `module(shapes)` from every other module, if that is quicker to find."""

@@ -30,13 +30,18 @@ if TYPE_CHECKING:  # These import onnx, which a cached model does without.
     from convopt.model.stand_in import StandIn
 
 _MANY_WEIGHT_BYTES = 16 << 20  # Below this, releasing memory is not worth its time.
+_NEEDS_FIXED_SIZES = "a pass needs the value of a symbolic size"
 
 Sizes = tuple[tuple[int, ...], ...]
 """The shape of each open input."""
 
 
 class Variants:
-    """A source whose sizes are all fixed has one variant, which is compiled at once."""
+    """A source whose sizes are all fixed has one variant, which is compiled at once.
+
+    Otherwise the first call compiles a *general* variant, with symbolic sizes. Another is needed
+    only for sizes that this one cannot take.
+    """
 
     kept = 16  # Each holds packed weights of its own.
 
@@ -47,6 +52,9 @@ class Variants:
         """The positions of the inputs whose sizes each call gives."""
         self._lock = Lock()
         self._runners: dict[Sizes, Runner] = {}
+        """By the sizes that each was compiled for."""
+        self._last: tuple[Sizes, Runner] | None = None
+        self._has_declined = False
         self._stand_in: StandIn | None = None
         self.latest: Runner | None = None
         if self.open:
@@ -56,11 +64,24 @@ class Variants:
 
     def runner_for(self, given: Sequence[Any]) -> Runner:
         sizes = self._sizes(given)
-        runner = self._runners.get(sizes)
+        runner = self._compiled(sizes)
         if runner is None and self._stand_in:
             runner = self._stand_in.runner_for(sizes, self._named(sizes))
         self.latest = runner = runner or self._specialize(sizes)
         return runner
+
+    def _compiled(self, sizes: Sizes) -> Runner | None:
+        if (last := self._last) and last[0] == sizes:
+            return last[1]
+        if (own := self._runners.get(sizes)) and not own.interface.signature.symbolic:
+            return own
+        given = dict(zip(self.open, sizes))
+        for general in [own] if own else list(self._runners.values()):
+            ports = enumerate(general.interface.signature.inputs)
+            if runner := general.for_shapes([given.get(n, port.shape) for n, port in ports]):
+                self._last = sizes, runner
+                return runner
+        return None
 
     def module_for(self, given: Sequence[Any]) -> ModuleOp:
         return _module(self._shelf, self._named(self._sizes(given)))
@@ -87,25 +108,47 @@ class Variants:
 
     def _specialize(self, sizes: Sizes) -> Runner:
         with self._lock, refusing_excess(), collecting_rarely():
-            if sizes not in self._runners:
+            if self._compiled(sizes) is None:
                 start = monotonic()
-                runner = self._runners[sizes] = self._build(self._named(sizes))
+                runner = self._runners[sizes] = self._build(sizes)
                 if self._stand_in:
                     self._stand_in.note_compiled(sizes, runner, monotonic() - start)
                 self._release_memory(runner)
                 if len(self._runners) > self.kept:
                     del self._runners[next(iter(self._runners))]
-            return self._runners[sizes]
+            runner = self._compiled(sizes)
+            assert runner is not None
+            return runner
 
-    def _build(self, shapes: Shapes) -> Runner:
-        source = self._shelf.fetch()
+    def _build(self, sizes: Sizes) -> Runner:
+        source, shapes = self._shelf.fetch(), self._named(sizes)
         digest, is_large = source.digest(shapes), source.file_bytes > _MANY_WEIGHT_BYTES
+        may_be_general = self.open and source.takes_symbols and not self._stand_in
         del source  # So that putting it away frees it.
         try:
             with meanwhile(self._shelf.put_away) if is_large else nullcontext():
-                return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+                if may_be_general:
+                    return self._build_general(shapes, digest)
+                return self._build_fixed(shapes, digest)
         except Unsupported as refusal:
             return self._cut(refusal.with_traceback(None))  # That frees what was imported.
+
+    def _build_fixed(self, shapes: Shapes, digest: str | None) -> Runner:
+        return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+
+    def _build_general(self, shapes: Shapes, digest: str | None) -> Runner:
+        """Or else a fixed variant, which also gives the error if the sizes are at fault."""
+        example = {self.names[n]: shapes[self.names[n]] for n in self.open}
+        module = partial(_general_module, self._shelf, self._shapes, example)
+        try:
+            return build_guarded(self._builder, module, digest and f"{digest} {list(example)}")
+        except Exception as error:  # Code that is not ours refuses a `Size` in ways of its own.
+            reason = error.message if isinstance(error, Error) else _NEEDS_FIXED_SIZES
+        runner = self._build_fixed(shapes, digest)
+        if not self._has_declined:
+            self._has_declined = True
+            remark(f"the model is compiled for each size: {reason}")
+        return runner
 
     def _cut(self, refusal: Unsupported) -> Runner:
         runner = build_pieces(refusal, self._builder, is_announced=not self._runners)
@@ -158,6 +201,10 @@ def build_pieces(refusal: Unsupported, builder: Builder, is_announced: bool) -> 
 
 def _module(shelf: Shelf, shapes: Shapes) -> ModuleOp:
     return shelf.fetch().module(shapes)
+
+
+def _general_module(shelf: Shelf, fixed: Shapes, example: Shapes) -> ModuleOp:
+    return shelf.fetch().general_module(fixed, example)
 
 
 def _whole(shelf: Shelf) -> Any:

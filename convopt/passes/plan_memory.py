@@ -1,23 +1,28 @@
 """`plan-memory`: all buffers between kernels in one arena, reused when they are dead."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial, reduce
+from itertools import takewhile
+from math import prod
+from typing import Any, cast
 
 from xdsl.context import Context
-from xdsl.dialects import memref
-from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, NoneAttr, i8
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, ModuleOp, NoneAttr, i8
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from convopt.analysis.calls import IN_PLACE, functions_of
 from convopt.analysis.nesting import users
+from convopt.analysis.ranges import likely_bytes
 from convopt.dialects.affine import INDEX
 from convopt.dialects.constants import number_op
 from convopt.dialects.memref import allocate
 from convopt.dialects.names import name_of, set_name, settle_names
-from convopt.dialects.types import bytes_of
+from convopt.dialects.nominal import NOMINAL
+from convopt.dialects.types import element_bytes, shape_of
 from convopt.dialects.views import ViewOp, is_static
 from convopt.ir.editing import drop_deallocation, emit, insert_before, replace
 from convopt.multiples import round_up
@@ -36,9 +41,15 @@ class Lifetime:
     def meets(self, other: "Lifetime") -> bool:
         return other.first <= self.last and self.first <= other.last
 
+    @property
+    def sizes(self) -> tuple[SSAValue, ...]:
+        """A value for each `?`."""
+        return tuple(cast(Operation, self.buffer.owner).operands)
+
     @cached_property
     def size(self) -> int:
-        return round_up(bytes_of(self.buffer), _ALIGNMENT)
+        """With symbolic sizes, at their nominal values."""
+        return round_up(likely_bytes(self.buffer), _ALIGNMENT)
 
 
 def _final_users(buffer: SSAValue) -> Iterator[Operation]:
@@ -49,15 +60,29 @@ def _final_users(buffer: SSAValue) -> Iterator[Operation]:
             yield op
 
 
+def _size_arithmetic(ops: Sequence[Operation]) -> list[Operation]:
+    """The ops with which a function on symbolic sizes starts."""
+    return list(takewhile(lambda op: op.name.startswith(("arith.", "cf.", "memref.dim")), ops))
+
+
+def _is_sized_first(buffer: SSAValue, arithmetic: Collection[Operation]) -> bool:
+    allocation: Any = buffer.owner
+    return NOMINAL in allocation.attributes and all(
+        size.owner in arithmetic for size in allocation.operands
+    )
+
+
 def find_lifetimes(ops: Sequence[Operation]) -> dict[SSAValue, Lifetime]:
     """The lifetimes of the buffers that only calls use, in the order of their first calls."""
     place: dict[Operation, int] = {
         op: n for n, op in enumerate(ops) if isinstance(op, CallOp) and not op.results
     }
     found: list[Lifetime] = []
+    sizes = set(_size_arithmetic(ops))
     for buffer in (op.memref for op in ops if isinstance(op, memref.AllocOp)):
         places = [place.get(user, -1) for user in _final_users(buffer)]
-        is_plain = is_static(buffer) and isinstance(buffer.type.layout, NoneAttr)
+        is_sized = is_static(buffer) or _is_sized_first(buffer, sizes)
+        is_plain = is_sized and isinstance(buffer.type.layout, NoneAttr)
         if is_plain and min(places, default=-1) >= 0:
             found.append(Lifetime(buffer, min(places), max(places)))
     return {life.buffer: life for life in sorted(found, key=lambda life: life.first)}
@@ -78,7 +103,13 @@ def _work_in_place(
             dying = lives.get(operand) if position in allowed.get_values() else None
             is_whole = not any(isinstance(op, ViewOp) for op in users(operand))
             is_passed_once = list(call.operands).count(operand) == 1
-            if dying and dying.last == result.first and is_whole and is_passed_once:
+            if (
+                dying
+                and dying.last == result.first
+                and is_whole
+                and is_passed_once
+                and dying.sizes == result.sizes
+            ):
                 dying.last = result.last
                 drop_deallocation(lives.pop(result.buffer).buffer)
                 assert isinstance(result.buffer.owner, Operation)
@@ -121,6 +152,42 @@ def assign_offsets(lives: Sequence[Lifetime]) -> dict[Lifetime, int]:
     return min((_place(order, ceiling) for order in orders for ceiling in (0, peak)), key=_extent)
 
 
+def _stack(offsets: Mapping[Lifetime, int], before: Operation) -> dict[Lifetime | None, SSAValue]:
+    """Offsets for any size, and under None the end of the arena.
+
+    The buffers keep the order that they have at the nominal sizes. Each starts where the highest
+    ends of those that are below it and alive at the same time.
+    """
+
+    @cache
+    def number(value: int) -> SSAValue:
+        return emit(before, number_op(value, INDEX))
+
+    @cache
+    def apply(kind: Any, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
+        return emit(before, kind(lhs, rhs))
+
+    def size_of(life: Lifetime) -> SSAValue:
+        unit = prod(n for n in shape_of(life.buffer) if n >= 0) * element_bytes(life.buffer)
+        size = reduce(partial(apply, arith.MuliOp), life.sizes, number(unit))
+        if unit % _ALIGNMENT == 0:
+            return size
+        return apply(
+            arith.AndIOp, apply(arith.AddiOp, size, number(_ALIGNMENT - 1)), number(-_ALIGNMENT)
+        )
+
+    def top_of(lives: Iterable[Lifetime]) -> SSAValue:
+        tops = list(dict.fromkeys(ends[life] for life in lives)) or [number(0)]
+        return reduce(partial(apply, arith.MaxSIOp), tops)
+
+    starts: dict[Lifetime | None, SSAValue] = {}
+    ends: dict[Lifetime, SSAValue] = {}
+    for life in sorted(offsets, key=offsets.__getitem__):
+        starts[life] = top_of(filter(life.meets, ends))
+        ends[life] = apply(arith.AddiOp, starts[life], size_of(life))
+    return starts | {None: top_of(ends)}
+
+
 def _plan(function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
     ops = list(function.body.blocks[0].ops)
     if not (lives := find_lifetimes(ops)):
@@ -129,12 +196,21 @@ def _plan(function: FuncOp, functions: Mapping[str, FuncOp]) -> None:
     _work_in_place(ops, lives, functions)
     assert isinstance(start.owner, Operation)
     offsets = assign_offsets(list(lives.values()))
-    arena = emit(start.owner, allocate("arena", [_extent(offsets)], i8))
+    if any(life.sizes for life in offsets):
+        first = _size_arithmetic(ops)[-1].next_op
+        assert first is not None
+        shifts = _stack(offsets, first)
+        arena = emit(first, allocate("arena", [DYNAMIC_INDEX], i8, sizes=[shifts[None]]))
+    else:
+        shifts, arena = {}, emit(start.owner, allocate("arena", [_extent(offsets)], i8))
     for buffer, life in lives.items():
         allocation = buffer.owner
         assert isinstance(allocation, Operation)
-        shift = emit(allocation, number_op(offsets[life], INDEX)) if offsets[life] else start
-        view = memref.ViewOp.create(operands=[arena, shift], result_types=[buffer.type])
+        if not (shift := shifts.get(life)):
+            shift = emit(allocation, number_op(offsets[life], INDEX)) if offsets[life] else start
+        view = memref.ViewOp.create(
+            operands=[arena, shift, *life.sizes], result_types=[buffer.type]
+        )
         set_name(view, name_of(buffer))
         drop_deallocation(buffer)
         replace(allocation, [emit(allocation, view)])

@@ -35,10 +35,8 @@ def halo_for(op: ConvolutionOp) -> Sequence[int]:
     halo = settings.pads[:rank]
     if not isinstance(producer, ConvolutionOp) or not op.image.has_one_use():
         return ()
-    if is_symbolic(
-        *shape_of(op.image)
-    ):  # All of the tensor would be cleared, and not just the halo.
-        return ()
+    if is_symbolic(*shape_of(op.image)):
+        return ()  # All of the tensor would be cleared, and not just the halo.
     if settings.groups == 1 or settings.pad_value or not any(halo) or halo != settings.pads[rank:]:
         return ()
     written = producer.settings.output_layout

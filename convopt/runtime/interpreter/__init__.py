@@ -15,7 +15,7 @@ from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.layouts import Layout
 from convopt.dialects.names import name_of
-from convopt.dialects.size_attributes import symbols_of
+from convopt.dialects.size_attributes import TENSOR_TYPE, symbols_of
 from convopt.dialects.types import is_memref, shape_of
 from convopt.dialects.views import is_static, may_be_row_major
 from convopt.errors import Error
@@ -36,7 +36,7 @@ def interpret(
     module: ModuleOp, function: FuncOp, arguments: Sequence[NDArray[Any]]
 ) -> list[NDArray[Any]]:
     """Run `function`. Memref arguments are updated in place, and the results are new arrays."""
-    if symbols := symbols_of(function):
+    if (symbols := symbols_of(function)) and TENSOR_TYPE not in function.attributes:
         declared = [shape_of(argument) for argument in function.args]
         if (values := solve(symbols, declared, [array.shape for array in arguments])) is None:
             raise Error("the arguments do not have shapes that the function takes", function)

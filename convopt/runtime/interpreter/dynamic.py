@@ -74,6 +74,19 @@ def view(frame: Frame, op: Operation) -> Step:
     return frame.assign(op.results[0], derive, op.operands[:1])
 
 
+def view_of_bytes(frame: Frame, op: Any) -> Step:
+    rules, dtype, is_plain = _rules(frame, op), storage_type(op.result), is_static(op.result)
+
+    def derive(source: View) -> View:
+        frame.machine.batch.require_order()
+        start, layout = rules.of_bytes(op, layout_of(op.source, source))
+        first, misalignment = divmod(source.offset + start, dtype.itemsize)
+        rules.require(not misalignment, f"the view at byte {start} is misaligned")
+        return View(source.buffer.retyped(dtype), first, None if is_plain else layout)
+
+    return frame.assign(op.result, derive, [op.source])
+
+
 def copy(frame: Frame, op: Operation, copy_elements: Step) -> Step:
     rules, cells = _rules(frame, op), [frame.cell(operand) for operand in op.operands]
 

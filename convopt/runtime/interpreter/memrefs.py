@@ -174,8 +174,8 @@ def _subview(frame: Frame, op: memref.SubviewOp) -> Step:
 
 
 def _view(frame: Frame, op: memref.ViewOp) -> Step:
-    for side in (op.source, op.result):
-        span_of(side)  # Refuses a shape that is not static.
+    if not (is_static(op.source) and is_static(op.result)):
+        return dynamic.view_of_bytes(frame, op)
     dtype, machine = storage_type(op.result), frame.machine
     end = shape_of(op.source)[0] - prod(shape_of(op.result)) * dtype.itemsize
 

@@ -1,7 +1,8 @@
 """Memrefs that have a `?` in their types.
 
 As in MLIR, such a memref is a *descriptor*: its address, then its sizes, then its strides. Its
-memory comes from the C library, since the workspace is planned at compile time.
+memory comes from the C library, since the workspace is planned at compile time. The exception is an
+entry function with symbolic sizes, whose caller provides the results and the arena.
 """
 
 from __future__ import annotations
@@ -98,6 +99,19 @@ class Descriptors:
         shift = raw(distance * element_bytes(source))
         address = advance(self.builder, self.indices.start_of(source), shift, BYTE)
         return self.make(op.results[0], address, layout)
+
+    def view_of_bytes(self, op: Any) -> Value:
+        start, layout = self.rules.of_bytes(op, self.layout(op.source))
+        address = advance(self.builder, self.indices.start_of(op.source), raw(start), BYTE)
+        return self.make(op.result, address, layout)
+
+    def given(self, memref: SSAValue, place: Value, layout: Layout) -> Value:
+        """The address of a result that the caller has allocated, and described at `place`."""
+        descriptor = self.builder.load(place, typ=llvm_type(memref.type))
+        for field, size in enumerate(layout.sizes, 1):
+            fits = size == _Number(self, self.builder.extract_value(descriptor, field))
+            self._require(raw(fits), "the array for a result has the wrong shape")
+        return self.builder.extract_value(descriptor, 0)
 
     def allocate(self, memref: SSAValue, layout: Layout) -> Value:
         """The address of new memory for a row-major layout."""

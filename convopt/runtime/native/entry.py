@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 
 from convopt.analysis.calls import functions_of, written_buffers
+from convopt.dialects.size_attributes import TENSOR_TYPE
 from convopt.dialects.views import is_dynamic, is_static
 from convopt.errors import Error
 from convopt.runtime.native.function import emit_callee, load
@@ -76,7 +77,8 @@ def emit_module(
     function = ir.Function(emitter.llvm, ir.FunctionType(INT32, [POINTER]), ENTRY)
     builder, (table,) = ir.IRBuilder(function.append_basic_block()), function.args
     arrays = len(types := [*entry.function_type.inputs, *entry.function_type.outputs])
-    emitter.described = {n: n < len(entry.args) for n, t in enumerate(types) if is_dynamic(t)}
+    given = arrays if TENSOR_TYPE in entry.attributes else len(entry.args)
+    emitter.described = {n: n < given for n, t in enumerate(types) if is_dynamic(t)}
     values = [table_entry(builder, table, len(Slot) + n) for n in range(arrays)]
     for position, argument in enumerate(entry.args):
         if not is_static(argument):

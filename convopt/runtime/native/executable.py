@@ -15,8 +15,9 @@ from convopt.runtime.native.codegen import link
 from convopt.runtime.native.memory import address_of, lasting_bytes, take_over
 from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
+from convopt.runtime.native.table import ARENA_TOO_SMALL
 from convopt.runtime.native.threads import POOL
-from convopt.runtime.native.workspaces import IdleWorkspaces, Workspace
+from convopt.runtime.native.workspaces import Arena, IdleWorkspaces, Workspace
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p)
 
@@ -43,18 +44,13 @@ class Executable:
     def _new_workspace(self) -> Workspace:
         shared, private = self.program.workspace_bytes, self.program.private_bytes
         start = address_of(memory := lasting_bytes(shared + self.threads * private))
-        return memory, (
-            address_of(self.program.weights),
-            start,
-            start + shared,
-            private,
-            self.threads,
-        )
+        slots = address_of(self.program.weights), start, start + shared, private, self.threads
+        return Workspace(memory, slots, Arena())
 
     def run(self, arrays: list[NDArray[Any]], clock: int = 0) -> list[NDArray[Any]]:
         """`arrays` are the arguments and then the results, all contiguous. They are returned.
 
-        A result that has a `?` only gives its rank and dtype, and a new array takes its place.
+        A result whose size only the code knows gives its rank and dtype, and is replaced.
         """
         if not (described := self.program.described):
             self._run(arrays, clock)
@@ -68,8 +64,10 @@ class Executable:
 
     def _run(self, arrays: Sequence[NDArray[Any]], clock: int) -> None:
         workspace = self._idle_workspaces.take() or self._new_workspace()
-        table = (*workspace[1], POOL.address(self.threads), clock, *map(address_of, arrays))
-        status = self._entry(_words(len(table)).pack(*table))
+        pool, arena = POOL.address(self.threads), workspace.arena
+        table = (*workspace.slots, pool, clock, *map(address_of, arrays), arena.address)
+        while (status := self._entry(_words(len(table)).pack(*table))) == ARENA_TOO_SMALL:
+            arena.grow()
         self._idle_workspaces.put(workspace)
         if status:
             failure = self.program.failures[status - 1]

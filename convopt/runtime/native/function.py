@@ -27,6 +27,7 @@ from convopt.dialects.layouts import Layout
 from convopt.dialects.memref import AnyAlloc
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.nominal import is_size
+from convopt.dialects.size_attributes import TENSOR_TYPE
 from convopt.dialects.types import (
     element_bytes,
     element_of,
@@ -57,6 +58,7 @@ from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, adv
 from convopt.runtime.native.masked import masked_load, masked_store, wants_mask
 from convopt.runtime.native.module import Callee, ModuleEmitter
 from convopt.runtime.native.parallel import emit_parallel
+from convopt.runtime.native.table import ARENA_TOO_SMALL, Slot, table_entry
 from convopt.runtime.native.types import (
     BIT,
     BYTE,
@@ -124,6 +126,8 @@ class FunctionEmitter:
         self._stack_bytes = self._workspace_top = 0
         self._current: Operation | None = None
         self.workspace_bytes = 0
+        self._given: dict[SSAValue, Value] = {}
+        """The results of symbolic size, each with the place of the caller's descriptor."""
 
     def emit_function(self, function: func.FuncOp, is_entry: bool) -> None:
         if len(function.body.blocks) != 1:
@@ -132,10 +136,8 @@ class FunctionEmitter:
             self._stack_bytes = _MAX_STACK_FRAME  # So the stack does not grow with each call.
         elements = (element_of(value) for op in walk(function) for value in op.results)
         self.module.uses_halves |= Float16Type in map(type, elements)
-        block, self.checks = (
-            function.body.block,
-            plan_checks(function, self._prover, self.module.is_proved),
-        )
+        block = function.body.block
+        self.checks = plan_checks(function, self._prover, self.module.is_proved)
         assert block.last_op is not None
         self.values.update(zip(block.args, self.parameters))
         for size in filter(is_size, block.args):
@@ -147,6 +149,11 @@ class FunctionEmitter:
             is_new = allocation_of(value) is not None
             if is_new and value not in self.values and _is_dense(value):
                 self.values[value] = place
+            elif is_entry and is_dynamic(value) and TENSOR_TYPE in function.attributes:
+                if not is_new or self._given.setdefault(value, place) is not place:
+                    raise Error(
+                        "a result of symbolic size needs an allocation of its own", function
+                    )
             elif is_memref(value) and not is_entry and (is_static(value) or not is_new):
                 raise Error("a called function can return only memrefs that it allocates", function)
         results = self.emit_block(block, self._frame.block)
@@ -154,7 +161,7 @@ class FunctionEmitter:
         for (value, place), computed in zip(places, results):
             if not is_memref(value):
                 store(self.builder, computed, place, element_bytes(value))
-            elif computed is not place:
+            elif computed is not place and value not in self._given:
                 self._return_copy(value, place)
         del self._descriptors.owned[local:]  # The caller frees the results.
         self._leave(INT32(0))
@@ -428,7 +435,13 @@ class FunctionEmitter:
         descriptors = self._descriptors
         if isinstance(op, AnyAlloc) and not is_static(op.memref):
             layout = descriptors.rules.of_allocation(op)
-            return [descriptors.make(op.memref, descriptors.allocate(op.memref, layout), layout)]
+            if op.memref in self._given:
+                address = descriptors.given(op.memref, self._given[op.memref], layout)
+            elif op is self.module.arena:
+                address = self._arena(raw(layout.sizes[0]))
+            else:
+                address = descriptors.allocate(op.memref, layout)
+            return [descriptors.make(op.memref, address, layout)]
         if isinstance(op, AnyAlloc):
             place = self.reserve if _is_read_across_stores(op.memref) else self.allocate
             return [self.values.get(op.memref) or place(_bytes_of(op.memref))]
@@ -437,8 +450,9 @@ class FunctionEmitter:
                 raise Error(f"a global must be contiguous, which {op.memref.type} is not")
             return [self.module.address_of_global(self.builder, self.table, op)]
         if isinstance(op, memref.ViewOp):
+            if is_dynamic(op.source) or is_dynamic(op.result):
+                return [descriptors.view_of_bytes(op)]
             shift = [Index.of(op.byte_shift)]
-            span_of(op.source)  # Refuses a size that is not static.
             self._require_inside(op, op.source, shift, _bytes_of(op.result))
             return [self.indices.address(op.source, shift)]
         if isinstance(op, ViewOp):
@@ -457,6 +471,15 @@ class FunctionEmitter:
         elif not isinstance(op, memref.DeallocOp):
             raise Error(f"'{op.name}' cannot be executed natively")
         return []
+
+    def _arena(self, size: Value) -> Value:
+        builder = self.builder
+        record = table_entry(builder, self.table, len(Slot) + len(self.parameters))
+        room = advance(builder, record, INDEX(1), INDEX)
+        with builder.if_then(builder.icmp_signed(">", size, builder.load(room, typ=INDEX))):
+            builder.store(size, room)
+            self._leave(INT32(ARENA_TOO_SMALL))
+        return builder.load(record, typ=POINTER)
 
     def _dimension(self, op: memref.DimOp) -> Value:
         builder, axis = self.builder, self.values[op.index]

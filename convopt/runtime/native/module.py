@@ -6,11 +6,13 @@ from typing import Any
 
 from llvmlite import ir
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, i8
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from convopt.analysis.calls import functions_of
+from convopt.analysis.nesting import users
+from convopt.dialects.size_attributes import TENSOR_TYPE
 from convopt.errors import Diagnostic, locate, naming_node
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.table import Slot, table_entry
@@ -53,6 +55,17 @@ class KernelCode:
     failures: tuple[Diagnostic, ...]
 
 
+def _arena_of(entry: FuncOp) -> Operation | None:
+    """The bytes that it allocates before it has done anything that it could not do again."""
+    for op in entry.body.blocks[0].ops:
+        if isinstance(op, memref.AllocOp) and op.memref.type == MemRefType(i8, [DYNAMIC_INDEX]):
+            is_arena = any(isinstance(user, memref.ViewOp) for user in users(op.memref))
+            return op if is_arena else None
+        if not op.name.startswith(("arith.", "cf.assert", "memref.dim")):
+            return None
+    return None
+
+
 class ModuleEmitter:
     def __init__(self, target: Target, weights: WeightLayout) -> None:
         self.target = target
@@ -77,6 +90,7 @@ class ModuleEmitter:
         self.callees: dict[tuple[FuncOp, bool], Callee] = {}
         """By function, and by whether it is called from inside a parallel loop."""
         calls = [op for op in entry.body.blocks[0].ops if isinstance(op, CallOp)] if entry else []
+        self.arena = _arena_of(entry) if entry and TENSOR_TYPE in entry.attributes else None
         self.timed_calls = {call: number for number, call in enumerate(calls, 1)}
 
     def declare(self, kernel: KernelCode, signature: Any) -> Callee:

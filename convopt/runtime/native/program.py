@@ -29,7 +29,7 @@ class Program:
     failures: tuple[Diagnostic, ...]
     """What each status other than 0 means, from 1 on."""
     described: dict[int, bool]
-    """The positions of the arrays that pass as descriptors, and whether each is an argument."""
+    """The positions of the arrays that pass as descriptors, and whether the caller has each."""
 
     @staticmethod
     def of(

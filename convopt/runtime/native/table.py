@@ -2,6 +2,9 @@
 
 First come the `Slot`s, then a pointer to each argument and to each result. The code holds no
 address of its own, so it can be cached and moved.
+
+With symbolic sizes, a last pointer leads to two words: the address and the size of an arena. If
+that is too small, the run puts the size that it needs there, and returns `ARENA_TOO_SMALL` at once.
 """
 
 from enum import IntEnum
@@ -9,6 +12,8 @@ from typing import Any
 
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.types import INDEX, POINTER, Value
+
+ARENA_TOO_SMALL = -1
 
 
 class Slot(IntEnum):

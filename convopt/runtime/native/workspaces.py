@@ -9,15 +9,38 @@ import os
 from collections import deque
 from contextlib import suppress
 from threading import Lock, Timer
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakSet, ref
 
+import numpy as np
 from numpy.typing import NDArray
+
+from convopt.runtime.native.memory import address_of, lasting_bytes
 
 SWEEP_SECONDS = 2.0
 
-Workspace = tuple[NDArray[Any], tuple[int, ...]]
-"""The memory, and the numbers by which a call tells the code of it."""
+
+class Arena:
+    """For a model with symbolic sizes. It is as large as the largest call so far has needed."""
+
+    def __init__(self) -> None:
+        self._memory: NDArray[Any] | None = None
+        self._record = np.zeros(2, np.int64)
+        self.address = address_of(self._record)
+        """Of the record that the code reads."""
+
+    def grow(self) -> None:
+        """To the size that a run has asked for."""
+        self._memory = None  # So that the old and the new are never held together.
+        self._memory = lasting_bytes(int(self._record[1]))
+        self._record[0] = address_of(self._memory)
+
+
+class Workspace(NamedTuple):
+    memory: NDArray[Any]
+    slots: tuple[int, ...]
+    """The numbers by which a call tells the code of it."""
+    arena: Arena
 
 
 class IdleWorkspaces:
