@@ -197,6 +197,12 @@ def as_line(number: Any) -> tuple[Symbol, int, int] | None:
     return None
 
 
+def as_ratio(number: Any) -> tuple[Any, int]:
+    """Of a number that has fractions: a numerator with whole factors, and the denominator."""
+    denominator = math.lcm(*(factor.denominator for factor in _terms(number).values()))
+    return _sum((a, int(f * denominator)) for a, f in _terms(number).items()), denominator
+
+
 def is_symbolic(*numbers: Any) -> bool:
     return Size in map(type, numbers)
 

@@ -1,5 +1,6 @@
 """What an index value is in terms of induction variables, and the range that it lies in."""
 
+from functools import partial
 from math import inf, lcm, prod
 
 from xdsl.dialects import arith, memref
@@ -188,22 +189,31 @@ def late_copies(loop: affine.ForOp) -> int:
     return (max_trip_count(loop) or 0) if is_cut_short and has_one_start else 0
 
 
-def likely_trip_count(loop: affine.ForOp) -> int | None:
-    """`max_trip_count`, if the kernel's sizes have their nominal values. For estimates of speed."""
+def sizes_in(loop: affine.ForOp) -> list[SSAValue]:
+    """The symbolic sizes of its kernel that its bounds use."""
+    return list(filter(is_size, variables_of(map(resolve, loop.get_indices()))))
+
+
+def likely_trip_count(loop: affine.ForOp, size: int | None = None) -> int | None:
+    """`max_trip_count`, if each symbolic size is `size`, or else nominal. For estimates."""
     most = max_trip_count(loop)
-    if not any(map(is_size, variables_of(map(resolve, loop.get_indices())))):
+    if not sizes_in(loop):
         return most
     lengths = (resolve(upper - lower) for upper in loop.upper for lower in loop.lower)
-    longest = min(length.interval(_likely_range).high for length in lengths)
-    return most if longest == inf else max(1, ceil_div(int(longest), loop.stride))
+    longest = min(length.interval(partial(_likely_range, size=size)).high for length in lengths)
+    if longest == inf:
+        return most
+    count = max(1, ceil_div(int(longest), loop.stride))
+    return count if most is None else min(count, most)
 
 
-def _likely_range(value: object) -> Interval:
+def _likely_range(value: object, size: int | None = None) -> Interval:
     if loop := loop_of(value):
-        low = max(resolve(bound).interval(_likely_range).low for bound in loop.lower)
-        high = min(resolve(bound).interval(_likely_range).high for bound in loop.upper) - 1
+        ranges = partial(_likely_range, size=size)
+        low = max(resolve(bound).interval(ranges).low for bound in loop.lower)
+        high = min(resolve(bound).interval(ranges).high for bound in loop.upper) - 1
         return Interval(low, max(low, high))
-    return Interval(*stated_nominal(value)[:1] * 2) if is_size(value) else range_of(value)
+    return Interval(*[size or stated_nominal(value)[0]] * 2) if is_size(value) else range_of(value)
 
 
 def likely_shape(view: SSAValue) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from convopt.dialects.constants import constant_elements, pending_elements, settled, to_array
 from convopt.dialects.conv import ElementwiseOp, ReduceOp, TransformOp, WindowOp
-from convopt.dialects.index import Division, Index
+from convopt.dialects.conv.stages import has_sizes
 from convopt.dialects.types import is_float, shape_of
 from convopt.runtime.interpreter import evaluate
 from convopt.sizes import is_symbolic
@@ -113,17 +113,10 @@ def _is_foldable(op: Operation, unrounded: dict[SSAValue, _Chain]) -> bool:
     if not all(v in unrounded or constant_elements(v) is not None for v in op.operands):
         return False
     maps = (index for read in op.reads for index in read.subscripts)
-    if is_symbolic(*op.loops.values(), *shape_of(op.result)) or any(map(_has_sizes, maps)):
+    if has_sizes(maps, op.loops) or is_symbolic(*shape_of(op.result)):
         return False
     read = sum(prod(shape_of(value)) for value in op.operands)
     return isinstance(op, TransformOp) or prod(shape_of(op.result)) <= _MAX_GROWTH * max(read, 256)
-
-
-def _has_sizes(index: Index) -> bool:
-    divisions = (term for term in index.terms if isinstance(term, Division))
-    return is_symbolic(index.constant, *index.terms.values()) or any(
-        is_symbolic(term.divisor) or _has_sizes(term.dividend) for term in divisions
-    )
 
 
 def _erase_with_operands(op: Operation, unrounded: dict[SSAValue, _Chain]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar, Self, cast
@@ -30,7 +30,15 @@ from convopt.dialects.conv.syntax import (
     print_types,
     verify_static,
 )
-from convopt.dialects.index import Index, Interval, Ranges, from_map, in_quotients, linearize
+from convopt.dialects.index import (
+    Division,
+    Index,
+    Interval,
+    Ranges,
+    from_map,
+    in_quotients,
+    linearize,
+)
 from convopt.dialects.index_syntax import format_named_indices, parse_named_indices, parse_size
 from convopt.dialects.size_attributes import SizesAttr
 from convopt.dialects.types import is_memref, is_vector, shape_of, tensor_of
@@ -80,6 +88,18 @@ def _ranges_of(loops: Loops) -> Ranges:
 def within_loops(index: Index, loops: Loops) -> Index:
     """Without the divisions that the extents of the loops decide."""
     return index.simplify(_ranges_of(loops))
+
+
+def has_sizes(subscripts: Iterable[Index], loops: Loops) -> bool:
+    """Whether any number in them is symbolic."""
+
+    def is_open(index: Index) -> bool:
+        divisions = (term for term in index.terms if isinstance(term, Division))
+        return is_symbolic(index.constant, *index.terms.values()) or any(
+            is_symbolic(term.divisor) or is_open(term.dividend) for term in divisions
+        )
+
+    return is_symbolic(*loops.values()) or any(map(is_open, subscripts))
 
 
 def substituted(read: Read, indices: Mapping[str, Index], loops: Loops) -> Read:

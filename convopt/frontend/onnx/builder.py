@@ -26,7 +26,7 @@ from convopt.dialects.conv import (
 )
 from convopt.dialects.conv.scalar import identity_of
 from convopt.dialects.conv.settings import Settings
-from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.conv.stages import Loops, Read, has_sizes
 from convopt.dialects.index import Index, Interval
 from convopt.dialects.types import dtype_of, tensor_of
 from convopt.errors import Error
@@ -44,7 +44,7 @@ from convopt.frontend.onnx.tensors import (
 )
 from convopt.frontend.reshaping import reshaping_subscripts
 from convopt.limits import MAX_CONSTANT_BYTES, require_bytes
-from convopt.sizes import agree
+from convopt.sizes import agree, as_ratio
 
 
 def name_hint(name: str) -> str | None:
@@ -67,6 +67,9 @@ class Builder:
         """The name of the node that is being converted."""
 
     def value(self, tensor: Tensor) -> SSAValue:
+        if tensor.value is None and tensor.sizes is not None:
+            pieces = [self._number(size, tensor.dtype) for size in tensor.sizes.flat]
+            tensor.value = self.value(self.reshape(self.concat(pieces, 0), tensor.shape))
         if tensor.value is None:
             require_storable(tensor.shape, tensor.dtype)
             array = tensor.signed.array
@@ -75,6 +78,11 @@ class Builder:
             op.result.name_hint = name_hint(tensor.name)
             tensor.value = op.result
         return tensor.value
+
+    def _number(self, size: Any, dtype: np.dtype[Any]) -> Tensor:
+        numerator, denominator = as_ratio(size)
+        whole = self.cast(self.iota(Index(numerator), [1]), dtype)
+        return whole if denominator == 1 else self.map(lambda x: x / denominator, whole)
 
     def _emit(self, op: Operation, dtype: np.dtype[Any] | None = None) -> Tensor:
         self.block.add_op(op)
@@ -111,7 +119,7 @@ class Builder:
             for index, plain, size in zip(subscripts, indices_over(shape), shape)
         ):
             return tensor
-        if tensor.array is not None:
+        if tensor.array is not None and not has_sizes(subscripts, loops):
             return Tensor.constant(_gather(tensor.array, subscripts, loops, fill), name=tensor.name)
         fill -= unsigned_shift(tensor.dtype)
         return self._emit(WindowOp.get(self._read(tensor[subscripts]), loops, fill), tensor.dtype)

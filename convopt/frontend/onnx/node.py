@@ -3,12 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.files import Array, read_tensor
 from convopt.frontend.onnx.tensors import Tensor
+from convopt.sizes import SizeError, symbols_in
 
 
 def node_name(node: onnx.NodeProto) -> str:
@@ -38,6 +40,9 @@ class Node:
     def known(self, position: int) -> Array | None:
         """An input that must be constant if it is there."""
         if (tensor := self.optional(position)) is not None and tensor.array is None:
+            if tensor.sizes is not None:
+                message = f"its input '{self.proto.input[position]}' depends on the sizes"
+                raise SizeError(message, symbols_in(*tensor.sizes.flat))
             raise Error(
                 f"its input '{self.proto.input[position]}' must be known at compile time",
                 notes=["an input of the model can be bound to an array with `constants`"],
@@ -64,11 +69,15 @@ class Node:
         return value
 
     def integers(self, name: str, position: int) -> list[int] | None:
-        """A list that is an attribute in old opsets, and an input in new ones."""
-        if (array := self.known(position)) is None:
+        """A list that is an attribute in old opsets, and an input in new ones.
+
+        It may have symbolic sizes.
+        """
+        if (tensor := self.optional(position)) is None:
             return self.attribute(name)
-        if array.dtype.kind not in "iu" or array.ndim > 1:
-            raise Error(f"{name} must be a list of integers, not {array.dtype} of {array.shape}")
+        array = np.asarray(self.known(position) if tensor.sizes is None else tensor.sizes)
+        if tensor.dtype.kind not in "iu" or array.ndim > 1:
+            raise Error(f"{name} must be a list of integers, not {tensor.dtype} of {array.shape}")
         return array.ravel().tolist()
 
     def without_effect(self, *names: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NoReturn
 
 import numpy as np
 import onnx
@@ -14,8 +15,10 @@ from convopt.frontend.onnx.files import initializers_of, read_tensor
 from convopt.frontend.onnx.folding import FOLDABLE, fold
 from convopt.frontend.onnx.node import Node, node_name
 from convopt.frontend.onnx.ops import CONVERTERS
+from convopt.frontend.onnx.ops.constants import symbolic_range
 from convopt.frontend.onnx.ops.quantized.values import computed
 from convopt.frontend.onnx.refusals import blaming, require_text
+from convopt.frontend.onnx.shape_arithmetic import fold_sizes
 from convopt.frontend.onnx.support import kind_of, live_nodes, names_read
 from convopt.frontend.onnx.tensors import Tensor
 
@@ -24,6 +27,12 @@ from convopt.frontend.onnx.tensors import Tensor
 def blaming_node(proto: onnx.NodeProto) -> Iterator[None]:
     with blaming(f"the node '{node_name(proto)}' ({proto.op_type})"), np.errstate(all="ignore"):
         yield
+
+
+def _needs_values(node: Node, build: Builder) -> NoReturn:
+    for position in range(len(node.inputs)):
+        node.known(position)
+    raise Error("it is not supported")
 
 
 class Scope:
@@ -69,10 +78,11 @@ class Scope:
             return fold(node)
         if kind == "If":
             results = self._take_branch(node)
-        elif kind in CONVERTERS:
+        elif kind in CONVERTERS or any(tensor.sizes is not None for tensor in node.present):
             self._check(proto)
             self.builder.layer = require_text(node_name(proto))
-            results = CONVERTERS[kind](node, self.builder)
+            converter = symbolic_range if kind == "Range" else CONVERTERS.get(kind, _needs_values)
+            results = fold_sizes(node, self.builder) or converter(node, self.builder)
         else:
             raise Error("it is not supported" + " on run-time values" * (kind in FOLDABLE))
         node.require_all_read()

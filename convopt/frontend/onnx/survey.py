@@ -164,7 +164,7 @@ class Surveyor(Scope):
     def _visit(self, proto: onnx.NodeProto, tensors: Mapping[str, Tensor]) -> Verdict:
         """`tensors` has what the node reads, except for the opaque values."""
         opaque = [name for name in names_read(proto) if name in self._opaque]
-        constants = {name for name, tensor in tensors.items() if tensor.array is not None}
+        constants = {n for n, t in tensors.items() if t.array is not None or t.sizes is not None}
 
         def will_be_known(names: Iterable[str]) -> bool:
             return all(name in constants or name in self._measures for name in names)

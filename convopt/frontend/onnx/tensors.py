@@ -23,7 +23,7 @@ from convopt.dialects.sizes import require_modest_shape
 from convopt.dialects.types import dtype_of, shape_of
 from convopt.errors import Error
 from convopt.frontend.onnx.files import Array
-from convopt.sizes import agree
+from convopt.sizes import SizeError, agree, is_symbolic, nominal, symbols_in
 
 _ELEMENTS = {np.dtype(dtype_of(type_)): type_ for type_ in (f16, f32, f64, i1, i8, i16, i32, i64)}
 _ELEMENTS |= {np.dtype(np.uint8): i8, np.dtype(np.uint16): i16}
@@ -38,6 +38,8 @@ class Tensor:
     """A constant gets one only when an op reads it."""
     name: str = ""
     reshaped_from: Tensor | None = None
+    sizes: Array | None = None
+    """Its elements, if they are numbers and `Size`s. It too gets a value only when it is read."""
 
     @staticmethod
     def constant(elements: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Tensor:
@@ -45,10 +47,25 @@ class Tensor:
         return Tensor(array.shape, array.dtype, array=array, name=name)
 
     @staticmethod
+    def array_of(elements: Sequence[Any], shape: Sequence[int]) -> Array:
+        """Of objects. NumPy would try to convert a `Size` that it found in a list."""
+        return np.fromiter(elements, object, len(elements)).reshape(shape)
+
+    @staticmethod
+    def of_sizes(elements: Sequence[Any], shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        """A constant, unless an element is symbolic."""
+        array = Tensor.array_of(elements, shape)
+        if not is_symbolic(*elements):
+            return Tensor.constant(array, dtype)
+        return Tensor(array.shape, np.dtype(dtype), sizes=array)
+
+    @staticmethod
     def of(value: SSAValue, dtype: np.dtype[Any] | None = None) -> Tensor:
         """No op may read an empty tensor, so that is a constant, whatever it comes from."""
         shape, dtype = shape_of(value), np.dtype(dtype_of(value)) if dtype is None else dtype
         require_modest_shape(shape)
+        if any(extent < 1 for extent in shape if is_symbolic(extent)):
+            raise SizeError("a tensor is empty", symbols_in(*shape))
         return Tensor(shape, dtype, np.empty(shape, dtype) if 0 in shape else None, value)
 
     @property
@@ -146,6 +163,9 @@ def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
     result: list[int] = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
         first, *others = [size for size in sizes if size != 1] or [1]
+        stretched = [n for n in (first, *others) if nominal(n) == 1 != max(map(nominal, sizes))]
+        if symbols := symbols_in(*stretched):
+            raise SizeError("a size of 1 is broadcast", symbols)
         if first < 0 or not all(agree(first, other) for other in others):
             raise Error(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
         result.insert(0, first)

@@ -12,6 +12,7 @@ from convopt.lowering.attention.planning import Bands, bands_for
 from convopt.lowering.attention.rewriting import Rewriter
 from convopt.lowering.fold import fold_constants
 from convopt.lowering.outlining import outline
+from convopt.sizes import nominal
 from convopt.target import Target
 
 
@@ -27,14 +28,15 @@ def fuse_attention(block: Block, target: Target) -> None:
 
 
 def _make_kernel(attention: Attention, bands: Bands, block: Block) -> None:
-    loops, name = attention.loops, attention.op.result.name_hint or "attention"
+    loops = {loop: nominal(extent) for loop, extent in attention.loops.items()}
+    name = attention.op.result.name_hint or "attention"
     rewriter = Rewriter(attention, bands.plans[0].panel)
     old, new = rewriter.rewrite()
     new.name_hint = old.name_hint
     old.replace_all_uses_with(new)
     erase_if_unused(old)
     fold_constants(block)
-    heads = prod(attention.batch.values())
+    heads = nominal(prod(attention.batch.values()))
     flops = 2 * heads * loops[QUERY] * loops[KEY] * (loops[DEPTH] + loops[CHANNEL])
     kernel = outline(
         [op for op in rewriter.stages if op.parent], name, "attention", flops, bands.plans

@@ -22,6 +22,7 @@ from convopt.dialects.conv.stages import Loops, Read, substituted
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import element_of, shape_of
 from convopt.ir.editing import block_of
+from convopt.sizes import nominal
 
 QUERY, KEY, DEPTH, CHANNEL = "query", "key", "depth", "channel"
 _MAX_STAGES = 12
@@ -67,7 +68,10 @@ def find_attention(op: Operation) -> Attention | None:
         own, other = (_loops_used(op, read) for read in (weights, values))
         queries, channels = own - other, other - own
         if queries and len(channels) == 1 and own | other == _loops_used(op):
-            query = max((name for name in op.loops if name in queries), key=op.loops.__getitem__)
+            query = max(
+                (name for name in op.loops if name in queries),
+                key=lambda name: nominal(op.loops[name]),
+            )
             for scores in _products_behind(weights.tensor):
                 if found := _between(scores, op, weights, values, query, *channels):
                     return found
@@ -83,7 +87,7 @@ def _is_product(op: Operation) -> bool:
 
 def _loops_used(op: StageOp, read: Read | None = None) -> set[str]:
     used = variables_of(read.subscripts) if read else op.loops
-    return {name for name, extent in op.result_loops.items() if extent > 1 and name in used}
+    return {name for name, extent in op.result_loops.items() if extent != 1 and name in used}
 
 
 def _may_be_between(op: object) -> bool:
@@ -132,7 +136,7 @@ def _between(
         or stages[-1].result is not weights.tensor
     ):
         return None
-    others = (n for n in op.result_loops if n not in (query, channel) and op.loops[n] > 1)
+    others = (n for n in op.result_loops if n not in (query, channel) and op.loops[n] != 1)
     names = {name: f"batch{axis}" for axis, name in enumerate(others)}
     loops = {new: op.loops[old] for old, new in names.items()}
     loops |= {QUERY: op.loops[query], KEY: keys, DEPTH: prod(scores.reduced_loops.values())}
@@ -152,7 +156,7 @@ def _between(
         iteration |= dict.fromkeys(summed, Index.of(DEPTH if stage is scores else KEY))
         reads[stage] = [substituted(read, iteration, loops) for read in stage.reads]
         for read in (read for read in reads[stage] if read.tensor.owner in stages):
-            wanted = [i * (n > 1) for i, n in zip(read.subscripts, shape_of(read.tensor))]
+            wanted = [i * (n != 1) for i, n in zip(read.subscripts, shape_of(read.tensor))]
             if places.setdefault(read.tensor, wanted) != wanted:
                 return None
     queries, keys_ = sorted(reads.pop(scores), key=lambda read: moves_with(read, KEY))

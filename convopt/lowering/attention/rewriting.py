@@ -12,7 +12,7 @@ The softmax's division waits until the sums, which are far fewer than the weight
 from collections.abc import Sequence
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import TensorType, f32
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from convopt.analysis.digits import loops_at
@@ -22,7 +22,7 @@ from convopt.dialects.conv import ContractOp, ElementwiseOp, ReduceOp, StageOp, 
 from convopt.dialects.conv.scalar import append
 from convopt.dialects.conv.stages import Loops, Read, substituted, within_loops
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.ir.editing import clone, emit
 from convopt.lowering.attention.pattern import (
     CHANNEL,
@@ -35,6 +35,7 @@ from convopt.lowering.attention.pattern import (
 )
 from convopt.multiples import ceil_div
 from convopt.passes.graph.storage import axes_of, gathered
+from convopt.sizes import highest
 
 BAND = "band"
 
@@ -92,7 +93,7 @@ class Rewriter:
 
     def _map(self, name: str, reads: Sequence[Read], loops: Loops, code: Region) -> Read:
         assert code.block.last_op is not None
-        result = TensorType(code.block.last_op.operand_types[0], loops.values())
+        result = tensor_of(code.block.last_op.operand_types[0], loops.values())
         return self._emit(name, ElementwiseOp.get(reads, loops, code, result))
 
     def _product(self, name: str, lhs: Read, rhs: Read, rows: str, summed: str) -> Read:
@@ -162,10 +163,10 @@ class Rewriter:
             old, element = op.result, _inlined(op, element, code)
         code.add_op(YieldOp(element))
         offset = within_loops(linearize(place, shape_of(old)), loops)
-        stored = dict(sorted(loops.items(), key=lambda loop: -(offset.slope(loop[0]) or 0)))
+        stored = dict(sorted(loops.items(), key=lambda loop: -highest(offset.slope(loop[0]) or 0)))
         into = [self._query if name == QUERY else Index.of(name) for name in stored]
         where = [loops[QUERY] - 1 - self._query] * bool(loops[QUERY] % self._extents[QUERY])
-        result, own = TensorType(element.type, stored.values()), self._loops(BAND, QUERY, CHANNEL)
+        result, own = tensor_of(element.type, stored.values()), self._loops(BAND, QUERY, CHANNEL)
         out = self._emit("out", ElementwiseOp.get([rows], own, Region(code), result, into, where))
         axes = axes_of(shape_of(old))
         flat = linearize(list(map(Index.of, axes)), shape_of(old))

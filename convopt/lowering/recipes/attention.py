@@ -18,6 +18,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import AttentionPlan
 from convopt.dialects.names import name_of
 from convopt.dialects.types import bytes_of, shape_of
+from convopt.dialects.views import is_static
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.lowering.recipes.register_tile import accumulate_in_registers
 from convopt.lowering.recipes.transposing import transpose_in_tiles
@@ -91,7 +92,11 @@ def _large_biases(s: Schedule, softmax: Sequence[_Stage], band: int) -> list[Buf
     buffers = map(s.buffer, sorted({name for stage in softmax for name in stage.operands}))
     least = s.target.l2_bytes // 4
     given = (buffer for buffer in buffers if not allocation_of(buffer.value))
-    return [b for b in given if bytes_of(b.value) > least and shape_of(b.value)[-1] == band]
+    return [
+        b
+        for b in given
+        if is_static(b.value) and bytes_of(b.value) > least and shape_of(b.value)[-1] == band
+    ]
 
 
 def _fuse_up_to_reduction(

@@ -18,7 +18,7 @@ from xdsl.ir import SSAValue
 from convopt.analysis.accesses import as_load_or_store
 from convopt.analysis.accumulations import accumulation_of
 from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
-from convopt.analysis.ranges import max_trip_count
+from convopt.analysis.ranges import likely_trip_count, max_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import GemmPlan, plans_of
 from convopt.dialects.names import walk
@@ -27,6 +27,10 @@ from convopt.lowering.accuracy.rounding import LONGEST_PRODUCT_SUM, LONGEST_REDU
 from convopt.lowering.recipes.vectors import vectorize
 from convopt.multiples import ceil_div
 from convopt.schedule import Schedule
+
+# A loop of symbolic length is cut up as if its size were this. The outermost sum of a reduction
+# then has room for 32 times as much, before its error reaches the tolerance.
+_LARGE_SIZE = LONGEST_REDUCTION**3
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,20 @@ def shorten_long_sums(s: Schedule) -> None:
     depths = [p.depth for p in plans_of(s.function) if isinstance(p, GemmPlan) and p.depth]
     while long := _find_long_sum(s.function, max(min([*depths, LONGEST_PRODUCT_SUM]), 2)):
         accumulator, loop = s.buffer(long.accumulator), s.loop(long.loop)
-        if long.iterations > 1:
-            s.split(loop, ceil_div(loop.extent, ceil_div(loop.extent, long.iterations)))
+        if long.iterations > 1 and max_trip_count(loop.op) is None:
+            s.split(loop, long.iterations)
+        elif long.iterations > 1:
+            count = max_trip_count(loop.op) or 1
+            s.split(loop, ceil_div(count, ceil_div(count, long.iterations)))
         tile = s.stage(accumulator, loop, partial=True)
         # With constant subscripts, the partial sums stay in registers.
         vectorize(s, s.loop(*tile.loops[-1:]), long.lanes)
         s.unroll(s.loop(*tile.loops), late=True)
+
+
+def _most_iterations(loop: ForOp) -> int:
+    count = max_trip_count(loop)
+    return (likely_trip_count(loop, _LARGE_SIZE) if count is None else count) or 1
 
 
 def _find_long_sum(function: FuncOp, depth: int) -> LongSum | None:
@@ -72,7 +84,7 @@ def _find_long_sum(function: FuncOp, depth: int) -> LongSum | None:
                 break
             if any(index.uses(loop.iv) for index in store.subscripts):
                 continue
-            if (count := max_trip_count(loop) or 1) > max(room, 1):
+            if (count := _most_iterations(loop)) > max(room, 1):
                 return LongSum(store.view, lanes_of(store.value), loop, room)
             room //= count
     return None

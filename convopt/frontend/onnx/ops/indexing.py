@@ -13,6 +13,7 @@ from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.slicing import take
 from convopt.frontend.onnx.scalars import Formula, Scalar
 from convopt.frontend.onnx.tensors import Tensor
+from convopt.sizes import is_symbolic
 
 _MOST_ROUNDS = 16  # Each is a pass over all of the data, with code of its own.
 _COMBINERS: dict[str, Formula] = {
@@ -51,8 +52,14 @@ def _grid_and_row(data: Tensor, indices: Tensor) -> tuple[tuple[int, ...], tuple
 def _taken(build: Builder, tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
     if indices.array is None:
         return build.gather(tensor, axis, indices)
-    positions = _from_the_start(indices.array, tensor.shape[axis])
-    taken = take(build, tensor, {axis: positions.ravel().tolist()})
+    if is_symbolic(size := tensor.shape[axis]):
+        listed = indices.array.ravel().tolist()
+        if not all(-size <= position < size for position in listed):
+            raise Error(f"its indices must be integers from {-size} to {size - 1}")
+        positions = [position + size if position < 0 else position for position in listed]
+    else:
+        positions = _from_the_start(indices.array, size).ravel().tolist()
+    taken = take(build, tensor, {axis: positions})
     return build.reshape(taken, [*tensor.shape[:axis], *indices.shape, *tensor.shape[axis + 1 :]])
 
 

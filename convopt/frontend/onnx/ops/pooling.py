@@ -16,7 +16,7 @@ from convopt.frontend.onnx.ops.precision import widened
 from convopt.frontend.onnx.ops.sliding import AUTO_PADS, sliding_axes
 from convopt.frontend.onnx.tensors import Tensor, indices_over
 from convopt.multiples import ceil_div
-from convopt.sizes import highest
+from convopt.sizes import highest, is_symbolic
 
 
 def _with_overhang(axis: Axis) -> Axis:
@@ -61,9 +61,21 @@ def _max_pool(node: Node, build: Builder) -> Tensor:
     return _pool(build, "max", node[0], _pool_axes(node)[1], neutral("max", node[0].dtype))
 
 
+def _counts_all(axis: Axis, outputs: int, with_padding: bool) -> bool:
+    """Whether every cell of every window counts, at any size."""
+    beyond = (outputs - 1) * axis.stride + axis.span - axis.before - axis.size
+    return (
+        highest(beyond - axis.after) <= 0
+        if with_padding
+        else max(axis.before, highest(beyond)) <= 0
+    )
+
+
 def _cells_counted(axis: Axis, outputs: int, with_padding: bool) -> Array:
     """The divisor of each window along one axis. What overhangs `axis` never counts."""
     low, high = (-axis.before, axis.size + axis.after) if with_padding else (0, axis.size)
+    if is_symbolic(axis.size) and _counts_all(axis, outputs, with_padding):
+        return np.array([axis.kernel])
     require_storable([outputs, axis.kernel], np.dtype(np.int64))
     starts = np.arange(outputs)[:, np.newaxis] * axis.stride - axis.before
     cells = starts + np.arange(axis.kernel) * axis.dilation
@@ -85,8 +97,23 @@ def window_sums(node: Node, build: Builder, image: Tensor, fill: float = 0) -> t
     return total, 1 / np.maximum(reduce(np.multiply.outer, counts), 1)
 
 
+def _average_by_counting(node: Node, build: Builder) -> Tensor:
+    """With symbolic sizes there can be no table of divisors. A pool of ones makes it."""
+    image, axes = node[0], _pool_axes(node)[1]
+    one = Tensor.constant(1, image.dtype)[[]]
+    ones = build.elementwise(lambda x: x, [one], [1, 1, *image.shape[2:]])
+    total, counts = (_pool(build, "add", tensor, axes, 0) for tensor in (image, ones))
+    return build.map(lambda x, count: x * (1 / count.max(1)), total, counts)
+
+
 def _average_pool(node: Node, build: Builder) -> Tensor:
     node.require_floats()
+    if (
+        is_symbolic(*node[0].shape[2:])
+        and not node.choice("count_include_pad", (0, 1))
+        and not all(_counts_all(axis, axis.output, False) for axis in _pool_axes(node)[1])
+    ):
+        return _average_by_counting(node, build)
     total, share = window_sums(node, build, node[0])
     return build.map(lambda x, factor: x * factor, total, Tensor.constant(share, total.dtype))
 

@@ -13,13 +13,14 @@ from convopt.frontend.onnx.tensors import (
     broadcast_subscripts,
     indices_over,
 )
+from convopt.sizes import agree
 
 
 def _reshape(node: Node, build: Builder) -> Tensor:
     tensor, shape = node[0], node.integers("shape", 1) or []
     if not node.attribute("allowzero"):
         shape = [size or tensor.shape[tensor.axis(axis)] for axis, size in enumerate(shape)]
-    if shape.count(-1) == 1 and (rest := -prod(shape)) > 0 and tensor.size % rest == 0:
+    if shape.count(-1) == 1 and (rest := -prod(shape)) > 0 and agree(tensor.size % rest, 0):
         shape[shape.index(-1)] = tensor.size // rest
     return build.reshape(tensor, shape)
 
@@ -32,7 +33,8 @@ def _flatten(node: Node, build: Builder) -> Tensor:
 
 def _squeeze(node: Node, build: Builder) -> Tensor:
     tensor, axes = node[0], node.integers("axes", 1)
-    units = [axis for axis, size in enumerate(tensor.shape) if size == 1]
+    asked = range(tensor.rank) if axes is None else tensor.axes(axes)
+    units = [a for a in asked if tensor.shape[a] <= 1 and agree(tensor.shape[a], 1)]
     if not set(dropped := units if axes is None else tensor.axes(axes)) <= set(units):
         raise Error(f"the axes {axes} of {tensor.shape} do not all have size 1")
     return build.reshape(tensor, [s for axis, s in enumerate(tensor.shape) if axis not in dropped])
@@ -76,7 +78,7 @@ def _depth_to_space(node: Node, build: Builder) -> Tensor:
 
 def _space_to_depth(node: Node, build: Builder) -> Tensor:
     block, (batch, depth, height, width) = _block_size(node), node[0].shape
-    if height % block or width % block:
+    if not (agree(height % block, 0) and agree(width % block, 0)):
         raise Error(f"{height}x{width} cannot be divided into blocks of {block}x{block}")
     n, c, h, w = indices_over(shape := [batch, depth * block**2, height // block, width // block])
     if node.choice("mode", ("DCR", "CRD")) == "DCR":
@@ -97,7 +99,7 @@ def _tile(node: Node, build: Builder) -> Tensor:
     if len(repeats) != tensor.rank:
         raise Error(f"repeats must be {tensor.rank} numbers, not {repeats}")
     indices = indices_over(shape := [size * count for size, count in zip(tensor.shape, repeats)])
-    subscripts = [i % size if size > 1 else Index() for i, size in zip(indices, tensor.shape)]
+    subscripts = [Index() if size in (0, 1) else i % size for i, size in zip(indices, tensor.shape)]
     return build.window(tensor[subscripts], shape)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
-from math import ceil, floor, lcm
+from math import ceil, floor
 from operator import add
 from typing import Any
 
@@ -22,8 +22,10 @@ from convopt.frontend.onnx.builder import Builder, filled, require_storable
 from convopt.frontend.onnx.files import Array
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.ops.slicing import take
+from convopt.frontend.onnx.ratios import Ratio, ratio
 from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.tensors import Element, Tensor, indices_over
+from convopt.sizes import common_factor, is_symbolic, nominal
 
 _HALF = Fraction(1, 2)
 _MOST_UNROLLED_TAPS = 32  # More are summed in a loop, so that the code stays short.
@@ -47,9 +49,20 @@ class _Samples:
     offset: Fraction = Fraction(0)
 
     def floor(self, i: Index) -> Index:
+        if isinstance(self.slope, Ratio) or isinstance(self.offset, Ratio):
+            numerator, denominator = self.at(i)
+            return numerator // denominator
         # Dropping the offset's finer part changes nothing: the other term is a multiple of 1 / c.
         a, c = self.slope.as_integer_ratio()
         return (i * a + floor(self.offset * c)) // c
+
+    def at(self, i: Index) -> tuple[Index, int]:
+        """The numerator and the denominator of a point."""
+        slope, offset = self.slope, self.offset
+        common = common_factor(slope.denominator, offset.denominator)
+        for_slope, for_offset = offset.denominator // common, slope.denominator // common
+        numerator = i * (slope.numerator * for_slope) + offset.numerator * for_offset
+        return numerator, slope.denominator * for_slope
 
     def shifted(self, by: Fraction) -> "_Samples":
         return _Samples(self.count, self.slope, self.offset + by)
@@ -57,7 +70,7 @@ class _Samples:
     @property
     def ends(self) -> tuple[int, int]:
         """The first and the last point, rounded down."""
-        return floor(self.offset), floor(self.slope * (self.count - 1) + self.offset)
+        return self.floor(Index()).constant, self.floor(Index(self.count - 1)).constant
 
     @property
     def are_whole(self) -> bool:
@@ -69,12 +82,14 @@ def _half_pixel(axis: _Stretch) -> _Samples:
 
 
 def _align_corners(axis: _Stretch) -> _Samples:
-    return _Samples(axis.length, Fraction(axis.size - 1, axis.length - 1 or 1))
+    return _Samples(axis.length, ratio(axis.size - 1, max(axis.length - 1, 1)))
 
 
 _COORDINATES: dict[str, Callable[[_Stretch], _Samples]] = {
     "half_pixel": _half_pixel,
-    "half_pixel_symmetric": lambda a: _half_pixel(a).shifted((a.size - a.length / a.scale) / 2),
+    "half_pixel_symmetric": lambda a: _half_pixel(a).shifted(
+        (ratio(a.size, 1) - ratio(a.length, 1) / a.scale) / 2
+    ),
     "pytorch_half_pixel": lambda a: _half_pixel(a) if a.length > 1 else _align_corners(a),
     "tf_half_pixel_for_nn": lambda a: _half_pixel(a).shifted(_HALF),
     "align_corners": _align_corners,
@@ -93,7 +108,14 @@ _ROUNDINGS: dict[str, Callable[[Fraction], Fraction]] = {
 def _intended(scale: float) -> Fraction:
     """The simplest fraction that is stored as this f32, such as 1/3 for 0.33333334."""
     candidates = (Fraction(scale).limit_denominator(1 << bits) for bits in range(4, 200, 2))
-    return next(ratio for ratio in candidates if np.float32(ratio) == np.float32(scale))
+    return next(near for near in candidates if np.float32(near) == np.float32(scale))
+
+
+def _scaled(size: int, scale: float) -> int:
+    """As onnxruntime rounds it. A symbolic size needs a scale that an f32 holds exactly."""
+    if is_symbolic(size) and (exact := Fraction(scale)) == _intended(scale):
+        return size * exact.numerator // exact.denominator
+    return floor(np.float32(float(size)) * np.float32(scale))
 
 
 def _stretches(node: Node) -> dict[int, _Stretch]:
@@ -107,30 +129,36 @@ def _stretches(node: Node) -> dict[int, _Stretch]:
     scales, lengths = [] if given is None else given.tolist(), node.integers("sizes", 3) or []
     if sorted([len(scales), len(lengths)]) != [0, len(axes)]:
         raise Error(f"it needs either {len(axes)} scales or {len(axes)} sizes")
-    if not all(0 < number < np.inf for number in scales or lengths):
+    if not all(number > 0 and number != np.inf for number in scales or lengths):
         raise Error(f"its scales or sizes must be positive, not {scales or lengths}")
     policy = node.choice("keep_aspect_ratio_policy", ("stretch", "not_larger", "not_smaller"))
     sizes = [shape[axis] for axis in axes]
     if scales:
         ratios = [_intended(scale) for scale in scales]
-        lengths = [floor(np.float32(size) * np.float32(s)) for size, s in zip(sizes, scales)]
+        lengths = list(map(_scaled, sizes, scales))
     else:
-        ratios = [Fraction(length, size or 1) for length, size in zip(lengths, sizes)]
+        ratios = [ratio(length, size or 1) for length, size in zip(lengths, sizes)]
         if policy != "stretch":
             ratios = [(min if policy == "not_larger" else max)(ratios)] * len(axes)
             lengths = [floor(size * ratios[0] + _HALF) for size in sizes]
     return dict(zip(axes, map(_Stretch, sizes, lengths, ratios)))
 
 
+def _stays_inside(samples: _Samples, size: int) -> bool:
+    (first, denominator), (last, _) = (samples.at(Index(i)) for i in (0, samples.count - 1))
+    return first.constant >= 0 and last.constant < size * denominator
+
+
 def _nearest(build: Builder, tensor: Tensor, points: dict[int, _Samples]) -> Tensor:
     """One window for all axes. A point beyond an end reads a copy of that end."""
     shape, subscripts = list(tensor.shape), indices_over(tensor.shape)
     for axis, samples in points.items():
-        (first, last), size = samples.ends, tensor.shape[axis]
-        cells = range(min(first, 0), max(last + 1, size))
-        if len(cells) > size:
+        start, size = 0, tensor.shape[axis]
+        if not _stays_inside(samples, size):
+            first, last = samples.ends
+            start = (cells := range(min(first, 0), max(last + 1, size))).start
             tensor = take(build, tensor, {axis: np.clip(cells, 0, size - 1).tolist()})
-        shape[axis], subscripts[axis] = samples.count, samples.floor(subscripts[axis]) - cells.start
+        shape[axis], subscripts[axis] = samples.count, samples.floor(subscripts[axis]) - start
     return build.window(tensor[subscripts], shape)
 
 
@@ -142,6 +170,10 @@ class _Filter:
     radius: int
     is_antialiased: bool
     excludes_outside: bool
+
+    @property
+    def is_plain_linear(self) -> bool:
+        return self.radius == 1 and not self.is_antialiased
 
     def spread(self, axis: _Stretch) -> Fraction:
         """Antialiasing widens the filter by the factor by which an axis shrinks."""
@@ -216,6 +248,30 @@ def _blend(
     return build.elementwise(total, [*map(neighbour, range(taps)), *rows], shape)
 
 
+def _blend_two(build: Builder, tensor: Tensor, axis: int, samples: _Samples) -> Tensor:
+    """The linear mode for symbolic sizes. Each call computes the weights."""
+    shape = [*tensor.shape[:axis], samples.count, *tensor.shape[axis + 1 :]]
+    indices, line = indices_over(shape), [samples.count]
+    numerator, denominator = samples.at(indices_over(line)[0])
+    last = (tensor.shape[axis] - 1) * denominator
+    numbers = (numerator, numerator % denominator, Index(last), Index(denominator))
+
+    def second_weight(point: Scalar, rest: Scalar, end: Scalar, whole: Scalar) -> Scalar:
+        rest = point.compare("lt", 0).select(whole, point.compare("lt", end).select(rest, 0))
+        return rest.cast(tensor.dtype) / whole.cast(tensor.dtype)
+
+    weights = build.map(second_weight, *(build.iota(number, line) for number in numbers))
+    cells = (samples.floor(indices[axis]) + tap for tap in (0, 1))
+    pair = (build.window(tensor[[*indices[:axis], c, *indices[axis + 1 :]]], shape) for c in cells)
+    return build.elementwise(
+        lambda first, second, weight: (
+            _share(first, weight.like(1) - weight) + _share(second, weight)
+        ),
+        [*(neighbour[indices] for neighbour in pair), weights[[indices[axis]]]],
+        shape,
+    )
+
+
 def _share(neighbour: Scalar, weight: Scalar) -> Scalar:
     """A neighbour that has no weight must not pass on a NaN or an infinity."""
     return weight.compare("eq", 0).select(weight, neighbour * weight)
@@ -235,8 +291,11 @@ def _rounded(dtype: np.dtype[Any], x: Scalar) -> Scalar:
 
 def _in_cheapest_order(stretches: dict[int, _Stretch]) -> list[tuple[int, _Stretch]]:
     """The last axis has no whole vectors, so its turn comes while the tensor is smallest."""
-    shrinking = [(axis, s) for axis, s in sorted(stretches.items()) if s.scale < 1]
-    growing = [(axis, s) for axis, s in sorted(stretches.items()) if s.scale > 1]
+    changing = [(axis, s) for axis, s in sorted(stretches.items()) if s.scale != 1]
+    shrinking = [
+        (axis, s) for axis, s in changing if nominal(s.scale.numerator - s.scale.denominator) < 0
+    ]
+    growing = [pair for pair in changing if pair not in shrinking]
     return [*shrinking, *reversed(growing)]
 
 
@@ -257,8 +316,10 @@ def _resize(node: Node, build: Builder) -> Tensor:
             coordinates, rounding = "asymmetric", "ceil" if stretch.scale < 1 else "floor"
         samples = _COORDINATES[coordinates](stretch)
         if filter_ is None or (samples.are_whole and filter_.spread(stretch) == 1):
-            tick = Fraction(1, lcm(2, samples.slope.denominator, samples.offset.denominator))
+            tick = ratio(1, 2 * samples.at(Index())[1])
             picked[axis] = samples.shifted(_ROUNDINGS[rounding](tick))
+        elif is_symbolic(stretch.size, stretch.length) and filter_.is_plain_linear:
+            tensor = _blend_two(build, _to_blend(build, tensor), axis, samples)
         else:
             taps = _taps(filter_, stretch, samples)
             tensor = _blend(build, _to_blend(build, tensor), axis, samples, *taps)

@@ -10,6 +10,7 @@ from convopt.frontend.onnx.builder import Builder, require_storable
 from convopt.frontend.onnx.node import Converter, Node
 from convopt.frontend.onnx.tensors import Tensor, indices_over
 from convopt.multiples import ceil_div
+from convopt.sizes import SizeError, agree, is_symbolic, symbols_in
 
 _MOST_RUNS = 4  # Each is a kernel of its own. A reflected or a clamped border takes three.
 _AXES_AT_ONCE = 2  # The number of kernels grows as this power of the runs.
@@ -74,9 +75,18 @@ def _slice(node: Node, build: Builder) -> Tensor:
     runs: dict[int, _Run] = {}
     for axis, start, end, step in zip(axes, starts, ends, steps):
         # Unlike Python, ONNX moves a start that lies before the first element onto it.
-        cells = range(tensor.shape[axis])[max(start, -tensor.shape[axis]) : end : step]
-        runs[axis] = cells.start, step if len(cells) > 1 else 1, len(cells)
+        size, is_back = tensor.shape[axis], step < 0
+        first = _clamped(start, size, 0, size - is_back)
+        stop = _clamped(end, size, -is_back, size - is_back)
+        count = size and max(ceil_div(first - stop if is_back else stop - first, abs(step)), 0)
+        runs[axis] = first, 1 if count in (0, 1) else step, count
     return _strided(build, tensor, runs)
+
+
+def _clamped(position: int, size: int, low: int, high: int) -> int:
+    """A negative position counts from the end."""
+    position += size if position < 0 else 0
+    return low if position < low else high if position > high else position
 
 
 def _split(node: Node, build: Builder) -> list[Tensor]:
@@ -87,7 +97,7 @@ def _split(node: Node, build: Builder) -> list[Tensor]:
         raise Error(f"num_outputs is {stated}, but it has {count} outputs")
     share = ceil_div(size, count)
     sizes = node.integers("split", 1) or [*[share] * (count - 1), size - share * (count - 1)]
-    if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
+    if len(sizes) != count or not agree(sum(sizes), size) or any(part < 0 for part in sizes):
         raise Error(f"{size} elements cannot be split into {count} parts of {sizes}")
     starts = accumulate(sizes, initial=0)
     return [_strided(build, tensor, {axis: (start, 1, n)}) for start, n in zip(starts, sizes)]
@@ -116,9 +126,27 @@ def _pad(node: Node, build: Builder) -> Tensor:
         if any(amounts):
             if not tensor.shape[axis]:
                 raise Error(f"axis {axis} is empty, so mode = {mode} has nothing to pad it with")
+            if is_symbolic(tensor.shape[axis], *amounts):
+                tensor = _with_borders(build, tensor, axis, mode, *amounts)
+                continue
             require_storable([tensor.shape[axis] + sum(amounts)], np.dtype(np.int64))
             positions[axis] = np.pad(np.arange(tensor.shape[axis]), amounts, mode).tolist()
     return take(build, tensor, positions)
+
+
+def _with_borders(
+    build: Builder, tensor: Tensor, axis: int, mode: str, before: int, after: int
+) -> Tensor:
+    """For symbolic sizes. Each border must be one run, so it cannot be longer than the axis."""
+    size, step = tensor.shape[axis], {"reflect": -1, "edge": 0, "wrap": 1}[mode]
+    if step and any(amount > size + min(step, 0) for amount in (before, after)):
+        raise SizeError("its pads are longer than the axis", symbols_in(size, before, after))
+    starts = {"reflect": (before, size - 2), "edge": (0, size - 1), "wrap": (size - before, 0)}
+    left, right = (
+        _strided(build, tensor, {axis: (first, step, count)}) if count else None
+        for first, count in zip(starts[mode], (before, after))
+    )
+    return build.concat([piece for piece in (left, tensor, right) if piece], axis)
 
 
 def _pad_with_value(
