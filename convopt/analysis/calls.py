@@ -8,8 +8,11 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import Buffer, allocation_of, buffers_of, buffers_written
+from convopt.analysis.ranges import resolve
+from convopt.dialects.index import Index
 from convopt.dialects.names import name_of, walk
 from convopt.dialects.types import is_memref, shape_of
+from convopt.dialects.views import known_extent, source_subscripts
 from convopt.errors import Error
 from convopt.limits import MAX_CALL_DEPTH
 
@@ -152,18 +155,17 @@ def require_distinct_arguments(function: FuncOp, module: ModuleOp) -> None:
                 reaching.append(caller)
 
 
-def _box_of(view: SSAValue) -> tuple[SSAValue, list[range]]:
-    """The memref from which subviews cut `view`, and the range that it covers on each axis.
-
-    If the offsets are not constant, the answer is `view` itself and its whole shape.
-    """
+def _box_of(view: SSAValue) -> tuple[SSAValue, list[tuple[Index, Index]]]:
+    """The memref from which subviews cut `view`, and where it starts and ends on each axis."""
     op, shape = view.owner, shape_of(view)
-    if isinstance(op, memref.SubviewOp) and len(op.operands) == 1:
+    extents = [known_extent(view, axis) for axis in range(len(shape))]
+    sizes = [resolve(Index.of(1 << 62 if extent is None else extent)) for extent in extents]
+    if isinstance(op, memref.SubviewOp) and set(op.static_strides.get_values()) == {1}:
         whole, outer = _box_of(op.source)
-        if len(outer) == len(shape) and set(op.static_strides.get_values()) == {1}:
-            starts = op.static_offsets.get_values()
-            return whole, [cells[at : at + n] for cells, at, n in zip(outer, starts, shape)]
-    return view, [range(n if n >= 0 else 1 << 62) for n in shape]
+        if len(outer) == len(shape) and (starts := source_subscripts(op, [Index()] * len(shape))):
+            firsts = [first + resolve(at) for (first, _), at in zip(outer, starts)]
+            return whole, [(first, first + size) for first, size in zip(firsts, sizes)]
+    return view, [(Index(), size) for size in sizes]
 
 
 def _are_apart(first: SSAValue | None, second: SSAValue | None) -> bool:
@@ -171,8 +173,9 @@ def _are_apart(first: SSAValue | None, second: SSAValue | None) -> bool:
     if first is None or second is None:
         return False
     (whole, box), (other, other_box) = _box_of(first), _box_of(second)
-    gaps = (a.stop <= b.start or b.stop <= a.start for a, b in zip(box, other_box))
-    return whole is other and allocation_of(whole) is not None and any(gaps)
+    gaps = (gap for a, b in zip(box, other_box) for gap in (b[0] - a[1], a[0] - b[1]))
+    is_shared = whole is other and allocation_of(whole) is not None
+    return is_shared and any(gap.is_constant and gap.constant >= 0 for gap in gaps)
 
 
 def require_distinct_operands(

@@ -25,7 +25,7 @@ from xdsl.ir.affine import (
 
 from convopt.dialects.nominal import is_size
 from convopt.errors import Error
-from convopt.sizes import Size, common_factor, in_parentheses, is_symbolic, lowest, nominal
+from convopt.sizes import Size, common_factor, highest, in_parentheses, is_symbolic, lowest, nominal
 
 Variable: TypeAlias = Any
 _Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
@@ -273,8 +273,11 @@ class Index:
         low = high = self.constant
         for term, factor in self.terms.items():
             span = term.interval(ranges) if isinstance(term, Division) else ranges(term)
-            low += factor * (span.low if factor > 0 else span.high)
-            high += factor * (span.high if factor > 0 else span.low)
+            rises = lowest(factor) >= 0 if type(factor) is Size else factor > 0
+            if type(factor) is Size and not rises and highest(factor) > 0:
+                return Interval()
+            low += factor * (span.low if rises else span.high)
+            high += factor * (span.high if rises else span.low)
         return Interval(low, high)
 
     def simplify(self, ranges: Ranges) -> Index:

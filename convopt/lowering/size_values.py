@@ -174,7 +174,12 @@ class CallerSizes(SizeValues):
         return [] if atoms and factor == 1 else [self._number(factor)]
 
     def _fold(self, kind: Any, values: Sequence[SSAValue]) -> SSAValue:
-        return reduce(lambda lhs, rhs: self._add(kind(lhs, rhs)), values)
+        def apply(lhs: SSAValue, rhs: SSAValue) -> SSAValue:
+            if (key := (kind, lhs, rhs)) not in self._known:
+                self._known[key] = self._add(kind(lhs, rhs))
+            return self._known[key]
+
+        return reduce(apply, values)
 
     def _atom(self, atom: Atom) -> SSAValue:
         if atom not in self._known:

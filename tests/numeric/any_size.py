@@ -3,7 +3,6 @@
 from copy import deepcopy
 from random import Random
 
-import numpy as np
 from onnx_models import as_list, assert_close, normal, run_onnxruntime
 from random_networks import random_network
 

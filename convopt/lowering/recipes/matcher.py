@@ -8,13 +8,13 @@ from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.links import chain_after, epilogue_loops
 from convopt.analysis.products import Product, SumOfProducts, find_sum_of_products, scalar_nests
-from convopt.analysis.ranges import extent_of, simplified
+from convopt.analysis.ranges import extent_of, likely_bytes, likely_shape, simplified
 from convopt.analysis.variance import loops_behind
 from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan, ProductPlan, plans_of
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
-from convopt.dialects.types import bytes_of, element_bytes, is_vector, lanes_of, shape_of
-from convopt.dialects.views import offset_of
+from convopt.dialects.types import element_bytes, is_vector, lanes_of
+from convopt.dialects.views import offset_of, stated_strides
 from convopt.lowering import cost
 from convopt.multiples import ceil_div
 from convopt.target import Target
@@ -53,7 +53,7 @@ def _gemm_plan(found: SumOfProducts, target: Target) -> GemmPlan | None:
     if not product or not product.rows:
         return None
     gemm, rhs, group = _sizes(product, target), product.rhs, lanes_of(product.rhs.value)
-    stored, column = shape_of(rhs.view)[-1] // group, Index.of(product.columns.iv)
+    stored, column = likely_shape(rhs.view)[-1] // group, Index.of(product.columns.iv)
     if axis_along(rhs, product.columns) is None and rhs.subscripts[-1] != column % stored * group:
         return None
     if axis_along(rhs, product.columns) is None or group > 1:  # It is stored in panels.
@@ -64,7 +64,7 @@ def _gemm_plan(found: SumOfProducts, target: Target) -> GemmPlan | None:
     rows = extent_of(product.rows)
     if not pack:
         row_bytes, panels = gemm.depth * gemm.element_bytes, ceil_div(gemm.columns, tile.columns)
-        operands = cost.Operands(rows, row_bytes, bytes_of(rhs.view), panels)
+        operands = cost.Operands(rows, row_bytes, likely_bytes(rhs.view), panels)
         rows = cost.block_rows(operands, tile.rows, target)
     return GemmPlan(name_of(product.rows), name_of(product.columns), tile.shape, rows, pack=pack)
 
@@ -72,7 +72,7 @@ def _gemm_plan(found: SumOfProducts, target: Target) -> GemmPlan | None:
 def _sizes(product: Product, target: Target) -> cost.Gemm:
     lhs, rhs, rows = product.lhs, product.rhs, product.rows
     size, step = element_bytes((product.found.total or rhs).value), None
-    if rows and rows not in loops_behind(lhs.view):
+    if rows and rows not in loops_behind(lhs.view) and None not in stated_strides(lhs.view):
         step = simplified(offset_of(lhs.view, lhs.subscripts)).slope(rows.iv)
     return cost.Gemm(
         rows=extent_of(rows) if rows else 1,

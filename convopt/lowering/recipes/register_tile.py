@@ -12,6 +12,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.types import lanes_of
 from convopt.errors import Error
 from convopt.lowering.recipes.contraction import Contraction
+from convopt.lowering.recipes.transposing import transpose_whole_tiles
 from convopt.lowering.recipes.vectors import vectorize
 from convopt.lowering.recipes.window import unroll_window
 from convopt.passes.loops.merge_loads import find_runs
@@ -55,8 +56,7 @@ def accumulate_in_registers(
     s.unroll(s.loop(*vectors), late=late)
     across = s.loop(across, *rows, *epilogue, *([] if has_lanes else [columns]))
     s.peel_partial_tiles(across)
-    for inner in transposing:
-        s.transpose(s.loop(_parent(inner.op)), inner, gemm.lanes)
+    transpose_whole_tiles(s, transposing, gemm.lanes)
     if slides:
         unroll_window(s, rows[-1], window)
     s.unroll(s.loop(*across.ops), late=late)
@@ -92,11 +92,6 @@ def _loops_over(s: Schedule, tile: Buffer, at: Loop, has_lanes: bool) -> tuple[L
                 inner = [loop for loop in loops if is_defined_in(loop.iv, outer)]
                 (along if has_lanes and axis == len(access.subscripts) else across).extend(inner)
     return s.loop(*along), s.loop(*across)
-
-
-def _parent(loop: ForOp) -> ForOp:
-    assert isinstance(outer := loop.parent_op(), ForOp)
-    return outer
 
 
 def _transposes(loop: ForOp) -> bool:

@@ -2,8 +2,8 @@
 
 from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import runs_along
-from convopt.analysis.nesting import loops_in
-from convopt.analysis.ranges import extent_of
+from convopt.analysis.nesting import enclosing_loops, loops_in
+from convopt.analysis.ranges import extent_of, sizes_in
 from convopt.dialects.affine import ForOp
 from convopt.dialects.types import bytes_of, element_bytes
 from convopt.lowering.recipes.vectors import flatten
@@ -48,5 +48,13 @@ def transpose_in_tiles(s: Schedule, nest: Loop) -> bool:
     along, across = s.split(runs.inner, lanes), s.split(short, lanes)
     s.reorder(*others, runs.outer, across.outer, along.outer, along.inner, across.inner)
     s.peel_partial_tiles(across.inner, along.inner)
-    s.transpose(along.inner, across.inner, lanes)
+    transpose_whole_tiles(s, across.inner, lanes)
     return True
+
+
+def transpose_whole_tiles(s: Schedule, inner: Loop, lanes: int) -> None:
+    """`inner` and the loop around it are a tile. One that a symbolic size cuts short stays."""
+    for copy in inner:
+        outer = enclosing_loops(copy.op)[-1]
+        if not any(map(sizes_in, (outer, copy.op))):
+            s.transpose(s.loop(outer), copy, lanes)

@@ -23,8 +23,9 @@ def _border(window: ForOp) -> tuple[ForOp, int] | None:
     (low, high), bounds = map(int, range_of(window.iv)), window.get_indices()
     slacks = [*(low - bound for bound in window.lower), *(b - 1 - high for b in window.upper)]
     for loop in enclosing_loops(window)[:-1]:
-        first, last = map(int, range_of(loop.iv))
+        first, last = range_of(loop.iv)
         if first < last and any(bound.uses(loop.iv) for bound in bounds):
+            first, last = int(first), int(last)
             for end, cut in ((first, first + 1), (last, last)):
                 if any(interval(slack.substitute({loop.iv: end})).low < 0 for slack in slacks):
                     return loop, cut

@@ -22,12 +22,17 @@ from convopt.dialects.names import walk
 from convopt.dialects.types import shape_of
 from convopt.ir.editing import emit, replace
 from convopt.passes.graph.stage_layout import rebuilt
+from convopt.sizes import highest
 
 
 def _order_of(read: Read, loops: Loops) -> list[str]:
     """The loops that it uses, by axis. There are none if its last axis has no loop of its own."""
-    long = [name for name, extent in loops.items() if extent > 1]
-    axes = [index for index, extent in zip(read.subscripts, shape_of(read.tensor)) if extent > 1]
+    long = [name for name, extent in loops.items() if highest(extent) > 1]
+    axes = [
+        index
+        for index, extent in zip(read.subscripts, shape_of(read.tensor))
+        if highest(extent) > 1
+    ]
     by_axis = [[name for name in long if index.uses(name)] for index in axes]
     order = [name for names in by_axis for name in names]
     return order if by_axis and len(by_axis[-1]) == 1 and len({*order}) == len(order) else []
@@ -44,7 +49,7 @@ def _is_plain_copy(op: StageOp, names: list[str]) -> bool:
 
 def _isolate(op: StageOp) -> None:
     loops, reads = op.result_loops, op.reads
-    own = [name for name, extent in loops.items() if extent > 1]
+    own = [name for name, extent in loops.items() if highest(extent) > 1]
     orders = [_order_of(read, loops) for read in reads]
     whole = [order for order in orders if own and len(order) == len(own)]
     crossed = [order for order in whole if order[-1] != own[-1]]

@@ -14,6 +14,7 @@ from convopt.frontend.onnx.tensors import (
     broadcast_subscripts,
     indices_over,
 )
+from convopt.sizes import agree
 
 
 def require_matrices(lhs: Tensor, rhs: Tensor) -> None:
@@ -23,7 +24,7 @@ def require_matrices(lhs: Tensor, rhs: Tensor) -> None:
 
 
 def _require_depth(lhs: Tensor, rhs: Tensor, depth: int) -> None:
-    if lhs.shape[-1] != depth:
+    if not agree(lhs.shape[-1], depth):
         raise Error(f"it cannot multiply {lhs.shape} by {rhs.shape}")
 
 
