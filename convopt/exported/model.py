@@ -16,7 +16,7 @@ from convopt.runtime.native.codegen import link
 from convopt.runtime.native.memory import address_of, lasting_bytes
 from convopt.runtime.native.results import ResultAllocator
 from convopt.runtime.native.thread_settings import choose_threads, spin_microseconds
-from convopt.runtime.native.workspaces import IdleWorkspaces, Workspace
+from convopt.runtime.native.workspaces import IdleWorkspaces
 
 
 class ExportedModel:
@@ -119,7 +119,7 @@ class _Loaded:
         self._workspace_bytes = library.call("workspace_bytes", threads)
         self._idle_workspaces = IdleWorkspaces(self._new_workspace())
 
-    def _new_workspace(self) -> Workspace:
+    def _new_workspace(self) -> tuple[Array, tuple[int, ...]]:
         memory = lasting_bytes(self._workspace_bytes)
         return memory, (address_of(memory), self._workspace_bytes)
 

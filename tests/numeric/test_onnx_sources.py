@@ -18,15 +18,15 @@ SUM = model_of("(float[n] a, float[n] b) => (float[n] y)", "y = Add(a, b)")
 IMAGE = normal(2, 3, 4, 5)
 
 
-def test_each_size_is_compiled_once():
+def test_one_compile_takes_each_size():
     model, runners = convopt.compile(MODEL, cache=False), []
     with pytest.raises(convopt.Error, match="the shape of 'x' is not known yet"):
         print(model.layers)
     for image in (IMAGE, normal(1, 3, 7, 5), IMAGE):
         assert_close([model(image)], run_onnxruntime(MODEL, image))
         assert model.inputs[0].shape == image.shape
-        runners.append(model.runner)
-    assert runners[0] is runners[2] is not runners[1]
+        runners.append(model.runner.executable)
+    assert runners[0] is runners[1] is runners[2]
 
 
 def test_shapes_fix_the_size_at_once():

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from functools import cache
 from struct import Struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from convopt.runtime.native.module import ENTRY
 from convopt.runtime.native.program import Program
 from convopt.runtime.native.table import ARENA_TOO_SMALL
 from convopt.runtime.native.threads import POOL
-from convopt.runtime.native.workspaces import Arena, IdleWorkspaces, Workspace
+from convopt.runtime.native.workspaces import Arena, IdleWorkspaces
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p)
 
@@ -32,6 +32,12 @@ def _descriptor_of(array: NDArray[Any]) -> NDArray[np.int64]:
     return np.array([address_of(array), *array.shape, *row_major_strides(array.shape)], np.int64)
 
 
+class _Workspace(NamedTuple):
+    memory: NDArray[Any]
+    slots: tuple[int, ...]
+    arena: Arena
+
+
 class Executable:
     """Safe to call from several threads: each call has a workspace to itself."""
 
@@ -41,11 +47,11 @@ class Executable:
         self._entry = _Entry(self._library[ENTRY])
         self._idle_workspaces = IdleWorkspaces(self._new_workspace())
 
-    def _new_workspace(self) -> Workspace:
+    def _new_workspace(self) -> _Workspace:
         shared, private = self.program.workspace_bytes, self.program.private_bytes
         start = address_of(memory := lasting_bytes(shared + self.threads * private))
         slots = address_of(self.program.weights), start, start + shared, private, self.threads
-        return Workspace(memory, slots, Arena())
+        return _Workspace(memory, slots, Arena())
 
     def run(self, arrays: list[NDArray[Any]], clock: int = 0) -> list[NDArray[Any]]:
         """`arrays` are the arguments and then the results, all contiguous. They are returned.

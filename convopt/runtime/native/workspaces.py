@@ -9,7 +9,7 @@ import os
 from collections import deque
 from contextlib import suppress
 from threading import Lock, Timer
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar
 from weakref import WeakSet, ref
 
 import numpy as np
@@ -18,6 +18,10 @@ from numpy.typing import NDArray
 from convopt.runtime.native.memory import address_of, lasting_bytes
 
 SWEEP_SECONDS = 2.0
+
+
+Workspace = TypeVar("Workspace")
+"""The memory, and the numbers by which a call tells the code of it."""
 
 
 class Arena:
@@ -36,14 +40,7 @@ class Arena:
         self._record[0] = address_of(self._memory)
 
 
-class Workspace(NamedTuple):
-    memory: NDArray[Any]
-    slots: tuple[int, ...]
-    """The numbers by which a call tells the code of it."""
-    arena: Arena
-
-
-class IdleWorkspaces:
+class IdleWorkspaces(Generic[Workspace]):
     def __init__(self, first: Workspace) -> None:
         self._recent = deque([first])
         self._set_aside: list[Workspace] = []
@@ -93,7 +90,7 @@ class IdleWorkspaces:
         self._sweep_is_due = Lock()
 
 
-_EVERY: WeakSet[IdleWorkspaces] = WeakSet()
+_EVERY: WeakSet[IdleWorkspaces[Any]] = WeakSet()
 
 
 def _after_fork() -> None:
