@@ -29,7 +29,11 @@ def stated_nominal(value: Any) -> tuple[int, ...]:
 
 
 def _numbers(array: Any) -> tuple[int, ...]:
-    return tuple(map(int, array.get_values())) if type(array) is DenseArrayBase else ()
+    return (
+        tuple(map(int, array.get_values()))
+        if getattr(array, "name", "") == DenseArrayBase.name
+        else ()
+    )
 
 
 def is_size(value: Any) -> bool:
