@@ -77,7 +77,7 @@ def _rows_in_common(nests: Sequence[ForOp], room: int) -> tuple[list[ForOp], lis
 
 def _grows_in_short_runs(nests: Sequence[ForOp]) -> bool:
     """Whether the result is larger than all the scratch, as a Resize's is, and has few channels."""
-    *scratch, result = (shape_of(_result_of(nest).view) for nest in nests)
+    *scratch, result = (likely_shape(_result_of(nest).view) for nest in nests)
     return prod(result) > sum(map(prod, scratch)) and result[-1] < _SHORT_RUN
 
 

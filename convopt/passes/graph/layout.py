@@ -80,7 +80,9 @@ def _grows_until_plain(value: SSAValue) -> bool:
                 return False
             if reader.results[0] not in reached:
                 reached.append(reader.results[0])
-    return sum(prod(nominal_shape_of(v)) for v in reached if not _may_move(v)) > prod(nominal_shape_of(value))
+    return sum(prod(nominal_shape_of(v)) for v in reached if not _may_move(v)) > prod(
+        nominal_shape_of(value)
+    )
 
 
 def _follows(reader: Operation, value: SSAValue) -> bool:
