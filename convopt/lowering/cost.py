@@ -299,7 +299,11 @@ def block_rows(operands: Operands, unit: int, target: Target) -> int:
     stays_close = operands.weight_bytes <= room and is_light
     close = max(target.l1_bytes, min(_FIRST_ROWS * operands.row_bytes, room // 4) * (unit > 1))
     budgets = [close] if stays_close else [room, 4 * target.l2_bytes]
-    return min(map(within, budgets), key=lambda block: _rereading_cycles(operands, block, target))
+    budget = min(budgets, key=lambda size: _rereading_cycles(operands, within(size), target))
+    if budget == room and unit > 1 and operands.weight_bytes > target.l2_bytes:
+        # The weights pass through L2 anyway, and so do the rows that the block is packed from.
+        budget = min(room, max(room // 2, _FIRST_ROWS * operands.row_bytes))
+    return within(budget)
 
 
 def _threads_divide_rows(operands: Operands, target: Target) -> bool:
