@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import onnx
 import pytest
-from onnx_models import AS_IMPORTED, model_of, run
+from onnx_models import AS_IMPORTED, assert_close, model_of, normal, run, run_onnxruntime
 
 from convopt import Error
 from convopt.frontend.onnx import import_onnx
@@ -92,3 +92,18 @@ def test_a_sum_of_constant_halves_grows_past_2048(body):
     constants = {"k": np.ones((5000, 2), np.float16), "zero": np.int64([0]), "axis": np.int64(0)}
     (y,) = run(model_of("() => (float16[] y)", body, **constants), **AS_IMPORTED)
     assert y.dtype == np.float16 and (y == 5000).all()
+
+
+def test_standardised_weights_are_a_constant_filter():
+    body = """
+        n, m, v = BatchNormalization <training_mode = 1> (rows, gain, shift, m0, v0)
+        w = Reshape(n, shape)
+        c = Conv(x, w)
+        y, p, q = BatchNormalization <training_mode = 1> (c, gain, shift, m1, v1)
+    """
+    constants = {"rows": normal(1, 5, 8), "gain": normal(5), "shift": normal(5, seed=1)}
+    constants |= {name: normal(5) for name in ("m0", "v0", "m1", "v1")}  # onnxruntime updates them.
+    model = model_of("(float[2, 8, 3, 3] x) => (float[] y)", body, shape=[5, 8, 1, 1], **constants)
+    x = normal(2, 8, 3, 3)
+    results = run(model, x, backend="numpy", algorithm="paired")  # It refuses run-time filters.
+    assert_close(results, run_onnxruntime(model, x), 1e-5)

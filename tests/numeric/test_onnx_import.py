@@ -286,7 +286,6 @@ def test_one_error_lists_every_unsupported_op_that_matters():
             "ceil_mode = 1, count_include_pad = 1> (x)",
             "dilated window overhangs",
         ),
-        ("y = BatchNormalization <training_mode = 1> (x, v, v, v, v)", "training_mode = 1"),
         ("y, m, s = BatchNormalization(x, v, v, v, v)", "outputs of training mode"),
         ("y = InstanceNormalization(x, v, v)", r"parameters must have the shape \(2,\)"),
         ("y = GroupNormalization <num_groups = 3> (x, v, v)", "divided into 3 groups"),

@@ -34,6 +34,8 @@ _NAMES = """
     Sigmoid Sign Sin Sinh Sqrt Sub Sum Tan Tanh TopK Trilu Where Xor
 """
 FOLDABLE = frozenset(_NAMES.split())
+# Exporters standardise weights with these, and the result must be a constant filter.
+_NORMS = ("BatchNormalization", "InstanceNormalization")
 # The reference sums in the type that it is given, and in f16 a sum stops growing at 2048.
 _SUMMED_IN_F64 = ("CumSum", "ReduceL1")
 
@@ -55,8 +57,14 @@ def _require_modest_results(node: Node, feeds: Mapping[str, Any]) -> None:
         require_storable(shape, numpy_type(result.elem_type))
 
 
+def can_fold(kind: str, node: Node) -> bool:
+    is_foldable = kind in FOLDABLE or kind in _NORMS
+    return is_foldable and all(tensor.array is not None for tensor in node.present)
+
+
 def fold(node: Node) -> list[Tensor]:
-    proto = node.proto
+    if (proto := node.proto).op_type in _NORMS:
+        return [_as_at_run_time(CONVERTERS[proto.op_type], node)]
     feeds = {name: t.array for name, t in zip(proto.input, node.inputs) if t is not None}
     _require_modest_results(node, feeds)
     if converter := CONVERTERS.get(proto.op_type):

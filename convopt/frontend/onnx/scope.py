@@ -12,7 +12,7 @@ import onnx
 from convopt.errors import Error
 from convopt.frontend.onnx.builder import Builder
 from convopt.frontend.onnx.files import initializers_of, read_tensor
-from convopt.frontend.onnx.folding import FOLDABLE, fold
+from convopt.frontend.onnx.folding import FOLDABLE, can_fold, fold
 from convopt.frontend.onnx.node import Node, node_name
 from convopt.frontend.onnx.ops import CONVERTERS
 from convopt.frontend.onnx.ops.constants import symbolic_range
@@ -73,7 +73,7 @@ class Scope:
 
     def _convert_node(self, proto: onnx.NodeProto) -> Sequence[Tensor]:
         node = Node(proto, self._opset, [self._tensor(n) if n else None for n in proto.input])
-        if (kind := kind_of(proto)) in FOLDABLE and all(t.array is not None for t in node.present):
+        if can_fold(kind := kind_of(proto), node):
             self._check(proto)
             return fold(node)
         if kind == "If":

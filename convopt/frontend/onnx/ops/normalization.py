@@ -40,11 +40,13 @@ def _scale_channels(build: Builder, image: Tensor, scale: Tensor, shift: Tensor)
 
 
 def _batch_normalization(node: Node, build: Builder) -> Tensor:
-    node.choice("training_mode", (0,))
     node.without_effect("momentum")
-    if any(node.proto.output[1:]):
-        raise Error("it has the outputs of training mode, which is not supported")
+    if not (is_training := node.attribute("training_mode")) and any(node.proto.output[1:]):
+        raise Error("it has the outputs of training mode, which is not supported before opset 14")
     image, parameters, epsilon = node[0], _channel_parameters(node), _epsilon(node)
+    if is_training:  # PyTorch standardises the weights of NFNets with it.
+        axes = [axis for axis in range(image.rank) if axis != 1]
+        return _scale_channels(build, _standardize(build, image, epsilon, axes)[0], *parameters[:2])
     known = [t.array.astype(np.float64) for t in parameters if t.array is not None]
     if len(known) == len(parameters):
         gain, bias, average, variance = known
