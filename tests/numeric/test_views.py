@@ -118,8 +118,17 @@ def split_and_joined():
     return net.model(net.conv(net.join(1, first, second, third), 3, kernel=1)), 3
 
 
+def dense_block():
+    net = Shaped(1, 3, 6, 5)
+    features = [net.conv("x", 8, kernel=1)]
+    features.append(net.conv(features[0], 4, kernel=1))
+    for _ in range(3):
+        features.append(net.conv(net.join(1, *features), 4, kernel=1))
+    return net.model(net.conv(net.join(1, *features), 3, kernel=1)), 6
+
+
 @pytest.mark.parametrize(
-    "build", [from_tensorflow, convnext_block, unfolded_patches, split_and_joined]
+    "build", [from_tensorflow, convnext_block, unfolded_patches, split_and_joined, dense_block]
 )
 def test_only_the_layers_are_left(build):
     model, count = build()

@@ -300,6 +300,21 @@ def _concatenated_with(value: SSAValue) -> Sequence[SSAValue]:
     return found
 
 
+def _nest_concatenations(block: Block) -> None:
+    """concat(a, b, c) becomes concat(concat(a, b), c) if the inner one exists, as in a DenseNet.
+
+    A piece can be computed in its place in only one concatenation, and would be copied to the rest.
+    """
+    flat: dict[tuple[int, Sequence[SSAValue]], SSAValue] = {}
+    for op in [op for op in block.ops if isinstance(op, ConcatOp)]:
+        pieces = tuple(op.pieces)
+        for count in range(len(pieces) - 1, 1, -1):
+            if earlier := flat.get((op.axis, pieces[:count])):
+                op.operands = [earlier, *pieces[count:]]
+                break
+        flat[op.axis, pieces] = op.result
+
+
 @dataclass(frozen=True)
 class ConvPropagateLayout(ModulePass):
     """Store activations with channels last, or in blocks of `block`, and read through reshapes."""
@@ -312,4 +327,5 @@ class ConvPropagateLayout(ModulePass):
         if self.block is not None and self.block < 1:
             raise Error(f"a block must have at least 1 channel, not {self.block}")
         for function in functions_of(op).values():
+            _nest_concatenations(function.body.blocks[0])
             _Propagator(self.block).run(function.body.blocks[0])
