@@ -39,6 +39,8 @@ def nodes(dtype):
                 f"{op}(a, b, c)",
                 {"Clip": [a, b.flat[1], c], "Where": [a > b, b, c]}.get(op, [a, b, c]),
             )
+        elif op in ("Div", "Mod") and a.dtype.kind in "iu":  # A zero divisor is an error.
+            yield f"{op}(a, b)", [a[b != 0], b[b != 0]]
         elif onnx.defs.get_schema(op).max_input > 1:
             yield f"{op}(a, b)", [a, b]
         else:
