@@ -41,6 +41,8 @@ def nodes(dtype):
             )
         elif op in ("Div", "Mod") and a.dtype.kind in "iu":  # A zero divisor is an error.
             yield f"{op}(a, b)", [a[b != 0], b[b != 0]]
+        elif op == "Reciprocal" and a.dtype.kind in "iu":
+            yield f"{op}(a)", [a[a != 0]]
         elif onnx.defs.get_schema(op).max_input > 1:
             yield f"{op}(a, b)", [a, b]
         else:
