@@ -2,21 +2,34 @@
 
 import os
 import weakref
-from ctypes import CFUNCTYPE, byref, c_char_p, c_int, c_size_t, c_void_p
+from collections.abc import Sequence
+from ctypes import CFUNCTYPE, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import binding
 
 from convopt.errors import Error
 from convopt.exported.header import Header, read_header
 from convopt.files import read_file
-from convopt.ports import Array, accept_all, as_returned, in_order, write_back
+from convopt.limits import MAX_MEMORY_BYTES, require_bytes
+from convopt.ports import Array, OpenPort, Port, accept_all, as_returned, in_order, write_back
 from convopt.runtime.native.codegen import link
 from convopt.runtime.native.memory import address_of, lasting_bytes
 from convopt.runtime.native.results import ResultAllocator
 from convopt.runtime.native.thread_settings import choose_threads, spin_microseconds
 from convopt.runtime.native.workspaces import IdleWorkspaces
+
+
+class _Sized(NamedTuple):
+    """A model at one choice of its sizes."""
+
+    sizes: tuple[int, ...]
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    new_outputs: ResultAllocator
 
 
 class ExportedModel:
@@ -26,11 +39,29 @@ class ExportedModel:
         self._folder, self._threads = folder, threads
         code = _read(folder / "model.o")
         header = read_header(_read(folder / "model.h").decode(errors="replace"), code)
-        self.inputs, self.outputs = header.inputs, header.outputs
-        self._names, self._written = [port.name for port in self.inputs], header.written
-        self._new_outputs = ResultAllocator(self.outputs)
+        self._header, self._names = header, [port.name for port in header.inputs]
+        self._latest = _Sized((), header.inputs, header.outputs, ResultAllocator(header.outputs))
         self._library = _Library(header, code)
         self._loaded = self._load()
+
+    @property
+    def inputs(self) -> Sequence[Port | OpenPort]:
+        """Those of the latest call. Before the first, they may have symbolic dimensions."""
+        header = self._header
+        if self._latest.sizes or not header.dimensions:
+            return self._latest.inputs
+
+        def named(port: Port, axes: dict[int, int]) -> Port | OpenPort:
+            names = {axis: header.dimensions[n].name for axis, n in axes.items()}
+            shape = tuple(names.get(*extent) for extent in enumerate(port.shape))
+            return OpenPort(port.name, shape, port.dtype) if axes else port
+
+        return tuple(map(named, header.inputs, header.open_axes))
+
+    @property
+    def outputs(self) -> Sequence[Port]:
+        """Those of the latest call. Before the first, an open extent is -1."""
+        return self._latest.outputs
 
     def _load(self) -> "_Loaded":
         return _Loaded(self._library, self._folder / "model.weights", choose_threads(self._threads))
@@ -42,12 +73,42 @@ class ExportedModel:
     def __call__(self, /, *arrays: Any, **named: Any) -> Array | tuple[Array, ...] | None:
         """One array, a tuple for several results, or None for none."""
         given = in_order(self._names, arrays, named)
-        arguments, results = accept_all(self.inputs, self._written, given), self._new_outputs()
+        arguments = accept_all(self._header.inputs, written := self._header.written, given)
+        sized = self._sized_for(arguments) if self._header.dimensions else self._latest
+        results = sized.new_outputs()
         if self._loaded.process != os.getpid():  # A forked child lacks the workers.
             self._loaded = self._load()
-        self._loaded.run([*arguments, *results])
-        write_back(self._written, arguments, given)
+        self._loaded.run(sized.sizes, [*arguments, *results])
+        write_back(written, arguments, given)
         return as_returned(results)
+
+    def _sized_for(self, arguments: Sequence[Array]) -> _Sized:
+        header, found = self._header, dict[int, int]()
+        for port, axes, array in zip(header.inputs, header.open_axes, arguments):
+            for axis, n in axes.items():
+                if found.setdefault(n, size := array.shape[axis]) != size:
+                    name = header.dimensions[n].name
+                    raise Error(f"'{name}' is {found[n]}, but in '{port.name}' it is {size}")
+        sizes = tuple(found[n] for n in range(len(found)))
+        if (latest := self._latest).sizes != sizes:
+            latest = self._latest = self._measure(sizes)
+        return latest
+
+    def _measure(self, sizes: tuple[int, ...]) -> _Sized:
+        header = self._header
+        ports = header.inputs + header.outputs
+        words = (c_int64 * sum(1 + len(port.shape) for port in ports))()
+        if self._library.call("measure", _words(sizes), words):
+            rules = "; ".join(map(str, header.dimensions))
+            raise Error(f"the model cannot take the sizes {sizes}: {rules}")
+        rest, count = iter(words), len(header.inputs)
+        # Each shape comes after the array's bytes.
+        ports = tuple(replace(p, shape=tuple(islice(rest, 1, 1 + len(p.shape)))) for p in ports)
+        return _Sized(sizes, ports[:count], ports[count:], ResultAllocator(ports[count:]))
+
+
+def _words(numbers: Sequence[int]) -> Any:
+    return (c_int64 * len(numbers))(*numbers)
 
 
 def load(folder: str | os.PathLike[str], threads: int | None = None) -> ExportedModel:
@@ -82,14 +143,18 @@ class _Library:
         if _platform(header.triple) != _platform(here := binding.get_process_triple()):
             raise Error(f"it was exported for {header.triple}, and this machine is {here}")
         arrays = [c_void_p] * (len(header.inputs) + len(header.outputs))
+        self.takes_sizes = bool(header.dimensions)
+        sizes = [c_void_p] * self.takes_sizes
         types = {
             "load": CFUNCTYPE(c_int, c_void_p, c_char_p, c_int),
             "free": CFUNCTYPE(None, c_void_p),
             "set_spin": CFUNCTYPE(None, c_void_p, c_int),
-            "workspace_bytes": CFUNCTYPE(c_size_t, c_int),
-            "run": CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, *arrays),
+            "workspace_bytes": CFUNCTYPE(c_size_t, c_int, *sizes),
+            "run": CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, *sizes, *arrays),
             "error_message": CFUNCTYPE(c_char_p, c_int),
         }
+        if sizes:
+            types["measure"] = CFUNCTYPE(c_int, c_void_p, c_void_p)
         try:
             self._code = link([code], *(f"{header.prefix}_{name}" for name in types))
         except RuntimeError as error:
@@ -116,17 +181,31 @@ class _Loaded:
         # Daemon threads may still call the model while Python shuts down.
         weakref.finalize(self, _free, library, self._handle, self.process).atexit = False
         library.call("set_spin", self._handle, spin_microseconds())
-        self._workspace_bytes = library.call("workspace_bytes", threads)
-        self._idle_workspaces = IdleWorkspaces(self._new_workspace())
+        self._threads = threads
+        self._fixed_bytes = 0 if library.takes_sizes else library.call("workspace_bytes", threads)
+        self._idle_workspaces = IdleWorkspaces(_new_workspace(self._fixed_bytes))
 
-    def _new_workspace(self) -> tuple[Array, tuple[int, ...]]:
-        memory = lasting_bytes(self._workspace_bytes)
-        return memory, (address_of(memory), self._workspace_bytes)
-
-    def run(self, arrays: list[Array]) -> None:
-        workspace = self._idle_workspaces.take() or self._new_workspace()
-        self._library.call_checked("run", self._handle, *workspace[1], *map(address_of, arrays))
+    def run(self, sizes: Sequence[int], arrays: list[Array]) -> None:
+        """A workspace is as large as the largest call so far has needed."""
+        given = [_words(sizes)] if sizes else []
+        needed = self._fixed_bytes or self._library.call("workspace_bytes", self._threads, *given)
+        if (workspace := self._idle_workspaces.take()) is None or workspace.size < needed:
+            del workspace  # So that the old and the new are never held together.
+            workspace = _new_workspace(needed)
+        arguments = workspace.address, workspace.size, *given, *map(address_of, arrays)
+        self._library.call_checked("run", self._handle, *arguments)
         self._idle_workspaces.put(workspace)
+
+
+class _Workspace(NamedTuple):
+    memory: Array
+    address: int
+    size: int
+
+
+def _new_workspace(size: int) -> _Workspace:
+    require_bytes("the workspace", size, MAX_MEMORY_BYTES)
+    return _Workspace(memory := lasting_bytes(size), address_of(memory), size)
 
 
 def _free(library: _Library, handle: c_void_p, process: int) -> None:

@@ -35,6 +35,14 @@ from convopt.sizes import (
 
 Shapes = Mapping[str, tuple[Any, ...]]
 
+_USUAL_LENGTH = 256  # A network can halve it eight times.
+
+
+def guessed(shape: Sequence[int]) -> list[int]:
+    """A nominal size in place of each negative extent, where nobody has given one."""
+    usual = [1 if len(shape) > 1 and axis == 0 else _USUAL_LENGTH for axis in range(len(shape))]
+    return [guess if extent < 0 else extent for extent, guess in zip(shape, usual)]
+
 
 def with_symbols(shapes: Shapes, declared: Mapping[str, Sequence[int | str | None]]) -> Shapes:
     """`shapes` with a symbol for each dimension that is `declared` as a name, or as None."""
@@ -55,8 +63,13 @@ def with_symbols(shapes: Shapes, declared: Mapping[str, Sequence[int | str | Non
     }
 
 
-def generalize(shapes: Shapes, build: Callable[[Shapes], ModuleOp]) -> ModuleOp:
-    """`build` imports the model for some shapes. Raises a `SizeError` if no symbol can stay."""
+def generalize(
+    shapes: Shapes, build: Callable[[Shapes], ModuleOp], may_fix: bool = True
+) -> ModuleOp:
+    """`build` imports the model for some shapes. Raises a `SizeError` if no symbol can stay.
+
+    Without `may_fix`, it does so if any cannot.
+    """
     while True:
         symbols = symbols_in(*(extents := [n for shape in shapes.values() for n in shape]))
         try:
@@ -69,7 +82,7 @@ def generalize(shapes: Shapes, build: Callable[[Shapes], ModuleOp]) -> ModuleOp:
         except SizeError as error:
             if not (values := _making_zero(error.difference)):
                 values = {symbol: symbol.nominal for symbol in error.symbols}
-                if not values or values.keys() >= set(symbols):
+                if not (may_fix and values) or values.keys() >= set(symbols):
                     raise
                 names = ", ".join(f"'{symbol.name}'" for symbol in values)
                 remark(f"the model is compiled for each size of {names}: {error.message}")

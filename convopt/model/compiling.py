@@ -11,6 +11,7 @@ from convopt.errors import Error
 from convopt.limits import refusing_excess
 from convopt.model.build import Builder, choose_passes, collecting_rarely
 from convopt.model.model import Model
+from convopt.model.nominal import Nominal
 from convopt.model.opening import open_source
 from convopt.model.shelf import Shelf
 from convopt.model.source import Shapes, Source
@@ -24,6 +25,7 @@ def compile(
     algorithm: str = "auto",
     threads: int | None = None,
     shapes: Mapping[str, Sequence[int] | int] | None = None,
+    nominal: Mapping[str, Sequence[int] | int] | None = None,
     constants: Mapping[str, Any] | None = None,
     pipeline: str | None = None,
     cache: bool = True,
@@ -35,7 +37,8 @@ def compile(
     """Compile MLIR or ONNX in any form, a `torch.nn.Module` or an `ExportedProgram`.
 
     `example` holds the arguments of a call of the PyTorch module.
-    `shapes` fixes inputs, or dimensions by their names; what is left is fixed by each call.
+    `shapes` fixes inputs, or dimensions by their names; each call gives what is left.
+    `nominal`, in the same form, has the sizes to choose plans for, in place of the first call's.
     `constants` binds inputs to arrays, so that weights are packed now and not in each call.
     `pipeline` replaces the default passes; "" executes the IR as it stands.
     `target` names another CPU to schedule and generate code for; this one must have its features.
@@ -55,12 +58,14 @@ def compile(
     if _is_pytorch(source):
         from convopt.model.pytorch.module import TorchModel
 
-        if shapes or constants or outputs:
-            raise Error("shapes, constants and outputs do not apply to PyTorch; give an example")
+        if shapes or nominal or constants or outputs:
+            raise Error(
+                "shapes, nominal, constants and outputs do not apply to PyTorch; give an example"
+            )
         return TorchModel(source, example, partial(_compile, builder))
     if example is not None:
         raise Error("an example applies only to a PyTorch module; give shapes in its place")
-    return _compile(builder, source, constants, shapes, outputs)
+    return _compile(builder, source, constants, shapes, outputs, nominal)
 
 
 def _is_pytorch(source: Any) -> bool:
@@ -76,22 +81,32 @@ def _compile(
     constants: Mapping[str, Any] | None,
     shapes: Mapping[str, Any] | None = None,
     outputs: Sequence[str] | None = None,
+    nominal: Mapping[str, Any] | None = None,
 ) -> Model:
     # The source is held nowhere else, so putting it away frees it.
     shelf, fixed = _shelved(open_source(source, builder.use_cache).ending_at(outputs), shapes or {})
     shelf.fetch().bind(constants or {})
-    return Model(shelf, builder, {shelf.fetch().require_input(n): s for n, s in fixed.items()})
+    fixed = {shelf.fetch().require_input(name): shape for name, shape in fixed.items()}
+    (typical := Nominal(*_shapes_and_sizes(shelf.fetch(), nominal or {}))).check(
+        shelf.fetch(), fixed
+    )
+    return Model(shelf, builder, fixed, typical)
 
 
 def _shelved(source: Source, shapes: Mapping[str, Any]) -> tuple[Shelf, Shapes]:
     """The source takes the sizes of dimensions. The shapes of whole inputs are returned."""
+    fixed, sizes = _shapes_and_sizes(source, shapes)
+    return Shelf(source.with_dimensions(sizes)), fixed
+
+
+def _shapes_and_sizes(source: Source, shapes: Mapping[str, Any]) -> tuple[Shapes, dict[str, int]]:
     sizes = {
         name: int(size)
         for name, size in shapes.items()
         if isinstance(size, Integral) and (name in source.dimensions or name not in source.names)
     }
     fixed = {name: _as_shape(name, shape) for name, shape in shapes.items() if name not in sizes}
-    return Shelf(source.with_dimensions(sizes)), fixed
+    return fixed, sizes
 
 
 def _as_shape(name: str, given: Any) -> tuple[int, ...]:

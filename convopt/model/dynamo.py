@@ -28,7 +28,7 @@ from convopt.model.pytorch.function import (
 )
 
 _OPTIONS = inspect.signature(compile).parameters.keys() - {
-    *("source", "example", "shapes", "constants", "outputs")
+    *("source", "example", "shapes", "nominal", "constants", "outputs")
 }
 _warnings = weakref.WeakKeyDictionary[Any, set[str]]()
 """Those given so far for each call of `torch.compile`, which may lead to many graphs."""

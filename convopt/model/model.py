@@ -8,6 +8,7 @@ from typing import Any
 
 from convopt.errors import Error
 from convopt.model.build import Builder
+from convopt.model.nominal import Nominal
 from convopt.model.runner import Layer, Runner
 from convopt.model.shelf import Shelf
 from convopt.model.source import Shapes
@@ -18,13 +19,15 @@ from convopt.ports import Array, OpenPort, Port, as_returned, in_order
 class Model:
     """Call it with arrays, by position, by name or in a dict. Threads may do so at once."""
 
-    def __init__(self, shelf: Shelf, builder: Builder, shapes: Shapes) -> None:
+    def __init__(
+        self, shelf: Shelf, builder: Builder, shapes: Shapes, nominal: Nominal | None = None
+    ) -> None:
         self._shelf, self._builder, self._shapes = shelf, builder, shapes
-        self._variants = Variants(shelf, builder, shapes)
+        self._variants = Variants(shelf, builder, shapes, nominal)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the source, so it works on another CPU. Here it finds the cache."""
-        return Model, (self._shelf, self._builder, self._shapes)
+        return Model, (self._shelf, self._builder, self._shapes, self._variants.nominal)
 
     @property
     def runner(self) -> Runner:

@@ -4,7 +4,7 @@ Stored pickles name `_unpickle` by this module's path, so it must stay here.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -61,8 +61,11 @@ class Source(ABC):
         """Whether the shapes for `module` may have `Size`s."""
         return False
 
-    def general_module(self, fixed: Shapes, example: Shapes) -> ModuleOp:
-        """For as many sizes as it can take. `example` has nominal shapes for the open inputs."""
+    def general_module(self, fixed: Shapes, example: Shapes, may_fix: bool = True) -> ModuleOp:
+        """For as many sizes as it can take. `example` has nominal shapes for the open inputs.
+
+        `may_fix` lets a dimension whose value is needed keep its nominal size.
+        """
         declared = {
             name: [
                 None if n == -1 else n
@@ -70,7 +73,7 @@ class Source(ABC):
             ]
             for name, shape in example.items()
         }
-        return generalize(with_symbols({**fixed, **example}, declared), self.module)
+        return generalize(with_symbols({**fixed, **example}, declared), self.module, may_fix)
 
     def digest(self, shapes: Shapes) -> str | None:
         """What tells `module(shapes)` from every other module, if that is quicker to find."""
@@ -101,13 +104,16 @@ class Source(ABC):
 
     def with_dimensions(self, sizes: Mapping[str, int]) -> "Source":
         """With these sizes in place of some of the `dimensions`. This uses the source up."""
-        for name in sizes:
+        self.require_dimensions(sizes)
+        return self
+
+    def require_dimensions(self, names: Iterable[str]) -> None:
+        for name in names:
             if name not in self.dimensions:
                 raise Error(
                     f"'{name}' is no input; the inputs are {', '.join(self.names) or 'none'}, "
                     f"and their named dimensions are {', '.join(self.dimensions) or 'none'}"
                 )
-        return self
 
     def ending_at(self, outputs: Sequence[str] | None) -> "Source":
         """With these values as its results, or with its own for None."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, SSAValue
 
@@ -15,7 +15,7 @@ from convopt.frontend.linalg import ConvertLinalgToConv
 
 
 def is_open(type_: Attribute) -> bool:
-    return isinstance(type_, TensorType) and min(shape_of(type_), default=0) < 0
+    return isinstance(type_, TensorType) and DYNAMIC_INDEX in shape_of(type_)
 
 
 def open_arguments(function: FuncOp) -> dict[str, SSAValue]:

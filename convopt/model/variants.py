@@ -18,6 +18,7 @@ from convopt.limits import refusing_excess
 from convopt.meanwhile import meanwhile
 from convopt.model.build import Builder, collecting_rarely
 from convopt.model.guard import build_guarded
+from convopt.model.nominal import Nominal
 from convopt.model.onnx_source import OnnxSource
 from convopt.model.runner import Runner
 from convopt.model.shelf import Shelf
@@ -39,13 +40,15 @@ Sizes = tuple[tuple[int, ...], ...]
 class Variants:
     """A source whose sizes are all fixed has one variant, which is compiled at once.
 
-    Otherwise the first call compiles a *general* variant, with symbolic sizes. Another is needed
-    only for sizes that this one cannot take.
+    Otherwise a *general* variant, with symbolic sizes, is compiled as soon as its nominal sizes are
+    known. Another is needed only for sizes that this one cannot take.
     """
 
     kept = 16  # Each holds packed weights of its own.
 
-    def __init__(self, shelf: Shelf, builder: Builder, shapes: Shapes) -> None:
+    def __init__(
+        self, shelf: Shelf, builder: Builder, shapes: Shapes, nominal: Nominal | None = None
+    ) -> None:
         self._shelf, self._builder, self._shapes = shelf, builder, shapes
         self.names = shelf.fetch().names
         self.open = [self.names.index(name) for name in shelf.fetch().unknown_shapes(shapes)]
@@ -57,13 +60,25 @@ class Variants:
         self._has_declined = False
         self._stand_in: StandIn | None = None
         self.latest: Runner | None = None
-        if self.open:
-            self._prepare()
-        else:
+        self.nominal = nominal or Nominal()
+        """Once there is a general variant, its sizes. A pickle of the model then finds its code."""
+        if not self.open:
             self.runner_for(())
+        elif not self._start({}):
+            self._prepare()
+
+    def _start(self, first_call: Shapes) -> bool:
+        """Compile for the nominal sizes, if the user has given some and the rest are known."""
+        if not self.nominal:
+            return False
+        if shapes := self.nominal.completed(self._shelf.fetch(), self._shapes, first_call):
+            self.latest = self._specialize(tuple(shapes[self.names[n]] for n in self.open))
+        return bool(shapes)
 
     def runner_for(self, given: Sequence[Any]) -> Runner:
         sizes = self._sizes(given)
+        if not self._runners:
+            self._start(self._named(sizes))
         runner = self._compiled(sizes)
         if runner is None and self._stand_in:
             runner = self._stand_in.runner_for(sizes, self._named(sizes))
@@ -111,6 +126,8 @@ class Variants:
             if self._compiled(sizes) is None:
                 start = monotonic()
                 runner = self._runners[sizes] = self._build(sizes)
+                if len(self._runners) == 1 and runner.interface.signature.symbolic:
+                    self.nominal = Nominal({self.names[n]: s for n, s in zip(self.open, sizes)})
                 if self._stand_in:
                     self._stand_in.note_compiled(sizes, runner, monotonic() - start)
                 self._release_memory(runner)

@@ -63,6 +63,7 @@ def _time_layers(runner: Runner, inputs: Sequence[Array]) -> list[float]:
 
 def measure(runner: Runner, inputs: Sequence[Array], seconds: float = 1.0) -> Report:
     """Medians over rounds. Each round also measures the peak, because clock speeds drift."""
+    runner = runner.for_shapes([np.shape(array) for array in inputs]) or runner
     probe, pieces = PeakProbe(), runner.pieces(inputs)
     layers = [layer for piece, _ in pieces for layer in piece.interface.layers]
     threads = max((piece.threads for piece, _ in pieces), default=1)

@@ -23,12 +23,23 @@ def _add_source_options(parser: ArgumentParser) -> None:
         metavar="[NAME=]1x3x224x224",
         help="the shape of an input, or the size of a named dimension, as in batch=8",
     )
+    parser.set_defaults(nominal=[])
     parser.add_argument(
         "--outputs",
         action="extend",
         nargs="+",
         metavar="NAME",
         help="end an ONNX model at these values, in place of its own outputs",
+    )
+
+
+def _add_nominal_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--nominal",
+        action="append",
+        default=[],
+        metavar="[NAME=]1x3x224x224",
+        help="keep the sizes symbolic, and make the code fastest at these; written as --shape is",
     )
 
 
@@ -91,7 +102,9 @@ def _parser() -> ArgumentParser:
     run.add_argument("-o", "--output", metavar="OUT.npz", help="save the results")
     run.add_argument("--backend", default="native", choices=("native", "numpy"))
     run.add_argument("--stats", action="store_true", help="count arithmetic, traffic and misses")
-    _add_model_options(add_command("check", "Execute the IR after every pass, and natively."))
+    _add_model_options(
+        check := add_command("check", "Execute the IR after every pass, and natively.")
+    )
     _add_model_options(bench := add_command("bench", "Time a file, in total and per layer."))
     bench.add_argument("--json", action="store_true", help="print JSON in place of a table")
     bench.add_argument("--in-order", action="store_true", help="list the kernels as they run")
@@ -113,6 +126,8 @@ def _parser() -> ArgumentParser:
     _add_compiling_options(export := add_command("export", "Write a model for C programs to link."))
     export.add_argument("-o", "--output", required=True, metavar="DIR")
     export.add_argument("--name", help="the prefix of its C names; by default, the name of FILE")
+    for command in (run, check, bench, importer, export):
+        _add_nominal_option(command)
     add_course_commands(add_command("course", "List, start and grade the course's exercises."))
     return parser
 

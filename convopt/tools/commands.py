@@ -23,6 +23,8 @@ from convopt.tools.arrays import as_arrays, write_arrays
 from convopt.tools.ir_output import weights_writer_for, write_ir
 from convopt.tools.jobs import (
     CutJob,
+    any_size_module,
+    nominal_of,
     open_file,
     open_with_constants,
     our_parts,
@@ -148,7 +150,9 @@ def tune(options: Namespace) -> None:
 
 @collecting_rarely()
 def import_(options: Namespace) -> None:
-    module = whole_module(*open_file(options))
+    source, shapes = open_file(options)
+    nominal = nominal_of(options, source, shapes)
+    module = any_size_module(source, shapes, nominal) if nominal else whole_module(source, shapes)
     weights = weights_writer_for(options.output)
     write_ir(options.output, print_ir(module, weights=weights), weights)
 
@@ -160,5 +164,9 @@ def export(options: Namespace) -> None:
     builder = Builder(
         passes_of(options), "native", options.threads, not options.no_cache, options.target
     )
-    module = whole_module(*open_with_constants(options))
-    export_model(module, builder, Path(options.output), options.name, Path(options.file).stem)
+    source, shapes = open_with_constants(options)
+    labels = {name: source.open_port(name, shapes).shape for name in source.unknown_shapes(shapes)}
+    module = any_size_module(source, shapes, nominal_of(options, source, shapes))
+    del source  # That frees a copy of the weights.
+    folder, stem = Path(options.output), Path(options.file).stem
+    export_model(module, labels, builder, folder, options.name, stem)

@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -11,16 +11,21 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from convopt.analysis.calls import entry_function
 from convopt.dialects.conv import GatherOp
 from convopt.dialects.names import walk
 from convopt.errors import Error, Unsupported, remark
+from convopt.frontend.generalizing import guessed
 from convopt.lowering.algorithms import ALGORITHMS
 from convopt.model.build import Builder, choose_passes, collecting_rarely
+from convopt.model.nominal import Nominal
 from convopt.model.opening import open_source
+from convopt.model.signature import Signature
 from convopt.model.source import Shapes, Source
 from convopt.model.variants import build_pieces
 from convopt.pipeline import load_plugin
 from convopt.ports import Array
+from convopt.sizes import SizeError, lowest
 from convopt.tools.arrays import read_inputs, split_name
 from convopt.tools.shell import printable
 
@@ -62,9 +67,21 @@ def our_parts(job: Job | CutJob, file: TextIO | None = None) -> Iterator[Job]:
 def open_file(options: Namespace) -> tuple[Source, dict[str, tuple[int, ...]]]:
     """The source takes the sizes of its dimensions. The shapes of whole inputs are returned."""
     source = open_source(Path(options.file)).ending_at(options.outputs)
+    shapes, sizes = _shapes_and_sizes(source, options.shape)
+    return source.with_dimensions(sizes), shapes
+
+
+def nominal_of(options: Namespace, source: Source, fixed: Shapes) -> Nominal:
+    (nominal := Nominal(*_shapes_and_sizes(source, options.nominal))).check(source, fixed)
+    return nominal
+
+
+def _shapes_and_sizes(
+    source: Source, texts: Sequence[str]
+) -> tuple[dict[str, tuple[int, ...]], dict[str, int]]:
     shapes: dict[str, tuple[int, ...]] = {}
     sizes: dict[str, int] = {}
-    for text in options.shape:
+    for text in texts:
         name, _, listed = text.rpartition("=")
         extents = listed.replace(",", "x").split("x")
         if not all(map(str.isdecimal, extents)) or not (name or source.names):
@@ -73,13 +90,30 @@ def open_file(options: Namespace) -> tuple[Source, dict[str, tuple[int, ...]]]:
             sizes[name] = int(extents[0])
         else:
             shapes[source.require_input(name or source.names[0])] = tuple(map(int, extents))
-    return source.with_dimensions(sizes), shapes
+    return shapes, sizes
 
 
 def _fixed_shapes(source: Source, shapes: Shapes) -> Shapes:
     for name in source.unknown_shapes(shapes):
         example = "x".join(map(str, source.example_port(name, shapes).shape))
         raise Error(f"'{name}' has symbolic dimensions; fix them, as in --shape {name}={example}")
+    return shapes
+
+
+def _as_options(flag: str, shapes: Shapes) -> str:
+    words = ((flag, f"{name}={'x'.join(map(str, shape))}") for name, shape in shapes.items())
+    return " ".join(map(shlex.join, words))
+
+
+def _nominal_shapes(source: Source, fixed: Shapes, nominal: Nominal) -> Shapes:
+    """What the user does not say is guessed."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for name, known in (given := nominal.known(source, fixed)).items():
+        if known is None:
+            raise Error(f"the model does not say what shape '{name}' has; give it with --nominal")
+        shapes[name] = tuple(guessed(known))
+    if shapes != given:
+        remark(f"the code is made fastest for {_as_options('--nominal', shapes)}")
     return shapes
 
 
@@ -127,12 +161,17 @@ def prepare(options: Namespace) -> Job | CutJob:
     builder = Builder(
         passes, options.backend, options.threads, not options.no_cache, options.target
     )
-    source, shapes = open_file(options)
+    source, fixed = open_file(options)
     valued = [c for c in options.constant if split_name(c, source.names)[1] is not None]
     given = read_inputs([*options.input, *valued], source.names)
-    shapes |= {
-        name: np.shape(given[name]) for name in source.unknown_shapes(shapes) if name in given
+    shapes = fixed | {
+        name: np.shape(given[name]) for name in source.unknown_shapes(fixed) if name in given
     }
+    example: Shapes = {}
+    if nominal := nominal_of(options, source, fixed):
+        completed = nominal.completed(source, fixed, shapes)
+        example = completed or _nominal_shapes(source, fixed, nominal)
+        shapes |= {name: example[name] for name in source.unknown_shapes(shapes)}
     if options.command in _ABOUT_SPEED:
         _require_lengths(source, shapes)
     generator, arrays = np.random.default_rng(options.seed), {}
@@ -147,12 +186,29 @@ def prepare(options: Namespace) -> Job | CutJob:
         module = source.module({name: arrays[name].shape for name in source.names})
     except Unsupported as refusal:
         return CutJob(build_pieces(refusal, builder, is_announced=True), inputs)
+    if example := {name: shape for name, shape in example.items() if name not in folded}:
+        module = _general_for_call(source, fixed, example, inputs) or module
     # Made-up integers may be indices, such as BERT's token types, whose table has two rows.
-    if lengths := [op.length for op in walk(module) if isinstance(op, GatherOp)]:
+    if lengths := [lowest(op.length) for op in walk(module) if isinstance(op, GatherOp)]:
         for name, array in zip(source.names, inputs):
             if name not in given and array.dtype in (np.int32, np.int64):
                 array %= min(lengths)
     return Job(module, builder, inputs)
+
+
+def _general_for_call(
+    source: Source, fixed: Shapes, example: Shapes, inputs: Sequence[Array]
+) -> ModuleOp | None:
+    """The module with symbolic sizes, if there is one and it takes the inputs."""
+    try:
+        module = source.general_module(fixed, example)
+        if Signature.of(entry_function(module)).fixed([array.shape for array in inputs]):
+            return module
+        reason = "the code for the nominal sizes cannot take them"
+    except Error as error:
+        reason = error.message
+    remark(f"the model is compiled for just the sizes of its inputs: {reason}")
+    return None
 
 
 def shares_of_tuning(whole: Job | CutJob) -> Iterator[tuple[Job, float]]:
@@ -165,6 +221,20 @@ def shares_of_tuning(whole: Job | CutJob) -> Iterator[tuple[Job, float]]:
     if not any(flops):
         raise Error("there is no convolution to tune")
     yield from ((job, n / sum(flops)) for job, n in zip(our_parts(whole), flops) if n)
+
+
+def any_size_module(source: Source, fixed: Shapes, nominal: Nominal) -> ModuleOp:
+    """Every dimension that is not `fixed` stays symbolic."""
+    if not (example := _nominal_shapes(source, fixed, nominal)):
+        return whole_module(source, fixed)
+    try:
+        return source.general_module(fixed, example, may_fix=False)
+    except Error as error:
+        whole_module(source, {**fixed, **example})  # This tells if the symbols are not at fault.
+        symbols = error.symbols if isinstance(error, SizeError) else ()
+        names = [f"--shape {s.name}={s.nominal}" for s in symbols if s.name in source.dimensions]
+        note = f"fix the sizes, as in {' '.join(names) or _as_options('--shape', example)}"
+        raise Error(error.message, error.location, [*error.notes, note]) from None
 
 
 def whole_module(source: Source, shapes: Shapes) -> ModuleOp:

@@ -77,6 +77,8 @@ class ModuleEmitter:
         self.linked: dict[str, bytes] = {}
         """The code of the kernels that this module calls but does not define, by symbol."""
         self.described: dict[int, bool] = {}
+        self.arena_users: list[Any] = []
+        """The versions of the entry function that ask their caller for an arena."""
         self.workspace_bytes = self.private_bytes = 0
         self.is_parallel = self.uses_halves = False
         self.is_proved = False

@@ -1,11 +1,12 @@
 """Shorthand for writing run-time support, such as the thread pool, directly in LLVM IR."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
 
 from convopt.runtime.native.indices import advance
-from convopt.runtime.native.types import BYTE, INDEX, INT32, Value, call_external
+from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, call_external
 
 
 class PlainBuilder(ir.IRBuilder):
@@ -22,6 +23,15 @@ class PlainBuilder(ir.IRBuilder):
 
     def at(self, base: Value, offset: int) -> Value:
         return advance(self, base, INDEX(int(offset)), BYTE)
+
+    def words(self, values: Sequence[Value]) -> Value:
+        """An array on the stack that holds these indices and pointers."""
+        with self.goto_entry_block():
+            array: Any = self.alloca(INDEX, len(values))
+        array.type = POINTER
+        for position, value in enumerate(values):
+            self.store(value, self.at(array, 8 * position))
+        return array
 
     def get(self, base: Value, offset: int, type_: Any = INDEX) -> Value:
         return self.load_atomic(self.at(base, offset), "seq_cst", 8, typ=type_)

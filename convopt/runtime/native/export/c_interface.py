@@ -4,17 +4,21 @@ They do in C's terms what `Executable` and `POOL` do for Python.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
+from xdsl.dialects.func import FuncOp
 
 from convopt.errors import Diagnostic, Error
+from convopt.limits import MAX_ELEMENTS
 from convopt.runtime.native.codegen import to_bitcode, to_one_object
 from convopt.runtime.native.control import emit_loop
+from convopt.runtime.native.entry import emit_arena_bytes
 from convopt.runtime.native.export.cpu_check import emit_cpu_check, run_on_any_cpu
+from convopt.runtime.native.export.sizes import CallSizes, Span
 from convopt.runtime.native.export.status import MESSAGES, Status
 from convopt.runtime.native.export.weight_file import WeightFile
 from convopt.runtime.native.indices import advance
@@ -28,6 +32,7 @@ from convopt.runtime.native.types import BYTE, INDEX, INT32, POINTER, Value, cal
 from convopt.target import LINE_BYTES
 
 FUNCTIONS = ("load", "free", "set_spin", "workspace_bytes", "allocate", "run", "error_message")
+"""A model with symbolic sizes also has `measure`."""
 _MADV_HUGEPAGE = 14  # On Linux, for both architectures.
 _NULL, _VOID = POINTER(None), ir.VoidType()
 
@@ -41,21 +46,21 @@ class _Model(IntEnum):
     SIZE = POOL_BYTES + 16
 
 
-@dataclass(frozen=True)
-class Span:
-    """The memory of an argument or a result."""
-
-    size: int
-    is_written: bool
-
-
 def to_library(
-    emitted: ModuleEmitter, weights: WeightFile, spans: Sequence[Span], prefix: str
+    emitted: ModuleEmitter,
+    entry: FuncOp,
+    weights: WeightFile,
+    spans: Sequence[Span],
+    dimensions: Sequence[Any],
+    prefix: str,
 ) -> bytes:
-    """An object file that defines PREFIX_load and so on, and no other symbol."""
+    """An object file that defines PREFIX_load and so on, and no other symbol.
+
+    `dimensions` are the symbolic extents whose sizes the caller gives.
+    """
     module, target = emitted.llvm, emitted.target
     emit_pool(module, target)
-    public = _Interface(emitted, weights, spans, prefix).functions
+    public = _Interface(emitted, spans, dimensions, prefix).emit(entry, weights)
     for function in module.functions:
         if function.blocks and function not in public:
             function.linkage = "internal"
@@ -65,14 +70,21 @@ def to_library(
 
 class _Interface:
     def __init__(
-        self, emitted: ModuleEmitter, weights: WeightFile, spans: Sequence[Span], prefix: str
+        self, emitted: ModuleEmitter, spans: Sequence[Span], dimensions: Sequence[Any], prefix: str
     ) -> None:
         self._emitted, self._module, self._prefix = emitted, emitted.llvm, prefix
+        self._spans, self._dimensions = spans, dimensions
+        self._sizes_parameter = [POINTER] if dimensions else []
         self.functions: list[Any] = []
+
+    def emit(self, entry: FuncOp, weights: WeightFile) -> list[Any]:
         self._emit_load(weights, self._emit_allocate(), self._emit_free())
         self._emit_set_spin()
-        self._emit_run(spans, self._emit_workspace_bytes())
+        self._emit_run(workspace_bytes := self._emit_workspace_bytes(entry))
+        if self._dimensions:
+            self._emit_measure(workspace_bytes)
         self._emit_error_message()
+        return self.functions
 
     def _define(self, name: str, result: Any, *parameters: Any) -> Any:
         if (symbol := f"{self._prefix}_{name}") in self._module.globals:
@@ -163,27 +175,58 @@ class _Interface:
             b.put(model, Field.SPIN_NANOSECONDS, b.mul(b.sext(microseconds, INDEX), INDEX(1000)))
         b.ret_void()
 
-    def _emit_workspace_bytes(self) -> Any:
-        b = self._define("workspace_bytes", INDEX, INT32)
-        (threads,) = b.arguments
-        b.return_if(_is_no_count(b, threads), 0)
-        private = b.mul(b.sext(threads, INDEX), INDEX(self._emitted.private_bytes))
+    def _bytes_before_arena(self, b: Any, threads: Value) -> Value:
+        private = b.mul(threads, INDEX(self._emitted.private_bytes))
+        return b.add(private, INDEX(self._emitted.workspace_bytes))
+
+    def _emit_workspace_bytes(self, entry: FuncOp) -> Any:
+        """This is also where sizes are judged. It gives 0 for those that the model cannot take."""
+        b = self._define("workspace_bytes", INDEX, INT32, *self._sizes_parameter)
+        b.return_if(_is_no_count(b, threads := b.arguments[0]), 0)
         # A run starts at the first cache line, so any memory will do.
-        b.ret(b.add(private, INDEX(self._emitted.workspace_bytes + LINE_BYTES)))
+        total = b.add(self._bytes_before_arena(b, b.sext(threads, INDEX)), INDEX(LINE_BYTES))
+        if self._dimensions:
+            sizes = CallSizes(b, self._dimensions, b.arguments[1], refusal=0)
+            for span in self._spans:
+                sizes.refuse_if(b.test(sizes.value(span.size), ">", MAX_ELEMENTS))
+            arrays = [sizes.passed(_NULL, span) for span in self._spans]
+            # A scalar argument is read from its place, so that has to be memory.
+            nothing = b.words([INDEX(0)])
+            arrays = [nothing if array is _NULL else array for array in arrays]
+            table = b.words([*[_NULL] * len(Slot), *arrays, b.words([_NULL, INDEX(0)])])
+            arena = b.call(emit_arena_bytes(self._emitted, entry), [table])
+            sizes.refuse_if(b.icmp_unsigned(">", arena, INDEX(MAX_ELEMENTS)))
+            total = b.add(total, arena)
+        b.ret(total)
         return b.function
 
-    def _emit_run(self, spans: Sequence[Span], workspace_bytes: Any) -> None:
-        b = self._define("run", INT32, POINTER, POINTER, INDEX, *[POINTER] * len(spans))
+    def _emit_measure(self, workspace_bytes: Any) -> None:
+        """For each array, the result has its bytes and then its extents."""
+        b = self._define("measure", INT32, POINTER, POINTER)
+        given, result = b.arguments
+        for pointer in b.arguments:
+            b.return_if(b.test(pointer, "==", _NULL), Status.ARGUMENT)
+        b.return_if(b.test(b.call(workspace_bytes, [INT32(1), given]), "==", 0), Status.SIZE)
+        sizes = CallSizes(b, self._dimensions, given, Status.SIZE)
+        numbers = [sizes.value(n) for span in self._spans for n in (span.size, *span.shape)]
+        for position, number in enumerate(numbers):
+            b.store(number, b.at(result, 8 * position))
+        b.ret(INT32(0))
+
+    def _emit_run(self, workspace_bytes: Any) -> None:
+        spans, pointers = self._spans, [*self._sizes_parameter, *[POINTER] * len(self._spans)]
+        b = self._define("run", INT32, POINTER, POINTER, INDEX, *pointers)
         model, workspace, size, *arrays = b.arguments
-        table = b.alloca(INDEX, len(Slot) + len(arrays))
-        table.type = POINTER
+        given = [arrays.pop(0)] if self._dimensions else []
         used = [(array, span) for array, span in zip(arrays, spans) if span.size]
-        for pointer in (model, workspace, *(array for array, _ in used)):
+        for pointer in (model, workspace, *given, *(array for array, _ in used)):
             b.return_if(b.test(pointer, "==", _NULL), Status.ARGUMENT)
         threads = b.get(model, _Model.THREADS)
-        needed = b.call(workspace_bytes, [b.trunc(threads, INT32)])
+        needed = b.call(workspace_bytes, [b.trunc(threads, INT32), *given])
+        b.return_if(b.test(needed, "==", 0), Status.SIZE)
         b.return_if(b.icmp_unsigned("<", size, needed), Status.WORKSPACE)
-        ranges = [(array, INDEX(span.size), span.is_written) for array, span in used]
+        sizes = CallSizes(b, self._dimensions, given[0] if given else _NULL, Status.SIZE)
+        ranges = [(array, sizes.value(span.size), span.is_written) for array, span in used]
         _refuse_overlaps(b, [*ranges, (workspace, needed, True)])
         padding = b.and_(b.neg(b.ptrtoint(workspace, INDEX)), INDEX(LINE_BYTES - 1))
         start = b.gep(workspace, [padding], source_etype=BYTE)
@@ -196,9 +239,12 @@ class _Interface:
             Slot.POOL: b.select(b.test(threads, ">", 1), model, _NULL),
             Slot.CLOCK: _NULL,
         }
-        for position, value in enumerate([*(slots[slot] for slot in Slot), *arrays]):
-            b.store(value, b.at(table, 8 * position))
-        status = b.call(self._module.get_global(ENTRY), [table])
+        table = [*(slots[slot] for slot in Slot), *map(sizes.passed, arrays, spans)]
+        if given:
+            before = self._bytes_before_arena(b, threads)
+            room = b.sub(b.sub(needed, before), INDEX(LINE_BYTES))
+            table.append(b.words([advance(b, start, before, BYTE), room]))
+        status = b.call(self._module.get_global(ENTRY), [b.words(table)])
         b.return_if(b.test(status, "==", 0), 0)
         b.ret(b.add(status, INT32(int(Status.CHECK))))
 
@@ -219,12 +265,7 @@ def _refuse_overlaps(b: Any, ranges: Sequence[tuple[Value, Value, bool]]) -> Non
     """Each range is a pointer, a size, and whether it is written."""
     # The pairs are compared by loops, since their number grows with the square.
     written_first = sorted(ranges, key=lambda range_: not range_[2])
-    with b.goto_entry_block():
-        words = b.alloca(INDEX, 2 * len(ranges))
-    words.type = POINTER
-    for position, (pointer, size, _) in enumerate(written_first):
-        b.store(pointer, b.at(words, 16 * position))
-        b.store(size, b.at(words, 16 * position + 8))
+    words = b.words([word for pointer, size, _ in written_first for word in (pointer, size)])
 
     def range_at(position: Value) -> list[Value]:
         place = advance(b, words, b.mul(position, INDEX(2)), INDEX)

@@ -16,6 +16,7 @@ class Status(IntEnum):
     DAMAGED = 10
     WORKSPACE = 11
     OVERLAP = 12
+    SIZE = 13
     CHECK = 100
 
 
@@ -32,5 +33,6 @@ MESSAGES = {
     Status.DAMAGED: "the weight file is damaged",
     Status.WORKSPACE: "the workspace is too small",
     Status.OVERLAP: "an array that is written overlaps another one, or the workspace",
+    Status.SIZE: "the model cannot take these sizes; model.h says which it can",
     Status.CHECK: "a run-time check failed; each check has a code above this one",
 }
