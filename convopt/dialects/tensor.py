@@ -21,7 +21,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure, SingleBlockImplicitTerminator
 
-from convopt.dialects.types import shape_of
+from convopt.dialects.types import element_of, shape_of
 from convopt.errors import Error
 
 
@@ -61,6 +61,18 @@ class Slice:
         if len(kept) != len(wanted):
             raise Error(f"{part.type} does not have the sizes of the slice")
         return kept
+
+
+class ReshapeOp(tensor.ReshapeOp):
+    def verify_(self) -> None:
+        """xDSL counts the elements even where there is a `?`."""
+        old, new = shape_of(self.source), shape_of(self.result)
+        if DYNAMIC_INDEX not in (*old, *new):
+            return super().verify_()
+        if element_of(self.source) != element_of(self.result):
+            raise Error(f"{self.source.type} and {self.result.type} differ in their elements")
+        if shape_of(self.shape) != (len(new),):
+            raise Error(f"{self.shape.type} cannot hold the shape of {self.result.type}")
 
 
 class PadOp(tensor.PadOp):
@@ -114,6 +126,6 @@ class ParallelInsertSliceOp(IRDLOperation):
     assembly_format = tensor.InsertSliceOp.assembly_format
 
 
-_OWN = (PadOp, GenerateOp, ParallelInsertSliceOp)
+_OWN = (PadOp, ReshapeOp, GenerateOp, ParallelInsertSliceOp)
 _BY_NAME = {op.name: op for op in (*tensor.Tensor.operations, *_OWN)}
 Tensor = Dialect("tensor", list(_BY_NAME.values()), list(tensor.Tensor.attributes))

@@ -87,10 +87,8 @@ def _compile(
     shelf, fixed = _shelved(open_source(source, builder.use_cache).ending_at(outputs), shapes or {})
     shelf.fetch().bind(constants or {})
     fixed = {shelf.fetch().require_input(name): shape for name, shape in fixed.items()}
-    (typical := Nominal(*_shapes_and_sizes(shelf.fetch(), nominal or {}))).check(
-        shelf.fetch(), fixed
-    )
-    return Model(shelf, builder, fixed, typical)
+    typical = Nominal(*_shapes_and_sizes(shelf.fetch(), nominal or {}))
+    return Model(shelf, builder, fixed, typical.checked(shelf.fetch(), fixed))
 
 
 def _shelved(source: Source, shapes: Mapping[str, Any]) -> tuple[Shelf, Shapes]:

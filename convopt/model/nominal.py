@@ -17,7 +17,10 @@ class Nominal:
     def __bool__(self) -> bool:
         return bool(self.shapes or self.sizes)
 
-    def check(self, source: Source, fixed: Shapes) -> None:
+    def checked(self, source: Source, fixed: Shapes) -> "Nominal":
+        """Itself, or if it says nothing, what the source states."""
+        if not self:
+            return Nominal({n: s for n, s in source.nominal_shapes.items() if n not in fixed})
         source.require_dimensions(self.sizes)
         for name, size in self.sizes.items():
             if size < 1:
@@ -29,6 +32,7 @@ class Nominal:
             fits = all(n > 0 if _is_open(own) else own == n for own, n in zip(stated, shape))
             if len(stated) != len(shape) or not fits:
                 raise Error(f"'{name}' has the shape {stated}, so it cannot be {shape}")
+        return self
 
     def known(self, source: Source, fixed: Shapes) -> dict[str, tuple[int, ...] | None]:
         """For each open input. It has -1 where nothing is said, or is None for an unknown rank."""

@@ -51,10 +51,6 @@ class OnnxSource(Source):
     def names(self) -> list[str]:
         return [name for name in self._ports if name not in self._constants]
 
-    @property
-    def takes_symbols(self) -> bool:
-        return True
-
     def _symbols(self, shapes: Shapes) -> Mapping[Any, int]:
         """The sizes that `shapes` and the constants give to named dimensions."""
         known = {name: array.shape for name, array in self._constants.items()} | dict(shapes)

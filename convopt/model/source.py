@@ -12,6 +12,7 @@ import numpy as np
 from xdsl.dialects import arith, memref, tensor
 from xdsl.dialects.builtin import ArrayAttr, LocationAttr, MemRefType, ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 
 from convopt.analysis.calls import (
     INPUT_NAMES,
@@ -26,15 +27,22 @@ from convopt.dialects.memref import CastOp, GlobalOp
 from convopt.dialects.names import fresh_name, name_of, set_argument_names, walk
 from convopt.dialects.parser import parse_module
 from convopt.dialects.printer import print_ir
-from convopt.dialects.types import element_of, is_memref, shape_of, signless
+from convopt.dialects.size_attributes import symbols_of
+from convopt.dialects.types import element_of, is_memref, shape_of, signless, without_sizes
 from convopt.dialects.weights import WeightsReader, WeightsWriter
 from convopt.errors import Error
 from convopt.frontend.generalizing import generalize, with_symbols
+from convopt.frontend.linalg.tensor_shapes import (
+    open_arguments,
+    with_nominal_shapes,
+    with_shape,
+    with_shapes,
+)
 from convopt.frontend.loops import for_back_ends
 from convopt.ir.editing import emit, insert_before
 from convopt.model.signature import input_ports
-from convopt.model.tensor_shapes import fix_shapes, open_arguments, with_shape
 from convopt.ports import OpenPort, Port
+from convopt.sizes import is_symbolic, nominal
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -54,12 +62,12 @@ class Source(ABC):
 
     @abstractmethod
     def module(self, shapes: Shapes) -> ModuleOp:
-        """A new module, for inputs of these shapes."""
+        """A new module, for inputs of these shapes, which may have `Size`s."""
 
     @property
-    def takes_symbols(self) -> bool:
-        """Whether the shapes for `module` may have `Size`s."""
-        return False
+    def nominal_shapes(self) -> Shapes:
+        """Those that it states itself."""
+        return {}
 
     def general_module(self, fixed: Shapes, example: Shapes, may_fix: bool = True) -> ModuleOp:
         """For as many sizes as it can take. `example` has nominal shapes for the open inputs.
@@ -144,7 +152,7 @@ class MlirSource(Source):
         return [name for name in open_arguments(entry_function(self._module)) if name not in shapes]
 
     def open_port(self, name: str, shapes: Shapes) -> OpenPort:
-        sizes = shape_of(open_arguments(entry_function(self._module))[name])
+        sizes = without_sizes(shape_of(open_arguments(entry_function(self._module))[name]))
         dtype = self.example_port(name, shapes).dtype
         return OpenPort(name, tuple(max(size, -1) for size in sizes), dtype)
 
@@ -158,18 +166,32 @@ class MlirSource(Source):
         bind_constants(self._module, {self.require_input(n): a for n, a in constants.items()})
 
     def module(self, shapes: Shapes) -> ModuleOp:
+        example = {name: tuple(map(nominal, shape)) for name, shape in shapes.items()}
         for name in shapes:
-            self.example_port(name, shapes)
-        fix_shapes(module := self._module.clone(), shapes)
-        return module
+            self.example_port(name, example)
+        return with_shapes(self._module, shapes)
+
+    @property
+    def nominal_shapes(self) -> Shapes:
+        shapes = {n: shape_of(a) for n, a in open_arguments(entry_function(self._module)).items()}
+        return {n: tuple(map(nominal, shape)) for n, shape in shapes.items() if is_symbolic(*shape)}
+
+    def general_module(self, fixed: Shapes, example: Shapes, may_fix: bool = True) -> ModuleOp:
+        if symbols_of(entry_function(self._module)):
+            return with_nominal_shapes(self._module, {**fixed, **example})
+        return super().general_module(fixed, example, may_fix)
 
 
 def _example_ports(function: FuncOp, shapes: Shapes) -> dict[str, Port]:
     types = {
-        name: with_shape(name, a.type, shapes.get(name, [1 if n < 0 else n for n in shape_of(a)]))
+        name: with_shape(name, a.type, shapes.get(name, _example_shape(a)))
         for name, a in open_arguments(function).items()
     }
     return {port.name: port for port in input_ports(function, types)}
+
+
+def _example_shape(argument: SSAValue) -> list[int]:
+    return [1 if extent < 0 else nominal(extent) for extent in shape_of(argument)]
 
 
 def _unpickle(text: str, data: Mapping[str, bytes], locations: Sequence[LocationAttr]) -> Source:

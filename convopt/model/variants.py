@@ -140,7 +140,7 @@ class Variants:
     def _build(self, sizes: Sizes) -> Runner:
         source, shapes = self._shelf.fetch(), self._named(sizes)
         digest, is_large = source.digest(shapes), source.file_bytes > _MANY_WEIGHT_BYTES
-        may_be_general = self.open and source.takes_symbols and not self._stand_in
+        may_be_general = self.open and not self._stand_in
         del source  # So that putting it away frees it.
         try:
             with meanwhile(self._shelf.put_away) if is_large else nullcontext():

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from convopt.model.pieces import PiecesRunner
 
 _ABOUT_SPEED = ("bench", "explain", "tune")
+_ON_SYMBOLS = ("run", "check", "bench")
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ def open_file(options: Namespace) -> tuple[Source, dict[str, tuple[int, ...]]]:
 
 
 def nominal_of(options: Namespace, source: Source, fixed: Shapes) -> Nominal:
-    (nominal := Nominal(*_shapes_and_sizes(source, options.nominal))).check(source, fixed)
-    return nominal
+    return Nominal(*_shapes_and_sizes(source, options.nominal)).checked(source, fixed)
 
 
 def _shapes_and_sizes(
@@ -186,7 +186,8 @@ def prepare(options: Namespace) -> Job | CutJob:
         module = source.module({name: arrays[name].shape for name in source.names})
     except Unsupported as refusal:
         return CutJob(build_pieces(refusal, builder, is_announced=True), inputs)
-    if example := {name: shape for name, shape in example.items() if name not in folded}:
+    example = {name: shape for name, shape in example.items() if name not in folded}
+    if example and options.command in _ON_SYMBOLS:
         module = _general_for_call(source, fixed, example, inputs) or module
     # Made-up integers may be indices, such as BERT's token types, whose table has two rows.
     if lengths := [lowest(op.length) for op in walk(module) if isinstance(op, GatherOp)]:

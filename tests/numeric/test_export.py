@@ -224,7 +224,7 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([], "--shape x0=1x"),
+        (["--nominal", "1x4x8x8"], "cannot be (1, 4, 8, 8)"),
         (["--target", "sparc"], "unknown target"),
         (["--shape", "1x3x8x8", "--name", "my-net"], "such as my_net"),
         (["--shape", "1x3x8x8", "--name", "convopt"], "is taken"),

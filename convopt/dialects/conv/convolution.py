@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, ArrayAttr, TensorType
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -127,7 +127,7 @@ class ConvolutionOp(SlidingOp):
             element = element_of(image) if is_float(image) else total
             if isinstance(epilogue, Region) and epilogue.blocks and epilogue.blocks[0].last_op:
                 element = next(iter(epilogue.blocks[0].last_op.operand_types), element)
-            result = tensor_of(element, settings.result_shape(image.type, filter_.type))
+            result = tensor_of(element, settings.stated_result_shape(image.type, filter_.type))
         if isinstance(epilogue, str):
             addends = [element_of(extra.tensor) for extra in extras]
             epilogue = plain_epilogue(total, element_of(result), addends, epilogue)
@@ -152,6 +152,9 @@ class ConvolutionOp(SlidingOp):
         return [Read(extra, from_map(m.data, names)) for extra, m in zip(self.extras, self.maps)]
 
     def verify_(self) -> None:
+        if DYNAMIC_INDEX in shape_of(self.image):  # The rest is checked once the sizes have names.
+            self.settings.stated_result_shape(self.image.type, self.filter.type)
+            return
         settings, geometry = self.settings, self.geometry
         expected = settings.result_shape(self.image.type, self.filter.type)
         if shape_of(self.result) != expected:

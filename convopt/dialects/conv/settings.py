@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     ArrayAttr,
     DenseArrayBase,
     FloatAttr,
@@ -23,9 +24,18 @@ from xdsl.printer import Printer
 
 from convopt.dialects.constants import number_attr
 from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis, Geometry, Layout
-from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
+from convopt.dialects.types import (
+    element_bytes,
+    element_of,
+    is_float,
+    shape_of,
+    tensor_of,
+    without_sizes,
+)
 from convopt.errors import Error
+from convopt.limits import MAX_ELEMENTS
 from convopt.multiples import ceil_div
+from convopt.sizes import Size, Symbol, is_symbolic
 
 # The clauses that take a list of integers, each with the value that it has by default.
 _LISTS = {"strides": 1, "dilations": 1, "pads": 0, "input_halo": 0, "output_halo": 0}
@@ -135,6 +145,16 @@ class Settings:
     def result_shape(self, image: Attribute, filter_: Attribute) -> tuple[int, ...]:
         geometry = self.geometry(image, filter_)
         return self.output_layout.shape(geometry.batch, geometry.filters, geometry.outputs)
+
+    def stated_result_shape(self, image: Attribute, filter_: Attribute) -> Sequence[int]:
+        """It has a plain `?` wherever the extent follows from one of the input's."""
+        if DYNAMIC_INDEX not in (shape := shape_of(image)):
+            return self.result_shape(image, filter_)
+        long = Size.of(Symbol("n", MAX_ELEMENTS, least=MAX_ELEMENTS // 2))
+        named = tensor_of(element_of(image), [long if n == DYNAMIC_INDEX else n for n in shape])
+        if is_symbolic(self.input_layout.extent(shape_of(named), "c")):
+            raise Error(f"the input is {image}, but its channels must be a number")
+        return without_sizes(self.result_shape(named, filter_))
 
     @staticmethod
     def of_clauses(clauses: Mapping[str, Any]) -> Settings:

@@ -19,7 +19,6 @@ from math import prod
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute, SSAValue
 
 from convopt.dialects.conv import ConvolutionOp
@@ -27,7 +26,7 @@ from convopt.dialects.conv.geometry import SPATIAL_LETTERS, Axis
 from convopt.dialects.conv.settings import Settings
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, delinearize, linearize
-from convopt.dialects.types import element_bytes, element_of, is_float, shape_of
+from convopt.dialects.types import element_bytes, element_of, is_float, shape_of, tensor_of
 from convopt.frontend.linalg.elementwise import compute
 from convopt.frontend.linalg.folding import as_constant, is_constant
 from convopt.frontend.linalg.moves import whole, window
@@ -151,10 +150,10 @@ def convert_pointwise(
     )
     pixels = [x for x in nest.loops if x in in_rows]
     filters = [x for x in nest.loops if x in in_matrix]
-    channels = [x for x in nest.reduced if extents[x] > 1]
+    channels = [x for x in nest.reduced if extents[x] != 1]
     roles = ((in_rows, pixels + channels), (in_matrix, filters + channels))
     is_product = all(Counter(found) == Counter(wanted) for found, wanted in roles)
-    is_product &= Counter(pixels + filters) == Counter(x for x, n in nest.loops.items() if n > 1)
+    is_product &= Counter(pixels + filters) == Counter(x for x, n in nest.loops.items() if n != 1)
     is_filter = (
         is_constant(matrix.tensor) and is_float(total) and element_of(matrix.tensor) == total
     )
@@ -198,7 +197,7 @@ def _convolve(
     total: Attribute,
 ) -> SSAValue:
     """`loops` are the letters of the result's layout, and subscript `addend`."""
-    result = TensorType(total, loops.values())
+    result = tensor_of(total, loops.values())
     if transposed := convert_transposed(builder, image, filter_, settings, result):
         reads = [whole(transposed, loops), addend]
         return compute(builder, reads, loops, arith.AddfOp) if addend else transposed

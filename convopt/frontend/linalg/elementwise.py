@@ -18,11 +18,11 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
 from convopt.dialects.constants import constant_number, number_op
-from convopt.dialects.conv import ElementwiseOp, WindowOp, YieldOp
-from convopt.dialects.conv.scalar import append
+from convopt.dialects.conv import ElementwiseOp, IotaOp, WindowOp, YieldOp
+from convopt.dialects.conv.scalar import append, convert
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index, variables_of
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, is_float, shape_of, tensor_of
 from convopt.frontend.linalg.folding import folded_scalar, insert_folded, is_constant
 from convopt.frontend.linalg.moves import is_identity, loops_over, whole, window
 from convopt.frontend.linalg.nest import Body
@@ -33,6 +33,9 @@ from convopt.frontend.linalg.producers import (
     through_moves,
     uniform_value,
 )
+from convopt.frontend.linalg.shape_arithmetic import reads_sizes, size_of
+from convopt.ir.editing import insert_before
+from convopt.sizes import nominal
 
 
 def compute(
@@ -63,9 +66,20 @@ class ScalarCode:
     def element(self, read: Read) -> SSAValue:
         if (number := uniform_value(read.tensor)) is not None:
             return append(self.block, number_op(number, element_of(read.tensor)))
+        if read.tensor.type == element_of(read.tensor) and reads_sizes(read.tensor):
+            return self._from_sizes(read.tensor)
         if (earlier := through_moves(read, self.loops)).tensor is not read.tensor:
             self._moved.append(earlier)
         return self.argument(earlier)
+
+    def _from_sizes(self, scalar: SSAValue) -> SSAValue:
+        """A size that is used as data comes from a `conv.iota`. Other scalar code moves in here."""
+        assert isinstance(op := scalar.owner, Operation)
+        if is_float(scalar) or (size := size_of(scalar)) is None:
+            operands = [self.element(Read(operand, [])) for operand in op.operands]
+            return append(self.block, op.clone(dict(zip(op.operands, operands))))
+        insert_before(op, iota := IotaOp.get(Index(size), {"d0": 1}))
+        return convert(self.block, self.argument(Read(iota.result, [Index()])), scalar.type)
 
     def argument(self, read: Read) -> SSAValue:
         self.reads.append(read)
@@ -98,7 +112,7 @@ class ScalarCode:
     def finish(self, builder: Builder, value: SSAValue) -> SSAValue:
         loops, reads, subscripts = self._space()
         stage = ElementwiseOp.get(
-            reads, loops, self.end(value), TensorType(value.type, loops.values())
+            reads, loops, self.end(value), tensor_of(value.type, loops.values())
         )
         return window(builder, Read(insert_folded(builder, stage), subscripts), self.loops)
 
@@ -125,7 +139,7 @@ def _inverse(read: Read, loops: Loops, names: Sequence[str]) -> dict[str, Index]
     for index, size, name in zip(read.subscripts, shape_of(read.tensor), names):
         digits = [(x, factor) for x, factor in index.terms.items() if loops.get(x) != 1]
         weight = 1
-        for loop, factor in sorted(digits, key=lambda digit: digit[1]):
+        for loop, factor in sorted(digits, key=lambda digit: nominal(digit[1])):
             if factor != weight or loop in inverse or loop not in loops:
                 return None
             inverse[loop] = Index.of(name) // weight % loops[loop]

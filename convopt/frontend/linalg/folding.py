@@ -15,10 +15,12 @@ from convopt.analysis.accesses import is_division
 from convopt.dialects import affine
 from convopt.dialects.constants import constant_elements, from_array, number_op, to_array
 from convopt.dialects.conv import ConcatOp, ElementwiseOp, WindowOp
+from convopt.dialects.conv.stages import StageOp, has_sizes
 from convopt.dialects.types import element_of, is_float, is_vector, shape_of
 from convopt.errors import Error
 from convopt.runtime.interpreter import evaluate
 from convopt.runtime.interpreter.scalars import constant_value, semantics
+from convopt.sizes import is_symbolic
 
 Array = NDArray[Any]
 
@@ -74,8 +76,15 @@ def is_constant(value: SSAValue) -> bool:
 def _is_worth_folding(op: Operation) -> bool:
     """A broadcast bias must stay a broadcast, so that a convolution can take it in."""
     size = prod(shape_of(result := op.results[0]))
+    if is_symbolic(size) or (isinstance(op, StageOp) and _reads_by_sizes(op)):
+        return False
     is_table = not is_float(result) and size <= _SMALL_TABLE
     return is_table or size <= sum(prod(shape_of(value)) for value in op.operands)
+
+
+def _reads_by_sizes(op: StageOp) -> bool:
+    shapes = (extent for value in op.operands for extent in shape_of(value))
+    return is_symbolic(*shapes) or has_sizes((i for r in op.reads for i in r.subscripts), {})
 
 
 def _evaluated(op: Operation) -> Array:

@@ -7,29 +7,40 @@ for every iteration, and an affine subscript is fitted to that table:
     fptosi(min(floor(sitofp(i) / 2.0), 7.0))   ->   0 0 1 1 2 2 3 3 ...   ->   i floordiv 2
 
 An assertion is evaluated in the same way, and goes if it always holds.
+
+Symbolic sizes allow no table. There the arithmetic itself is followed, and a subscript that is not
+affine becomes a `conv.gather`.
 """
 
 from bisect import bisect_left
+from collections.abc import Mapping
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith, tensor
+from xdsl.dialects.builtin import i64
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from convopt.dialects import affine
 from convopt.dialects.constants import from_array
+from convopt.dialects.conv import GatherOp, IotaOp
+from convopt.dialects.conv.scalar import convert
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import shape_of
+from convopt.frontend.linalg.elementwise import ScalarCode, compute
 from convopt.frontend.linalg.folding import Array, compute_scalar, constant_array, is_arithmetic
-from convopt.frontend.linalg.moves import joined, taken
+from convopt.frontend.linalg.moves import joined, loops_over, taken, whole
 from convopt.frontend.linalg.nest import Body, NoStage
-from convopt.frontend.linalg.producers import through_moves, uniform_value
+from convopt.frontend.linalg.producers import span_of, through_moves, uniform_value
+from convopt.frontend.linalg.shape_arithmetic import reads_sizes, subscript_of
 from convopt.runtime.interpreter.scalars import storage_type
 from convopt.runtime.interpreter.slabs import Slab
+from convopt.sizes import is_symbolic
 
 _LARGEST_TABLE = 1 << 22
 _MOST_PIECES = 4  # Each is a kernel. A reflected or a clamped border takes three.
@@ -41,11 +52,14 @@ def resolve_lookups(builder: Builder, body: Body) -> None:
     *ops, end = body.block.ops
     # An output changes while the loops run, even if it starts as a constant.
     tables = _Tables(body, set(body.block.args[len(body.block.args) - len(end.operands) :]))
+    counters: dict[SSAValue, str] = {}
     for op in ops:
         if isinstance(op, linalg.IndexOp):
             loop, extent = list(body.loops.items())[op.dim.value.data]
-            counter = _constant(builder, np.arange(extent))
-            body.reads[op.result] = Read(counter, [Index.of(loop)])
+            body.reads[op.result] = Read(_counter(builder, extent), [Index.of(loop)])
+            counters[op.result] = loop
+        elif isinstance(op, tensor.ExtractOp) and _has_sizes(body, op):
+            body.reads[op.result] = _as_symbolic_read(builder, body, op, counters, tables)
         elif isinstance(op, affine.ComputeIndexOp):
             table = tables.of(op.results[0])
             varying = [Index.of(x) for x, n in zip(body.loops, table.shape) if n > 1]
@@ -60,13 +74,62 @@ def resolve_lookups(builder: Builder, body: Body) -> None:
             raise NoStage
 
 
+def _counter(builder: Builder, extent: int) -> SSAValue:
+    if not is_symbolic(extent):
+        return _constant(builder, np.arange(extent))
+    iota = builder.insert(IotaOp.get(Index.of("d0"), loops := {"d0": extent})).result
+    return compute(builder, [whole(iota, loops)], loops, partial(_cast, affine.INDEX))
+
+
+def _cast(type_: Attribute, value: SSAValue) -> Operation:
+    return arith.IndexCastOp(value, type_)
+
+
+def _has_sizes(body: Body, op: tensor.ExtractOp) -> bool:
+    used = (value for inner in (op, *body.needed_ops(op.indices)) for value in inner.operands)
+    return is_symbolic(*body.loops.values(), *shape_of(op.tensor)) or any(map(reads_sizes, used))
+
+
+def _as_symbolic_read(
+    builder: Builder,
+    body: Body,
+    op: tensor.ExtractOp,
+    counters: Mapping[SSAValue, str],
+    tables: "_Tables",
+) -> Read:
+    source, subscripts = op.tensor, list[Index]()
+    for axis, place in enumerate(op.indices):
+        index = subscript_of(place, counters, body.loops)
+        if index is None or not span_of(index, body.loops).within(shape_of(source)[axis]):
+            sources = body.sources(place)
+            varying = list(variables_of(i for v in sources for i in body.reads[v].subscripts))
+            if len(varying) != 1 or not tables.outputs.isdisjoint(sources):
+                raise NoStage
+            source = _gathered(builder, body, source, axis, place, varying[0])
+            index = Index.of(varying[0])
+        subscripts.append(index)
+    return Read(source, subscripts)
+
+
+def _gathered(
+    builder: Builder, body: Body, source: SSAValue, axis: int, place: SSAValue, loop: str
+) -> SSAValue:
+    """`source`, in which `axis` has the cell that `place` names for each iteration of `loop`."""
+    code = ScalarCode({loop: (extent := body.loops[loop])})
+    cells = code.finish(builder, convert(code.block, code.copy(body, [place], {})[0], i64))
+    loops = loops_over([extent if a == axis else n for a, n in enumerate(shape_of(source))])
+    others = list(map(Index.of, loops))
+    picks = Read(cells, [others.pop(axis)])
+    return builder.insert(GatherOp.get(Read(source, others), picks, loops, axis)).result
+
+
 def _constant(builder: Builder, indices: Array) -> SSAValue:
     return builder.insert(arith.ConstantOp(from_array(indices, affine.INDEX))).result
 
 
 class _Tables:
     def __init__(self, body: Body, outputs: set[SSAValue]) -> None:
-        self._body, self._outputs = body, outputs
+        self._body, self.outputs = body, outputs
         self._known: dict[SSAValue, Any] = {}
 
     def of(self, value: SSAValue) -> Array:
@@ -81,7 +144,7 @@ class _Tables:
 
     def _lookup(self, value: SSAValue) -> Any:
         if value not in self._known:
-            self._known[value] = None if value in self._outputs else self._read(value)
+            self._known[value] = None if value in self.outputs else self._read(value)
         if self._known[value] is None:
             raise NoStage
         return self._known[value]
@@ -92,9 +155,11 @@ class _Tables:
         if (number := uniform_value(read.tensor)) is not None:
             return np.array(number).astype(storage_type(value))[()]
         array = constant_array(read.tensor)
-        if array is None or prod(loops[x] for x in variables_of(read.subscripts)) > _LARGEST_TABLE:
+        count = prod(loops[x] for x in variables_of(read.subscripts))
+        if array is None or is_symbolic(count) or count > _LARGEST_TABLE:
             return None
-        return Slab.of(loops).gather(array, read.subscripts)
+        fixed = {loop: 1 if is_symbolic(extent) else extent for loop, extent in loops.items()}
+        return Slab.of(fixed).gather(array, read.subscripts)
 
 
 def _as_read(builder: Builder, source: SSAValue, places: list[Array], loops: list[str]) -> Read:

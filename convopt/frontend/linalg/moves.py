@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from xdsl.builder import Builder
-from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from convopt.dialects.constants import number_op
@@ -12,7 +11,7 @@ from convopt.dialects.conv.scalar import append
 from convopt.dialects.conv.stages import Loops, Read
 from convopt.dialects.index import Index
 from convopt.dialects.linalg import numbered_loops
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.frontend.linalg.producers import (
     count_divisions,
     is_inside,
@@ -22,6 +21,7 @@ from convopt.frontend.linalg.producers import (
     uniform_value,
 )
 from convopt.frontend.reshaping import reshaping_subscripts
+from convopt.sizes import highest, lowest
 
 
 def loops_over(shape: Sequence[int]) -> dict[str, int]:
@@ -43,7 +43,7 @@ def is_identity(read: Read, loops: Loops) -> bool:
 def filled(builder: Builder, loops: Loops, number: float, element: Attribute) -> SSAValue:
     block = Block()
     block.add_op(YieldOp(append(block, number_op(number, element))))
-    result = TensorType(element, loops.values())
+    result = tensor_of(element, loops.values())
     return builder.insert(ElementwiseOp.get([], loops, Region(block), result)).result
 
 
@@ -63,7 +63,8 @@ def window(builder: Builder, read: Read, loops: Loops, fill: float = 0) -> SSAVa
     if is_identity(read, loops):
         return read.tensor
     element, spans = element_of(read.tensor), [span_of(i, loops) for i in read.subscripts]
-    if any(span.high < 0 or span.low >= n for span, n in zip(spans, shape_of(read.tensor))):
+    ends = zip(spans, shape_of(read.tensor))
+    if any(highest(span.high) < 0 or lowest(span.low - n) >= 0 for span, n in ends):
         return filled(builder, loops, fill, element)
     if is_inside(read, loops):
         if (number := uniform_value(read.tensor)) is not None:
@@ -75,7 +76,7 @@ def window(builder: Builder, read: Read, loops: Loops, fill: float = 0) -> SSAVa
 def _drops_units(op: WindowOp) -> bool:
     """Whether `op` only drops dimensions of one element, so that its bounds are its source's."""
     (read,) = op.reads
-    kept = [(i, n) for i, n in zip(read.subscripts, shape_of(read.tensor)) if i != 0 or n > 1]
+    kept = [(i, n) for i, n in zip(read.subscripts, shape_of(read.tensor)) if i != 0 or n != 1]
     return kept == [(Index.of(name), extent) for name, extent in op.loops.items()]
 
 
@@ -102,16 +103,18 @@ def taken(builder: Builder, tensor: SSAValue, axis: int, index: Index, count: in
     return window(builder, Read(tensor, subscripts), loops)
 
 
-def pieces_of(builder: Builder, tensor: SSAValue, axis: int, cells: range) -> list[SSAValue]:
+def pieces_of(
+    builder: Builder, tensor: SSAValue, axis: int, first: int, end: int
+) -> list[SSAValue]:
     """Tensors that, joined along `axis`, are those cells of `tensor`."""
-    if not cells:
+    if end <= first:
         return []
     if not isinstance(op := tensor.owner, ConcatOp) or op.axis != axis:
-        return [taken(builder, tensor, axis, Index.of(f"d{axis}") + cells.start, len(cells))]
+        return [taken(builder, tensor, axis, Index.of(f"d{axis}") + first, end - first)]
     found: list[SSAValue] = []
     for piece, start in zip(op.pieces, op.starts):
-        own = range(max(cells.start - start, 0), min(cells.stop - start, shape_of(piece)[axis]))
-        found += pieces_of(builder, piece, axis, own)
+        own = max(first - start, 0), min(end - start, shape_of(piece)[axis])
+        found += pieces_of(builder, piece, axis, *own)
     return found
 
 

@@ -9,6 +9,9 @@ from convopt.dialects.conv.stages import Read
 from convopt.dialects.linalg import indexing_of
 from convopt.dialects.names import fresh_name
 from convopt.dialects.types import shape_of
+from convopt.errors import Error
+from convopt.frontend.linalg.producers import span_of
+from convopt.sizes import agree
 
 
 class NoStage(Exception):
@@ -36,6 +39,18 @@ class Body:
         }
         loops = {name: extents[name] for name in indexing.loops}
         return Body(block, loops, dict(zip(block.args, reads, strict=True)))
+
+    def require_agreeing_extents(self) -> None:
+        """What the op's verifier checks where all extents are ints."""
+        for read in self.reads.values():
+            for index, extent in zip(read.subscripts, shape_of(read.tensor)):
+                if isinstance(loop := index.single_term, str):
+                    fits = agree(self.loops[loop], extent)
+                else:
+                    span = span_of(index, self.loops)
+                    fits = span.low >= 0 and span.high < extent
+                if not fits:
+                    raise Error(f"{read.tensor.type} does not fit its loops {self.loops}")
 
     def needed_ops(self, wanted: Iterable[SSAValue]) -> list[Operation]:
         """The ops that compute the `wanted` values from the reads."""

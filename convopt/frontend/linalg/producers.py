@@ -8,9 +8,12 @@ from xdsl.ir import SSAValue
 
 from convopt.dialects.constants import constant_elements, constant_number, splat_number
 from convopt.dialects.conv import ElementwiseOp, WindowOp
-from convopt.dialects.conv.stages import Loops, Read
+from convopt.dialects.conv.stages import Loops, Read, has_sizes
 from convopt.dialects.index import Division, Index, Interval
 from convopt.dialects.types import shape_of
+from convopt.sizes import is_symbolic, nominal
+
+_MOST_PADDING = 128  # Before a symbolic extent. More than that is left to a copy.
 
 
 def uniform_value(value: SSAValue) -> float | None:
@@ -107,10 +110,37 @@ def padding_of(tensor: SSAValue) -> Padding:
     return Padding(source.tensor, before, after, strides, window.fill_value)
 
 
+def spread_subscript(loop: str, before: int, stride: int, size: int) -> Index:
+    """Reads `size` elements with gaps. A cell in a gap gets a subscript that is out of bounds."""
+    place = Index.of(loop) - before
+    return place // stride + place % stride * (size + before + 1)
+
+
+def _symbolic_placement(
+    index: Index, size: int, loop: str, extent: int
+) -> tuple[int, int, int] | None:
+    """The cells cannot be tried one by one. So the subscript has to be one that a pad gives."""
+    stride = max(
+        (t.divisor for t in index.terms if isinstance(t, Division)), key=nominal, default=1
+    )
+    if is_symbolic(stride):
+        return None
+    at_nominal = np.array([nominal(index.evaluate(lambda _, i=i: i)) for i in range(_MOST_PADDING)])
+    for before in map(int, np.flatnonzero(at_nominal == 0)):
+        expected, after = spread_subscript(loop, before, stride, size), extent - before - 1
+        after -= (size - 1) * stride
+        forms = expected, expected.simplify(lambda _: Interval(0, extent - 1))
+        if index in forms and not is_symbolic(after) and after >= 0:
+            return before, after, stride
+    return None
+
+
 def _placement(index: Index, size: int, loop: str, extent: int) -> tuple[int, int, int] | None:
     """The cells before and after, and the stride, if `index` reads each of `size` once in order."""
     if not set(index.variables()) <= {loop}:
         return None
+    if has_sizes([index], {loop: extent}) or is_symbolic(size):
+        return _symbolic_placement(index, size, loop, extent)
     read = np.broadcast_to(index.evaluate(lambda _: np.arange(extent)), extent)
     (places,) = np.nonzero((read >= 0) & (read < size))
     if not np.array_equal(read[places], np.arange(size)) or len(set(np.diff(places))) > 1:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
+from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, math
@@ -18,12 +19,13 @@ from convopt.dialects.conv import ContractOp, ReduceOp
 from convopt.dialects.conv.scalar import COMBINERS, combine, identity_of
 from convopt.dialects.conv.stages import Read
 from convopt.dialects.index import variables_of
-from convopt.dialects.types import element_of, shape_of
+from convopt.dialects.types import element_of, shape_of, tensor_of
 from convopt.frontend.linalg.convolutions import convert_convolution, convert_pointwise
 from convopt.frontend.linalg.elementwise import compute, compute_value
 from convopt.frontend.linalg.moves import loops_over, whole, window
 from convopt.frontend.linalg.nest import Body, Nest
 from convopt.frontend.linalg.producers import padding_of, span_of, through_moves, uniform_value
+from convopt.sizes import highest
 
 # The terms of all distances between two sets of points would take far more room than the points.
 _MOST_STORED_TERMS = 1 << 24
@@ -52,7 +54,7 @@ def convert_reduction(builder: Builder, nest: Nest) -> SSAValue | None:
         )
     result = builder.insert(stage).result
     if kind == "add" and total == f16:  # A sum in f16 would stop growing at 2048.
-        result._type = TensorType(f32, shape_of(result))
+        result._type = tensor_of(f32, shape_of(result))
         reads = [whole(result, nest.loops)]
         result = compute(builder, reads, nest.loops, lambda wide: arith.TruncFOp(wide, f16))
     if starts_neutral:
@@ -99,7 +101,8 @@ def _only_source(body: Body, value: SSAValue) -> SSAValue | None:
 
 def _is_storable(body: Body, value: SSAValue) -> bool:
     sizes = [prod(shape_of(body.reads[source].tensor)) for source in body.sources(value)]
-    fits = prod(_loops_of(body, value).values()) <= max([_MOST_STORED_TERMS, *sizes])
+    terms = prod(_loops_of(body, value).values())
+    fits = any(highest(terms - room) <= 0 for room in (_MOST_STORED_TERMS, *sizes))
     return fits or _only_source(body, value) is not None
 
 
@@ -125,5 +128,5 @@ def _with_less_padding(builder: Builder, body: Body, read: Read) -> Read:
     """A strided pool may never reach the padding at the far end."""
     if padding_of(read.tensor).source is read.tensor:
         return read
-    reached = loops_over([int(span_of(index, body.loops).high) + 1 for index in read.subscripts])
+    reached = loops_over([cast(int, span_of(i, body.loops).high) + 1 for i in read.subscripts])
     return Read(window(builder, whole(read.tensor, reached), reached), read.subscripts)

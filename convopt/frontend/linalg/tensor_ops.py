@@ -1,12 +1,13 @@
-"""The ops of the `tensor` dialect. Their operands have static shapes by now."""
+"""The ops of the `tensor` dialect. Each extent of an operand is an int or a `Size` by now."""
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.affine import INDEX
@@ -20,20 +21,22 @@ from convopt.frontend.linalg.elementwise import ScalarCode
 from convopt.frontend.linalg.folding import constant_array
 from convopt.frontend.linalg.moves import filled, joined, loops_over, pieces_of, reshaped, window
 from convopt.frontend.linalg.nest import NoStage
-from convopt.frontend.linalg.producers import uniform_value
+from convopt.frontend.linalg.producers import spread_subscript, uniform_value
+from convopt.frontend.linalg.shape_arithmetic import reads_sizes, size_of, sizes_in
+from convopt.sizes import agree, is_symbolic
 
 
 def known(values: Sequence[int | SSAValue]) -> list[int]:
-    numbers = [value if isinstance(value, int) else constant_number(value) for value in values]
+    numbers: list[Any] = [value if isinstance(value, int) else size_of(value) for value in values]
     if None in numbers:
         raise NoStage
-    return [int(number or 0) for number in numbers]
+    return numbers
 
 
 def _nonempty(shape: Sequence[int]) -> dict[str, int]:
-    if min(shape, default=1) < 0:
+    if any(extent < 0 for extent in shape):
         raise Error(f"its result would have the shape {tuple(shape)}")
-    if 0 in shape:
+    if any(extent < 1 for extent in shape):
         raise NoStage
     return loops_over(shape)
 
@@ -51,6 +54,10 @@ def _splat(builder: Builder, op: tensor.SplatOp) -> SSAValue:
 
 
 def _from_elements(builder: Builder, op: tensor.FromElementsOp) -> SSAValue:
+    if any(map(reads_sizes, op.elements)):
+        codes = [(ScalarCode({"d0": 1}), Read(scalar, [])) for scalar in op.elements]
+        pieces = [code.finish(builder, code.element(read)) for code, read in codes]
+        return reshaped(builder, joined(builder, pieces, 0), shape_of(op.result))
     numbers: list[Any] = list(map(constant_array, op.elements))
     if any(number is None for number in numbers):
         raise NoStage
@@ -70,15 +77,19 @@ def _extract(builder: Builder, op: tensor.ExtractOp) -> SSAValue:
     if len(place) != len(shape) or not all(0 <= i < n for i, n in zip(place, shape)):
         raise Error(f"{op.tensor.type} has no element {place}")
     if (number := uniform_value(op.tensor)) is None:
-        if (array := constant_array(op.tensor)) is None:
-            raise NoStage
-        number = array[tuple(place)].item()
+        if is_symbolic(*place) or (array := constant_array(op.tensor)) is None:
+            (number,) = known([op.result])
+        else:
+            number = array[tuple(place)].item()
     return builder.insert(number_op(number, op.result.type)).result
 
 
 def _concat(builder: Builder, op: tensor.ConcatOp) -> SSAValue:
     if not (pieces := [piece for piece in op.operands if all(shape_of(piece))]):
         raise NoStage
+    for axis, extents in enumerate(zip(*map(shape_of, pieces))):
+        if axis != op.dim.value.data and not all(agree(extents[0], n) for n in extents):
+            raise Error(f"its pieces have the extents {extents} along axis {axis}")
     return joined(builder, pieces, op.dim.value.data)
 
 
@@ -90,9 +101,11 @@ def _reshape(builder: Builder, op: Operation) -> SSAValue:
         shape = [prod(old[axis.value.data] for axis in group) for group in op.reassociation]
     elif (sizes := constant_array(op.operands[1])) is not None:
         shape = sizes.tolist()
-    elif min(shape := shape_of(op.results[0]), default=0) < 0:
+    elif (shape := sizes_in(op.operands[1])) is None and DYNAMIC_INDEX in (
+        shape := shape_of(op.results[0])
+    ):
         raise Error("its shape must be known when it is compiled")
-    if prod(old) != prod(_nonempty(shape).values()):
+    if not agree(prod(old), prod(_nonempty(shape).values())):
         raise Error(
             f"{source.type} and the shape {tuple(shape)} differ in their number of elements"
         )
@@ -110,23 +123,34 @@ def _pad(builder: Builder, op: tensor.PadOp) -> SSAValue:
     return window(builder, Read(op.source, subscripts), loops, value)
 
 
-def _cells(op: Any, tensor_: SSAValue) -> list[range]:
-    """What a slice takes of each dimension of `tensor_`."""
+class _Cells(NamedTuple):
+    """What a slice takes of one dimension."""
+
+    start: int
+    size: int
+    step: int
+
+    @property
+    def last(self) -> int:
+        return self.start + (self.size - 1) * self.step
+
+
+def _cells(op: Any, tensor_: SSAValue) -> list[_Cells]:
     part = Slice.of(op)
     offsets, sizes, strides = map(known, (part.offsets, part.sizes, part.strides))
     _nonempty(sizes)
-    if min(strides, default=1) < 1:
+    if is_symbolic(*strides) or min(strides, default=1) < 1:
         raise NoStage
-    cells = [range(at, at + n * step, step) for at, n, step in zip(offsets, sizes, strides)]
+    cells = list(map(_Cells, offsets, sizes, strides))
     shape = shape_of(tensor_)
-    if len(cells) != len(shape) or any(r[0] < 0 or r[-1] >= n for r, n in zip(cells, shape)):
+    if len(cells) != len(shape) or any(r.start < 0 or r.last >= n for r, n in zip(cells, shape)):
         raise Error(f"a slice of {sizes} at {offsets} by {strides} does not fit in {tensor_.type}")
     return cells
 
 
 def _extract_slice(builder: Builder, op: tensor.ExtractSliceOp) -> SSAValue:
     cells = _cells(op, op.source)
-    loops = loops_over(sizes := list(map(len, cells)))
+    loops = loops_over(sizes := [r.size for r in cells])
     subscripts = [Index.of(name) * r.step + r.start for name, r in zip(loops, cells)]
     part = window(builder, Read(op.source, subscripts), loops)
     return reshaped(builder, part, [sizes[axis] for axis in Slice.of(op).kept_axes(op.result)])
@@ -134,22 +158,21 @@ def _extract_slice(builder: Builder, op: tensor.ExtractSliceOp) -> SSAValue:
 
 def _insert_slice(builder: Builder, op: tensor.InsertSliceOp) -> SSAValue:
     cells, shape = _cells(op, op.dest), shape_of(op.dest)
-    sizes = list(map(len, cells))
-    if [n for n in sizes if n > 1] != [n for n in shape_of(op.source) if n != 1]:
+    sizes = [r.size for r in cells]
+    wanted, found = ([n for n in own if n != 1] for own in (sizes, shape_of(op.source)))
+    if len(wanted) != len(found) or not all(map(agree, wanted, found)):
         raise Error(f"{op.source.type} does not have the sizes {sizes} of the slice")
     source, loops = reshaped(builder, op.source, sizes), loops_over(shape)
     if (number := uniform_value(op.dest)) is not None:
-        # A cell between two of the slice's gets a subscript that is out of bounds.
-        places = [(Index.of(name) - r.start, r) for name, r in zip(loops, cells)]
-        subscripts = [i // r.step + i % r.step * (len(r) + r.start + 1) for i, r in places]
+        subscripts = [spread_subscript(x, r.start, r.step, r.size) for x, r in zip(loops, cells)]
         return window(builder, Read(source, subscripts), loops, number)
-    axis, *others = [a for a, (r, n) in enumerate(zip(cells, shape)) if len(r) < n] or [None]
+    axis, *others = [a for a, (r, n) in enumerate(zip(cells, shape)) if r.size != n] or [None]
     if axis is None:
         return source
     if others or cells[axis].step > 1:
         raise NoStage
-    before, after = range(cells[axis].start), range(cells[axis].stop, shape[axis])
-    first, last = (pieces_of(builder, op.dest, axis, rest) for rest in (before, after))
+    before, after = (0, cells[axis].start), (cells[axis].last + 1, shape[axis])
+    first, last = (pieces_of(builder, op.dest, axis, *rest) for rest in (before, after))
     return joined(builder, [*first, source, *last], axis)
 
 

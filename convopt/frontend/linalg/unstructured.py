@@ -21,11 +21,13 @@ from convopt.frontend.linalg.moves import loops_over, whole, window
 from convopt.frontend.linalg.nest import NoStage
 from convopt.frontend.linalg.tensor_ops import known
 from convopt.multiples import ceil_div
+from convopt.sizes import agree
 
 
 def convert_arithmetic(builder: Builder, op: Operation) -> SSAValue:
-    shapes = {shape_of(value) for value in op.operands if isinstance(value.type, TensorType)}
-    if len(shapes) != 1 or len(op.results) != 1:
+    shapes = [shape_of(value) for value in op.operands if isinstance(value.type, TensorType)]
+    are_alike = (len(s) == len(shapes[0]) and all(map(agree, s, shapes[0])) for s in shapes)
+    if not shapes or not all(are_alike) or len(op.results) != 1:
         raise Error("it must have one result, and tensors of one shape")
     loops, types = loops_over(shapes.pop()), [element_of(op.results[0])]
     reads = [whole(value, loops if shape_of(value) else {}) for value in op.operands]

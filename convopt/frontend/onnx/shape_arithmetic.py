@@ -6,7 +6,6 @@ those fold to constants. Here they fold to arrays of `Size`s, which a Reshape ca
 
 import operator
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import reduce
 from math import prod
 from typing import Any
@@ -19,48 +18,26 @@ from convopt.frontend.onnx.node import Node
 from convopt.frontend.onnx.ops import CONVERTERS
 from convopt.frontend.onnx.support import kind_of
 from convopt.frontend.onnx.tensors import Tensor
-from convopt.sizes import agree, as_ratio, is_symbolic, nominal
+from convopt.frontend.size_arithmetic import (
+    Inexact,
+    equal,
+    exact,
+    exact_quotient,
+    floor,
+    quotient,
+    truncated,
+)
 
 _MOST_ELEMENTS = 64  # A shape or a list of pads is shorter. Anything longer is data.
-_FINEST_FRACTION = 256  # A float holds a size in such steps exactly.
 _MOVES = ("Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze")
 _MOVES += ("Transpose", "Unsqueeze")
-
-
-class _Inexact(Exception):
-    """Floats would round, so the node is left to run time."""
-
-
-def _floor(number: Any) -> Any:
-    return operator.floordiv(*as_ratio(number))
-
-
-def _truncated(number: Any) -> Any:
-    return _floor(number) if number >= 0 else -_floor(-number)
-
-
-def _quotient(dividend: Any, divisor: Any) -> Any:
-    return abs(dividend) // abs(divisor) * (1 if (dividend >= 0) == (divisor >= 0) else -1)
-
-
-def _exact_quotient(dividend: Any, divisor: Any) -> Any:
-    if is_symbolic(divisor) or not divisor:
-        raise _Inexact
-    return dividend * (1 / Fraction(divisor))
-
-
-def _equal(first: Any, second: Any) -> bool:
-    """A comparison narrows the symbols to where its answer holds."""
-    if nominal(first) == nominal(second):
-        return agree(first, second)
-    return first >= second and first <= second
 
 
 _FORMULAS: dict[str, Callable[..., Any]] = {
     "Abs": abs,
     "Add": operator.add,
-    "Ceil": lambda x: -_floor(-x),
-    "Floor": _floor,
+    "Ceil": lambda x: -floor(-x),
+    "Floor": floor,
     "Max": lambda *numbers: reduce(max, numbers),
     "Min": lambda *numbers: reduce(min, numbers),
     "Mul": operator.mul,
@@ -69,7 +46,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "Where": lambda holds, first, second: first if holds else second,
 }
 _COMPARISONS: dict[str, Callable[..., Any]] = {
-    "Equal": _equal,
+    "Equal": equal,
     "Greater": operator.gt,
     "GreaterOrEqual": operator.ge,
     "Less": operator.lt,
@@ -86,17 +63,8 @@ def fold_sizes(node: Node, build: Builder) -> Sequence[Tensor] | None:
         return None
     try:
         return _moved(node, build) if kind in _MOVES else _computed(node)
-    except _Inexact:
+    except Inexact:
         return None
-
-
-def _exact(number: Any) -> Any:
-    if isinstance(number, float) and not np.isfinite(number):
-        raise _Inexact
-    numerator, denominator = as_ratio(Fraction(number) if isinstance(number, float) else number)
-    if _FINEST_FRACTION % denominator:
-        raise _Inexact
-    return numerator if denominator == 1 else numerator * Fraction(1, denominator)
 
 
 def _numbers(tensor: Tensor) -> Array:
@@ -105,7 +73,7 @@ def _numbers(tensor: Tensor) -> Array:
     assert tensor.array is not None
     if tensor.dtype.kind == "b":
         return tensor.array
-    return Tensor.array_of(list(map(_exact, tensor.array.ravel().tolist())), tensor.shape)
+    return Tensor.array_of(list(map(exact, tensor.array.ravel().tolist())), tensor.shape)
 
 
 def _moved(node: Node, build: Builder) -> list[Tensor] | None:
@@ -136,9 +104,9 @@ def _computed(node: Node) -> list[Tensor] | None:
         if dtype.kind not in "if" or dtype.itemsize < 4:
             return None
         node.without_effect("saturate")
-        formula = _truncated if dtype.kind == "i" else _exact
+        formula = truncated if dtype.kind == "i" else exact
     elif kind == "Div":
-        formula = _exact_quotient if dtype.kind == "f" else _quotient
+        formula = exact_quotient if dtype.kind == "f" else quotient
     elif kind == "Mod" and dtype.kind == "i" and not node.attribute("fmod"):
         formula = operator.mod
     elif kind in _COMPARISONS:
@@ -147,4 +115,4 @@ def _computed(node: Node) -> list[Tensor] | None:
         return None
     operands = np.broadcast_arrays(*map(_numbers, node.present))
     results = map(formula, *(operand.ravel().tolist() for operand in operands))
-    return [Tensor.of_sizes(list(map(_exact, results)), operands[0].shape, dtype)]
+    return [Tensor.of_sizes(list(map(exact, results)), operands[0].shape, dtype)]

@@ -48,9 +48,9 @@ func.func @f(%x: tensor<1x4x8xf32>, %w: tensor<6x4x3xf32>) {
 
 // -----
 
-func.func @f(%x: tensor<?x4x8xf32>, %w: tensor<6x4x3xf32>) {
-  // expected-error @+1 {{needs 3 static dimensions}}
-  %y = conv.convolution %x, %w : tensor<?x4x8xf32>, tensor<6x4x3xf32>
+func.func @f(%x: tensor<1x?x8xf32>, %w: tensor<6x4x3xf32>) {
+  // expected-error @+1 {{its channels must be a number}}
+  %y = conv.convolution %x, %w : tensor<1x?x8xf32>, tensor<6x4x3xf32>
   return
 }
 

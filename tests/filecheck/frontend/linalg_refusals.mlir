@@ -1,8 +1,8 @@
 // RUN: convopt-opt %s --split-input-file --verify-diagnostics --convert-linalg-to-conv
 
-func.func @f(%x: tensor<?xf32>) {
-  // expected-error @+1 {{tensor<?xf32> needs a static shape}}
-  %y = linalg.exp ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
+func.func @f(%x: tensor<?xf32>, %i: index) {
+  // expected-error @+1 {{it runs as plain loops, which need fixed sizes}}
+  %y = tensor.extract %x[%i] : tensor<?xf32>
   return
 }
 
