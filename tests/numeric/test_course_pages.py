@@ -1,38 +1,53 @@
 """Run the commands of the handouts and of the tutorial, and compare what they print."""
 
+import io
 import os
 import re
+import shlex
 import subprocess
 import sysconfig
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from doctest import ELLIPSIS, NORMALIZE_WHITESPACE, DocTestParser, DocTestRunner, OutputChecker
 from pathlib import Path
 
 import pytest
 
 from convopt.course.catalog import Catalog
+from convopt.tools import opt
 from convopt.tools.cli import main
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+MAINS = {"convopt": main, "convopt-opt": opt.main}
+
+
+def run(command, folder):
+    """The exit code and the output. A new Python would spend half a second importing xDSL, so a
+    plain command of ours runs in this one. The `lit` command of each handout starts real ones."""
+    program, *words = shlex.split(command)
+    if program in MAINS and not re.search(r"[|<>&;$*]", command):
+        stream = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+        with chdir(folder), redirect_stdout(stream), redirect_stderr(stream):
+            return MAINS[program](words), stream.buffer.getvalue().decode()
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", command],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    return done.returncode, done.stdout
 
 
 def run_commands(page, folder):
     """Returns the commands, each of which has exited with 0 and printed what the page shows."""
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     blocks = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL))
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks, re.MULTILINE)
     for command, shown in steps:
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command],
-            cwd=folder,
-            env=os.environ | {"PATH": path},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        is_as_shown = OutputChecker().check_output(
-            shown, done.stdout, ELLIPSIS | NORMALIZE_WHITESPACE
-        )
-        assert done.returncode == 0 and is_as_shown, f"$ {command}\n{done.stdout}"
+        code, output = run(command, folder)
+        is_as_shown = OutputChecker().check_output(shown, output, ELLIPSIS | NORMALIZE_WHITESPACE)
+        assert code == 0 and is_as_shown, f"$ {command}\n{output}"
     return [command for command, _ in steps]
 
 
