@@ -42,6 +42,11 @@ class Entry:
     def pass_name(self) -> str:
         return f"my-{self.name}"
 
+    @property
+    def solution(self) -> Path:
+        """An exercise need not have this file."""
+        return self.folder / "solution.py"
+
     def submission_in(self, directory: Path) -> Path:
         return directory / f"{self.name}.py"
 
@@ -114,10 +119,10 @@ class Entry:
         """Copy the student's files, and return those that are new. Nothing is overwritten."""
         if (submission := self.submission_in(directory)).exists():
             raise Error(f"{submission} exists already; move it away, or start in another folder")
-        if with_solution and not (self.folder / "solution.py").is_file():
+        if with_solution and not self.solution.is_file():
             raise Error(f"the exercise '{self.name}' comes without a solution")
         sources = {
-            submission: self.folder / ("solution.py" if with_solution else "starter.py"),
+            submission: self.solution if with_solution else self.folder / "starter.py",
             directory / f"{self.name}.md": self.folder / "handout.md",
             directory / f"{self.name}.mlir": self.folder / "test.mlir",
             **{directory / path.name: path for path in self.further_files},
@@ -156,6 +161,8 @@ class Catalog:
         """The exercises whose file is in any of the folders."""
         entries = self.entries.values()
         found = [e for e in entries if any(os.path.isfile(e.submission_in(f)) for f in folders)]
+        if not found and not os.path.isdir(folders[0]):
+            raise Error(f"{folders[0]} is no folder; name the folder that holds your work")
         if not found:
             names = ", ".join(f"{name}.py" for name in self.entries)
             others = ", like the other folders," if folders[1:] else ""

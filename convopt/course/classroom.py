@@ -3,11 +3,12 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from convopt.course.grader import Grader
 from convopt.course.processes import in_fork
+from convopt.course.report import as_text
 from convopt.errors import Error
 
 MISSING, NOT_GRADED = "missing", "not graded"
@@ -41,6 +42,19 @@ def students_in(directory: Path) -> list[Path]:
             f"{directory} holds no folders; put each student's files in a folder of its own"
         )
     return found
+
+
+def strays_in(directory: Path) -> list[Path]:
+    """Python files that are in no student's folder, and so get no row."""
+    return sorted(p for p in directory.glob("*.py") if p.is_file() and not p.name.startswith("."))
+
+
+def require_solvable(grader: Grader) -> None:
+    """A check that expects the wrong thing raises no exception, and would fail every student."""
+    solution = grader.entry.solution
+    # Not as the other user, for whom hidden.py would be copied along with the solution.
+    if solution.is_file() and not (grade := replace(grader, user=None).grade(solution)).is_full:
+        raise Error(f"{solution} does not get full marks", notes=as_text(grade).splitlines())
 
 
 def grade_student(folder: Path, graders: Sequence[Grader]) -> Row:

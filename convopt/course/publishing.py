@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from jinja2 import StrictUndefined, Template
 
 from convopt.course.catalog import PUBLIC_SEED, Catalog, Entry
+from convopt.course.classroom import require_solvable
 from convopt.course.grader import Grader
-from convopt.course.report import as_text
 from convopt.course.wheel import files_under, students_wheel, zipped
 from convopt.errors import Error
 
@@ -60,9 +60,7 @@ def _copy_public_files(entry: Entry, folder: Path) -> None:
 def gradescope_archive(grader: Grader) -> bytes:
     """The scripts, the seed, the exercise with its hidden cases, and a wheel with neither."""
     entry, (parts, _) = grader.entry, grader.cases
-    solution = entry.folder / "solution.py"
-    if solution.is_file() and not (grade := grader.grade(solution)).is_full:
-        raise Error(f"{solution} does not get full marks", notes=as_text(grade).splitlines())
+    require_solvable(grader)
     wheel, contents = students_wheel(Catalog().entries.values())
     options = [f"--only={entry.name}"]
     options += [f"--time-limit={grader.seconds}"] if grader.seconds else []
@@ -75,7 +73,7 @@ def gradescope_archive(grader: Grader) -> bytes:
         wheel: contents,
     }
     for path in files_under(entry.folder):
-        if path != solution:
+        if path != entry.solution:
             name = path.relative_to(entry.folder.parent).as_posix()
             files[f"exercises/{name}"] = path.read_bytes()
     return zipped(files)

@@ -152,13 +152,21 @@ def _grade(catalog: "Catalog", options: Namespace) -> int:
 
 
 def _grade_class(catalog: "Catalog", options: Namespace) -> int:
-    from convopt.course.classroom import as_csv, grade_student, students_in
+    from convopt.course.classroom import (
+        as_csv,
+        grade_student,
+        require_solvable,
+        strays_in,
+        students_in,
+    )
 
     students, seed = students_in(options.directory), _seed(options, secrets.randbits(64))
     entries = [catalog.find(options.only)] if options.only else catalog.submitted_in(students)
     graders = [_grader(entry, seed, options) for entry in entries]
     if options.output.is_dir() or not os.access(options.output.parent, os.W_OK):
         raise Error(f"cannot write {options.output}; name a file in a folder that you can write to")
+    for grader in graders:
+        require_solvable(grader)
     rows = []
     for folder in students:
         rows.append(row := grade_student(folder, graders))
@@ -166,6 +174,8 @@ def _grade_class(catalog: "Catalog", options: Namespace) -> int:
         print(printable(f"{row.student}: {cells}"), flush=True)
     write_atomically(options.output, as_csv(rows))
     _say(f"Wrote {options.output}. To grade on the same cases again, give --seed {seed}")
+    for file in strays_in(options.directory):
+        _say(f"{file} is not graded, since it is in no student's folder.")
     if ungraded := sum(not row.is_graded for row in rows):
         _say(f"{ungraded} of {len(rows)} students are not graded; the column of notes says why.")
     return _SOME_NOT_GRADED if ungraded else 0

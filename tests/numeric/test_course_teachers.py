@@ -118,6 +118,7 @@ def test_a_class(quick_course, exercise, monkeypatch):
     for student, text in submissions.items():
         write(Path("class", student, "Square.py" if "name" in student else "square.py"), text)
     Path("class/__MACOSX").mkdir()
+    write("class/late.py", square())
     run = grader.run_submission
     monkeypatch.setattr(
         grader, "run_submission", lambda job: os._exit(9) if "unlucky" in job.file else run(job)
@@ -134,7 +135,15 @@ def test_a_class(quick_course, exercise, monkeypatch):
         ["wrong name", "missing", "0"],
     ]
     assert "exit code 9" in rows[4][3] and "holds Square.py" in rows[5][3]
-    assert code == 2 and re.search(r"--seed \d{9}", output)
+    assert code == 2 and re.search(r"--seed \d{9}", output) and "late.py is not graded" in output
+
+
+def test_a_check_that_fails_the_solution_gives_no_student_a_zero(quick_course, exercise):
+    for file in (exercise / "solution.py", "class/student/square.py"):
+        write(file, square())
+    edit(exercise / "exercise.py", "** 2", "** 3")
+    code, output = quick_course("grade-class", "class", "-o", "marks.csv", *OURS)
+    assert code == 1 and "does not get full marks" in output and not Path("marks.csv").exists()
 
 
 def test_students_get_no_solution_and_no_hidden_case(quick_course, exercise):
