@@ -54,7 +54,7 @@ def _map(name: str, is_wrong: Array) -> list[str]:
     axes = sorted(sorted(range(is_wrong.ndim), key=interest)[-2:])
     others = tuple(axis for axis in range(is_wrong.ndim) if axis not in axes)
     share = np.atleast_2d(is_wrong.mean(others))
-    names = dict(zip(axes, ("row", "column")[-len(axes) :]))
+    names = dict(zip(axes, ("down", "across")[-len(axes) :]))
     subscripts = ", ".join(names.get(axis, ":") for axis in range(is_wrong.ndim))
     # A large map shrinks, so that its last rows and columns still show.
     whole = share.shape

@@ -134,7 +134,7 @@ def find_pass(name: str, plugins: Plugins = NO_PLUGINS) -> type[ModulePass]:
         return load()
     raise Error(
         f"unknown pass '{name}'{suggestion(name, pass_names(plugins))}",
-        notes=["convopt-opt --list-passes lists the passes"],
+        notes=["convopt-opt --list-passes lists the passes, and --load-pass-plugin adds your own"],
     )
 
 

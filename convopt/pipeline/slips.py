@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from convopt.dialects.names import walk
 from convopt.dialects.parser import read_source
@@ -20,6 +20,24 @@ _STRING = (
     "a string is no subscript; write Index.of(loop.iv) for the counter of a ForOp, "
     'and Index.of("m") for a loop of a stage op'
 )
+_NUMBER = "a Python number is no value of the IR; make a constant: emit(place, number_op(2, f32))"
+_NO_VALUES = {
+    "int": _NUMBER,
+    "float": _NUMBER,
+    "ndarray": "an array is no value of the IR; make a constant: emit(place, array_op(array, f32))",
+    "NoneType": "None stands where a value of the IR belongs; does a function lack its return?",
+}
+# By a pattern for Python's message.
+_BAD_CALLS = {
+    r"emit\(\) missing 1 ": "the call is emit(place, new_op), which inserts before the op `place`",
+    r"IRDLOperation.__init__\(\) takes 1 ": (
+        "this op takes its arguments by name: operands=[...], result_types=[...]"
+    ),
+    r"OpTrait.verify\(\) missing 1 ": "a trait needs its brackets, as in traits_def(Pure())",
+    "Can't add to a block an operation already attached": (
+        "this op is in the IR already; rewriter.replace(op, new_op) inserts new_op itself"
+    ),
+}
 
 
 def require_whole_subscripts(module: ModuleOp) -> None:
@@ -38,7 +56,12 @@ def causes_of(error: Exception, file: str) -> tuple[str, ...]:
     called = frames[own[-1] + 1 :] if own else []
     if isinstance(error, Error) and not called:
         return ()  # The plug-in's own refusal.
-    if cause := _misplaced_anchor(called) or _wrong_operand(str(error), bool(called)):
+    if cause := (
+        _misplaced_anchor(called)
+        or _wrong_operand(str(error), bool(called))
+        or _no_value(str(error), called)
+        or _bad_call(str(error), called)
+    ):
         return (cause,)
     if re.search(_FLOAT, error.message if isinstance(error, Error) else str(error)):
         return tuple(_true_divisions(file))
@@ -75,6 +98,35 @@ def _wrong_operand(message: str, is_from_library: bool) -> str | None:
             f"insert an op, as in emit(end, arith.{_FLOAT_OPS.get(operator, 'MulfOp')}(a, b))"
         )
     return None
+
+
+def _no_value(message: str, called: list[FrameType]) -> str | None:
+    """Something else was given where a value of the IR belongs."""
+    if not called:
+        return None
+    given = called[0].f_locals
+    found = re.match(r"'(?:numpy\.)?(\w+)' object has no attribute 'add_use'", message)
+    if isinstance(given.get("self"), Operation) and called[0].f_code.co_name == "__init__":
+        # xDSL takes an operand that is no value for a list of values.
+        found = found or re.match(r"'(?:numpy\.)?(\w+)' object is not iterable", message)
+    kinds = [found[1]] if found else []
+    # A `Read` holds its tensor unchecked, so the error comes later, from the op that gets it.
+    tensors = [each.tensor for each in given.values() if type(each).__name__ == "Read"]
+    kinds += [type(tensor).__name__ for tensor in tensors if not isinstance(tensor, SSAValue)]
+    if not kinds:
+        return None
+    if kinds[0].endswith("Op"):
+        return "an op is no value; emit(place, new_op) inserts it, and returns its result"
+    return _NO_VALUES.get(kinds[0], f"a {kinds[0]} stands where a value of the IR belongs")
+
+
+def _bad_call(message: str, called: list[FrameType]) -> str | None:
+    is_one_value = re.match("'(OpResult|BlockArgument)' object is not iterable", message)
+    if is_one_value and called and called[0].f_code.co_name == "replace":
+        if "self" in called[0].f_locals:
+            return "rewriter.replace(op, new_op) takes an op, not its result, and inserts it itself"
+        return "replace takes a list of values, as in replace(op, [value])"
+    return next((note for start, note in _BAD_CALLS.items() if re.match(start, message)), None)
 
 
 def _true_divisions(file: str) -> Iterator[str]:

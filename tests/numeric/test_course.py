@@ -54,6 +54,7 @@ def test_start_never_overwrites(course):
     [
         (["start", "nothing", "."], "there is no exercise 'nothing'"),
         (["grade", "."], "holds none of intro.py"),
+        (["grade", "intro.py"], "intro.py is no folder"),
         (["grade", ".", "--only", "direct"], "there is no direct.py"),
         (["grade", ".", "--time-limit", "0"], "must be above 0"),
         (["list", "--exercises", "."], "holds no exercises"),
@@ -169,6 +170,7 @@ def test_a_broken_pass_is_told_each_error_once(quick_course, code, message):
 
 
 LOAD = "affine.load(op.image, [n, y, x, c])"
+MERGED = "ScaleOp(operands=[inner.image, both], result_types=[op.result.type])"
 
 
 @pytest.mark.parametrize(
@@ -184,6 +186,14 @@ LOAD = "affine.load(op.image, [n, y, x, c])"
         ("direct", f"emit(end, {LOAD})", f"emit({LOAD}, end)", "the order is emit(place, new_op)"),
         ("direct", "store(total, out,", "store(out, total,", "the order is store(value, buffer"),
         ("direct", "emit(end, arith.MulfOp(pixel, weight))", "pixel * weight", "MulfOp(a, b)"),
+        ("intro", "replace(op, [value])", "replace(op, value)", "takes a list of values"),
+        ("intro", "emit(op, arith.AddfOp", "(arith.AddfOp", "an op is no value"),
+        ("intro", "emit(op, arith.AddfOp", "emit(arith.AddfOp", "the call is emit(place, new_op)"),
+        ("int8", "emit(end, number_op(multiplier, f32))", "multiplier / 1", "number is no value"),
+        ("int8", "Read(image.tensor,", "Read(image,", "a Quantized stands where a value"),
+        ("rewrite", MERGED, "ScaleOp(inner.image, both)", "takes its arguments by name"),
+        ("rewrite", MERGED, f"rewriter.insert({MERGED})", "is in the IR already"),
+        ("rewrite", MERGED, f"{MERGED}.result", "takes an op, not its result"),
     ],
 )
 def test_a_slip_gets_its_line_and_its_cause(quick_course, name, old, new, cause):
@@ -206,7 +216,7 @@ def test_the_map_shows_where_the_wrong_elements_lie():
     found[0, 0], found[0, :, 4, ::2] = 0, 0
     text = describe_mismatch("out", found, wanted, found != wanted, {"x": wanted})
     assert text.splitlines()[1:] == [
-        "out[:, row, column, :] (. right, X wrong, x partly wrong):",
+        "out[:, down, across, :] (. right, X wrong, x partly wrong):",
         *("  XXXXX", "  ....x", "  ....x"),
     ]
 

@@ -17,6 +17,7 @@ from convopt.course.checks import (
 from convopt.course.exercise import Case, Exercise, Part
 from convopt.course.layers import Convolution, type_text
 from convopt.course.networks import constant_text
+from convopt.dialects.unknown import written_name
 
 
 @dataclass
@@ -90,14 +91,20 @@ def _case(random: Random, steps: str, scales_left: int) -> Case:
         x = program.step(x, word)
 
     def check(module: ModuleOp) -> None:
+        require(
+            "course.scale" not in map(written_name, module.walk()),
+            "a course.scale is left; LowerScale must call rewriter.replace",
+        )
         check_only_ops(module, ("arith.constant", "arith.maximumf", "conv"))
         check_values(module, program.arguments, {RESULT: program.values[x]})
         names = [op.name for op in module.walk()]
         found, needed = names.count("conv.convolution"), steps.count("convolution")
         require(found == needed, f"there are {found} convolutions, but the input had {needed}")
         found = sum(map(names.count, ("conv.contract", "conv.elementwise", "conv.reduce")))
+        cause = "; only a Pure op is erased when it is unused" if "unused" in steps else ""
         require(
-            found <= scales_left, f"scales left to lower: {found}, where {scales_left} would do"
+            found <= scales_left,
+            f"scales left to lower: {found}, where {scales_left} would do{cause}",
         )
 
     return Case(steps, len(words), program.ir(x), check)

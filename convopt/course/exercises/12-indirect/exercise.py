@@ -46,7 +46,7 @@ def _case(layer: Convolution) -> Case:
     return Case(str(layer), layer.multiplications, layer.ir, check)
 
 
-def _chain(random: Random) -> Case:
+def _repeating(random: Random) -> Case:
     """Five layers that keep the image's size. Two pairs of them can share a table."""
     image = (2, *random.sample(range(4, 8), 2))
     channels = random.sample(range(2, 8), 6)
@@ -56,6 +56,15 @@ def _chain(random: Random) -> Case:
         replace(layer, image=(*image, channels[n]), filter=(3, 3, *channels[n : n + 2]))
         for n, layer in enumerate([same, dilated, same, replace(same, pads=(2, 0, 0, 2)), dilated])
     ]
+    return _chain("five 3x3 layers: plain, dilated, plain, padded unevenly, dilated", layers)
+
+
+def _same_bytes() -> Case:
+    label = "a 1x1 layer and a 2x3 layer, whose tables both hold 0 to 5, in different shapes"
+    return _chain(label, [Convolution((1, 2, 3, 2), (*size, 2, 2)) for size in [(1, 1), (2, 3)]])
+
+
+def _chain(label: str, layers: Sequence[Convolution]) -> Case:
     filters = {f"w{n}": layer.filter for n, layer in enumerate(layers)}
     arguments = random_arrays(x0=layers[0].image, **filters)
     types = ", ".join(f"%{name}: {type_text('tensor', a.shape)}" for name, a in arguments.items())
@@ -70,7 +79,6 @@ def _chain(random: Random) -> Case:
         check_values(module, arguments, {RESULT: value})
         return _check_tables(module, layers)
 
-    label = "five 3x3 layers: plain, dilated, plain, padded unevenly, dilated"
     ir = f"func.func @main({types}) -> {result} {{\n  {body}\n}}\n"
     return Case(label, sum(layer.multiplications for layer in layers), ir, check)
 
@@ -85,7 +93,7 @@ def parts(random: Random) -> list[Part]:
         Part("plain windows", 3, [_case(tiny), *cases(False, False)]),
         Part("strides and dilations", 2, cases(True, False)),
         Part("padding", 3, [padded, *cases(False, True), *cases(True, True)]),
-        Part("layers share their tables", 2, [_chain(random)]),
+        Part("layers share their tables", 2, [_same_bytes(), _repeating(random)]),
     ]
 
 

@@ -73,20 +73,25 @@ func.func @main(%image: {type_text("tensor", layer.image, "i8")}) -> {result} {{
     def check(module: ModuleOp) -> str:
         stages = ("window", "contract", "reduce", "elementwise", "yield")
         check_only_ops(module, ("arith", "math", *(f"conv.{stage}" for stage in stages)))
-        real = layer.compute(image.real(pixels), filter_.real(weights))
-        expected = np.clip(np.rint(real / out.scale) + out.zero_point, -128, 127).astype(np.int8)
-        check_values(module, {"image": pixels}, {RESULT: expected})
         products = [op for op in module.walk() if isinstance(op, ContractOp)]
         require(products, "the products must come from a conv.contract")
         for op in products:
             types = [element_of(value) for value in (*op.operands, op.result)]
-            require(types == [i8, i8, i32], "a conv.contract must multiply two i8, and sum in i32")
+            require(
+                types == [i8, i8, i32],
+                "a conv.contract must multiply two i8, and sum in i32, but this one has "
+                f"{', '.join(map(str, types))}; the bytes are image.tensor and filter_.tensor",
+            )
+        real = layer.compute(image.real(pixels), filter_.real(weights))
+        expected = np.clip(np.rint(real / out.scale) + out.zero_point, -128, 127).astype(np.int8)
+        check_values(module, {"image": pixels}, {RESULT: expected})
         sums = [op for op in module.walk() if isinstance(op, ContractOp | ReduceOp)]
         terms = sum(prod(op.loops.values()) for op in sums)
         window_sums = layer.multiplications // layer.filter[3] if filter_.zero_point else 0
-        return check_at_most(terms, layer.multiplications + window_sums, "terms of sums")
+        budget = layer.multiplications + window_sums
+        return check_at_most(terms, budget, "products and terms of window sums")
 
-    label = f"{layer}, zero points {', '.join(str(grid.zero_point) for grid in grids)}"
+    label = f"{layer}, zx = {image.zero_point}, zw = {filter_.zero_point}, zo = {out.zero_point}"
     return Case(label, layer.multiplications, ir, check)
 
 

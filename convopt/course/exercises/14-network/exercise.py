@@ -10,6 +10,7 @@ from convopt.course.checks import (
     RESULT,
     Array,
     check_at_most,
+    check_no_empty_loops,
     check_only_ops,
     check_values,
     random_arrays,
@@ -83,6 +84,7 @@ def _cases(network: Network, label: str = "") -> list[Case]:
         arguments = random_arrays(image=network.image)
         *_, result = network.activations(arguments["image"])
         check_values(module, arguments, {RESULT: result})
+        check_no_empty_loops(module)
 
     def folds_norms(module: ModuleOp) -> str:
         runs(module)
