@@ -242,7 +242,7 @@ WEIGHTS = {
     "loop-flatten": 8,
     "loop-fuse": 6,
     "loop-fuse-at": 12,
-    "loop-slide": 8,
+    "loop-slide": 14,
     "loop-hoist": 3,
     "loop-parallelize": 2,
     "loop-peel": 2,

@@ -83,9 +83,9 @@ class Wrong(ModulePass):
             loop = [loop for loop in loops_in(op) if name_of(loop.iv) == "kw"][0]
             loop.set_bounds(loop.lower, [bound - 1 for bound in loop.upper])
         elif self.fault == "clamps too early":
-            clamp = last(arith.MinnumfOp, op)
+            clamp = last(arith.MinSIOp, op)
             bound = clamp.rhs.owner.value
-            clamp.rhs.owner.value = type(bound)(bound.value.data * 0.3, bound.type)
+            clamp.rhs.owner.value = type(bound)(bound.value.data // 2, bound.type)
         else:
             rounding = [inner for inner in walk(op) if isinstance(inner, math.RoundEvenOp)][0]
             kind = math.FloorOp if self.fault == "rounds down" else math.RoundOp

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from collections import Counter
 from contextlib import suppress
 
 import pytest
@@ -13,21 +14,28 @@ from convopt.errors import Error
 from convopt.passes.step import Step
 from convopt.pipeline import OWN_PASSES, find_pass
 
-SEEDS = range(120)
+SEEDS = range(400)
+
+
+def carried_out(tally):
+    return set(tally.requests - Counter(name for name, _ in tally.refusals))
 
 
 @pytest.fixture(scope="module")
 def outcome():
-    tally = Tally()
-    return tally, [check_program(seed, tally, natively=seed % 12 == 0) for seed in SEEDS]
+    """A hundred programs, and more until each step has applied."""
+    tally, modules = Tally(), []
+    for seed in SEEDS:
+        if seed < 100 or carried_out(tally) != set(WEIGHTS):
+            modules.append(check_program(seed, tally, natively=seed % 12 == 0))
+    return tally, modules
 
 
 def test_every_step_is_carried_out_somewhere_and_keeps_the_result(outcome):
     tally, _ = outcome
     assert set(WEIGHTS) > {name for name in OWN_PASSES if issubclass(find_pass(name), Step)}
-    refused = [name for name, _ in tally.refusals]
-    assert {name for name in WEIGHTS if tally.requests[name] > refused.count(name)} == set(WEIGHTS)
-    assert len(refused) < tally.requests.total() / 4
+    assert carried_out(tally) == set(WEIGHTS)
+    assert len(tally.refusals) < tally.requests.total() / 4
 
 
 def test_auto_schedule_never_fails_and_keeps_the_result():

@@ -36,11 +36,11 @@ def spreading_nan(operands):
 
 @pytest.mark.parametrize("run", [right, leaking(0), leaking(1), spreading_nan])
 def test_only_the_right_layer_is_accepted(run):
-    assert validation_of(CASE).accepts(run, False, False) == (run is right)
+    assert validation_of(CASE).accepts(run, False) == (run is right)
 
 
 def test_a_guarded_algorithm_gets_no_nan():
-    assert validation_of(CASE).accepts(spreading_nan, True, False)
+    assert validation_of(CASE).accepts(spreading_nan, True)
 
 
 def test_the_weights_are_the_layers_own_unless_they_are_all_equal():
