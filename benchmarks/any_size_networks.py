@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
+from math import prod
 
 import onnx
 import torch
@@ -53,12 +55,22 @@ class Case:
     step: int = 1
     """What the network needs its sizes to be a multiple of."""
 
+    def smallest(self, count: int) -> list[tuple[int, ...]]:
+        """So many different shapes that it takes, those with the shortest sides first."""
+        varies = [len(set(sizes)) > 1 for sizes in zip(self.nominal, *self.others)]
+        choices = [
+            range(self.step, self.step * count + 1, self.step) if axis else range(1, 3)
+            for axis in range(len(varies))
+        ]
+        shapes = product(*(c if v else [n] for c, v, n in zip(choices, varies, self.nominal)))
+        return sorted(shapes, key=lambda shape: (max(shape), prod(shape)))[:count]
+
 
 CASES = {
     "resnet18": Case(
         lambda: NETWORKS["resnet18"](("batch", 3, "height", "width")),  # pyright: ignore
         (1, 3, 224, 224),
-        ((1, 3, 150, 170), (1, 3, 300, 401), (4, 3, 224, 224)),
+        ((1, 3, 150, 170), (1, 3, 401, 499), (4, 3, 224, 224)),
     ),
     "unet": Case(
         lambda: exported(UNet, (1, 3, 64, 64), IMAGE),
