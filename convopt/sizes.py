@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from convopt.errors import Error
@@ -35,6 +36,12 @@ class Symbol:
     least: int = 1
     most: int = MAX_ELEMENTS
     may_narrow: bool = False
+
+    def move(self, end: str, value: int) -> None:
+        """Set `least` or `most`. What has been proved from the old range is forgotten."""
+        setattr(self, end, value)
+        _lowest_of_size.cache_clear()
+        _divide_numbers.cache_clear()
 
     def __str__(self) -> str:
         return f"@{self.name}"
@@ -69,10 +76,15 @@ Monomial = tuple[Atom, ...]
 class Size:
     """Immutable. `Size.of` makes one, and the operators make the others."""
 
-    __slots__ = ("terms",)
+    __slots__ = ("_hash", "_text", "terms")
 
     def __init__(self, terms: Mapping[Monomial, Any]) -> None:
         self.terms = terms
+        self._hash: int | None = None
+        self._text: str | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Size, (self.terms,)  # A hash holds in one process only.
 
     @staticmethod
     def of(atom: Atom) -> Any:
@@ -82,7 +94,9 @@ class Size:
         return type(other) is Size and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.terms.items()))
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
+        return self._hash
 
     def __add__(self, other: Any) -> Any:
         if other in (math.inf, -math.inf):
@@ -105,6 +119,8 @@ class Size:
     def __mul__(self, other: Any) -> Any:
         if not _is_number(other):
             return NotImplemented
+        if type(other) is int:
+            return Size({atoms: f * other for atoms, f in self.terms.items()}) if other else 0
         pairs = ((a, b) for a in self.terms.items() for b in _terms(other).items())
         return _sum((tuple(sorted(a + b, key=str)), f * g) for (a, f), (b, g) in pairs)
 
@@ -144,6 +160,11 @@ class Size:
 
     def __repr__(self) -> str:
         """In the syntax of MLIR's affine expressions."""
+        if self._text is None:
+            self._text = self._format()
+        return self._text
+
+    def _format(self) -> str:
         text = ""
         for monomial, factor in sorted(self.terms.items(), key=lambda t: (not t[0], _text(t[0]))):
             is_alone = len(monomial) == 1 and (factor == 1 or (factor == -1 and text))
@@ -214,8 +235,11 @@ def symbols_in(*numbers: Any) -> list[Symbol]:
 
 def lowest(number: Any) -> Any:
     """A number that it is never below. Safe, but not always tight."""
-    if type(number) is not Size:
-        return number
+    return _lowest_of_size(number) if type(number) is Size else number
+
+
+@lru_cache(maxsize=8192)  # Each layer asks the same few questions many times.
+def _lowest_of_size(number: Any) -> int:
     found = _lowest_of_polynomial(number)
     while (number := _without_a_rounding(number)) is not None:
         found = max(found, _lowest_of_polynomial(number))
@@ -313,6 +337,11 @@ def _leading(number: Any) -> tuple[Monomial, Any]:
 def _divide(dividend: Any, divisor: Any) -> Any:
     if not _is_number(dividend) or not _is_number(divisor):
         return NotImplemented
+    return _divide_numbers(dividend, divisor)
+
+
+@lru_cache(maxsize=8192, typed=True)
+def _divide_numbers(dividend: Any, divisor: Any) -> Any:
     if not divisor > 0:
         raise SizeError(f"a size cannot be divided by {divisor}", symbols_in(dividend, divisor))
     whole, rest = _long_division(dividend, divisor)
@@ -406,13 +435,13 @@ def _narrow(claim: Size) -> None:
         raise SizeError(message, symbols)
     limits = [(s, end, getattr(s, end)) for end in ("most", "least") for s in symbols]
     for symbol, end, _ in limits:
-        setattr(symbol, end, symbol.nominal)
+        symbol.move(end, symbol.nominal)
     for symbol, end, limit in limits:  # Each end moves back out as far as it can, by bisection.
         good, bad, trial = symbol.nominal, limit + (1 if end == "most" else -1), limit
         while abs(bad - good) > 1:
-            setattr(symbol, end, trial)
+            symbol.move(end, trial)
             good, bad = (trial, bad) if lowest(claim) >= 0 else (good, trial)
             trial = (good + bad) // 2
-        setattr(symbol, end, good)
+        symbol.move(end, good)
     if fixed := [symbol for symbol in symbols if symbol.least == symbol.most]:
         raise SizeError(message, fixed)

@@ -10,12 +10,14 @@ This takes time in proportion to the number of accesses, where isl would be aske
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from math import gcd
 
 from convopt.analysis.accesses import Access
 from convopt.analysis.ranges import range_of
 from convopt.dialects.affine import ForOp
-from convopt.dialects.index import Division, Index, Interval, Variable, in_quotients
+from convopt.dialects.index import Division, Index, Interval, SemiAffine, Variable, in_quotients
 
 Column = list[Index]
 """An expression for each access. Accesses that meet agree in its value."""
@@ -34,7 +36,7 @@ def is_owned_by_iterations(
 
     axes = [list(column) for column in zip(*rows)]
     digits = [leading_digit(axis) or axis for axis in axes]
-    joined = (number for columns in (axes, digits) for number in _numbers(columns))
+    joined = chain(_numbers(axes), _numbers(digits), _dividends(digits))
     wanted = [Index.of(loop.iv)] * len(accesses)
     return wanted in digits or any(leading_digit(number) == wanted for number in joined)
 
@@ -84,3 +86,16 @@ def _numbers(digits: Sequence[Column]) -> Iterator[Column]:
             yield number
         else:
             number = column
+
+
+def _dividends(digits: Sequence[Column]) -> Iterator[Column]:
+    """The numbers that are given away by their quotient and their remainder by a symbolic size."""
+    known = list(digits)
+    for column in digits:
+        rests = [index.single_term for index in column]
+        if not all(type(rest) is SemiAffine and rest.remainder for rest in rests):
+            continue
+        quotients = [Index.of(replace(rest, remainder=False)) for rest in rests]
+        if quotients in known and len({rest.divisor for rest in rests}) == 1:
+            known.append([rest.dividend for rest in rests])
+            yield known[-1]
