@@ -138,7 +138,7 @@ def _machine_range(value: object) -> Interval:
         low = max(machine_interval(bound).low for bound in loop.lower)
         high = min(machine_interval(bound).high for bound in loop.upper) - 1
         return Interval(max(low, -MAX_BOUND), min(max(low, high), MAX_BOUND))
-    if is_size(value):
+    if type(value) is BlockArgument and is_size(value):  # The function checks it.
         return Interval(1, MAX_ELEMENTS)
     name = value.op.name if isinstance(value, OpResult) else ""
     if not isinstance(value, SSAValue) or name == "memref.dim":

@@ -13,11 +13,9 @@ from typing import Any
 from xdsl.dialects import arith, cf, memref
 from xdsl.dialects.builtin import (
     ArrayAttr,
-    DenseArrayBase,
     MemRefType,
     NoneAttr,
     StridedLayoutAttr,
-    i64,
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -29,7 +27,7 @@ from convopt.dialects.index import Division, Index, Multiple, SemiAffine
 from convopt.dialects.layouts import Layout
 from convopt.dialects.memref import allocate, collapsed, expanded
 from convopt.dialects.names import name_of
-from convopt.dialects.nominal import NOMINAL
+from convopt.dialects.nominal import NOMINAL, nominal_attr
 from convopt.dialects.size_attributes import symbols_of
 from convopt.dialects.types import element_of, is_memref, shape_of, without_sizes
 from convopt.dialects.views import strides_of
@@ -67,7 +65,7 @@ class SizeValues(ABC):
     ) -> SSAValue:
         op = allocate(name, without_sizes(shape), element, on_stack, self._values(shape, before))
         if op.operands and not on_stack:
-            op.attributes[NOMINAL] = _nominal(shape)
+            op.attributes[NOMINAL] = nominal_attr(shape)
         return self._emit(before, op, Layout.row_major(shape))
 
     def collapsed(
@@ -207,7 +205,7 @@ class KernelSizes(SizeValues):
             self.arguments[size] = block.insert_arg(INDEX, position)
             sizes = {argument: [size] for size, argument in self.arguments.items()}
             self._function.attributes[NOMINAL] = ArrayAttr(
-                _nominal(self.layout(a).sizes if is_memref(a) else sizes.get(a, ()))
+                nominal_attr(self.layout(a).sizes if is_memref(a) else sizes.get(a, ()))
                 for a in block.args
             )
             self._function.update_function_type()
@@ -243,7 +241,3 @@ class KernelSizes(SizeValues):
             for size, times in scale.terms.items():
                 total += Index.of(Multiple(part, size, remainder=False)) * times
         return total
-
-
-def _nominal(sizes: Sequence[int]) -> Attribute:
-    return DenseArrayBase.from_list(i64, list(map(nominal, sizes)))

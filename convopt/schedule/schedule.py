@@ -309,10 +309,10 @@ class Schedule:
             self._apply(PrefetchNext(*names, once=once))
 
     def prefetch_sweep(
-        self, buffer: BufferLike, at: LoopLike, inner: LoopLike, lead: int = 0
+        self, buffer: BufferLike, at: LoopLike, inner: LoopLike, lead: int = 0, lines: int = 0
     ) -> None:
         for name, loop, step in self._uses(buffer, at, inner):
-            self._apply(PrefetchSweep(name, loop, step, lead))
+            self._apply(PrefetchSweep(name, loop, step, lead, lines))
 
     # Applying steps
 

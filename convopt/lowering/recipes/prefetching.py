@@ -4,9 +4,9 @@ from math import prod
 
 from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.nesting import enclosing_loops, is_defined_in, is_unrolled, loops_in
-from convopt.analysis.ranges import extent_of, likely_bytes, resolve
-from convopt.dialects.types import bytes_of, shape_of
-from convopt.dialects.views import is_static, strides_of
+from convopt.analysis.ranges import extent_of, likely_bytes, likely_shape, resolve
+from convopt.dialects.types import bytes_of
+from convopt.dialects.views import has_dense_rows, is_static, stated_strides
 from convopt.lowering.recipes.contraction import Contraction
 from convopt.multiples import ceil_div
 from convopt.schedule import Buffer, Loop, Schedule
@@ -32,17 +32,17 @@ def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:
         return
     # A tile reaches several lines beyond its even share. No tile or kernel is much over this.
     reach = 8 if gemm.positions else 2 if gemm.lhs_packing else 0
-    static = [tensor for tensor in gemm.tensors if is_static(tensor.value)]
-    for tensor in static if gemm.has_vector_epilogue or gemm.positions else ():
-        size, shape = bytes_of(tensor.value), shape_of(tensor.value)
-        strides = strides_of(tensor.value)
-        if strides[-1:] != (1,) or size < half_of_l2 or size // blocks > half_of_l2:
+    for tensor in gemm.tensors if gemm.has_vector_epilogue or gemm.positions else ():
+        size, shape = likely_bytes(tensor.value), likely_shape(tensor.value)
+        if not has_dense_rows(tensor.value) or size < half_of_l2 or size // blocks > half_of_l2:
             continue
-        lead = prod(shape) // blocks + (reach * strides[-3] if len(shape) > 3 else 0)
+        lead, ahead = prod(shape) // blocks, reach if len(shape) > 3 else 0
+        if ahead and (line := stated_strides(tensor.value)[-3]) is not None:
+            lead, ahead = lead + ahead * line, 0
         lines = ceil_div(size // blocks, LINE_BYTES)
         for inner in inside:
             if (lines := ceil_div(lines, inner.extent)) <= _BURST_LINES:
-                s.prefetch_sweep(tensor, block, inner, lead)
+                s.prefetch_sweep(tensor, block, inner, lead, ahead)
                 break
 
 

@@ -8,21 +8,25 @@ follows in memory.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import arith, memref
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from convopt.analysis.accesses import accesses_in
 from convopt.analysis.footprints import footprint
 from convopt.analysis.nesting import ancestor_in, enclosing_loops, is_defined_in
-from convopt.analysis.ranges import max_trip_count
-from convopt.dialects.affine import ForOp, PrefetchOp
-from convopt.dialects.index import Index, linearize
+from convopt.analysis.ranges import extent_of, likely_shape, max_trip_count
+from convopt.dialects.affine import INDEX, ForOp, MaxOp, PrefetchOp
+from convopt.dialects.constants import number_op
+from convopt.dialects.index import Index, Multiple
 from convopt.dialects.names import name_of
+from convopt.dialects.nominal import NOMINAL, is_size, nominal_attr, stated_nominal
 from convopt.dialects.types import element_bytes, shape_of
-from convopt.dialects.views import has_dense_rows, span_of
+from convopt.dialects.views import has_dense_rows, is_static, span_of, stated_strides
 from convopt.errors import Error
-from convopt.ir.editing import block_of, insert_before, iteration_number
+from convopt.ir.editing import block_of, emit, insert_before, iteration_number
 from convopt.ir.lookup import Names
 from convopt.multiples import ceil_div
 from convopt.passes.step import Step, require_at_least
@@ -30,6 +34,9 @@ from convopt.target import LINE_BYTES
 
 MAX_LINES_PER_STEP = 32
 _NON_TEMPORAL, _INTO_L2 = 0, 2
+
+Count = int | SSAValue
+"""A constant, or a symbolic size."""
 
 
 def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp, once: bool = False) -> None:
@@ -51,7 +58,7 @@ def prefetch_next(buffer: SSAValue, loop: ForOp, inner: ForOp, once: bool = Fals
     _request(buffer, [*leading, last + length], length, loop, inner, once)
 
 
-def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> None:
+def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int, lines: int = 0) -> None:
     """Prefetch `buffer` from front to back, `lead` elements ahead.
 
     It takes `loop`, with those around it, to pass once over the whole buffer. That suits a nest
@@ -60,13 +67,16 @@ def prefetch_sweep(buffer: SSAValue, loop: ForOp, inner: ForOp, lead: int) -> No
         for j in 0..8:               for j in 0..8:
             for i in 0..4:    ->         for i in 0..4:
                 ...                          prefetch B[lead + 64 * j + 16 * i]; ...    (B has 512)
+
+    An image whose channels are last can be prefetched a further `lines` ahead.
     """
     require_at_least(0, "lead", lead, loop)
+    require_at_least(0, "lines", lines, loop)
     _require_streamable(buffer, loop, inner)
-    number, count = _progress([*enclosing_loops(loop), loop])
-    length = ceil_div(span_of(buffer), count)
-    leading = [Index()] * (len(shape_of(buffer)) - 1)
-    _request(buffer, [*leading, number * length + lead], length, loop, inner)
+    *leading, _ = (Index(lines * (axis == -3)) for axis in range(-len(shape_of(buffer)), 0))
+    number, counts = _progress(loops := [*enclosing_loops(loop), loop])
+    length = _share_of(buffer, counts, loops[0])
+    _request(buffer, [*leading, _times(number, length) + lead], _likely(length), loop, inner)
 
 
 def _require_streamable(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
@@ -75,7 +85,7 @@ def _require_streamable(buffer: SSAValue, loop: ForOp, inner: ForOp) -> None:
     if not has_dense_rows(buffer) or not _is_visible(buffer, loop):
         raise Error(
             f"cannot prefetch %{name_of(buffer)}: it must be defined before the loop, with a "
-            "static shape and a last stride of 1",
+            "last stride of 1",
             loop,
         )
 
@@ -87,12 +97,64 @@ def _is_visible(buffer: SSAValue, loop: ForOp) -> bool:
     return holder is not None and owner.is_before_in_block(holder)
 
 
-def _progress(loops: Sequence[ForOp]) -> tuple[Index, int]:
-    """The number of the current iteration of a nest, and how many there are at most."""
-    counts = [max_trip_count(loop) or 0 for loop in loops]
-    if 0 in counts:
-        raise Error(f"%{name_of(loops[counts.index(0)])} has no known length", loops[-1])
-    return linearize(list(map(iteration_number, loops)), counts), prod(counts)
+def _progress(loops: Sequence[ForOp]) -> tuple[Index, list[Count]]:
+    """The number of the current iteration of a nest, and how many each loop has at most."""
+    number, counts = Index(), list(map(_count, loops))
+    for loop, count in zip(loops, counts):
+        number = _times(number, count) + iteration_number(loop)
+    return number, counts
+
+
+def _count(loop: ForOp) -> Count:
+    if count := max_trip_count(loop):
+        return count
+    lengths = (upper - lower for upper in loop.upper for lower in loop.lower)
+    length = next((n for n in lengths if all(map(_is_argument_size, n.variables()))), None)
+    if length is None or not length.terms:
+        raise Error(f"%{name_of(loop)} has no known length", loop)
+    outermost = (*enclosing_loops(loop), loop)[0]
+    return _new_size(outermost, length.ceildiv(loop.stride), extent_of(loop))
+
+
+def _is_argument_size(value: SSAValue) -> bool:
+    return isinstance(value, BlockArgument) and is_size(value)
+
+
+def _share_of(buffer: SSAValue, counts: Sequence[Count], before: ForOp) -> Count:
+    """The elements for each iteration. Axes whose strides vary are taken to have no gaps."""
+    if is_static(buffer) and all(isinstance(count, int) for count in counts):
+        return ceil_div(span_of(buffer), prod(map(_likely, counts)))
+    if not _is_visible(buffer, before):
+        raise Error(
+            f"cannot prefetch %{name_of(buffer)}: it must be defined before the nest", before
+        )
+
+    def value(count: Count) -> SSAValue:
+        return emit(before, number_op(count, INDEX)) if isinstance(count, int) else count
+
+    def product(factors: Sequence[Count]) -> SSAValue:
+        return reduce(lambda a, b: emit(before, arith.MuliOp(a, b)), map(value, factors))
+
+    last, stride = next((n, s) for n, s in enumerate(stated_strides(buffer)) if s is not None)
+    extents = [emit(before, memref.DimOp(buffer, value(axis))) for axis in range(last + 1)]
+    share = emit(before, arith.CeilDivUIOp(product([*extents, stride]), product(counts)))
+    likely = prod(likely_shape(buffer)[: last + 1]) * stride
+    return _new_size(before, Index.of(share), ceil_div(likely, prod(map(_likely, counts))))
+
+
+def _new_size(before: Operation, number: Index, likely: int) -> SSAValue:
+    (op := MaxOp.get(number, 1)).attributes[NOMINAL] = nominal_attr([likely])
+    return emit(before, op)
+
+
+def _likely(count: Count) -> int:
+    return count if isinstance(count, int) else stated_nominal(count)[0]
+
+
+def _times(number: Index, count: Count) -> Index:
+    if isinstance(count, int):
+        return number * count
+    return Index() if number == 0 else Index.of(Multiple(number, count, remainder=False))
 
 
 def _request(
@@ -104,7 +166,8 @@ def _request(
     once: bool = False,
 ) -> None:
     around = [*enclosing_loops(inner), inner]
-    number, count = _progress(around[around.index(loop) + 1 :])
+    number, counts = _progress(around[around.index(loop) + 1 :])
+    count = prod(map(_likely, counts))
     share, line = ceil_div(length, count), LINE_BYTES // element_bytes(buffer)
     if (lines := ceil_div(share, line)) > MAX_LINES_PER_STEP:
         raise Error(
@@ -146,7 +209,8 @@ class PrefetchSweep(Step):
     loop: str
     inner: str
     lead: int = 0
+    lines: int = 0
 
     def rewrite(self, names: Names) -> None:
         loops = names.loop(self.loop), names.loop(self.inner)
-        prefetch_sweep(names.buffer(self.buffer), *loops, self.lead)
+        prefetch_sweep(names.buffer(self.buffer), *loops, self.lead, self.lines)
