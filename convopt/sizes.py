@@ -233,6 +233,10 @@ def symbols_in(*numbers: Any) -> list[Symbol]:
     return list(dict.fromkeys(atom for atom in _atoms_in(*numbers) if isinstance(atom, Symbol)))
 
 
+def divides_by_size(number: Any) -> bool:
+    return any(type(a) is Quotient and is_symbolic(a.divisor) for a in _atoms_in(number))
+
+
 def lowest(number: Any) -> Any:
     """A number that it is never below. Safe, but not always tight."""
     return _lowest_of_size(number) if type(number) is Size else number

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from convopt.analysis.ranges import late_copies
 from convopt.dialects.affine import UNROLL, ForOp
 from convopt.dialects.names import walk
 from convopt.limits import MAX_UNROLLED_OPS
@@ -42,7 +43,8 @@ def unrolled_size(op: Operation) -> int:
 def _marked_copies(op: Operation) -> int:
     if UNROLL not in op.attributes or not isinstance(op, ForOp) or op.is_parallel:
         return 0
-    return (op.trip_count or 0) if len(op.lower) == 1 and op.lower[0].is_constant else 0
+    has_one_start = len(op.lower) == 1 and op.lower[0].is_constant
+    return (op.trip_count or late_copies(op)) if has_one_start else 0
 
 
 def contains(outer: Operation, op: Operation) -> bool:

@@ -25,7 +25,16 @@ from xdsl.ir.affine import (
 
 from convopt.dialects.nominal import is_size
 from convopt.errors import Error
-from convopt.sizes import Size, common_factor, highest, in_parentheses, is_symbolic, lowest, nominal
+from convopt.sizes import (
+    Size,
+    common_factor,
+    divides_by_size,
+    highest,
+    in_parentheses,
+    is_symbolic,
+    lowest,
+    nominal,
+)
 
 Variable: TypeAlias = Any
 _Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
@@ -210,6 +219,8 @@ class Index:
         """`whole` and `rest` such that `self == whole * divisor + rest`."""
         whole = {t: f // divisor for t, f in self.terms.items() if f % divisor == 0}
         rest = {t: f for t, f in self.terms.items() if f % divisor}
+        if rest and is_symbolic(divisor) and divides_by_size(self.constant // divisor):
+            return Index(0, whole), Index(self.constant, rest)  # It would only grow longer.
         return Index(self.constant // divisor, whole), Index(self.constant % divisor, rest)
 
     @property

@@ -70,6 +70,7 @@ def generalize(
 
     Without `may_fix`, it does so if any cannot.
     """
+    given = shapes
     while True:
         symbols = symbols_in(*(extents := [n for shape in shapes.values() for n in shape]))
         try:
@@ -80,13 +81,26 @@ def generalize(
             entry_function(module).attributes[SYMBOLS] = SymbolsAttr(tuple(symbols))
             return module
         except SizeError as error:
-            if not (values := _making_zero(error.difference)):
-                values = {symbol: symbol.nominal for symbol in error.symbols}
-                if not (may_fix and values) or values.keys() >= set(symbols):
-                    raise
-                names = ", ".join(f"'{symbol.name}'" for symbol in values)
-                remark(f"the model is compiled for each size of {names}: {error.message}")
-            shapes = _substituted(shapes, values)
+            if values := _making_zero(error.difference):
+                shapes = _substituted(shapes, values)
+                continue
+            blamed = symbols[1:] if set(error.symbols) >= set(symbols) else error.symbols
+            if not (may_fix and blamed):  # If all are to blame, a leading batch may yet stay.
+                raise
+            names = [symbol.name for symbol in blamed]
+            listed = ", ".join(f"'{name}'" for name in names)
+            remark(f"the model is compiled for each size of {listed}: {error.message}")
+            # What the other symbols have given up so far may have been for the sake of these.
+            shapes = given = _with_fixed(given, names)
+
+
+def _with_fixed(shapes: Shapes, names: Sequence[str]) -> Shapes:
+    """The other symbols start afresh, with their whole ranges."""
+    symbols = symbols_in(*(extent for shape in shapes.values() for extent in shape))
+    values = {
+        s: s.nominal if s.name in names else Size.of(Symbol(s.name, s.nominal)) for s in symbols
+    }
+    return _substituted(shapes, values)
 
 
 def _substituted(shapes: Shapes, values: Mapping[Symbol, Any]) -> Shapes:
@@ -109,4 +123,4 @@ def _making_zero(difference: Any) -> dict[Symbol, Any]:
 
 def _in_steps(symbol: Symbol, period: int) -> Any:
     steps, rest = divmod(symbol.nominal, period)
-    return Size.of(Symbol(symbol.name, steps, least=int(not rest))) * period + rest
+    return Size.of(Symbol(symbol.name, steps, least=min(int(not rest), steps))) * period + rest

@@ -35,6 +35,10 @@ from convopt.errors import Error
 from convopt.ir.editing import emit, erase, insert_before
 from convopt.sizes import Atom, Symbol, as_line, is_symbolic, lowest, nominal, split_constant
 
+# An argument must be positive, so a difference of sizes is shifted up. Its proved bound can be far
+# too low to add. This is enough for any tensor that fits in memory, and the kernel checks it.
+_MOST_SHIFT = 1 << 44
+
 
 class SizeValues(ABC):
     """Those of one function. It remembers the sizes that stand behind each `?` of a memref."""
@@ -218,7 +222,7 @@ class KernelSizes(SizeValues):
             return Index(constant)
         factor = gcd(*varying.terms.values()) * (1 if nominal(varying) >= 0 else -1)
         unit = varying * (1 if factor > 0 else -1) // abs(factor)
-        shift = max(1 - lowest(unit), 0)
+        shift = min(max(1 - lowest(unit), 0), _MOST_SHIFT)
         return (Index.of(self._argument(unit + shift)) - shift) * factor + constant
 
     def value(self, size: Any, before: Operation) -> SSAValue:

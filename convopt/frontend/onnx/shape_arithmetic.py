@@ -6,7 +6,7 @@ those fold to constants. Here they fold to arrays of `Size`s, which a Reshape ca
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -93,6 +93,12 @@ def _moved(node: Node, build: Builder) -> list[Tensor] | None:
     return [Tensor.of_sizes([elements[n] for n in p.flat], p.shape, data[0].dtype) for p in places]
 
 
+def _clipped(picks: Sequence[Callable[..., Any]], number: Any, *limits: Any) -> Any:
+    for pick, limit in zip(picks, limits):
+        number = pick(number, limit)
+    return number
+
+
 def _computed(node: Node) -> list[Tensor] | None:
     kind, dtype = str(kind_of(node.proto)), node.present[-1].dtype
     if kind == "ReduceProd" and node[0].rank == 1 and not node.attribute("noop_with_empty_axes"):
@@ -105,6 +111,9 @@ def _computed(node: Node) -> list[Tensor] | None:
             return None
         node.without_effect("saturate")
         formula = truncated if dtype.kind == "i" else exact
+    elif kind == "Clip" and node.opset >= 11:
+        picks = [pick for pick, limit in zip((max, min), node.inputs[1:]) if limit]
+        formula = partial(_clipped, picks)
     elif kind == "Div":
         formula = exact_quotient if dtype.kind == "f" else quotient
     elif kind == "Mod" and dtype.kind == "i" and not node.attribute("fmod"):

@@ -49,6 +49,33 @@ def emit_loop(
     return _merge(builder, [(before, inits), (latch, yielded)])
 
 
+def emit_copies_until(
+    builder: Any, bounds: tuple[Value, Value, int], stop: Value, body: Body
+) -> None:
+    """An unrolled loop with constant `bounds`, which is left early at `stop`, their end at most.
+
+    The copies that run follow one another with no jump, and one jump skips all the others.
+    """
+    lower, after = bounds[0], builder.append_basic_block("stopped")
+
+    def squared_distance(position: Value) -> Value:
+        return builder.mul(distance := builder.sub(position, lower), distance)
+
+    # LLVM would merge a plain comparison into the loop's bound, and then fail to unroll it.
+    limit = squared_distance(builder.select(builder.icmp_signed("<", stop, lower), lower, stop))
+
+    def unless_stopped(iv: Value, _: Sequence[Value]) -> Sequence[Value]:
+        runs = builder.append_basic_block("runs")
+        is_before = builder.icmp_signed("<", squared_distance(iv), limit)
+        builder.cbranch(is_before, runs, after).set_weights([15, 1])
+        builder.position_at_end(runs)
+        return body(iv, ())
+
+    emit_loop(builder, bounds, [], unless_stopped, unroll=True)
+    builder.branch(after)
+    builder.position_at_end(after)
+
+
 def emit_while(
     builder: Any,
     inits: Sequence[Value],

@@ -51,7 +51,7 @@ from convopt.errors import Error, failed_assertion
 from convopt.limits import MAX_ELEMENTS, MAX_MEMORY_BYTES, require_bytes
 from convopt.multiples import round_up
 from convopt.runtime.native.arithmetic import emit_arithmetic
-from convopt.runtime.native.control import emit_branch, emit_loop, emit_while
+from convopt.runtime.native.control import emit_branch, emit_copies_until, emit_loop, emit_while
 from convopt.runtime.native.descriptors import Descriptors, raw
 from convopt.runtime.native.dot import emit_dot
 from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
@@ -358,16 +358,12 @@ class FunctionEmitter:
         inits = [self.values[value] for value in loop.inits]
         if not is_unrolled(loop) or constant_range(loop):
             return emit_loop(self.builder, (lower, upper, loop.stride), inits, body, unroll)
-
-        def if_it_runs(iv: Value, _: Sequence[Value]) -> list[Value]:
-            runs = self.builder.icmp_signed("<", iv, upper)
-            return emit_branch(self.builder, runs, [partial(body, iv, ()), list])
-
-        # LLVM makes all the copies that might be needed, so the tile stays in registers.
         if not (copies := late_copies(loop)):
             return emit_loop(self.builder, (lower, upper, loop.stride), inits, body)
+        # LLVM makes all the copies that might be needed, so the tile stays in registers.
         end = INDEX(loop.lower[0].constant + copies * loop.stride)
-        return emit_loop(self.builder, (lower, end, loop.stride), [], if_it_runs, unroll)
+        emit_copies_until(self.builder, (lower, end, loop.stride), upper, body)
+        return []
 
     def _while(self, op: Operation) -> list[Value]:
         before = self.builder.block
