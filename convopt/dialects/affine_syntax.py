@@ -4,6 +4,7 @@ A semi-affine expression multiplies or divides by a symbol, as `d0 * s0` does. I
 """
 
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -18,6 +19,8 @@ from xdsl.ir.affine import (
 from xdsl.parser import AffineParser
 from xdsl.utils.mlir_lexer import MLIRToken
 
+from convopt.sizes import in_parentheses, is_symbolic
+
 _ADD, _MULTIPLY = AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul
 _KINDS = {kind.get_token(): kind for kind in AffineBinaryOpKind}
 _NOT_AFFINE = "this is not affine: multiply by constants or symbols, and divide by positive ones"
@@ -26,8 +29,13 @@ _NOT_AFFINE = "this is not affine: multiply by constants or symbols, and divide 
 def _with_constant(expr: AffineExpr, kind: AffineBinaryOpKind) -> tuple[AffineExpr, int] | None:
     """The two sides of `expr`, if it is of that kind and has a constant on its right."""
     if isinstance(expr, AffineBinaryOpExpr) and expr.kind is kind:
-        return (expr.lhs, expr.rhs.value) if isinstance(expr.rhs, AffineConstantExpr) else None
+        return (expr.lhs, expr.rhs.value) if _is_number(expr.rhs) else None
     return None
+
+
+def _is_number(expr: AffineExpr) -> TypeGuard[AffineConstantExpr]:
+    """A constant may also hold a `Size`, whose sign need not be known."""
+    return isinstance(expr, AffineConstantExpr) and not is_symbolic(expr.value)
 
 
 def _sum(lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
@@ -89,7 +97,7 @@ def format_expr(expr: AffineExpr, dims: Sequence[str], symbols: Sequence[str]) -
         if isinstance(part, AffineSymExpr):
             return symbols[part.position]
         if not isinstance(part, AffineBinaryOpExpr):
-            return str(part)
+            return in_parentheses(part)
         if part.kind is _ADD:
             return f"{text(part.lhs)} {addend(part.rhs)}"
         if (scaled := _with_constant(part, _MULTIPLY)) and scaled[1] == -1:
@@ -97,7 +105,7 @@ def format_expr(expr: AffineExpr, dims: Sequence[str], symbols: Sequence[str]) -
         return f"{operand(part.lhs)} {part.kind.get_token()} {operand(part.rhs)}"
 
     def addend(part: AffineExpr) -> str:
-        if isinstance(part, AffineConstantExpr) and part.value < 0:
+        if _is_number(part) and part.value < 0:
             return f"- {-part.value}"
         if not (scaled := _with_constant(part, _MULTIPLY)) or scaled[1] >= 0:
             return f"+ {text(part)}"

@@ -26,9 +26,11 @@ from convopt.sizes import (
     Size,
     SizeError,
     Symbol,
+    as_line,
     is_symbolic,
     narrowing,
     period_of,
+    solve,
     substitute,
     symbols_in,
 )
@@ -63,6 +65,15 @@ def with_symbols(shapes: Shapes, declared: Mapping[str, Sequence[int | str | Non
     }
 
 
+def near(shapes: Shapes, example: Shapes) -> Shapes | None:
+    """`shapes` with new symbols, whose nominal values give `example`. None if no values do."""
+    symbols = symbols_in(*(extent for shape in shapes.values() for extent in shape))
+    if not (values := solve(symbols, [*shapes.values()], [example[name] for name in shapes])):
+        return None
+    renewed = {old: Size.of(Symbol(old.name, n, old.least, old.most)) for old, n in values.items()}
+    return _substituted(shapes, renewed)
+
+
 def generalize(
     shapes: Shapes, build: Callable[[Shapes], ModuleOp], may_fix: bool = True
 ) -> ModuleOp:
@@ -81,7 +92,7 @@ def generalize(
             entry_function(module).attributes[SYMBOLS] = SymbolsAttr(tuple(symbols))
             return module
         except SizeError as error:
-            if values := _making_zero(error.difference):
+            if values := _making_zero(error.difference) or _forced(error.difference, symbols):
                 shapes = _substituted(shapes, values)
                 continue
             blamed = symbols[1:] if set(error.symbols) >= set(symbols) else error.symbols
@@ -118,6 +129,16 @@ def _making_zero(difference: Any) -> dict[Symbol, Any]:
         for solution in (Size.of(symbol) - difference, Size.of(symbol) + difference):
             if symbols_in(solution) and symbol not in symbols_in(solution):
                 return {symbol: solution}
+    return {}
+
+
+def _forced(difference: Any, symbols: Sequence[Symbol]) -> dict[Symbol, int]:
+    """A symbol for which the graph takes only one value, such as the channels of an image.
+
+    A 1 does not count, since a broadcast or a squeeze may just treat it specially.
+    """
+    if (line := as_line(difference)) and line[0].nominal != 1 and len(symbols) > 1:
+        return {line[0]: line[0].nominal}
     return {}
 
 

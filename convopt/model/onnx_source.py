@@ -15,6 +15,7 @@ from xxhash import xxh3_128_hexdigest
 from convopt.analysis.calls import EXACT_OUTPUTS, entry_function
 from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error
+from convopt.frontend.generalizing import generalize, near
 from convopt.limits import MAX_ELEMENTS
 from convopt.meanwhile import meanwhile
 from convopt.model import cache
@@ -133,9 +134,18 @@ class OnnxSource(Source):
 class OnnxPiece(OnnxSource):
     """A piece of a model. `exact` names the outputs whose noise a later piece would magnify."""
 
-    def __init__(self, model: Any, exact: Sequence[str]) -> None:
+    def __init__(self, model: Any, exact: Sequence[str], shapes: Shapes) -> None:
+        """`shapes` has those of the inputs that are known in the whole model's symbols."""
         super().__init__(model)
-        self._exact = exact
+        self._exact, self._shapes = exact, shapes
+
+    def general_module(self, fixed: Shapes, example: Shapes, may_fix: bool = True) -> ModuleOp:
+        """It keeps how its inputs' sizes are related, if it can read the symbols off them."""
+        if example.keys() <= self._shapes.keys():
+            related = near({name: self._shapes[name] for name in example}, example)
+            if related:
+                return generalize({**fixed, **related}, self.module, may_fix)
+        return super().general_module(fixed, example, may_fix)
 
     def module(self, shapes: Shapes) -> ModuleOp:
         main = entry_function(module := super().module(shapes))

@@ -23,10 +23,11 @@ from convopt.model.fallback import FallbackRunner, Session, explaining, import_o
 from convopt.model.onnx_source import OnnxPiece
 from convopt.model.piece_builders import builders_for
 from convopt.model.runner import Interface, Runner
-from convopt.model.signature import Signature
-from convopt.model.source import Source
+from convopt.model.signature import Signature, SymbolicShapes
+from convopt.model.source import Shapes, Source
 from convopt.ports import Array, Port
 from convopt.runtime.native.thread_settings import choose_threads
+from convopt.sizes import nominal, symbols_in
 
 
 class Compiled(Protocol):
@@ -64,16 +65,19 @@ class Visit:
         return f"compiled, from '{layers[0].name}' to '{layers[-1].name}'"
 
 
-Compile = Callable[[Source, Builder, bool], Compiled]
-"""Takes a piece of ours, its builder, and whether it is the rest of the model."""
+Compile = Callable[[Source, Builder, Shapes | None], Compiled]
+"""Takes a piece of ours, its builder and its nominal shapes. The rest of a model has none."""
 
 
 class PiecesRunner(Runner):
-    def __init__(self, refusal: Unsupported, builder: Builder, compile_: Compile) -> None:
-        survey: Survey = refusal.survey
+    def __init__(
+        self, refusal: Unsupported, general: Survey | None, builder: Builder, compile_: Compile
+    ) -> None:
+        """`refusal` is for fixed sizes. With a survey for symbolic ones, it is cut by that."""
+        survey: Survey = general or refusal.survey
         with explaining(refusal):
             import_onnxruntime()
-        _require_valid(survey)
+        _require_valid(refusal.survey)
         pieces, threads = cut(survey), choose_threads(builder.threads)
         # Their pieces load first, so that an invalid model is refused before anything compiles.
         with explaining(refusal):
@@ -81,19 +85,16 @@ class PiecesRunner(Runner):
             theirs = {n: _load(survey, pieces, n, threads) for n in places}
         self._steps: list[_Step] = []
         for place, (piece, own) in enumerate(zip(pieces, builders_for(pieces, builder))):
-            source = OnnxPiece(piece.model, piece.exact)
-            work = theirs.get(place) or compile_(source, own, piece.side is Side.REST)
+            source = OnnxPiece(piece.model, piece.exact, survey.shapes)
+            shapes = _nominal_shapes(survey, source) if piece.side is Side.OURS else None
+            work = theirs.get(place) or compile_(source, own, shapes)
             outputs = [value.name for value in piece.model.graph.output]
             self._steps.append(_Step(source.names, outputs, work, own))
         self.summary = survey.summary()
         """What onnxruntime is needed for."""
         results = survey.model.graph.output
         self._constants = {n: survey.arrays[n] for v in results if (n := v.name) in survey.arrays}
-        signature = Signature(
-            tuple(_port(survey, onnx.ValueInfoProto(name=name)) for name in survey.inputs),
-            tuple(_port(survey, value) for value in results),
-        )
-        super().__init__(Interface(signature, (), ()))
+        super().__init__(Interface(_signature(survey), (), ()))
         self._list_layers()
 
     def _list_layers(self) -> None:
@@ -143,6 +144,22 @@ class PiecesRunner(Runner):
             yield step, runner, given
 
 
+def _nominal_shapes(survey: Survey, piece: Source) -> Shapes:
+    return {name: tuple(map(nominal, survey.shapes[name])) for name in piece.unknown_shapes({})}
+
+
+def _signature(survey: Survey) -> Signature:
+    """The verdicts and the constants hold only where the survey's symbols are in their ranges."""
+    inputs = tuple(_port(survey, onnx.ValueInfoProto(name=name)) for name in survey.inputs)
+    outputs = tuple(_port(survey, value) for value in survey.model.graph.output)
+    given, results = (
+        tuple(survey.shapes.get(port.name, port.shape) for port in ports)
+        for ports in (inputs, outputs)
+    )
+    symbols = tuple(symbols_in(*(extent for shape in given for extent in shape)))
+    return Signature(inputs, outputs, SymbolicShapes(symbols, given, results) if symbols else None)
+
+
 def _load(survey: Survey, pieces: Sequence[Piece], place: int, threads: int) -> FallbackRunner:
     """This also tells the later pieces the types of its results that ONNX's rules did not give."""
     graph = pieces[place].model.graph
@@ -163,7 +180,7 @@ def _load(survey: Survey, pieces: Sequence[Piece], place: int, threads: int) -> 
 def _require_valid(survey: Survey) -> None:
     """A converter refuses invalid nodes too, and onnxruntime would notice many only in a call.
 
-    So it tries each such node alone, on zeros, if its other inputs are constants.
+    So it loads each such node alone, and runs it on zeros if its other inputs are constants.
     """
     places = {id(node): place for place, (node, _) in enumerate(survey.nodes)}
     for refusal in survey.refusals:
@@ -171,12 +188,11 @@ def _require_valid(survey: Survey) -> None:
             continue
         model = extract(survey, [places[id(node)]], list(filter(None, node.output)))
         ports = [_port(survey, value) for value in model.graph.input]
-        is_made_up = (-1 not in p.shape and p.dtype.kind in "fiub" for p in ports)
-        if any(port.name != node.input[0] for port in ports) or not all(is_made_up):
+        if not all(-1 not in p.shape and p.dtype.kind in "fiub" for p in ports):
             continue
         with explaining(refusal.error):
             session = Session(model, 1)
-            if survey.fits_numpy(node):
+            if survey.fits_numpy(node) and all(port.name == node.input[0] for port in ports):
                 session.run({port.name: np.zeros(port.shape, port.dtype) for port in ports})
 
 

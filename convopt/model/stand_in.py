@@ -1,9 +1,9 @@
 """Letting onnxruntime take the calls whose sizes are not worth compiling for.
 
-A vocoder's input has another length for every sentence. Compiling for it takes seconds, and saves
-a part of one call. This is the problem of renting or buying skis, and has the same answer: rent
-until the rent has added up to the price. So a size that keeps coming gets compiled, and the time
-that goes into compiling is at most what the calls have taken.
+Where a node needs the value of a length, each sentence of a vocoder needs code of its own. That
+takes seconds, and saves a part of one call. This is the problem of renting or buying skis, and has
+the same answer: rent until the rent has added up to the price. So a size that keeps coming gets
+compiled, and the time that goes into compiling is at most what the calls have taken.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence

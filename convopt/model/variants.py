@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from convopt.errors import Error, Unsupported, remark
+from convopt.errors import Diagnostic, Error, Unsupported, handling_remarks, remark
 from convopt.limits import refusing_excess
 from convopt.meanwhile import meanwhile
 from convopt.model.build import Builder, collecting_rarely
@@ -27,6 +27,7 @@ from convopt.runtime.native.memory import return_free_memory
 from convopt.runtime.native.thread_settings import choose_threads
 
 if TYPE_CHECKING:  # These import onnx, which a cached model does without.
+    from convopt.frontend.onnx.survey import Survey
     from convopt.model.pieces import PiecesRunner
     from convopt.model.stand_in import StandIn
 
@@ -81,7 +82,7 @@ class Variants:
             self._start(self._named(sizes))
         runner = self._compiled(sizes)
         if runner is None and self._stand_in:
-            runner = self._stand_in.runner_for(sizes, self._named(sizes))
+            runner = self._stand_in.runner_for(self._compiled_in(sizes), self._named(sizes))
         self.latest = runner = runner or self._specialize(sizes)
         return runner
 
@@ -97,6 +98,16 @@ class Variants:
                 self._last = sizes, runner
                 return runner
         return None
+
+    def _compiled_in(self, sizes: Sizes) -> Sizes:
+        """Those of them that a new variant would have as numbers, going by the last one."""
+        if not (runners := list(self._runners.values())):
+            return sizes
+        ports = (runners[-1].interface.signature.inputs[position] for position in self.open)
+        return tuple(
+            tuple(size for size, own in zip(shape, port.shape) if own > 0)
+            for shape, port in zip(sizes, ports)
+        )
 
     def module_for(self, given: Sequence[Any]) -> ModuleOp:
         return _module(self._shelf, self._named(self._sizes(given)))
@@ -124,12 +135,12 @@ class Variants:
     def _specialize(self, sizes: Sizes) -> Runner:
         with self._lock, refusing_excess(), collecting_rarely():
             if self._compiled(sizes) is None:
-                start = monotonic()
+                start, account = monotonic(), self._compiled_in(sizes)
                 runner = self._runners[sizes] = self._build(sizes)
                 if len(self._runners) == 1 and runner.interface.signature.symbolic:
                     self.nominal = Nominal({self.names[n]: s for n, s in zip(self.open, sizes)})
                 if self._stand_in:
-                    self._stand_in.note_compiled(sizes, runner, monotonic() - start)
+                    self._stand_in.note_compiled(account, runner, monotonic() - start)
                 self._release_memory(runner)
                 if len(self._runners) > self.kept:
                     del self._runners[next(iter(self._runners))]
@@ -140,35 +151,39 @@ class Variants:
     def _build(self, sizes: Sizes) -> Runner:
         source, shapes = self._shelf.fetch(), self._named(sizes)
         digest, is_large = source.digest(shapes), source.file_bytes > _MANY_WEIGHT_BYTES
-        may_be_general = self.open and not self._stand_in
         del source  # So that putting it away frees it.
-        try:
-            with meanwhile(self._shelf.put_away) if is_large else nullcontext():
-                if may_be_general:
-                    return self._build_general(shapes, digest)
-                return self._build_fixed(shapes, digest)
-        except Unsupported as refusal:
-            return self._cut(refusal.with_traceback(None))  # That frees what was imported.
+        with meanwhile(self._shelf.put_away) if is_large else nullcontext():
+            return (self._build_general if self.open else self._build_fixed)(shapes, digest)
 
-    def _build_fixed(self, shapes: Shapes, digest: str | None) -> Runner:
-        return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+    def _build_fixed(
+        self, shapes: Shapes, digest: str | None, general: Survey | None = None
+    ) -> Runner:
+        """`general` is the survey for symbolic sizes, in case the model has to be cut."""
+        try:
+            return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+        except Unsupported as refusal:
+            return self._cut(refusal.with_traceback(None), general)  # That frees what was imported.
 
     def _build_general(self, shapes: Shapes, digest: str | None) -> Runner:
         """Or else a fixed variant, which also gives the error if the sizes are at fault."""
         example = {self.names[n]: shapes[self.names[n]] for n in self.open}
-        module = partial(_general_module, self._shelf, self._shapes, example)
+        remarks: list[Diagnostic] = []
+        module = partial(_general_module, self._shelf, self._shapes, example, remarks)
         try:
             return build_guarded(self._builder, module, digest and f"{digest} {list(example)}")
         except Exception as error:  # Code that is not ours refuses a `Size` in ways of its own.
             reason = error.message if isinstance(error, Error) else _NEEDS_FIXED_SIZES
-        runner = self._build_fixed(shapes, digest)
-        if not self._has_declined:
+            survey = error.survey if isinstance(error, Unsupported) else None
+        runner = self._build_fixed(shapes, digest, survey)
+        if runner.interface.signature.symbolic:
+            _repeat(remarks)
+        elif not self._has_declined and all(map(all, example.values())):
             self._has_declined = True
             remark(f"the model is compiled for each size: {reason}")
         return runner
 
-    def _cut(self, refusal: Unsupported) -> Runner:
-        runner = build_pieces(refusal, self._builder, is_announced=not self._runners)
+    def _cut(self, refusal: Unsupported, general: Survey | None) -> Runner:
+        runner = build_pieces(refusal, self._builder, not self._runners, general)
         self._hire_stand_in()
         return runner
 
@@ -187,7 +202,11 @@ class Variants:
 
 
 class _OurPiece(Variants):
-    def _cut(self, refusal: Unsupported) -> Runner:
+    def _build(self, sizes: Sizes) -> Runner:
+        self._hire_stand_in()
+        return super()._build(sizes)
+
+    def _cut(self, refusal: Unsupported, general: Survey | None) -> Runner:
         raise refusal  # It would be cut into itself for ever.
 
 
@@ -199,18 +218,21 @@ class _Rest(Variants):
     def _prepare(self) -> None:
         self._hire_stand_in()
 
-    def _cut(self, refusal: Unsupported) -> Runner:
-        return build_pieces(refusal, self._builder, is_announced=False)
+    def _cut(self, refusal: Unsupported, general: Survey | None) -> Runner:
+        return build_pieces(refusal, self._builder, False, general)
 
 
-def build_pieces(refusal: Unsupported, builder: Builder, is_announced: bool) -> PiecesRunner:
-    """For a model that the importer has refused."""
+def build_pieces(
+    refusal: Unsupported, builder: Builder, is_announced: bool, general: Survey | None = None
+) -> PiecesRunner:
+    """For a model that the importer has refused. `general` is its survey for symbolic sizes."""
     from convopt.model.pieces import PiecesRunner
 
-    def compile_piece(source: Source, own: Builder, is_rest: bool) -> Variants:
-        return (_Rest if is_rest else _OurPiece)(Shelf(source), own, {})
+    def compile_piece(source: Source, own: Builder, nominal: Shapes | None) -> Variants:
+        kind = _Rest if nominal is None else _OurPiece
+        return kind(Shelf(source), own, {}, Nominal(nominal or {}))
 
-    runner = PiecesRunner(refusal, builder, compile_piece)
+    runner = PiecesRunner(refusal, general, builder, compile_piece)
     if is_announced:
         remark(f"onnxruntime runs what convopt does not compile: {runner.summary}")
     return runner
@@ -220,8 +242,20 @@ def _module(shelf: Shelf, shapes: Shapes) -> ModuleOp:
     return shelf.fetch().module(shapes)
 
 
-def _general_module(shelf: Shelf, fixed: Shapes, example: Shapes) -> ModuleOp:
-    return shelf.fetch().general_module(fixed, example)
+def _general_module(
+    shelf: Shelf, fixed: Shapes, example: Shapes, remarks: list[Diagnostic]
+) -> ModuleOp:
+    """`remarks` outlive a refusal. They still hold if the model is then cut."""
+    remarks.clear()
+    with handling_remarks(remarks.append):
+        module = shelf.fetch().general_module(fixed, example)
+    _repeat(remarks)
+    return module
+
+
+def _repeat(remarks: Sequence[Diagnostic]) -> None:
+    for diagnostic in remarks:
+        remark(diagnostic.message, diagnostic.location)
 
 
 def _whole(shelf: Shelf) -> Any:

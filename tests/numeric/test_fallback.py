@@ -206,7 +206,7 @@ def test_zero_stays_zero_for_an_op_in_the_next_piece():
         assert any(layer.algorithm == "winograd" for layer in model.layers) == may_be_noisy
 
 
-def test_a_product_after_a_selection_is_compiled_for_each_size(remarks):
+def test_a_product_after_a_selection_is_compiled(remarks):
     model = convopt.compile(SELECTING)
     assert sides(model) == "ot" and model.outputs[0].shape == (-1, 3)
     for rows, expected in ((5, "oto"), (0, "oto"), (5, "oto")):
@@ -222,27 +222,73 @@ def slow_compiler(monkeypatch):
     monkeypatch.setattr(stand_in, "monotonic", count().__next__)
 
 
-def test_a_new_size_is_compiled_once_it_has_cost_as_much(slow_compiler):
-    model, found = convopt.compile(SELECTING, backend="numpy"), []
-    for rows in (2, 3, 4, 5, 6, 7, 8, 2, 3, 3, 3, 3):
-        assert_close([model(selecting(rows))], run_onnxruntime(SELECTING, selecting(rows)))
-        found.append(sides(model))
-    # By its return, size 3 has been forgotten, so it starts to pay anew.
-    assert found == ["oto", *["ott"] * 6, "oto", "ott", "ott", "ott", "oto"]
+SHAPED = network(
+    """a = Conv <strides = [2, 2]> (x, w) s = Shape(a) h = Hardmax(a) p = Conv(h, v) t = Shape(x)
+    u = Resize(p, , , t) f = Reshape(u, rows) r = Reshape(f, t) z = ConstantOfShape(s)
+    y = Add(r, x)""",
+    "(float[N,4,H,W] x) => (float[] y, int64[4] s, float[] z)",
+    rows=[0, -1],
+)
+RECURRENT = network(
+    """a = Conv(x, w) r = ReduceMax <keepdims = 0> (a, third) t = Transpose <perm = [2, 0, 1]> (r)
+    h = RNN <hidden_size = 6> (t, inward, around) y = MatMul(h, m)""",
+    "(float[N,4,H,W] x) => (float[] y)",
+    third=[2],
+    inward=normal(1, 6, 4),
+    around=normal(1, 6, 6) / 4,
+)
+SHAPES = (2, 4, 6, 8), (1, 4, 1, 1), (3, 4, 7, 19), (1, 4, 12, 3)
 
 
-def test_the_same_holds_for_the_sizes_of_the_inputs(slow_compiler, monkeypatch, remarks):
-    monkeypatch.setattr(stand_in, "monotonic", count(step=3).__next__)  # Three things compile.
+@pytest.mark.usefixtures("slow_compiler")
+@pytest.mark.parametrize(
+    ("source", "calls"),
+    [
+        (SELECTING, [selecting(rows) for rows in (5, 1, 24, 7)]),
+        (SHAPED, [normal(*shape) for shape in SHAPES]),
+        (RECURRENT, [normal(*shape) for shape in SHAPES]),
+    ],
+)
+def test_the_pieces_are_compiled_once(source, calls, monkeypatch, remarks):
+    model = compile_and_compare(source, calls[0])
+    monkeypatch.delattr("convopt.model.build.Builder.build")
+    for x in calls:
+        assert_close(as_list(model(x)), run_onnxruntime(source, x))
+        assert sides(model) == "oto"
+    assert len(remarks) == 1
+
+
+def test_nominal_sizes_reach_the_pieces():
+    model = convopt.compile(RECURRENT, backend="numpy", nominal={"x": (2, 4, 5, 7)})
+    assert sides(model) == "oto" and model.outputs[0].shape == (7, 1, 2, 3)
+
+
+def test_sizes_that_disagree_are_an_error_that_names_the_node():
     source = network(
-        "a = Conv(x, k) t = Hardmax(a) y = Conv(t, v)",
-        "(float[N,4,6,6] x, float[4,4,1,1] k) => (float[] y)",
+        "h = Hardmax(x) t = Transpose <perm = [0, 1, 3, 2]> (h) s = Add(t, x) y = Conv(s, w)",
+        "(float[1,4,H,W] x) => (float[] y)",
+    )
+    with pytest.raises(convopt.Error, match=r"'s' \(Add\): .* do not broadcast"):
+        convopt.compile(source)(normal(1, 4, 2, 3))
+
+
+def test_a_size_whose_value_is_needed_is_compiled_once_it_has_cost_as_much(
+    slow_compiler, monkeypatch, remarks
+):
+    monkeypatch.setattr(stand_in, "monotonic", count(step=5).__next__)  # Three things compile.
+    source = network(
+        'a = Conv(x, k) t = Hardmax(a) u = Resize <mode = "cubic"> (t, , twice) y = Conv(u, v)',
+        "(float[N,4,6,W] x, float[4,4,1,1] k) => (float[] y)",
+        twice=np.float32([1, 1, 1, 2]),
     )
     model, found = convopt.compile(source, backend="numpy", constants={"k": ARRAYS["w"]}), []
-    for image in (X, *[normal(2, 4, 6, 6)] * 4):
+    for batch, width in ((1, 6), (2, 6), (1, 3), (1, 4), (1, 5), (2, 3), (3, 3), (1, 3)):
+        image = normal(batch, 4, 6, width)
         assert_close([model(image)], run_onnxruntime(source, image, ARRAYS["w"]))
         found.append(sides(model))
-    assert found == ["oto", "t", "t", "t", "oto"] and len(remarks) == 1
-    for wrong, message in ((normal(3, 5, 6, 6), "invalid dimensions"), (X[:0] > 0, "float32")):
+    assert found == ["oto", "oto", *["t"] * 5, "oto"]
+    assert "for each size of 'W': the node 'u' (Resize)" in remarks[1]
+    for wrong, message in ((normal(3, 5, 6, 7), "invalid dimensions"), (X[:0] > 0, "float32")):
         with pytest.raises(convopt.Error, match=message):
             model(wrong)
 

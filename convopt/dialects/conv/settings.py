@@ -35,7 +35,7 @@ from convopt.dialects.types import (
 from convopt.errors import Error
 from convopt.limits import MAX_ELEMENTS
 from convopt.multiples import ceil_div
-from convopt.sizes import Size, Symbol, is_symbolic
+from convopt.sizes import Size, Symbol, agree, is_symbolic
 
 # The clauses that take a list of integers, each with the value that it has by default.
 _LISTS = {"strides": 1, "dilations": 1, "pads": 0, "input_halo": 0, "output_halo": 0}
@@ -119,7 +119,7 @@ class Settings:
         if stored.block and shape[-1] != stored.block:
             raise Error(f"the layout {stored} needs a last dimension of {stored.block}: {image}")
         channels = group_channels * self.groups
-        if stored.extent(shape, "c") != ceil_div(channels, stored.block or 1):
+        if not agree(stored.extent(shape, "c"), ceil_div(channels, stored.block or 1)):
             raise Error(
                 f"the input has {stored.extent(shape, 'c') * (stored.block or 1)} channels, but "
                 f"the filter takes {channels}"

@@ -8,7 +8,7 @@ op can run on either side, so it never starts a piece:
       ours             theirs                   ours                  theirs
 
 A product whose size depends on the data cannot be imported yet. It goes into the *rest*, with all
-that follows it. The rest is a model with symbolic inputs, and is cut in turn when a call sizes it.
+that follows it. The rest is a model with symbolic inputs, and is cut in turn at its first call.
 """
 
 import re
@@ -94,7 +94,7 @@ def _turns(survey: Survey, first: int) -> dict[int, float]:
         turn = max((ready.get(name, first) for name in names_read(node)), default=first)
         if turn == _REST or (verdict is Verdict.UNSIZED and is_product(node)):
             turn = _REST
-        elif verdict is not Verdict.OURS:
+        elif verdict not in (Verdict.OURS, Verdict.SIZES):
             turn += 1 - turn % 2
         elif is_product(node):
             turn += turn % 2
@@ -142,7 +142,7 @@ def _is_repeated(survey: Survey, node: onnx.NodeProto, verdict: Verdict) -> bool
     # The reader then has the integers behind a float, and can fold the arithmetic on sizes.
     if verdict is Verdict.KNOWN:
         return not survey.dequantized.isdisjoint(node.output)
-    return node.op_type == "DequantizeLinear" or verdict is Verdict.MEASURE
+    return node.op_type == "DequantizeLinear" or verdict in (Verdict.MEASURE, Verdict.SIZES)
 
 
 def extract(survey: Survey, places: Collection[int], outputs: Sequence[str]) -> onnx.ModelProto:

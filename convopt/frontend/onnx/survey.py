@@ -7,6 +7,7 @@ refused node become arguments if ONNX's rules give their sizes, and the import g
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any
 
 import onnx
 from xdsl.ir import Block
@@ -16,7 +17,7 @@ from convopt.errors import Error, Excess, Unsupported
 from convopt.frontend.onnx.builder import Builder, name_hint
 from convopt.frontend.onnx.files import Array, numpy_type
 from convopt.frontend.onnx.folding import FOLDABLE
-from convopt.frontend.onnx.inference import result_types, sizes_of, tensor_type
+from convopt.frontend.onnx.inference import label_of, result_types, sizes_of, tensor_type
 from convopt.frontend.onnx.node import node_name
 from convopt.frontend.onnx.ops import CONVERTERS
 from convopt.frontend.onnx.ops.quantized.values import Deferred
@@ -24,7 +25,7 @@ from convopt.frontend.onnx.refusals import blaming
 from convopt.frontend.onnx.scope import Scope, blaming_node
 from convopt.frontend.onnx.support import kind_of, names_read, opset_of
 from convopt.frontend.onnx.tensors import Tensor, element_type
-from convopt.sizes import SizeError
+from convopt.sizes import SizeError, is_symbolic
 
 _ON_CONSTANTS = FOLDABLE | {"If"}
 
@@ -33,6 +34,8 @@ class Verdict(Enum):
     OURS = auto()
     KNOWN = auto()
     """Its results are constants."""
+    SIZES = auto()
+    """Its results are constants and symbolic sizes, which a piece can fold as well."""
     REFUSED = auto()
     UNSIZED = auto()
     """It has a converter, but reads a value whose size only a call will tell."""
@@ -56,6 +59,8 @@ class Survey:
     refusals: list[Refusal] = field(default_factory=list)
     types: dict[str, onnx.TypeProto] = field(default_factory=dict)
     """Of the values that are no constants."""
+    shapes: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """Of those whose extents are all ints and `Size`s, and of the inputs as they were given."""
     arrays: dict[str, Array] = field(default_factory=dict)
     dequantized: set[str] = field(default_factory=set)
     """The constants that stand for integers, which a product may use in their place."""
@@ -96,6 +101,13 @@ def _uses(kind: str, refusals: Sequence[Refusal]) -> str:
     return f"{kind} is the node '{node_name(refusals[0].node)}'{others}{hint}"
 
 
+def _verdict_on(results: Sequence[Tensor]) -> Verdict:
+    open_ = [tensor for tensor in results if tensor.array is None]
+    if any(tensor.sizes is None for tensor in open_):
+        return Verdict.OURS
+    return Verdict.SIZES if open_ else Verdict.KNOWN
+
+
 class Surveyor(Scope):
     """The scope of a whole model. Its block is of use only if nothing was refused."""
 
@@ -130,6 +142,8 @@ class Surveyor(Scope):
     def add_input(self, name: str, type_: onnx.TypeProto, shape: Sequence[int] | None) -> None:
         """`shape` may have symbolic sizes, which `type_` cannot hold."""
         self._survey.inputs.append(name)
+        if shape is not None:
+            self._survey.shapes[name] = tuple(shape)
         with blaming(f"the input '{name}'"):
             self._declare(name, type_, shape)
         if name in self._barred:
@@ -156,6 +170,7 @@ class Surveyor(Scope):
         for name, tensor in self.tensors.items():
             if tensor.array is None:
                 survey.types[name] = tensor_type(tensor.dtype, tensor.shape)
+                survey.shapes[name] = tensor.shape
             else:
                 survey.arrays[name] = tensor.array
                 survey.dequantized.update([name] * isinstance(tensor, Deferred))
@@ -179,8 +194,7 @@ class Surveyor(Scope):
                     raise Error(f"its input '{name}': {self._barred[name].message}")
                 if not opaque and not self._opset_error:
                     self._define(proto, results := self._convert_node(proto))
-                    is_known = all(tensor.array is not None for tensor in results)
-                    return Verdict.KNOWN if is_known else Verdict.OURS
+                    return _verdict_on(results)
         except (Excess, SizeError):
             raise
         except Error as error:
@@ -194,11 +208,12 @@ class Surveyor(Scope):
         types = {name: self._opaque[name] for name in opaque}
         types |= {name: tensor_type(t.dtype, t.shape) for name, t in tensors.items()}
         arrays = {name: t.array for name, t in tensors.items() if t.array is not None}
+        named = {label_of(n): n for t in tensors.values() for n in t.shape if is_symbolic(n)}
         for name, type_ in result_types(proto, self._survey.model, types, arrays).items():
             if verdict is Verdict.MEASURE:
                 self._measures.add(name)
             with blaming_node(proto):
-                self._declare(name, type_)
+                self._declare(name, type_, sizes_of(type_, named))
         return verdict
 
     def _declare(
