@@ -59,7 +59,7 @@ def assert_safe(model, inputs, check):
 @pytest.fixture
 def no_stack_buffers(monkeypatch):
     """Small scratch too goes in the workspace, where it starts as NaN."""
-    monkeypatch.setattr("convopt.runtime.native.function._MAX_STACK_BUFFER", 0)
+    monkeypatch.setattr("convopt.runtime.native.frame._MAX_STACK_BUFFER", 0)
 
 
 @pytest.mark.parametrize("case", CASES, ids=("constant", "run-time"))

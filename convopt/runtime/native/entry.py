@@ -13,7 +13,8 @@ from convopt.analysis.calls import functions_of, written_buffers
 from convopt.dialects.size_attributes import TENSOR_TYPE
 from convopt.dialects.views import is_dynamic, is_static
 from convopt.errors import Error
-from convopt.runtime.native.function import emit_callee, load
+from convopt.runtime.native.buffers import load
+from convopt.runtime.native.function import emit_callee
 from convopt.runtime.native.half import emit_half_conversions
 from convopt.runtime.native.module import ENTRY, KernelCode, ModuleEmitter
 from convopt.runtime.native.plain_builder import PlainBuilder

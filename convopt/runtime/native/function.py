@@ -6,7 +6,6 @@ workspace. It returns 0, or the number of the run-time check that failed.
 
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
-from math import prod
 from typing import Any
 
 from llvmlite import ir
@@ -18,7 +17,7 @@ from convopt.analysis.accesses import LoadOrStore, allocation_of, as_load_or_sto
 from convopt.analysis.bounds import BoundsProver
 from convopt.analysis.calls import callee_of
 from convopt.analysis.checks import Check, plan_checks
-from convopt.analysis.nesting import free_values, is_defined_in, is_unrolled, users
+from convopt.analysis.nesting import free_values, is_defined_in, is_unrolled
 from convopt.analysis.ranges import constant_range, late_copies
 from convopt.dialects import affine
 from convopt.dialects.conv import DotOp
@@ -33,8 +32,6 @@ from convopt.dialects.types import (
     element_of,
     is_memref,
     is_vector,
-    lanes_of,
-    row_major_strides,
     shape_of,
 )
 from convopt.dialects.unknown import refusal_of
@@ -44,16 +41,23 @@ from convopt.dialects.views import (
     is_dynamic,
     is_static,
     source_subscripts,
-    span_of,
-    strides_of,
 )
 from convopt.errors import Error, failed_assertion
-from convopt.limits import MAX_ELEMENTS, MAX_MEMORY_BYTES, require_bytes
-from convopt.multiples import round_up
+from convopt.limits import MAX_ELEMENTS
 from convopt.runtime.native.arithmetic import emit_arithmetic
+from convopt.runtime.native.buffers import (
+    bytes_of,
+    copy_elements,
+    is_dense,
+    is_read_across_stores,
+    load,
+    move_bytes,
+    store,
+)
 from convopt.runtime.native.control import emit_branch, emit_copies_until, emit_loop, emit_while
 from convopt.runtime.native.descriptors import Descriptors, raw
 from convopt.runtime.native.dot import emit_dot
+from convopt.runtime.native.frame import Frame
 from convopt.runtime.native.indices import CHECKED_ARITHMETIC, IndexEmitter, advance
 from convopt.runtime.native.masked import masked_load, masked_store, wants_mask
 from convopt.runtime.native.module import Callee, ModuleEmitter
@@ -61,7 +65,6 @@ from convopt.runtime.native.parallel import emit_parallel
 from convopt.runtime.native.table import ARENA_TOO_SMALL, Slot, table_entry
 from convopt.runtime.native.types import (
     BIT,
-    BYTE,
     INDEX,
     INT32,
     POINTER,
@@ -69,13 +72,8 @@ from convopt.runtime.native.types import (
     call_external,
     frozen,
     llvm_type,
-    stored_type,
 )
-from convopt.target import LINE_BYTES
 
-# A small buffer goes on the stack, from where LLVM can move it into registers.
-_MAX_STACK_BUFFER = 8 << 10
-_MAX_STACK_FRAME = 128 << 10
 _MAX_REGISTER_BUFFER = 4 << 10
 
 
@@ -93,7 +91,7 @@ def emit_callee(module: ModuleEmitter, function: func.FuncOp, is_task: bool = Fa
             # The prefix keeps a function from hiding one of the C library.
             emitter = FunctionEmitter(module, f"fn.{function.sym_name.data}", parameters, is_task)
             emitter.emit_function(function, function is module.entry)
-            callee = Callee(emitter.function, emitter.workspace_bytes)
+            callee = Callee(emitter.function, emitter.frame.workspace_bytes)
         module.callees[function, is_task] = callee
     return module.callees[function, is_task]
 
@@ -113,9 +111,10 @@ class FunctionEmitter:
         self.function.linkage = "internal"
         self.function.attributes.add("noinline")
         *self.parameters, self.table, self.workspace = self.function.args
-        self._frame = ir.IRBuilder(self.function.append_basic_block("frame"))
+        entry = ir.IRBuilder(self.function.append_basic_block("frame"))
         self.builder: Any = ir.IRBuilder(body := self.function.append_basic_block("body"))
-        self._frame.position_before(self._frame.branch(body))
+        entry.position_before(entry.branch(body))
+        self.frame = Frame(entry, self.builder, self.workspace)
         self.values: dict[SSAValue, Value] = {}
         self.indices = IndexEmitter(self.builder, self.values, self._require_in_current)
         self._descriptors = Descriptors(
@@ -123,9 +122,7 @@ class FunctionEmitter:
         )
         self._prover = BoundsProver()
         self.checks: Mapping[Operation, Sequence[Check]] = {}
-        self._stack_bytes = self._workspace_top = 0
         self._current: Operation | None = None
-        self.workspace_bytes = 0
         self._given: dict[SSAValue, Value] = {}
         """The results of symbolic size, each with the place of the caller's descriptor."""
 
@@ -133,7 +130,7 @@ class FunctionEmitter:
         if len(function.body.blocks) != 1:
             raise Error("a function with several blocks cannot be executed", function)
         if not is_entry and any(isinstance(op, func.CallOp) for op in walk(function)):
-            self._stack_bytes = _MAX_STACK_FRAME  # So the stack does not grow with each call.
+            self.frame.spare_the_stack()  # So the stack does not grow with each call.
         elements = (element_of(value) for op in walk(function) for value in op.results)
         self.module.uses_halves |= Float16Type in map(type, elements)
         block = function.body.block
@@ -147,7 +144,7 @@ class FunctionEmitter:
         places = list(zip(block.last_op.operands, self.parameters[len(block.args) :]))
         for value, place in places:
             is_new = allocation_of(value) is not None
-            if is_new and value not in self.values and _is_dense(value):
+            if is_new and value not in self.values and is_dense(value):
                 self.values[value] = place
             elif is_entry and is_dynamic(value) and TENSOR_TYPE in function.attributes:
                 if not is_new or self._given.setdefault(value, place) is not place:
@@ -156,7 +153,7 @@ class FunctionEmitter:
                     )
             elif is_memref(value) and not is_entry and (is_static(value) or not is_new):
                 raise Error("a called function can return only memrefs that it allocates", function)
-        results = self.emit_block(block, self._frame.block)
+        results = self.emit_block(block, self.frame.entry.block)
         self._current, local = block.last_op, len(self._descriptors.owned)
         for (value, place), computed in zip(places, results):
             if not is_memref(value):
@@ -184,7 +181,7 @@ class FunctionEmitter:
 
         Indices that do not vary in it are computed in the LLVM block `entered_from`.
         """
-        top, owned = self._workspace_top, len(self._descriptors.owned)
+        top, owned = self.frame.top, len(self._descriptors.owned)
         *statements, terminator = block.ops
         with self.indices.nested(block, entered_from):
             for op in statements:
@@ -195,7 +192,7 @@ class FunctionEmitter:
                     self.values.update(zip(op.results, self._emit(op)))
                 except Error as error:
                     raise Error(error.message, error.location or op, error.notes) from None
-        self._workspace_top = top
+        self.frame.top = top
         if not isinstance(terminator, func.ReturnOp):
             if any(map(is_memref, terminator.operands)):
                 message = "a loop or a condition that yields a memref cannot run natively"
@@ -301,9 +298,7 @@ class FunctionEmitter:
         address = self.indices.address(view, access.subscripts)
         # A mask would keep a small buffer out of registers.
         is_masked = wants_mask(type_, self.module.target) and (
-            allocation_of(view) is None
-            or is_dynamic(view)
-            or _bytes_of(view) > _MAX_REGISTER_BUFFER
+            allocation_of(view) is None or is_dynamic(view) or bytes_of(view) > _MAX_REGISTER_BUFFER
         )
         if access.is_write and is_masked:
             masked_store(self.builder, self.values[value], address)
@@ -337,10 +332,10 @@ class FunctionEmitter:
         body.emit_iterations(loop, *body.parameters[-2:])
         body.builder.ret(INT32(0))
         self.module.is_parallel = True
-        self.module.private_bytes = max(self.module.private_bytes, body.workspace_bytes)
+        self.module.private_bytes = max(self.module.private_bytes, body.frame.workspace_bytes)
         bounds, values = (lower, upper, loop.stride), list(captured.values())
         status = emit_parallel(
-            self.builder, self.table, bounds, body.function, values, self.stack_slot
+            self.builder, self.table, bounds, body.function, values, self.frame.stack_slot
         )
         self.leave_on_failure(status)
 
@@ -386,13 +381,15 @@ class FunctionEmitter:
     def _call(self, op: func.CallOp) -> list[Value]:
         callee = emit_callee(self.module, callee_of(op, self.module.functions), self._is_task)
         places = [
-            self.stack_slot(llvm_type(r.type)) if is_dynamic(r) else self.allocate(_bytes_of(r))
+            self.frame.stack_slot(llvm_type(r.type))
+            if is_dynamic(r)
+            else self.frame.allocate(bytes_of(r))
             for r in op.results
         ]
         arguments = [*(self.values[value] for value in op.operands), *places]
-        top = self._workspace_top
-        workspace = self.reserve(callee.workspace_bytes)
-        self._workspace_top = top
+        top = self.frame.top
+        workspace = self.frame.reserve(callee.workspace_bytes)
+        self.frame.top = top
         status = self.builder.call(callee.function, [*arguments, self.table, workspace])
         self.leave_on_failure(status, callee.failures_before)
         self.module.after_call(self.builder, self.table, op)
@@ -406,27 +403,6 @@ class FunctionEmitter:
             self._descriptors.owned.append(self.builder.extract_value(value, 0))
         return value
 
-    def allocate(self, size: int) -> Value:
-        if size > _MAX_STACK_BUFFER or self._stack_bytes + size > _MAX_STACK_FRAME:
-            return self.reserve(size)
-        self._stack_bytes += round_up(size, LINE_BYTES)
-        slot = self.stack_slot(ir.ArrayType(BYTE, size))
-        slot.align = LINE_BYTES
-        return slot
-
-    def stack_slot(self, type_: Any) -> Value:
-        slot = self._frame.alloca(type_)
-        slot.type = POINTER
-        return slot
-
-    def reserve(self, size: int) -> Value:
-        """`size` bytes of the workspace, until the end of the block."""
-        start = self._workspace_top
-        self._workspace_top += round_up(size, LINE_BYTES)
-        require_bytes("with this buffer, the arena", self._workspace_top, MAX_MEMORY_BYTES)
-        self.workspace_bytes = max(self.workspace_bytes, self._workspace_top)
-        return advance(self.builder, self.workspace, INDEX(start), BYTE)
-
     def _memory(self, op: Operation) -> list[Value]:
         descriptors = self._descriptors
         if isinstance(op, AnyAlloc) and not is_static(op.memref):
@@ -439,17 +415,17 @@ class FunctionEmitter:
                 address = descriptors.allocate(op.memref, layout)
             return [descriptors.make(op.memref, address, layout)]
         if isinstance(op, AnyAlloc):
-            place = self.reserve if _is_read_across_stores(op.memref) else self.allocate
-            return [self.values.get(op.memref) or place(_bytes_of(op.memref))]
+            place = self.frame.reserve if is_read_across_stores(op.memref) else self.frame.allocate
+            return [self.values.get(op.memref) or place(bytes_of(op.memref))]
         if isinstance(op, memref.GetGlobalOp):
-            if not _is_dense(op.memref):
+            if not is_dense(op.memref):
                 raise Error(f"a global must be contiguous, which {op.memref.type} is not")
             return [self.module.address_of_global(self.builder, self.table, op)]
         if isinstance(op, memref.ViewOp):
             if is_dynamic(op.source) or is_dynamic(op.result):
                 return [descriptors.view_of_bytes(op)]
             shift = [Index.of(op.byte_shift)]
-            self._require_inside(op, op.source, shift, _bytes_of(op.result))
+            self._require_inside(op, op.source, shift, bytes_of(op.result))
             return [self.indices.address(op.source, shift)]
         if isinstance(op, ViewOp):
             is_plain = is_static(op.operands[0]) and is_static(op.results[0])
@@ -463,7 +439,7 @@ class FunctionEmitter:
             if not (is_static(op.source) and is_static(op.destination)):
                 descriptors.rules.require_same_sizes(descriptors.layout(op.source), target)
             start = self.indices.start_of(op.destination)
-            self._copy(op.source, start, target, _is_dense(op.destination))
+            self._copy(op.source, start, target, is_dense(op.destination))
         elif not isinstance(op, memref.DeallocOp):
             raise Error(f"'{op.name}' cannot be executed natively")
         return []
@@ -497,66 +473,9 @@ class FunctionEmitter:
         return self.indices.address(source, first)
 
     def _copy(self, source: SSAValue, target: Value, layout: Layout, to_dense: bool = True) -> None:
-        element, size = llvm_type(element_of(source)), element_bytes(source)
-        given = self._descriptors.layout(source)
-        axes = [list(map(raw, axis)) for axis in zip(given.sizes, given.strides, layout.strides)]
-        if to_dense and _is_dense(source):
-            arguments = target, self.indices.start_of(source), INDEX(_bytes_of(source)), BIT(0)
-            call_external(self.builder, "llvm.memmove.p0.p0.i64", ir.VoidType(), *arguments)
-            return
-
-        def copy_axes(depth: int, *pointers: Value) -> list[Value]:
-            if depth == len(axes):
-                store(
-                    self.builder, load(self.builder, pointers[0], element, size), pointers[1], size
-                )
-                return []
-            extent, *strides = axes[depth]
-
-            def body(iv: Value, _: Sequence[Value]) -> list[Value]:
-                offsets = (self.builder.mul(iv, stride) for stride in strides)
-                moved = (
-                    advance(self.builder, p, o, stored_type(element))
-                    for p, o in zip(pointers, offsets)
-                )
-                return copy_axes(depth + 1, *moved)
-
-            return emit_loop(self.builder, (INDEX(0), extent, 1), [], body)
-
-        copy_axes(0, self.indices.start_of(source), target)
-
-
-def load(builder: Any, address: Value, type_: Any, alignment: int) -> Value:
-    return builder.trunc(builder.load(address, align=alignment, typ=stored_type(type_)), type_)
-
-
-def store(builder: Any, value: Value, address: Value, alignment: int) -> None:
-    builder.store(builder.zext(value, stored_type(value.type)), address, align=alignment)
-
-
-def _is_dense(buffer: SSAValue) -> bool:
-    return is_static(buffer) and strides_of(buffer) == row_major_strides(shape_of(buffer))
-
-
-def _is_read_across_stores(buffer: SSAValue) -> bool:
-    """Whether a load is wider than all the vectors that are stored.
-
-    On the stack, LLVM 22 would join those by shuffles, which it may put before their operands.
-    """
-    views, widths = [buffer], {False: 0, True: 0}
-    for op in (op for view in views for op in users(view)):
-        if isinstance(op, ViewOp):
-            views.append(op.results[0])
-        elif (access := as_load_or_store(op)) and is_vector(access.value):
-            widths[access.is_write] = max(widths[access.is_write], lanes_of(access.value))
-    return widths[False] > widths[True] > 0
-
-
-def _bytes_of(value: SSAValue) -> int:
-    """From a buffer's first element to its last."""
-    shape = shape_of(value)
-    if not is_memref(value) or not all(shape):
-        return prod(shape) * element_bytes(value)
-    if any(stride < 0 for stride in strides_of(value)):
-        raise Error(f"cannot allocate {value.type}: its strides are negative")
-    return span_of(value) * element_bytes(value)
+        start = self.indices.start_of(source)
+        if to_dense and is_dense(source):
+            move_bytes(self.builder, start, target, bytes_of(source))
+        else:
+            layouts = self._descriptors.layout(source), layout
+            copy_elements(self.builder, source, (start, target), layouts)
