@@ -18,6 +18,7 @@ from torch.utils import _pytree as pytree
 
 from convopt.errors import Error
 from convopt.model.compiling import compile
+from convopt.model.pytorch.dynamic import as_formula, is_symbolic, symbolic_axes
 from convopt.model.pytorch.function import (
     CompiledFunction,
     CompileOnnx,
@@ -41,7 +42,7 @@ def backend(
     for name in (options or {}).keys() - _OPTIONS:
         raise Error(f"'{name}' is no option; the options are {', '.join(sorted(_OPTIONS))}")
     given = _warnings.setdefault(InstructionTranslator.current_tx().output.compiler_fn, set())
-    return _Graph(graph, lambda onnx, bound: compile(onnx, constants=bound, **options or {}), given)
+    return _Graph(graph, partial(compile, **options or {}), given)
 
 
 class _Graph:
@@ -49,9 +50,14 @@ class _Graph:
         self._graph, self._compile_onnx, self._warnings = graph, compile_onnx, given
         ports = graph.graph.find_nodes(op="placeholder")
         self._weights = [n for n, port in enumerate(ports) if _is_weight(port)]
-        values = [port.meta.get("example_value") for port in ports]
+        values: list[Any] = [port.meta.get("example_value") for port in ports]
         self._parameters = [n for n in self._weights if isinstance(values[n], torch.nn.Parameter)]
         self._inputs = [n for n, port in enumerate(ports) if not _is_weight(port)]
+        self._axes = frozenset((n, axis) for n in self._inputs for axis in symbolic_axes(values[n]))
+        # It also passes each symbolic size as an int. The trace reads those off the tensors.
+        places = {as_formula(values[n].shape[axis]): (n, axis) for n, axis in sorted(self._axes)}
+        sizes = {n: as_formula(values[n]) for n in self._inputs if is_symbolic(values[n])}
+        self._sizes = {n: places[size] for n, size in sizes.items() if size in places}
         # Dynamo wraps a float that may vary in a tensor, and the graph unwraps it with `item`.
         self._floats = [n for n in self._inputs if ports[n].meta["grapharg"].pass_arg_as_tensor]
         # Dynamo makes another graph if the need for gradients changes.
@@ -71,6 +77,8 @@ class _Graph:
         arguments = list(given)
         for position in self._floats:
             arguments[position] = given[position].item()
+        for position in self._sizes:
+            arguments[position] = None
         try:
             require_plain_inference(self._needs_gradients)
             output, _ = self._variant_for(arguments)(arguments)
@@ -87,7 +95,7 @@ class _Graph:
             raise Error(self._refusal)
         function = self._function_for(list(map(arguments.__getitem__, self._parameters)))
         try:
-            return function.variant_for(arguments, [arguments[n] for n in self._inputs])
+            return function.variant_for(arguments)
         except Error as refusal:
             self._refusal = refusal.message  # Or each call would spend seconds to be refused again.
             raise
@@ -95,7 +103,9 @@ class _Graph:
     def _function_for(self, parameters: Sequence[Tensor]) -> CompiledFunction:
         """Each module has code of its own, for as long as it has these parameters."""
         if (function := self._functions.get(key := tuple(map(id, parameters)))) is None:
-            function = CompiledFunction(self._tracer, self._weights, self._compile_onnx)
+            function = CompiledFunction(
+                self._tracer, self._weights, self._inputs, self._compile_onnx, self._axes
+            )
             self._functions[key] = function
             for parameter in parameters:
                 weakref.finalize(parameter, _forget, weakref.ref(self), key)
@@ -103,6 +113,7 @@ class _Graph:
 
     def _run(self, arguments: Sequence[Any]) -> tuple[Any, Mapping[int, Tensor]]:
         wrapped = {n: SimpleNamespace(item=partial(float, arguments[n])) for n in self._floats}
+        wrapped |= {at: arguments[n].shape[axis] for at, (n, axis) in self._sizes.items()}
         return self._graph(*(wrapped.get(*at) for at in enumerate(arguments))), {}
 
 

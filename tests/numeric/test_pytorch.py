@@ -17,6 +17,7 @@ from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.testing import assert_close
 
 import convopt
+from convopt.model import variants
 from convopt.model.pytorch import function, watching
 from convopt.model.runner import NativeRunner
 
@@ -261,6 +262,78 @@ def test_graph_breaks_and_dynamic_shapes(calls):
     for width in 5, 7:
         assert_close(model(x := image(width)), net(x))
     assert len(calls) == 4
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """For each model that is compiled, whether its sizes are symbolic."""
+    found, build = [], variants.build_guarded
+
+    def counting(*arguments):
+        found.append(bool((runner := build(*arguments)).interface.signature.symbolic))
+        return runner
+
+    monkeypatch.setattr(variants, "build_guarded", counting)
+    return found
+
+
+class Sized(nn.Module):
+    """It gives a size, a view of its input, and a result with its channels last."""
+
+    def __init__(self):
+        super().__init__()
+        self.block = block()
+
+    def forward(self, x):
+        y = self.block(x).contiguous(memory_format=torch.channels_last)
+        return y / x.shape[3], x[..., 1:], x.shape[3] * 2
+
+
+def marked(x):
+    torch._dynamo.mark_dynamic(x, 3)
+    return x
+
+
+def from_program(net, x):
+    shapes = [{3: torch.export.Dim.DYNAMIC}]
+    return convopt.compile(torch.export.export(net, (x,), dynamic_shapes=shapes))
+
+
+@pytest.mark.parametrize(
+    ("compile_", "prepare", "expected"),
+    [
+        (from_module, torch.clone, [False, True]),
+        (from_module, marked, [True]),
+        (from_program, torch.clone, [True]),
+        (from_dynamo, torch.clone, [False, True]),
+        (lambda net, x: torch.compile(net, backend="convopt", dynamic=True), torch.clone, [True]),
+    ],
+)
+def test_dynamic_shapes_are_compiled_once(compile_, prepare, expected, builds, calls):
+    model = compile_(net := Sized(), first := prepare(image(6)))
+    for x in (first, image(7), image(3), image(33)):
+        assert_close(found := model(x), wanted := net(x), check_stride=True)
+        assert found[1].data_ptr() == wanted[1].data_ptr() and type(found[2]) is int
+    assert builds == expected and len(calls) == 4
+
+
+def test_a_trace_holds_only_where_the_code_takes_the_same_route(builds):
+    class Branching(nn.Module):
+        def forward(self, x):
+            return x.sin() if x.shape[3] % 2 else x.cos() if x.shape[3] < 9 else x.exp()
+
+    model = convopt.compile(net := Branching(), example=marked(image(5)), backend="numpy")
+    for width in (7, 4, 8, 10, 1, 12, 3, 6):
+        assert_close(model(x := image(width)), net(x))
+    assert builds == [True, True, True, False]
+
+
+def test_dynamic_shapes_follow_the_weights(builds):
+    model = convopt.compile(net := block(), example=marked(image()), backend="numpy")
+    net[0].weight.mul_(2)
+    for width in (9, 5, 2):
+        assert_close(model(x := image(width)), net(x))
+    assert builds == [True, True]
 
 
 def test_modules_that_share_a_graph_keep_their_own_code(calls):

@@ -11,11 +11,13 @@ from typing import Any, cast
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from convopt.errors import Error
 from convopt.model.model import Model
 from convopt.model.pytorch.attributes import Attributes, replica
+from convopt.model.pytorch.dynamic import symbolic_axes
 from convopt.model.pytorch.function import (
     CompiledFunction,
     CompileOnnx,
@@ -104,7 +106,7 @@ class TorchModel(Model):
             arguments = [*self._forward.weights, *inputs]
             try:
                 function = self._forward.function_for(structure, inputs)
-                self._latest = function.variant_for(arguments, inputs)
+                self._latest = function.variant_for(arguments)
             except NeedsEager as refusal:
                 self._latest = refusal
                 self._assigning_traces += isinstance(refusal, _Assigns)
@@ -143,7 +145,8 @@ class _Forward:
             ]
             tracer = Tracer(partial(self._run, structure), names)
             weights = range(len(self.weights))
-            function = CompiledFunction(tracer, weights, self._compile_onnx)
+            positions = range(len(weights), len(names))
+            function = CompiledFunction(tracer, weights, positions, self._compile_onnx)
             self._functions[structure] = function
         return function
 
@@ -194,7 +197,7 @@ def _is_same(old: Any, new: Any) -> bool:
 def _module_and_example(source: Any, example: Any) -> tuple[nn.Module, Any, Any]:
     if isinstance(source, torch.export.ExportedProgram):
         if example is None and source.example_inputs is not None:
-            return source.module(), *source.example_inputs
+            return source.module(), *_marked(source, source.example_inputs)
         source = source.module()
     if isinstance(source, torch.jit.ScriptModule):
         raise Error("PyTorch's exporter takes no TorchScript; give the original module")
@@ -205,6 +208,19 @@ def _module_and_example(source: Any, example: Any) -> tuple[nn.Module, Any, Any]
     if isinstance(example, Mapping):
         return source, (), dict(example)
     return source, example if isinstance(example, tuple | list) else (example,), {}
+
+
+def _marked(program: torch.export.ExportedProgram, example: Any) -> Any:
+    """The example, in which the axes are dynamic that are so in the program."""
+    leaves, structure = pytree.tree_flatten(example)
+    ports = program.graph.find_nodes(op="placeholder")
+    specs = program.graph_signature.input_specs
+    given = [port for port, spec in zip(ports, specs) if spec.kind is InputKind.USER_INPUT]
+    for position, port in enumerate(given):
+        if axes := symbolic_axes(port.meta.get("val")):
+            leaves[position] = leaves[position].detach()  # The mark is not for the user's tensor.
+            torch._dynamo.maybe_mark_dynamic(leaves[position], axes)
+    return structure.unflatten(leaves)
 
 
 def _as_tensor(array: np.ndarray) -> Tensor:

@@ -22,6 +22,14 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from convopt.errors import Error
+from convopt.model.pytorch.dynamic import (
+    SYMBOLIC,
+    Axes,
+    DynamicSizes,
+    as_formula,
+    follows_from_inputs,
+    is_symbolic,
+)
 
 Function = Callable[[Sequence[Any]], tuple[Any, Mapping[int, Tensor]]]
 """Takes tensors and constants. Gives its result, and new tensors that replace some arguments."""
@@ -31,6 +39,7 @@ _DTYPES = {
     *(torch.float16, torch.float32, torch.float64, torch.bool),
     *(getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
 }
+_AUTO = torch.export.Dim.AUTO
 _exporter_lock = RLock()  # The exporter patches PyTorch while it works.
 
 
@@ -67,7 +76,7 @@ class View(NamedTuple):
     base: int
     """Counts through the arguments, and on through the results."""
     geometry: tuple[Any, ...] | None = None
-    """As `as_strided` takes it. None stands for the base as it is."""
+    """As `as_strided` takes it. None stands for the base as it is. It may have formulas."""
 
 
 @dataclass(frozen=True)
@@ -79,17 +88,27 @@ class Trace:
     """For each argument that is updated in place, the base that holds its new values."""
     replaced: Sequence[int]
     leaves: Sequence[Any]
-    """Of what the function gives: a `View` for each tensor, and constants."""
+    """Of what the function gives: a `View` for each tensor, constants, and formulas of sizes."""
     structure: pytree.TreeSpec
     captured: Sequence[Tensor]
     """Tensors that the function found elsewhere, such as globals. Their values are in `onnx`."""
+    dynamic: DynamicSizes | None
 
 
-def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) -> Trace:
-    """Of the arguments, only the constants and the layouts of the tensors count."""
+def trace(function: Function, arguments: Sequence[Any], names: Sequence[str], axes: Axes) -> Trace:
+    """Of the arguments, only the constants and the layouts of the tensors count.
+
+    The sizes of `axes` stay symbolic as far as the function lets them.
+    """
     pure = _Pure(function, arguments)
+    shapes = tuple(
+        {place: _AUTO for place, axis in enumerate(layout.order) if (position, axis) in axes}
+        for position, layout in pure.layouts.items()
+    )
     with _exporting():
-        program = torch.export.export(_Calling(pure), pure.stand_ins())
+        program = torch.export.export(
+            _Calling(pure), pure.stand_ins(), dynamic_shapes=(shapes,) if axes else None
+        )
         _require_inference(program)
         for result in pure.results:
             _require_supported("a result", result)
@@ -104,15 +123,24 @@ def trace(function: Function, arguments: Sequence[Any], names: Sequence[str]) ->
             _require_supported(f"'{names[position]}'", arguments[position])
         exported.model.graph.inputs[:] = list(used)
         model = exported.model_proto
+        sizes = {(n, axis): pure.shapes[n][axis] for n, axis in sorted(axes)}
+        sizes = {at: size for at, size in sizes.items() if isinstance(size, torch.SymInt)}
+        dynamic = DynamicSizes(sizes) if any(map(is_symbolic, sizes.values())) else None
+        leaves = pytree.tree_map(as_formula, pure.leaves) if dynamic else _as_numbers(pure.leaves)
     return Trace(
         model,
         {str(value.name): position for value, position in used.items()},
         pure.written,
         pure.replaced,
-        pure.leaves,
+        leaves,
         pure.structure,
         [value for value in program.constants.values() if isinstance(value, Tensor)],
+        dynamic,
     )
+
+
+def _as_numbers(leaves: Sequence[Any]) -> Sequence[Any]:
+    return pytree.tree_map_only(SYMBOLIC, lambda number: number.node.hint, leaves)
 
 
 def _translated(program: torch.export.ExportedProgram, input_names: Sequence[str]) -> Any:
@@ -199,10 +227,11 @@ class _Pure:
             for (position, layout), tensor in zip(self.layouts.items(), contiguous)
         }
         versions = {position: tensor._version for position, tensor in given.items()}
+        self.shapes = {position: tuple(tensor.shape) for position, tensor in given.items()}
         arguments = [given.get(*at) for at in enumerate(self._arguments)]
         with _TracingData():
             output, replacements = self._function(arguments)
-        if any(Layout.of(given[n]).shape != layout.shape for n, layout in self.layouts.items()):
+        if any(tuple(given[n].shape) != shape for n, shape in self.shapes.items()):
             raise NeedsEager("it changes the shape of a tensor in place")
         self._bases = {tensor.untyped_storage(): position for position, tensor in given.items()}
         self._given, self.replaced = given, list(replacements)
@@ -216,7 +245,7 @@ class _Pure:
         for n, leaf in sorted(enumerate(self.leaves), key=lambda at: not _fills_storage(at[1])):
             if isinstance(leaf, Tensor):
                 self.leaves[n] = self._view(leaf)
-            elif not isinstance(leaf, CONSTANTS):
+            elif not isinstance(leaf, CONSTANTS | SYMBOLIC) or not follows_from_inputs(leaf):
                 raise Error(
                     f"it returns a {type(leaf).__name__}; "
                     "return tensors and numbers, in tuples, lists and dicts"
@@ -231,7 +260,7 @@ class _Pure:
         """Later code may write through it or call `view` on it, so it must be as PyTorch's is."""
         if not _is_static(tensor):
             return View(self._add(tensor))
-        storage, geometry = tensor.untyped_storage(), (tensor.shape, tensor.stride())
+        storage, geometry = tensor.untyped_storage(), (tuple(tensor.shape), tensor.stride())
         if (base := self._bases.get(storage)) is not None:
             if tensor is self._given.get(base):
                 return View(base)
@@ -248,8 +277,8 @@ def _permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
 
 def _is_static(tensor: Tensor) -> bool:
     """Whether its sizes are known without the data."""
-    sizes = *tensor.shape, tensor.storage_offset(), tensor.untyped_storage().nbytes()
-    return all(isinstance(size, int) for size in sizes)
+    offset, room = tensor.storage_offset(), tensor.untyped_storage().nbytes()
+    return follows_from_inputs(*tensor.shape, offset, room)
 
 
 def _fills_storage(leaf: Any) -> bool:
