@@ -30,6 +30,7 @@ from convopt.pipeline import NO_PLUGINS, Plugins, default_passes, parse_pipeline
 from convopt.runtime.native.codegen import fingerprint, to_object
 from convopt.runtime.native.entry import emit_module
 from convopt.runtime.native.program import Program
+from convopt.runtime.native.sharing import WeightPool
 from convopt.runtime.native.thread_settings import choose_threads
 from convopt.runtime.native.weights import WeightLayout
 from convopt.target import Target, find_target, runnable_target
@@ -116,6 +117,8 @@ class Builder:
     use_cache: bool = True
     target: str = "host"
     """What the machine code is for."""
+    pool: WeightPool | None = None
+    """With one, the programs that it builds share their packed weights."""
 
     def __post_init__(self) -> None:
         if self.backend not in _BACKENDS:
@@ -157,7 +160,8 @@ class Builder:
         built = (_load(key) if key else None) or self._compile(graph, passes, target, key)
         for diagnostic in built.remarks:
             remark(diagnostic.message, diagnostic.location)
-        return NativeRunner(built.interface, built.program, choose_threads(self.threads))
+        program = self.pool.shared(built.program) if self.pool else built.program
+        return NativeRunner(built.interface, program, choose_threads(self.threads))
 
     def _compile(
         self, graph: Graph, passes: Sequence[ModulePass], target: Target, key: str | None

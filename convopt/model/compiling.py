@@ -15,6 +15,7 @@ from convopt.model.nominal import Nominal
 from convopt.model.opening import open_source
 from convopt.model.shelf import Shelf
 from convopt.model.source import Shapes, Source
+from convopt.runtime.native.sharing import WeightPool
 
 
 def compile(
@@ -54,7 +55,7 @@ def compile(
         half_weights=half_weights,
         precision=precision,
     )
-    builder = Builder(passes, backend, threads, cache, target)
+    builder = Builder(passes, backend, threads, cache, target, WeightPool())
     if _is_pytorch(source):
         from convopt.model.pytorch.module import TorchModel
 

@@ -156,7 +156,8 @@ class NativeRunner(Runner):
     def __init__(self, interface: Interface, program: Program, threads: int) -> None:
         super().__init__(interface)
         self.executable = Executable(program, threads)
-        self.threads, self.weight_bytes = self.executable.threads, program.weights.nbytes
+        self.threads = self.executable.threads
+        self.weight_bytes = sum(size for _, size in program.extents)
         self.new_outputs = ResultAllocator(interface.signature.outputs)
 
     def for_shapes(self, inputs: Sequence[Sequence[int]]) -> Self | None:

@@ -45,7 +45,7 @@ class Variants:
     known. Another is needed only for sizes that this one cannot take.
     """
 
-    kept = 16  # Each holds packed weights of its own.
+    kept = 16  # Each holds code, an arena, and the weights that it packs in a way of its own.
 
     def __init__(
         self, shelf: Shelf, builder: Builder, shapes: Shapes, nominal: Nominal | None = None

@@ -1,5 +1,6 @@
 """Choosing the sizes that a model with symbolic ones is made fastest for."""
 
+import gc
 import pickle
 
 import numpy as np
@@ -58,6 +59,23 @@ def test_a_pickle_finds_the_code_of_the_first_call(monkeypatch):
     monkeypatch.delattr(Builder, "_compile")
     copy = pickle.loads(pickle.dumps(model))
     assert_close([copy(x := normal(3, 2, 17))], run_onnxruntime(MODEL, x))
+
+
+def test_versions_share_their_packed_weights():
+    source = model_of(
+        "(float[1,64,4,w] x) => (float[] y)",
+        'r = Resize<mode="cubic">(x, , twice) y = Conv(r, k)',
+        k=normal(64, 64, 1, 1),
+        twice=np.float32([1, 1, 1, 2]),
+    )
+    model, programs = convopt.compile(source, algorithm="im2col", threads=1), []
+    for x in (normal(1, 64, 4, 14), normal(1, 64, 4, 21)):
+        model(x)
+        programs.append(model.runner.executable.program)
+    assert programs[1].weights.nbytes < 64 * 64 * 4 <= programs[0].weights.nbytes
+    del programs, model._variants._runners[((1, 64, 4, 14),)]
+    gc.collect()
+    assert_close([model(x)], run_onnxruntime(source, x))
 
 
 def test_commands_keep_sizes_symbolic(tmp_path, monkeypatch, capsys):

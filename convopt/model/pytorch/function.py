@@ -19,7 +19,7 @@ from convopt.model.pytorch.tracing import Function, Layout, NeedsEager, Trace, V
 from convopt.model.pytorch.watching import Watch
 from convopt.ports import Array
 
-_MAX_LAYOUTS = 16  # The code for each holds packed weights of its own.
+_MAX_LAYOUTS = 16  # Each holds code and an arena.
 
 Key = tuple[tuple[int, Layout | str], ...]
 """All that compiled code depends on in some arguments, each after its position."""

@@ -13,7 +13,7 @@ from convopt.dialects.types import row_major_strides
 from convopt.errors import Error
 from convopt.runtime.native.codegen import link
 from convopt.runtime.native.memory import address_of, lasting_bytes, take_over
-from convopt.runtime.native.module import ENTRY
+from convopt.runtime.native.module import ENTRY, OFFSETS
 from convopt.runtime.native.program import Program
 from convopt.runtime.native.table import ARENA_TOO_SMALL
 from convopt.runtime.native.threads import POOL
@@ -43,7 +43,10 @@ class Executable:
 
     def __init__(self, program: Program, threads: int = 1) -> None:
         self.program, self.threads = program, threads if program.is_parallel else 1
-        self._library = link(program.code, ENTRY)
+        self._library = link(program.code, ENTRY, *[OFFSETS] * bool(program.extents))
+        if program.extents:
+            offsets = (ctypes.c_int64 * len(program.extents)).from_address(self._library[OFFSETS])
+            offsets[:] = [offset for offset, _ in program.extents]
         self._entry = _Entry(self._library[ENTRY])
         self._idle_workspaces = IdleWorkspaces(self._new_workspace())
 

@@ -29,6 +29,8 @@ from convopt.target import Target
 
 ENTRY = "convopt_run"
 """The function through which a model is run."""
+OFFSETS = "convopt_offsets"
+"""A word for each global: how far it is from `Slot.WEIGHTS`. A loader may change these."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ class ModuleEmitter:
         self.llvm: Any = ir.Module("convopt")
         self.llvm.triple = target.triple
         self.weights = weights
+        self._global_numbers = {at: n for n, (at, _) in enumerate(weights.extents)}
+        if weights.extents:
+            words = ir.ArrayType(INDEX, len(weights.extents))
+            offsets: Any = ir.GlobalVariable(self.llvm, words, OFFSETS)
+            offsets.initializer, offsets.type = words([at for at, _ in weights.extents]), POINTER
         self.failures: list[Diagnostic] = []
         self.linked: dict[str, bytes] = {}
         """The code of the kernels that this module calls but does not define, by symbol."""
@@ -113,7 +120,9 @@ class ModuleEmitter:
 
     def address_of_global(self, builder: Any, table: Value, op: memref.GetGlobalOp) -> Value:
         weights = table_entry(builder, table, Slot.WEIGHTS)
-        return advance(builder, weights, INDEX(self.weights.offsets[op]), BYTE)
+        number = self._global_numbers[self.weights.offsets[op]]
+        offset = table_entry(builder, self.llvm.get_global(OFFSETS), number, INDEX)
+        return builder.gep(weights, [offset], source_etype=BYTE)
 
     def after_call(self, builder: Any, table: Value, call: CallOp) -> None:
         if call in self.timed_calls:

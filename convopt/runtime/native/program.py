@@ -30,6 +30,10 @@ class Program:
     """What each status other than 0 means, from 1 on."""
     described: dict[int, bool]
     """The positions of the arrays that pass as descriptors, and whether the caller has each."""
+    extents: tuple[tuple[int, int], ...]
+    """The offset from `weights` and the bytes of each global. A shared one lies outside them."""
+    placed: tuple[NDArray[np.uint8], ...] = ()
+    """The memory of each global, if it is in a `WeightPool`. This keeps a shared one alive."""
 
     @staticmethod
     def of(
@@ -44,6 +48,7 @@ class Program:
             len(emitted.timed_calls),
             tuple(emitted.failures),
             emitted.described,
+            emitted.weights.extents,
         )
 
 

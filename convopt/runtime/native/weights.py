@@ -56,6 +56,11 @@ class WeightLayout:
             raise Error(error.message, use) from None
         return offset
 
+    @property
+    def extents(self) -> tuple[tuple[int, int], ...]:
+        """The offset and the bytes of each global, in their order."""
+        return tuple((at, len(elements.data.data)) for at, elements in self._contents.items())
+
     def packed(self) -> NDArray[np.uint8]:
         self.write_to(memory := lasting_bytes(self.size))
         return memory

@@ -23,7 +23,7 @@ from convopt.runtime.native.export.status import MESSAGES, Status
 from convopt.runtime.native.export.weight_file import WeightFile
 from convopt.runtime.native.indices import advance
 from convopt.runtime.native.memory import HUGE_PAGE, WORTH_HUGE_PAGES
-from convopt.runtime.native.module import ENTRY, ModuleEmitter
+from convopt.runtime.native.module import ENTRY, OFFSETS, ModuleEmitter
 from convopt.runtime.native.plain_builder import PlainBuilder
 from convopt.runtime.native.pool import POOL_BYTES, Field, emit_pool
 from convopt.runtime.native.table import Slot
@@ -64,6 +64,8 @@ def to_library(
     for function in module.functions:
         if function.blocks and function not in public:
             function.linkage = "internal"
+    if offsets := module.globals.get(OFFSETS):
+        offsets.linkage, offsets.global_constant = "internal", True
     parts = [to_bitcode(str(module), target), *emitted.linked.values()]
     return to_one_object(parts, target, hidden=emitted.linked)
 
