@@ -33,11 +33,13 @@ from convopt.dialects.types import element_of, is_memref, shape_of, without_size
 from convopt.dialects.views import strides_of
 from convopt.errors import Error
 from convopt.ir.editing import emit, erase, insert_before
+from convopt.multiples import ceil_div
 from convopt.sizes import Atom, Symbol, as_line, is_symbolic, lowest, nominal, split_constant
 
 # An argument must be positive, so a difference of sizes is shifted up. Its proved bound can be far
 # too low to add. This is enough for any tensor that fits in memory, and the kernel checks it.
 _MOST_SHIFT = 1 << 44
+_LONGEST_TILE = 512
 
 
 class SizeValues(ABC):
@@ -201,6 +203,8 @@ class KernelSizes(SizeValues):
         super().__init__()
         self.layouts |= {a: layout for a, layout in zip(function.args, layouts) if layout}
         self._function, self._inputs = function, inputs
+        results = (layout for layout in layouts[inputs:] if layout)
+        self._extents_of_result = [n for layout in results for n in layout.sizes if is_symbolic(n)]
         self.arguments: dict[Any, SSAValue] = {}
 
     def _argument(self, size: Any) -> SSAValue:
@@ -222,8 +226,19 @@ class KernelSizes(SizeValues):
             return Index(constant)
         factor = gcd(*varying.terms.values()) * (1 if nominal(varying) >= 0 else -1)
         unit = varying * (1 if factor > 0 else -1) // abs(factor)
+        if (tiles := self._as_tiles(unit, abs(factor))) is not None:
+            return tiles * factor + constant
         shift = min(max(1 - lowest(unit), 0), _MOST_SHIFT)
         return (Index.of(self._argument(unit + shift)) - shift) * factor + constant
+
+    def _as_tiles(self, count: Any, length: int) -> Index | None:
+        """If it counts tiles along an axis of the result, steps must know that they cover it."""
+        for extent in self._extents_of_result:
+            for tile in (n for n in range(2, min(length, _LONGEST_TILE) + 1) if length % n == 0):
+                surplus = count - ceil_div(extent, tile)
+                if not is_symbolic(surplus) and split_constant(extent)[0] % tile != 0:
+                    return self.index(extent).ceildiv(tile) + surplus
+        return None
 
     def value(self, size: Any, before: Operation) -> SSAValue:
         index = self.index(size)

@@ -16,8 +16,10 @@ from convopt.analysis.dependences import BrokenDependence
 from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
 from convopt.analysis.ranges import has_symbols
 from convopt.dialects.affine import ForOp
+from convopt.dialects.index import variables_of
 from convopt.dialects.loop_view import print_loops
 from convopt.dialects.names import name_of
+from convopt.dialects.nominal import is_size
 from convopt.errors import Error
 from convopt.ir.editing import noting_copies, undone_if_refused
 from convopt.ir.lookup import Names
@@ -390,6 +392,13 @@ def _is_used_in(buffer: SSAValue, loop: ForOp) -> bool:
 def _cut_short(loops: Iterable[ForOp]) -> Iterator[tuple[ForOp, ForOp]]:
     """Each loop that is shorter in the last iterations of one around it, after that one."""
     for inner in loops:
-        for outer in reversed(enclosing_loops(inner)) if inner.trip_count is None else ():
+        is_open = inner.trip_count is None and not _is_last_tile(inner)
+        for outer in reversed(enclosing_loops(inner)) if is_open else ():
             if end_of_full_tiles(outer, [inner]) is not None:
                 yield outer, inner
+
+
+def _is_last_tile(loop: ForOp) -> bool:
+    """Whether an earlier peeling has left it with what remains of a symbolic size."""
+    tails = (x for x in enclosing_loops(loop) if any(map(is_size, variables_of(x.lower))))
+    return any(bound.uses(tail.iv) for tail in tails for bound in loop.upper)

@@ -6,7 +6,7 @@ from convopt.analysis.accesses import LoadOrStore, loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent, runs_along
 from convopt.analysis.nesting import is_defined_in
 from convopt.analysis.products import find_sum_of_products
-from convopt.analysis.ranges import loop_of
+from convopt.analysis.ranges import loop_of, sizes_in
 from convopt.analysis.variance import loops_behind
 from convopt.dialects.affine import ForOp
 from convopt.dialects.types import lanes_of
@@ -59,7 +59,9 @@ def accumulate_in_registers(
     transpose_whole_tiles(s, transposing, gemm.lanes)
     if slides:
         unroll_window(s, rows[-1], window)
-    s.unroll(s.loop(*across.ops), late=late)
+    # The last tile of a symbolic size runs once, which is not worth copies of its epilogue.
+    rare = {op for loop in epilogue for op in loop.ops if sizes_in(op)}
+    s.unroll(s.loop(*(op for op in across.ops if op not in rare)), late=late)
     for step in gemm.reductions[-1] if steps_per_load else ():
         _multiply_by_lane(s, step, steps_per_load, gemm.lanes)
 

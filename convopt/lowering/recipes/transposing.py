@@ -56,5 +56,11 @@ def transpose_whole_tiles(s: Schedule, inner: Loop, lanes: int) -> None:
     """`inner` and the loop around it are a tile. One that a symbolic size cuts short stays."""
     for copy in inner:
         outer = enclosing_loops(copy.op)[-1]
-        if not any(map(sizes_in, (outer, copy.op))):
+        if not any(map(_is_cut_by_size, (outer, copy.op))):
             s.transpose(s.loop(outer), copy, lanes)
+
+
+def _is_cut_by_size(loop: ForOp) -> bool:
+    """Within such a last tile, the other side has not been peeled either."""
+    around = (x for x in enclosing_loops(loop) if loop.trip_count is None)
+    return any(map(sizes_in, (loop, *around)))

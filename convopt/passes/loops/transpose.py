@@ -15,7 +15,7 @@ from convopt.dialects.affine import ForOp
 from convopt.dialects.index import Index
 from convopt.dialects.names import name_of
 from convopt.dialects.types import is_vector, lanes_of
-from convopt.dialects.views import is_static, offset_of
+from convopt.dialects.views import stated_strides
 from convopt.errors import Error
 from convopt.ir.editing import block_of, emit, erase, insert_before
 from convopt.ir.loads_and_stores import shuffled
@@ -57,10 +57,7 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     if not is_plain or not runs_along(read, across) or not runs_along(write, down):
         raise Error(f"{refusal}: one must run along the load's last axis, one the store's", outer)
     width, height = across.trip_count or 0, down.trip_count or 0
-    if is_static(write.view):
-        distance = simplified(offset_of(write.view, write.subscripts)).slope(across.iv)
-    else:  # Each iteration across has a row of its own.
-        distance = height * any(resolve(index).slope(across.iv) for index in write.subscripts[:-1])
+    distance = _distance(write, across, height)
     if width > 1 and abs(distance or 0) < height:
         raise Error(f"{refusal}: different iterations may write the same element", outer)
     is_rectangle = len(outer.lower) == len(inner.lower) == 1 and not inner.lower[0].uses(outer.iv)
@@ -79,6 +76,15 @@ def transpose(outer: ForOp, inner: ForOp, lanes: int) -> None:
     block = block_of(outer)
     erase(outer)
     remove_dead(block)
+
+
+def _distance(write: LoadOrStore, across: ForOp, row: int) -> int | None:
+    """How many elements apart its iterations write. A stride that varies is at least a `row`."""
+    axes = list(zip(map(resolve, write.subscripts), stated_strides(write.view)))
+    if any(index.slope(across.iv) for index, stride in axes if stride is None):
+        return row
+    offset = sum((index * stride for index, stride in axes if stride is not None), Index())
+    return simplified(offset).slope(across.iv)
 
 
 def _transposed(rows: Sequence[SSAValue], before: ForOp) -> list[SSAValue]:

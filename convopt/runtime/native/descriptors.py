@@ -7,8 +7,9 @@ entry function with symbolic sizes, whose caller provides the results and the ar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -23,12 +24,24 @@ from convopt.runtime.native.types import BYTE, INDEX, POINTER, Value, call_exter
 from convopt.target import LINE_BYTES
 
 
+def _operator(name: str, emit: Callable[[Descriptors, Value, Value], Value]) -> Any:
+    """The views of a network share a few sizes, so most of their arithmetic repeats."""
+
+    def apply(a: _Number, b: Any) -> _Number:
+        operands = a.value, raw(b)
+        return _Number(
+            a.at, a.at.indices.once_here((name, *operands), partial(emit, a.at, *operands))
+        )
+
+    return apply
+
+
 def _comparison(relation: str) -> Callable[[_Number, Any], _Number]:
-    return lambda a, b: _Number(a.at, a.at.builder.icmp_signed(relation, a.value, raw(b)))
+    return _operator(relation, lambda at, a, b: at.builder.icmp_signed(relation, a, b))
 
 
 def _checked(name: str) -> Callable[[_Number, Any], _Number]:
-    return lambda a, b: _Number(a.at, a.at.indices.checked(name, [a.value, raw(b)]))
+    return _operator(name, lambda at, a, b: at.indices.checked(name, [a, b]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +55,8 @@ class _Number:
     __mul__ = __rmul__ = _checked("arith.muli")
     __lt__, __le__, __ge__ = map(_comparison, ("<", "<=", ">="))
     __eq__ = _comparison("==")  # pyright: ignore[reportAssignmentType]
-
-    def __and__(self, other: _Number) -> _Number:
-        return _Number(self.at, self.at.builder.and_(self.value, other.value))
-
-    def __or__(self, other: _Number) -> _Number:
-        return _Number(self.at, self.at.builder.or_(self.value, raw(other)))
+    __and__ = _operator("&", lambda at, a, b: at.builder.and_(a, b))
+    __or__ = _operator("|", lambda at, a, b: at.builder.or_(a, b))
 
 
 def raw(number: _Number | int) -> Value:
@@ -69,8 +78,12 @@ class Descriptors:
         self.builder, self.indices, self._values, self._require = builder, indices, values, require
         self.rules = LayoutRules(
             lambda n: _Number(self, INDEX(n) if isinstance(n, int) else values[n]),
-            lambda condition, message: require(raw(condition), message),
+            lambda condition, message: indices.once_here(
+                ("required", raw(condition)), partial(require, raw(condition), message)
+            ),
         )
+        self._fields: dict[Value, Sequence[Value]] = {}
+        """Of the descriptors that are made here."""
         self.owned: list[Value] = []
         """The addresses that have to be freed before the function returns."""
 
@@ -78,9 +91,13 @@ class Descriptors:
         """Of any memref. What its type states is a constant."""
         stated = [*(n if n >= 0 else None for n in shape_of(memref)), *stated_strides(memref)]
         known, rank = self._values[memref], len(stated) // 2
+
+        def field(number: int) -> Value:
+            made = self._fields.get(known)
+            return made[number] if made else self.builder.extract_value(known, number)
+
         numbers = [
-            _Number(self, self.builder.extract_value(known, field) if n is None else INDEX(n))
-            for field, n in enumerate(stated, 1)
+            _Number(self, field(k) if n is None else INDEX(n)) for k, n in enumerate(stated, 1)
         ]
         return Layout(numbers[:rank], numbers[rank:])
 
@@ -89,8 +106,10 @@ class Descriptors:
         if (type_ := llvm_type(memref.type)) == POINTER:
             return address
         descriptor = ir.Constant(type_, ir.Undefined)
-        for field, value in enumerate([address, *map(raw, (*layout.sizes, *layout.strides))]):
+        fields = [address, *map(raw, (*layout.sizes, *layout.strides))]
+        for field, value in enumerate(fields):
             descriptor = self.builder.insert_value(descriptor, value, field)
+        self._fields[descriptor] = fields
         return descriptor
 
     def view(self, op: Any) -> Value:

@@ -78,6 +78,10 @@ class IndexEmitter:
             known[key] = compute()
         return known[key]
 
+    def once_here(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Computed where it is first needed in this block."""
+        return self._once(key, len(self._levels) - 1, compute)
+
     def value(self, index: Index) -> Value:
         if index.is_constant:
             return INDEX(index.constant)
