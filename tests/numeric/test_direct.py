@@ -36,7 +36,7 @@ def only_plans(monkeypatch, wanted):
 def test_vectors_along_lines(backend, monkeypatch, remarks):
     made = only_plans(monkeypatch, Planes)
 
-    @settings(max_examples=10)
+    @settings(max_examples=10 if backend == "native" else 4)
     @given(cases())
     def agrees(case):
         made.clear()

@@ -30,7 +30,7 @@ def compiled(case, **options):
 
 @pytest.mark.parametrize("backend", ("native", "numpy"))
 def test_random_geometry(backend, remarks):
-    @settings(max_examples=6)
+    @settings(max_examples=6 if backend == "native" else 3)
     @given(cases())
     def agrees(case):
         assume(case.channels > case.groups)

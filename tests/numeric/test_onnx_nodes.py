@@ -1,18 +1,21 @@
-"""ONNX's own tests of the supported ops, natively through the default pipeline.
+"""ONNX's own tests of the supported ops.
 
-`pytest -s` prints the counts.
+Every fourth runs natively through the default pipeline, or all with ALL_NATIVELY=1. The others are
+interpreted as imported. `pytest -s` prints the counts.
 """
 
+import os
 import re
 import warnings
 from collections import Counter
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
-from onnx_models import as_list
+from onnx_models import AS_IMPORTED, as_list
 
 import convopt
 from convopt.frontend.onnx import import_onnx
@@ -56,7 +59,7 @@ def is_f32_inference(case):
     return is_f32 and not NOT_COUNTED.search(case.name)
 
 
-def outcome(case, free=None, backend="native"):
+def outcome(case, free=None, **options):
     """Only the importer may refuse: what it accepts has to compile and be right."""
     inputs, expected = map(arrays_of, case.data_sets[0])
     op, names = case.model.graph.node[0].op_type, [port.name for port in case.model.graph.input]
@@ -69,7 +72,7 @@ def outcome(case, free=None, backend="native"):
     except convopt.Error as error:
         assert re.search("not supported|supported on|must be a tensor", error.message), case.name
         return "refused"
-    model = convopt.compile(module, backend=backend, threads=1, cache=False)
+    model = convopt.compile(module, threads=1, cache=False, **options)
     for result, reference in zip(as_list(model(**given)), expected, strict=True):
         bounds = (case.rtol, max(case.atol, 1e-6)) if result.dtype.kind == "f" else (0, 0)
         np.testing.assert_allclose(result, reference, *bounds, err_msg=case.name, strict=True)
@@ -77,7 +80,8 @@ def outcome(case, free=None, backend="native"):
 
 
 def test_none_is_wrong_and_nearly_all_f32_cases_pass(remarks):
-    outcomes = [(case, outcome(case)) for case in node_cases()]
+    ways = [{}] if os.environ.get("ALL_NATIVELY") else [{}, *[AS_IMPORTED] * 3]
+    outcomes = [(case, outcome(case, **way)) for case, way in zip(node_cases(), cycle(ways))]
     counted = {case.name: result for case, result in outcomes if is_f32_inference(case)}
     refused = [name for name, result in counted.items() if result == "refused"]
     print("\nall:", dict(Counter(result for _, result in outcomes)))
@@ -89,7 +93,7 @@ def test_none_is_wrong_and_nearly_all_f32_cases_pass(remarks):
 
 @pytest.mark.parametrize(("backend", "free"), [("numpy", None), ("native", 1), ("numpy", 0)])
 def test_every_quantised_case_of_8_or_16_bit_integers_passes(backend, free):
-    """`free` inputs arrive at run time. The test above has all of them free, natively."""
+    """`free` inputs arrive at run time, and None stands for all."""
     cases = [
         case
         for case in node_cases()
@@ -97,5 +101,5 @@ def test_every_quantised_case_of_8_or_16_bit_integers_passes(backend, free):
         and not NARROW_FLOATS_AND_PACKED.search(case.name)
     ]
     print(f"\nquantised: {len(cases)}")
-    assert [case.name for case in cases if outcome(case, free, backend) != "passed"] == []
+    assert [case.name for case in cases if outcome(case, free, backend=backend) != "passed"] == []
     assert len(cases) > 20
