@@ -25,7 +25,7 @@ from convopt.lowering.fold import fold_constants
 from convopt.lowering.gradients import ConvExpandGradients
 from convopt.lowering.labels import describe_convolution
 from convopt.lowering.outlining import outline
-from convopt.lowering.planning.choices import Choice, Knobs
+from convopt.lowering.planning.choices import Choice, Knobs, Packing
 from convopt.lowering.planning.records import recorded_choices
 from convopt.lowering.planning.selection import Decision, decide, layer_names
 from convopt.runtime.native.thread_settings import choose_threads
@@ -98,6 +98,7 @@ class ConvSelectAlgorithm(ModulePass):
                 for name, layer, choice in zip(d.names, d.layers, d.choice.for_each_layer)
             ]
         )
+        self._note({name: choice.packing for name, _, choice, _ in parts})
         # What reads only constants, as the packing of weights does, runs now and in no kernel.
         for block in dict.fromkeys(block_of(stages[-1]) for *_, stages in parts):
             fold_constants(block)
@@ -122,6 +123,12 @@ class ConvSelectAlgorithm(ModulePass):
     def records(self) -> Mapping[str, Knobs]:
         return recorded_choices(choose_threads(self.threads)) if self.tuned else {}
 
+    def _earlier_packings(self) -> Mapping[str, Packing]:
+        return {}
+
+    def _note(self, packings: Mapping[str, Packing]) -> None:
+        pass
+
     def pinned(self) -> "PinnedSelection":
         """With the records read now, so that the pass's fields tell all that it will do."""
         self._check_options()
@@ -145,7 +152,9 @@ class ConvSelectAlgorithm(ModulePass):
         if not layers and self.algorithm != "auto":
             raise Error(f"there is no conv.convolution for {self.algorithm} to compute", op)
         why_plain = self._reasons_for_plain_sums(list(layers.values()))
-        return decide(layers, self.algorithm, why_plain, self.records(), may_chain=not is_open)
+        return decide(
+            layers, self.algorithm, why_plain, self.records(), not is_open, self._earlier_packings()
+        )
 
     def _reasons_for_plain_sums(self, layers: Sequence[Layer]) -> dict[ConvolutionOp, str]:
         if self.plain:
@@ -173,6 +182,19 @@ class PinnedSelection(ConvSelectAlgorithm):
     """The same pass with its records at hand, by layer key."""
 
     choices: Mapping[str, Knobs] = field(default_factory=dict)
+    earlier: Mapping[str, Packing] = field(default_factory=dict)
+    """How another version of the model has packed each layer."""
+    packings: dict[str, Packing] = field(default_factory=dict, repr=False, compare=False)
+    """Gets how this one does."""
+
+    def _earlier_packings(self) -> Mapping[str, Packing]:
+        return self.earlier
+
+    def _note(self, packings: Mapping[str, Packing]) -> None:
+        self.packings.update(packings)
 
     def records(self) -> Mapping[str, Knobs]:
         return self.choices
+
+    def pinned(self) -> "PinnedSelection":
+        return self

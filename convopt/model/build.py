@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -14,7 +14,8 @@ from convopt.analysis.calls import entry_function
 from convopt.analysis.polyhedra import forget_answers
 from convopt.errors import Diagnostic, Error, handling_remarks, remark
 from convopt.lowering.half_weights import ConvHalfWeights
-from convopt.lowering.select import ConvSelectAlgorithm
+from convopt.lowering.planning.choices import Packing
+from convopt.lowering.select import ConvSelectAlgorithm, PinnedSelection
 from convopt.meanwhile import meanwhile
 from convopt.model import cache
 from convopt.model.kernels import KernelCompiler
@@ -133,6 +134,14 @@ class Builder:
             p.pinned() if isinstance(p, ConvSelectAlgorithm) and p.tuned else p for p in self.passes
         ]
 
+    def packing_like(self, other: Runner) -> "Builder":
+        """For another version of the same model, so that the two can share their weights."""
+        passes = [
+            replace(p.pinned(), earlier=other.interface.packings) if _is_selection(p) else p
+            for p in self.passes
+        ]
+        return replace(self, passes=passes)
+
     def with_plain_sums(self) -> "Builder":
         passes = [
             replace(p, plain=True) if isinstance(p, ConvSelectAlgorithm) else p for p in self.passes
@@ -171,19 +180,31 @@ class Builder:
         with ExitStack() as stack, handling_remarks(remarks.append), collecting_rarely():
             workers = stack.enter_context(Workers())
             compiler = KernelCompiler(workers, target, to_object, self.use_cache)
-            lowered = lower(graph.module(), passes, compiler)
+            packings: dict[str, Packing] = {}
+            noting = [_noting(p, packings) for p in passes]
+            lowered = lower(graph.module(), noting, compiler)
             (layout := WeightLayout()).add(lowered.module, entry_function(lowered.module))
             weights = layout.packed()  # The workers are compiling by now.
             if is_apart := key and layout.size > _WORTH_WRITING_EARLY:
                 stack.enter_context(meanwhile(partial(cache.store, {f"{key}.weights": weights})))
             emitted = emit_module(lowered.finish(compiler), layout, target)
             program = Program.of(emitted, weights, compiler.generate)
-        built = _Built(Interface.of(lowered.module, lowered.scanned), program, tuple(remarks))
+        interface = replace(Interface.of(lowered.module, lowered.scanned), packings=packings)
+        built = _Built(interface, program, tuple(remarks))
         if key:
             compiler.new_entries[key] = built.with_weights(None) if is_apart else built
         if self.use_cache:
             cache.store(compiler.new_entries)
         return built
+
+
+def _is_selection(current: ModulePass) -> TypeGuard[ConvSelectAlgorithm]:
+    """A plug-in's subclass is left as it is."""
+    return type(current) in (ConvSelectAlgorithm, PinnedSelection)
+
+
+def _noting(current: ModulePass, packings: dict[str, Packing]) -> ModulePass:
+    return replace(current.pinned(), packings=packings) if _is_selection(current) else current
 
 
 def _load(key: str) -> _Built | None:

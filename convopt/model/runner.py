@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
@@ -32,6 +32,7 @@ from convopt.frontend.loops import for_back_ends, is_foreign
 from convopt.frontend.signless import uses_signedness
 from convopt.ir.unrolling import with_marked_loops_unrolled
 from convopt.limits import refusing_excess
+from convopt.lowering.planning.choices import Packing
 from convopt.model.scan import Scanned
 from convopt.model.signature import Signature
 from convopt.pipeline import parse_pipeline, run_passes
@@ -88,6 +89,8 @@ class Interface:
     layers: tuple[Layer, ...]
     scanned: tuple[Scanned, ...] = ()
     """The arguments that must have no extreme values, or the algorithms would spread them."""
+    packings: Mapping[str, Packing] = field(default_factory=dict)
+    """By the name of each convolution."""
 
     @staticmethod
     def of(module: ModuleOp, scanned: tuple[Scanned, ...] = ()) -> Interface:

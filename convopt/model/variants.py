@@ -155,12 +155,18 @@ class Variants:
         with meanwhile(self._shelf.put_away) if is_large else nullcontext():
             return (self._build_general if self.open else self._build_fixed)(shapes, digest)
 
+    def _next_builder(self) -> Builder:
+        oldest = next(iter(self._runners.values()), None)
+        return self._builder.packing_like(oldest) if oldest else self._builder
+
     def _build_fixed(
         self, shapes: Shapes, digest: str | None, general: Survey | None = None
     ) -> Runner:
         """`general` is the survey for symbolic sizes, in case the model has to be cut."""
         try:
-            return build_guarded(self._builder, partial(_module, self._shelf, shapes), digest)
+            return build_guarded(
+                self._next_builder(), partial(_module, self._shelf, shapes), digest
+            )
         except Unsupported as refusal:
             return self._cut(refusal.with_traceback(None), general)  # That frees what was imported.
 
@@ -170,7 +176,9 @@ class Variants:
         remarks: list[Diagnostic] = []
         module = partial(_general_module, self._shelf, self._shapes, example, remarks)
         try:
-            return build_guarded(self._builder, module, digest and f"{digest} {list(example)}")
+            return build_guarded(
+                self._next_builder(), module, digest and f"{digest} {list(example)}"
+            )
         except Exception as error:  # Code that is not ours refuses a `Size` in ways of its own.
             reason = error.message if isinstance(error, Error) else _NEEDS_FIXED_SIZES
             survey = error.survey if isinstance(error, Unsupported) else None

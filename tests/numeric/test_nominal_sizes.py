@@ -9,6 +9,7 @@ import pytest
 from onnx_models import assert_close, model_of, normal, run_onnxruntime
 
 import convopt
+from convopt.lowering.planning import selection
 from convopt.model.build import Builder
 from convopt.tools.cli import main
 
@@ -76,6 +77,22 @@ def test_versions_share_their_packed_weights():
     del programs, model._variants._runners[((1, 64, 4, 14),)]
     gc.collect()
     assert_close([model(x)], run_onnxruntime(source, x))
+
+
+@pytest.mark.parametrize(("price", "is_shared"), [(100, True), (0, False)])
+def test_a_later_version_packs_as_the_first_unless_that_is_too_slow(price, is_shared, monkeypatch):
+    monkeypatch.setattr(selection, "_PRICE_OF_SHARING", price)
+    source = model_of(
+        "(float[1,32,h,w] x) => (float[] y)",
+        'r = Resize<mode="cubic">(x, , twice) y = Conv(r, k)',
+        k=normal(32, 32, 3, 3),
+        twice=np.float32([1, 1, 2, 2]),
+    )
+    model, packings = convopt.compile(source, algorithm="winograd", threads=1), []
+    for x in (normal(1, 32, 13, 13), normal(1, 32, 11, 11)):
+        assert_close([model(x)], run_onnxruntime(source, x), 1e-4)
+        packings.append(model.runner.interface.packings["y"])
+    assert (packings[0] == packings[1]) == is_shared
 
 
 def test_commands_keep_sizes_symbolic(tmp_path, monkeypatch, capsys):

@@ -32,6 +32,14 @@ _PANEL_VECTORS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
+class Packing:
+    """What decides how a layer's weights are packed."""
+
+    variant: Algorithm
+    panel: int
+
+
+@dataclass(frozen=True)
 class Choice:
     """Two choices are equal if they give the same kernel, whichever knobs have led there."""
 
@@ -63,6 +71,10 @@ class Choice:
         values |= asdict(self.variant)
         values |= {"rows": self.tuning.rows, "block_percent": percent * (percent != 100)}
         return json.loads(json.dumps({key: value for key, value in values.items() if value}))
+
+    @property
+    def packing(self) -> Packing:
+        return Packing(self.variant, self.plan.panel)
 
     def __str__(self) -> str:
         return describe_knobs(self.knobs)

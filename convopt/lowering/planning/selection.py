@@ -20,6 +20,7 @@ from convopt.lowering.planning import chains
 from convopt.lowering.planning.choices import (
     Choice,
     Knobs,
+    Packing,
     choices,
     describe_knobs,
     first_release_key,
@@ -29,6 +30,10 @@ from convopt.lowering.planning.choices import (
     tuning_in,
 )
 from convopt.lowering.planning.records import records_path
+
+_PRICE_OF_SHARING = (
+    1.2  # A layer may take this many times the cycles to save a copy of its weights.
+)
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,12 @@ def decide(
     why_plain: Mapping[ConvolutionOp, str],
     records: Mapping[str, Knobs],
     may_chain: bool = True,
+    packings: Mapping[str, Packing] = {},
 ) -> list[Decision]:
-    """`why_plain` has the layers that need plain sums. `records` are by `layer_key`."""
+    """`why_plain` has the layers that need plain sums. `records` are by `layer_key`.
+
+    `packings` has, by their names, how another version of the model has packed the layers.
+    """
     asked = layers if algorithm != "auto" else {}
     named = {name: choices(layer, [algorithm]) for name, layer in asked.items()}
     refusals = {
@@ -106,8 +115,21 @@ def decide(
         found = found or choices(layer, (a for a in ALGORITHMS if a not in excluded))[0]
         if name in refusals:
             remark(f"{refusals[name]}; using {found[0].algorithm}", layer.op)
-        decisions.append(_with_record(Decision([name], [layer], found, excluded), records))
+        decision = _with_record(Decision([name], [layer], found, excluded), records)
+        decisions.append(_packed_as(decision, packings.get(name)))
     return decisions if named or not may_chain else _in_chains(decisions, records)
+
+
+def _packed_as(decision: Decision, packing: Packing | None) -> Decision:
+    """The versions can then share the weights, which is worth a few cycles."""
+    if packing is None or decision.recorded or decision.choice.packing == packing:
+        return decision
+    for choice in (choice for choice in decision.found if choice.variant == packing.variant):
+        if packing.panel in (choice.plan.panel, *panel_widths(decision.main)):
+            alike = decision.tuned(choice, Tuning(packing.panel))
+            if alike.cycles <= _PRICE_OF_SHARING * decision.choice.cycles:
+                return replace(decision, recorded=alike)
+    return decision
 
 
 def _in_chains(decisions: Sequence[Decision], records: Mapping[str, Knobs]) -> list[Decision]:
