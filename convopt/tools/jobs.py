@@ -14,6 +14,7 @@ from xdsl.passes import ModulePass
 from convopt.analysis.calls import entry_function
 from convopt.dialects.conv import GatherOp
 from convopt.dialects.names import walk
+from convopt.dimensions import sizes_of_symbols
 from convopt.errors import Error, Unsupported, remark
 from convopt.frontend.generalizing import guessed
 from convopt.lowering.algorithms import ALGORITHMS
@@ -233,7 +234,8 @@ def any_size_module(source: Source, fixed: Shapes, nominal: Nominal) -> ModuleOp
     except Error as error:
         whole_module(source, {**fixed, **example})  # This tells if the symbols are not at fault.
         symbols = error.symbols if isinstance(error, SizeError) else ()
-        names = [f"--shape {s.name}={s.nominal}" for s in symbols if s.name in source.dimensions]
+        sizes = sizes_of_symbols((source.open_port(n, fixed).shape, s) for n, s in example.items())
+        names = [f"--shape {s.name}={sizes[s.name]}" for s in symbols if s.name in sizes]
         note = f"fix the sizes, as in {' '.join(names) or _as_options('--shape', example)}"
         raise Error(error.message, error.location, [*error.notes, note]) from None
 

@@ -19,6 +19,7 @@ from c_programs import (
 from onnx_models import as_list, assert_close, model_of, normal, run_onnxruntime
 
 import convopt
+from convopt.target import find_target
 from convopt.tools.cli import main
 
 HEIGHT = '*/ "h\\\n#error'
@@ -61,6 +62,22 @@ def test_a_program_gets_shapes_and_error_codes(net, compiler):
     source = Path(__file__).with_name("export_any_size.c")
     succeed(net, compiler, *STRICT, "-I.", "-o", "user", source, "model.o", *LIBRARIES)
     succeed(net, "./user")
+
+
+@needs("cc", "qemu-x86_64")
+@pytest.mark.skipif(find_target("host").architecture != "x86_64", reason="needs x86-64")
+def test_an_older_cpu_gets_an_error_code(tmp_path):
+    source = model_of(
+        "(float[n,3] x) => (float[] y)", "s = Softmax<axis=0>(x) y = MatMul(s, k)", k=normal(3, 3)
+    )
+    folder = export(source, tmp_path / "out", "--target", "x86-64-v4", "--name", "net")
+    (folder / "main.c").write_text("""#include "model.h"
+        int main(void) {
+          int64_t sizes[] = {5};
+          net_shapes shapes;
+          return net_measure(sizes, &shapes) || net_workspace_bytes(1, sizes);
+        }""")
+    succeed(build_example(folder), "qemu-x86_64", "-cpu", "Nehalem", "./a.out")
 
 
 def test_a_loaded_model_takes_any_size(net):

@@ -66,6 +66,7 @@ def to_library(
             function.linkage = "internal"
     if offsets := module.globals.get(OFFSETS):
         offsets.linkage, offsets.global_constant = "internal", True
+        offsets._clear_string_cache()  # llvmlite would print it as it was for the model's identity.
     parts = [to_bitcode(str(module), target), *emitted.linked.values()]
     return to_one_object(parts, target, hidden=emitted.linked)
 
@@ -76,15 +77,16 @@ class _Interface:
     ) -> None:
         self._emitted, self._module, self._prefix = emitted, emitted.llvm, prefix
         self._spans, self._dimensions = spans, dimensions
+        self._cpu_fits = emit_cpu_check(self._module, emitted.target)
         self._sizes_parameter = [POINTER] if dimensions else []
         self.functions: list[Any] = []
 
     def emit(self, entry: FuncOp, weights: WeightFile) -> list[Any]:
         self._emit_load(weights, self._emit_allocate(), self._emit_free())
         self._emit_set_spin()
-        self._emit_run(workspace_bytes := self._emit_workspace_bytes(entry))
+        self._emit_run(self._emit_workspace_bytes(entry))
         if self._dimensions:
-            self._emit_measure(workspace_bytes)
+            self._emit_measure()
         self._emit_error_message()
         return self.functions
 
@@ -132,13 +134,12 @@ class _Interface:
 
     def _emit_load(self, weights: WeightFile, allocate: Any, free: Any) -> None:
         read = weights.emit_reader(self._module)
-        cpu_fits = emit_cpu_check(self._module, self._emitted.target)
         b = self._define("load", INT32, POINTER, POINTER, INT32)
         result, path, threads = b.arguments
         b.return_if(b.test(result, "==", _NULL), Status.ARGUMENT)
         b.store(_NULL, result)
         b.return_if(b.or_(b.test(path, "==", _NULL), _is_no_count(b, threads)), Status.ARGUMENT)
-        b.return_if(b.not_(b.call(cpu_fits, [])), Status.CPU)
+        b.return_if(b.not_(b.call(self._cpu_fits, [])), Status.CPU)
         model = b.call(allocate, [size := INDEX(int(_Model.SIZE))])
         b.return_if(b.test(model, "==", _NULL), Status.MEMORY)
         call_external(b, "memset", POINTER, model, INT32(0), size)
@@ -182,15 +183,14 @@ class _Interface:
         return b.add(private, INDEX(self._emitted.workspace_bytes))
 
     def _emit_workspace_bytes(self, entry: FuncOp) -> Any:
-        """This is also where sizes are judged. It gives 0 for those that the model cannot take."""
+        """It gives 0 for sizes that the model cannot take."""
         b = self._define("workspace_bytes", INDEX, INT32, *self._sizes_parameter)
         b.return_if(_is_no_count(b, threads := b.arguments[0]), 0)
         # A run starts at the first cache line, so any memory will do.
         total = b.add(self._bytes_before_arena(b, b.sext(threads, INDEX)), INDEX(LINE_BYTES))
         if self._dimensions:
-            sizes = CallSizes(b, self._dimensions, b.arguments[1], refusal=0)
-            for span in self._spans:
-                sizes.refuse_if(b.test(sizes.value(span.size), ">", MAX_ELEMENTS))
+            sizes = self._checked_sizes(b, b.arguments[1], refusal=0)
+            self._require_cpu(b)
             arrays = [sizes.passed(_NULL, span) for span in self._spans]
             # A scalar argument is read from its place, so that has to be memory.
             nothing = b.words([INDEX(0)])
@@ -202,14 +202,27 @@ class _Interface:
         b.ret(total)
         return b.function
 
-    def _emit_measure(self, workspace_bytes: Any) -> None:
+    def _checked_sizes(self, b: Any, given: Value, refusal: int) -> CallSizes:
+        sizes = CallSizes(b, self._dimensions, given, refusal)
+        for span in self._spans:
+            sizes.refuse_if(b.test(sizes.value(span.size), ">", MAX_ELEMENTS))
+        return sizes
+
+    def _require_cpu(self, b: Any) -> None:
+        """The model's own code sizes the arena. Asking the CPU is too slow to do in each run."""
+        is_fit: Any = ir.GlobalVariable(self._module, INDEX, "cpu.is_fit")
+        is_fit.initializer, is_fit.linkage, is_fit.type = INDEX(0), "private", POINTER
+        with b.if_then(b.test(b.get(is_fit, 0), "==", 0)):
+            b.return_if(b.not_(b.call(self._cpu_fits, [])), 0)
+            b.put(is_fit, 0, INDEX(1))
+
+    def _emit_measure(self) -> None:
         """For each array, the result has its bytes and then its extents."""
         b = self._define("measure", INT32, POINTER, POINTER)
         given, result = b.arguments
         for pointer in b.arguments:
             b.return_if(b.test(pointer, "==", _NULL), Status.ARGUMENT)
-        b.return_if(b.test(b.call(workspace_bytes, [INT32(1), given]), "==", 0), Status.SIZE)
-        sizes = CallSizes(b, self._dimensions, given, Status.SIZE)
+        sizes = self._checked_sizes(b, given, Status.SIZE)
         numbers = [sizes.value(n) for span in self._spans for n in (span.size, *span.shape)]
         for position, number in enumerate(numbers):
             b.store(number, b.at(result, 8 * position))
