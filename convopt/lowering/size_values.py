@@ -219,14 +219,14 @@ class KernelSizes(SizeValues):
             self._function.update_function_type()
         return self.arguments[size]
 
-    def index(self, size: Any) -> Index:
+    def index(self, size: Any, may_divide: bool = True) -> Index:
         """Sizes such as `2 * w` and `w + 2` share an argument, so steps can compare them."""
         varying, constant = split_constant(size)
         if not varying:
             return Index(constant)
         factor = gcd(*varying.terms.values()) * (1 if nominal(varying) >= 0 else -1)
         unit = varying * (1 if factor > 0 else -1) // abs(factor)
-        if (tiles := self._as_tiles(unit, abs(factor))) is not None:
+        if may_divide and (tiles := self._as_tiles(unit, abs(factor))) is not None:
             return tiles * factor + constant
         shift = min(max(1 - lowest(unit), 0), _MOST_SHIFT)
         return (Index.of(self._argument(unit + shift)) - shift) * factor + constant
@@ -242,7 +242,8 @@ class KernelSizes(SizeValues):
 
     def value(self, size: Any, before: Operation) -> SSAValue:
         index = self.index(size)
-        return index.single_term or emit(before, affine.ApplyOp.get(index))
+        is_argument = isinstance(index.single_term, SSAValue)
+        return index.single_term if is_argument else emit(before, affine.ApplyOp.get(index))
 
     def lower(self, index: Index, loops: dict[str, Index]) -> Index:
         """A subscript of a stage, in terms of induction variables and arguments."""
@@ -255,7 +256,7 @@ class KernelSizes(SizeValues):
                 part = Index.of(SemiAffine(dividend, divisor, term.remainder))
             else:
                 part = term.of(self.lower(term.dividend, loops))
-            scale = self.index(factor)
+            scale = self.index(factor, may_divide=False)
             total += part * scale.constant
             for size, times in scale.terms.items():
                 total += Index.of(Multiple(part, size, remainder=False)) * times

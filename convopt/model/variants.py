@@ -8,12 +8,14 @@ from contextlib import nullcontext
 from functools import partial
 from threading import Lock
 from time import monotonic
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
-from convopt.errors import Diagnostic, Error, Unsupported, handling_remarks, remark
+from convopt.errors import Diagnostic, Error, Unsupported, handling_remarks, naming_node, remark
 from convopt.limits import refusing_excess
 from convopt.meanwhile import meanwhile
 from convopt.model.build import Builder, collecting_rarely
@@ -180,7 +182,7 @@ class Variants:
                 self._next_builder(), module, digest and f"{digest} {list(example)}"
             )
         except Exception as error:  # Code that is not ours refuses a `Size` in ways of its own.
-            reason = error.message if isinstance(error, Error) else _NEEDS_FIXED_SIZES
+            reason = _why_not_general(error)
             survey = error.survey if isinstance(error, Unsupported) else None
         runner = self._build_fixed(shapes, digest, survey)
         if runner.interface.signature.symbolic:
@@ -244,6 +246,17 @@ def build_pieces(
     if is_announced:
         remark(f"onnxruntime runs what convopt does not compile: {runner.summary}")
     return runner
+
+
+def _why_not_general(error: Exception) -> str:
+    """A `Size` does not know its node, so that is looked up in the calls that led to the error."""
+    if isinstance(error, Unsupported):
+        return "; ".join([error.message, *error.notes[:1]])
+    message = error.message if isinstance(error, Error) else _NEEDS_FIXED_SIZES
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    ops = (v for frame in frames[::-1] for v in frame.f_locals.values() if isinstance(v, Operation))
+    named = (text for op in ops if (text := naming_node(message, op)) != message)
+    return message if message.startswith("the node") else next(named, message)
 
 
 def _module(shelf: Shelf, shapes: Shapes) -> ModuleOp:

@@ -88,7 +88,6 @@ class Schedule:
         self._tracker = Tracker(source)
         self._undoing: ExitStack | None = None
         self._is_saved = False
-        self._symbolic_tails: set[str] = set()
 
     @property
     def module(self) -> ModuleOp:
@@ -232,7 +231,7 @@ class Schedule:
 
         No peeling can do that for the tail of a loop whose length is a symbol, so that is left.
         """
-        inside, tails = self.loop(*loops), self._symbolic_tails
+        inside, tails = self.loop(*loops), set[str]()
 
         def outside_tails(copies: Loop) -> list[ForOp]:
             return [op for op in copies.ops if tails.isdisjoint(map(name_of, enclosing_loops(op)))]

@@ -1,6 +1,7 @@
 """One compile, many sizes."""
 
 import mmap
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from test_memory_safety import guarded, no_stack_buffers  # noqa: F401
 
 import convopt
 from convopt.errors import handling_remarks
+from convopt.passes.graph import fold_padding
 from convopt.runtime.native import executable, workspaces
 
 
@@ -99,6 +101,11 @@ OPS = {
         SIZES + "w = Gather(s, i) f = Cast<to=1>(w) r = Sqrt(f) y = Div(x, r)",
         {"i": 3},
     ),
+    "the place of the largest": ("i = ArgMax<axis=3>(x) y = Cast<to=1>(i)", {}),
+    "clipped": (
+        SIZES + "d = Sub(s, k) e = Clip(d, u) y = Slice(x, z, e)",
+        {"k": [0, 0, 1, 2], "u": 1, "z": [0] * 4},
+    ),
     "ones": (SIZES + "o = ConstantOfShape<value=float[1]{1.5}>(s) y = Mul(x, o)", {}),
 }
 
@@ -156,3 +163,65 @@ def test_a_nan_stays_local_at_a_new_size():
     (x := normal(1, 32, 9, 13))[0, 0, 4, 4] = np.nan
     with handling_remarks(lambda _: None):
         assert np.isnan(model(x)).sum() == 32 * 9
+
+
+def test_a_flattened_image_keeps_its_batch_symbolic():
+    source = image_model(HALVED + "f = Flatten(p) y = MatMul(f, k)", k=normal(12, 3))
+    with handling_remarks(lambda _: None):
+        assert versions_for(source, (1, 2, 4, 6), (2, 2, 4, 6), (5, 2, 4, 6)) == 1
+
+
+def test_a_pass_that_needs_a_value_names_its_node(monkeypatch):
+    monkeypatch.setattr(fold_padding, "crop_filter", lambda op: range(op.geometry.pixels))
+    source, remarks = image_model("y = Conv(x, k)", k=normal(3, 2, 3, 3)), []
+    with handling_remarks(remarks.append):
+        assert versions_for(source, (1, 2, 4, 5), (1, 2, 3, 3), pipeline="conv-fold-padding") == 2
+    assert [r.message.split(": ")[:2] for r in remarks] == [
+        ["the model is compiled for each size", "the node 'y'"]
+    ]
+
+
+def test_an_op_that_folds_only_at_a_fixed_size_is_named():
+    body = SIZES + "o = ConstantOfShape<value=float[1]{1}>(s) c = CumSum(o, a) y = Add(x, c)"
+    with handling_remarks((remarks := []).append):
+        assert versions_for(image_model(body, a=3), (1, 2, 4, 5)) == 1
+    assert "CumSum is the node 'c'" in remarks[0].message
+
+
+def test_a_resize_between_two_rounded_sizes_compiles():
+    source = image_model(
+        HALVED + "s = Shape(p) q = MaxPool<kernel_shape=[1,1], strides=[2,2]>(p) "
+        'y = Resize<mode="linear">(q, , , s)'
+    )
+    shapes = (1, 2, 16, 16), (2, 2, 2, 3), (1, 2, 23, 10)
+    assert versions_for(source, *shapes, backend="native", pipeline=None) == 1
+
+
+@pytest.mark.usefixtures("no_stack_buffers")
+@pytest.mark.parametrize("algorithm", ["im2col", "winograd", "direct"])
+def test_a_last_tile_of_each_length(algorithm):
+    body = "y = Conv<pads=[1,1]>(x, k)"
+    source = model_of("(float[1,16,w] x) => (float[] y)", body, k=normal(32, 16, 3))
+
+    def check():
+        run, remarks = between_guard_pages(at_end=True), []
+        with handling_remarks(remarks.append):
+            model = convopt.compile(source, algorithm=algorithm, nominal={"w": 200}, threads=2)
+        assert algorithm in {layer.algorithm for layer in model.layers} and not remarks
+        for width in (*range(1, 100), 811):
+            assert_close(run(model, x := normal(1, 16, width)), run_onnxruntime(source, x), 1e-4)
+        assert len(model._variants._runners) == 1
+
+    assert exit_code(start(check)) == 0
+
+
+def test_smaller_sizes_take_no_memory_and_add_nothing_to_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CONVOPT_CACHE_DIR", str(tmp_path))
+    body = "c = Conv<pads=[1,1,1,1]>(x, k) y = Conv(c, j)"
+    model = convopt.compile(image_model(body, k=normal(16, 2, 3, 3), j=normal(2, 16, 1, 1)))
+    model(normal(2, 2, 16, 16))
+    files, arenas = sorted(tmp_path.rglob("*")), []
+    monkeypatch.setattr(workspaces, "lasting_bytes", arenas.append)
+    for batch, height, width in product((1, 2), range(1, 17), range(1, 17)):
+        assert model(normal(batch, 2, height, width)).shape == (batch, 2, height, width)
+    assert files and sorted(tmp_path.rglob("*")) == files and not arenas

@@ -96,12 +96,16 @@ def _arg_extreme(kind: str, node: Node, build: Builder) -> Tensor:
         """A stage writes it. A constant would take up the room of the result among the weights."""
         return build.elementwise(lambda x: x, [Tensor.constant(number, dtype)[[]]], shape)[place]
 
-    place, k, counter = indices_over(shape), Index.of("k"), np.arange(length, dtype=np.int32)
+    place, k = indices_over(shape), Index.of("k")
+    if is_symbolic(length):
+        counter = build.iota(indices_over([length])[0], [length])
+    else:
+        counter = Tensor.constant(np.arange(length, dtype=np.int32), name="places")
     elements = [
         everywhere(0, counter.dtype),
         everywhere(neutral(kind, tensor.dtype), tensor.dtype),
         tensor[[*place[:axis], k, *place[axis:]]],
-        Tensor.constant(counter, name="places")[[k]],
+        counter[[k]],
     ]
     # The last axis stays innermost, so that the input is read a row at a time.
     loops = list(loops_over(shape).items())

@@ -25,7 +25,7 @@ from convopt.frontend.onnx.ops.slicing import take
 from convopt.frontend.onnx.ratios import Ratio, ratio
 from convopt.frontend.onnx.scalars import Scalar
 from convopt.frontend.onnx.tensors import Element, Tensor, indices_over
-from convopt.sizes import common_factor, is_symbolic, nominal
+from convopt.sizes import SizeError, common_factor, is_symbolic, nominal, symbols_in
 
 _HALF = Fraction(1, 2)
 _MOST_UNROLLED_TAPS = 32  # More are summed in a loop, so that the code stays short.
@@ -202,6 +202,9 @@ def _taps(filter_: _Filter, axis: _Stretch, samples: _Samples) -> tuple[Array, A
 
     A cell that lies outside has no weight. Its share goes to the edge, or else to all others.
     """
+    if is_symbolic(axis.size, axis.length):
+        message = f"its weights for {axis.size} cells must be known at compile time"
+        raise SizeError(message, symbols_in(axis.size, axis.length))
     reach = ceil(filter_.radius * (spread := filter_.spread(axis)))
     require_storable([2 * reach, samples.count], np.dtype(np.float64))
     points = [divmod(samples.slope * i + samples.offset, 1) for i in range(samples.count)]
