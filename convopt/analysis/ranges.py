@@ -194,6 +194,10 @@ def sizes_in(loop: affine.ForOp) -> list[SSAValue]:
     return list(filter(is_size, variables_of(map(resolve, loop.get_indices()))))
 
 
+def has_symbolic_length(loop: affine.ForOp) -> bool:
+    return bool(sizes_in(loop)) and max_trip_count(loop) is None
+
+
 def likely_trip_count(loop: affine.ForOp, size: int | None = None) -> int | None:
     """`max_trip_count`, if each symbolic size is `size`, or else nominal. For estimates."""
     most = max_trip_count(loop)

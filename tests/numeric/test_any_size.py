@@ -225,3 +225,13 @@ def test_smaller_sizes_take_no_memory_and_add_nothing_to_the_cache(tmp_path, mon
     for batch, height, width in product((1, 2), range(1, 17), range(1, 17)):
         assert model(normal(batch, 2, height, width)).shape == (batch, 2, height, width)
     assert files and sorted(tmp_path.rglob("*")) == files and not arenas
+
+
+def test_a_product_of_symbolic_depth_is_scheduled():
+    source = model_of("(float[m,k] x, float[k,n] v) => (float[] y)", "y = MatMul(x, v)")
+    model = convopt.compile(source)
+    for m, k, n in ((40, 150, 70), (1, 1, 1), (31, 700, 5), (7, 17, 129)):
+        x, v = normal(m, k), normal(k, n)
+        with handling_remarks(pytest.fail):
+            assert_close([model(x, v)], [x.astype(float).dot(v).astype("f")], 1e-5)
+    assert "loop-vectorize" in model.layers[0].schedule

@@ -8,7 +8,13 @@ from convopt.analysis.accesses import loads_and_stores_in
 from convopt.analysis.directions import axis_along, is_adjacent
 from convopt.analysis.links import chain_after, epilogue_loops
 from convopt.analysis.products import Product, SumOfProducts, find_sum_of_products, scalar_nests
-from convopt.analysis.ranges import extent_of, likely_bytes, likely_shape, simplified
+from convopt.analysis.ranges import (
+    extent_of,
+    has_symbolic_length,
+    likely_bytes,
+    likely_shape,
+    simplified,
+)
 from convopt.analysis.variance import loops_behind
 from convopt.dialects.conv.plans import NO_ROWS, GemmPlan, Plan, ProductPlan, plans_of
 from convopt.dialects.index import Index
@@ -61,6 +67,8 @@ def _gemm_plan(found: SumOfProducts, target: Target) -> GemmPlan | None:
     else:
         tile, pack = cost.tile_for_unpacked(gemm, target)
         pack |= rhs.subscripts[-1] != column or stored != gemm.columns
+    if pack and any(map(has_symbolic_length, found.reductions)):
+        return None  # A whole panel would have no fixed size.
     rows = extent_of(product.rows)
     if not pack:
         row_bytes, panels = gemm.depth * gemm.element_bytes, ceil_div(gemm.columns, tile.columns)

@@ -13,14 +13,15 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import f32
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from convopt.analysis.accesses import as_load_or_store
-from convopt.analysis.accumulations import accumulation_of
-from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, users
-from convopt.analysis.ranges import likely_trip_count, max_trip_count
+from convopt.analysis.accesses import as_load_or_store, loads_and_stores_in
+from convopt.analysis.accumulations import Accumulation, accumulation_of
+from convopt.analysis.nesting import contains, enclosing_loops, is_defined_in, loops_in, users
+from convopt.analysis.ranges import has_symbolic_length, likely_trip_count, max_trip_count
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import GemmPlan, plans_of
+from convopt.dialects.index import variables_of
 from convopt.dialects.names import walk
 from convopt.dialects.types import element_of, lanes_of
 from convopt.lowering.accuracy.rounding import LONGEST_PRODUCT_SUM, LONGEST_REDUCTION
@@ -63,6 +64,19 @@ def _most_iterations(loop: ForOp) -> int:
     return (likely_trip_count(loop, _LARGE_SIZE) if count is None else count) or 1
 
 
+def _adds_a_tile(update: Accumulation) -> bool:
+    owners = (value.owner for value in update.addends)
+    loads = [as_load_or_store(op) if isinstance(op, Operation) else None for op in owners]
+    return all(load and any(map(accumulation_of, users(load.view))) for load in loads)
+
+
+def _has_open_totals(totals: SSAValue, loop: ForOp) -> bool:
+    """Whether an iteration updates a number of them that depends on a symbolic size."""
+    accesses = (access for access in loads_and_stores_in(loop) if access.view is totals)
+    used = variables_of(index for access in accesses for index in access.subscripts)
+    return any(inner.iv in used and has_symbolic_length(inner) for inner in loops_in(loop)[1:])
+
+
 def _find_long_sum(function: FuncOp, depth: int) -> LongSum | None:
     updates = [
         (update, store)
@@ -85,6 +99,8 @@ def _find_long_sum(function: FuncOp, depth: int) -> LongSum | None:
             if any(index.uses(loop.iv) for index in store.subscripts):
                 continue
             if (count := _most_iterations(loop)) > max(room, 1):
+                if _adds_a_tile(update) and _has_open_totals(store.view, loop):
+                    break  # No tile could hold them, and these terms are partial sums already.
                 return LongSum(store.view, lanes_of(store.value), loop, room)
             room //= count
     return None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from convopt.analysis.directions import is_adjacent
-from convopt.analysis.ranges import plain_loop
+from convopt.analysis.ranges import has_symbolic_length, plain_loop
 from convopt.dialects.conv.plans import ProductPlan
 from convopt.dialects.types import shape_of
 from convopt.lowering.recipes.contraction import Contraction, Producer
@@ -20,6 +20,8 @@ from convopt.lowering.recipes.vectors import vectorize
 from convopt.multiples import ceil_div
 from convopt.schedule import Schedule
 
+_SHORTEST_OPEN_PART = 512  # A sum of a million products then has no more than 2,048 parts.
+
 
 def schedule_product(s: Schedule, gemm: Contraction, plan: ProductPlan) -> None:
     product, packing = gemm.product, _packing_for_each_batch(gemm)
@@ -29,9 +31,12 @@ def schedule_product(s: Schedule, gemm: Contraction, plan: ProductPlan) -> None:
     is_in_order = is_along_columns and (is_read_once or plan.panel == shape_of(gemm.rhs.value)[-1])
 
     m, n = s.split(gemm.rows, plan.tile[0]), s.split(gemm.columns, plan.panel)
-    panel, is_in_parts = [*batches, n.outer], 1 < plan.parts <= gemm.reductions[0].extent
-    if is_in_parts := is_in_parts and not is_in_order:
-        k = s.split(gemm.reductions[0], ceil_div(gemm.reductions[0].extent, plan.parts))
+    panel, depth = [*batches, n.outer], gemm.reductions[0].extent
+    # A copied panel needs a fixed size, so a sum of symbolic length is always cut into parts.
+    is_open = has_symbolic_length(gemm.reductions[0].op)
+    if is_in_parts := (is_open or 1 < plan.parts <= depth) and not is_in_order:
+        part = max(ceil_div(depth, max(plan.parts, 1)), _SHORTEST_OPEN_PART * is_open)
+        k = s.split(gemm.reductions[0], part)
         panel, gemm = [*panel, k.outer], replace(gemm, reductions=[k.inner, *gemm.reductions[1:]])
     outer = [*panel, *repeats, *filter(None, [m.outer])]
     s.reorder(*outer, m.inner, n.inner, *gemm.reductions)
