@@ -111,9 +111,12 @@ def source_subscripts(view: Operation, subscripts: Sequence[Index]) -> list[Inde
         return list(subscripts) if len(source) == len(result) else None
     if not isinstance(view, memref.CollapseShapeOp | memref.ExpandShapeOp):
         return None
+    groups = [[axis.value.data for axis in group] for group in view.reassociation]
+    if isinstance(view, memref.CollapseShapeOp) and source[:1] == (DYNAMIC_INDEX,):
+        source = (2, *source[1:])  # Nothing is divided by the first extent, so any will do.
+        result = result[1:]
     if DYNAMIC_INDEX in source + result:
         return None
-    groups = [[axis.value.data for axis in group] for group in view.reassociation]
     if isinstance(view, memref.ExpandShapeOp):
         return [linearize([subscripts[a] for a in g], [result[a] for a in g]) for g in groups]
     split = [

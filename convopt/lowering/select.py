@@ -37,6 +37,11 @@ def _has_symbols(module: ModuleOp) -> bool:
     return any(map(symbols_of, functions_of(module).values()))
 
 
+def _has_fixed_lines(op: ConvolutionOp) -> bool:
+    """A chain's bands and rings are whole lines, so only the batch may be symbolic."""
+    return not is_symbolic(*(axis.size for axis in op.geometry.axes))
+
+
 def _emit_stages(layer: Layer, choice: Choice) -> tuple[Stages, SSAValue]:
     # Its input may have been replaced by now.
     stages = Stages(replace(layer, image=layer.op.image, filter=layer.op.filter))
@@ -113,11 +118,13 @@ class ConvSelectAlgorithm(ModulePass):
         """The decisions are those for a copy that has the nominal sizes."""
         ops, parts = {name: o for o, name in layer_names(op).items()}, []
         for decision in self.decide(op):
-            like = decision.main
-            layer = Layer.of(ops[decision.name], like.target, self.tile, self.precision)
-            layer = replace(layer, repeated_kernels=like.repeated_kernels, balance=like.balance)
-            choices = [decision.choice, *decision.found]
-            parts.append((decision.name, like, *_rewrite(layer, choices)))
+            for name, like, choice in zip(
+                decision.names, decision.layers, decision.choice.for_each_layer
+            ):
+                layer = Layer.of(ops[name], like.target, self.tile, self.precision)
+                layer = replace(layer, repeated_kernels=like.repeated_kernels, balance=like.balance)
+                others = [] if decision.chain else decision.found
+                parts.append((name, like, *_rewrite(layer, [choice, *others])))
         return parts
 
     def records(self) -> Mapping[str, Knobs]:
@@ -141,7 +148,8 @@ class ConvSelectAlgorithm(ModulePass):
     def decide(self, op: ModuleOp) -> list[Decision]:
         """What `apply` would do. This changes nothing."""
         self._check_options()
-        if is_open := _has_symbols(op):
+        unchained = {name for o, name in layer_names(op).items() if not _has_fixed_lines(o)}
+        if _has_symbols(op):
             fix_sizes(op := op.clone(), lambda symbol: symbol.nominal)
         target = find_target(self.target)
         target = replace(target, threads=min(self._thread_count(), target.cores))
@@ -153,7 +161,7 @@ class ConvSelectAlgorithm(ModulePass):
             raise Error(f"there is no conv.convolution for {self.algorithm} to compute", op)
         why_plain = self._reasons_for_plain_sums(list(layers.values()))
         return decide(
-            layers, self.algorithm, why_plain, self.records(), not is_open, self._earlier_packings()
+            layers, self.algorithm, why_plain, self.records(), unchained, self._earlier_packings()
         )
 
     def _reasons_for_plain_sums(self, layers: Sequence[Layer]) -> dict[ConvolutionOp, str]:

@@ -57,6 +57,20 @@ def test_a_chain_gives_the_same_result(
     assert remarks == []
 
 
+@pytest.mark.parametrize(
+    ("layers", "threads", "rings"), [(strided_block, 1, 2), (pooled, 2, 1), (two_dense, 2, 2)]
+)
+def test_a_chain_takes_any_batch(layers, threads, rings, always_worth_it, remarks):
+    net = Network(1, 3, 41, 37)
+    source = net.model(layers(net))
+    source.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    model = convopt.compile(source, threads=threads, cache=False)
+    for batch in (1, 2, 5):
+        assert_close([model(x := normal(batch, 3, 41, 37))], run_onnxruntime(source, x))
+    assert sum(layer.schedule.count("loop-slide") for layer in model.layers) == rings
+    assert remarks == []
+
+
 def test_a_stem_in_phases_starts_a_chain(always_worth_it, remarks):
     net = Network(2, 3, 131, 67)
     source = net.model(net.conv(net.pool(net.conv("x", 64, kernel=7, stride=2), stride=2), 3, 1))

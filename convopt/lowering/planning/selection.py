@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import inf
@@ -90,7 +90,7 @@ def decide(
     algorithm: str,
     why_plain: Mapping[ConvolutionOp, str],
     records: Mapping[str, Knobs],
-    may_chain: bool = True,
+    unchained: Collection[str] = (),
     packings: Mapping[str, Packing] = {},
 ) -> list[Decision]:
     """`why_plain` has the layers that need plain sums. `records` are by `layer_key`.
@@ -117,7 +117,7 @@ def decide(
             remark(f"{refusals[name]}; using {found[0].algorithm}", layer.op)
         decision = _with_record(Decision([name], [layer], found, excluded), records)
         decisions.append(_packed_as(decision, packings.get(name)))
-    return decisions if named or not may_chain else _in_chains(decisions, records)
+    return decisions if named else _in_chains(decisions, records, unchained)
 
 
 def _packed_as(decision: Decision, packing: Packing | None) -> Decision:
@@ -132,14 +132,17 @@ def _packed_as(decision: Decision, packing: Packing | None) -> Decision:
     return decision
 
 
-def _in_chains(decisions: Sequence[Decision], records: Mapping[str, Knobs]) -> list[Decision]:
+def _in_chains(
+    decisions: Sequence[Decision], records: Mapping[str, Knobs], unchained: Collection[str]
+) -> list[Decision]:
     """Cut each run of layers that could be chained into the chains that save the most cycles."""
     runs: dict[ConvolutionOp | None, list[Decision]] = {}  # By their last layer.
-    for decision in decisions:
+    found = [decision for decision in decisions if decision.name in unchained]
+    for decision in (decision for decision in decisions if decision.name not in unchained):
         (layer,), before = decision.layers, runs.get(chains.follows(decision.layers[0]))
         is_linked = before and chains.passes_lines(before[-1].layers[0])
         runs[layer.op] = [*(runs.pop(chains.follows(layer)) if is_linked else ()), decision]
-    found = [each for run in runs.values() for each in _cut(run, records)]
+    found += [each for run in runs.values() for each in _cut(run, records)]
     order = {decision.names[0]: n for n, decision in enumerate(decisions)}
     return sorted(found, key=lambda decision: order[decision.names[-1]])
 

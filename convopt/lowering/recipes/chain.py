@@ -14,7 +14,7 @@ from functools import reduce
 
 from convopt.analysis.accesses import Access, accesses_in
 from convopt.analysis.nesting import loops_in
-from convopt.analysis.ranges import constant_range, plain_loop
+from convopt.analysis.ranges import constant_range, has_symbolic_length, plain_loop
 from convopt.analysis.sweeps import find_sweep
 from convopt.dialects.affine import ForOp
 from convopt.dialects.conv.plans import GemmPlan
@@ -37,8 +37,8 @@ def schedule_chain(s: Schedule, between: Sequence[Buffer], plan: GemmPlan) -> No
     if (blocks := _iterations_for(s, last, bands, plan.band)) > 1:
         s.split(bands, blocks)
     parts = s.loop()
-    if plan.parts > 1:
-        halves = s.split(bands, ceil_div(bands.extent, plan.parts))
+    if plan.parts > 1 or has_symbolic_length(bands.op):
+        halves = s.split(bands, ceil_div(bands.extent, max(plan.parts, 1)))
         parts, bands = halves.outer, halves.inner
     for buffer in reversed(between):
         s.slide(buffer, bands, _LINES)
@@ -57,6 +57,8 @@ def _merge_batch_into_blocks(s: Schedule, buffer: Buffer) -> None:
     for nest, (access, *_) in _users(s, buffer).items():
         if constant_range(nest) == range(1):
             s.unroll(s.loop(nest))
+        elif has_symbolic_length(nest) and len(nest.statements) > 1:
+            continue  # Its stages cannot be parted for any batch, so a band is a whole image.
         elif access.view is buffer.value and plain_loop(access.view_subscripts[0]) is nest:
             s.coalesce(*map(s.loop, loops_in(nest)[:2]))
 

@@ -2,7 +2,9 @@
 
 from math import prod
 
-from convopt.analysis.accesses import loads_and_stores_in
+from xdsl.ir import SSAValue
+
+from convopt.analysis.accesses import allocation_of, buffers_of, loads_and_stores_in
 from convopt.analysis.nesting import enclosing_loops, is_defined_in, is_unrolled, loops_in
 from convopt.analysis.ranges import extent_of, likely_bytes, likely_shape, resolve
 from convopt.dialects.types import bytes_of
@@ -33,6 +35,8 @@ def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:
     # A tile reaches several lines beyond its even share. No tile or kernel is much over this.
     reach = 8 if gemm.positions else 2 if gemm.lhs_packing else 0
     for tensor in gemm.tensors if gemm.has_vector_epilogue or gemm.positions else ():
+        if not is_static(tensor.value) and any(map(_is_scratch, buffers_of(tensor.value))):
+            continue  # It will be a ring of a chain, which has no extents to sweep by.
         size, shape = likely_bytes(tensor.value), likely_shape(tensor.value)
         if not has_dense_rows(tensor.value) or size < half_of_l2 or size // blocks > half_of_l2:
             continue
@@ -44,6 +48,10 @@ def prefetch_activations(s: Schedule, gemm: Contraction, block: Loop) -> None:
             if (lines := ceil_div(lines, inner.extent)) <= _BURST_LINES:
                 s.prefetch_sweep(tensor, block, inner, lead, ahead)
                 break
+
+
+def _is_scratch(buffer: object) -> bool:
+    return isinstance(buffer, SSAValue) and allocation_of(buffer) is not None
 
 
 def prefetch_planes(s: Schedule, columns: Loop) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 from math import lcm, prod
 
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
 from convopt.analysis.accesses import (
@@ -27,7 +28,7 @@ from convopt.dialects.types import element_of, shape_of
 from convopt.dialects.views import ViewOp
 from convopt.errors import Error
 from convopt.ir.editing import Namer, drop_deallocation, emit, erase, insert_before
-from convopt.ir.loads_and_stores import retarget
+from convopt.ir.loads_and_stores import has_fixed_sizes, retarget
 from convopt.ir.lookup import Names
 from convopt.passes.loops.fuse_at import movable_producers
 from convopt.passes.step import Step
@@ -58,7 +59,11 @@ def slide(buffer: SSAValue, loop: ForOp, axis: int = 0) -> SSAValue:
     """
     refusal = f"cannot slide %{name_of(buffer)} along %{name_of(loop)}"
     allocation, shape = allocation_of(buffer), shape_of(buffer)[: axis + 1]
-    if allocation is None or allocation.operands:
+    if (
+        allocation is None
+        or not has_fixed_sizes(allocation)
+        or DYNAMIC_INDEX in shape_of(buffer)[1:]
+    ):
         raise Error(f"{refusal}: it must be allocated in the function, with a static size", loop)
     if not 0 <= axis < len(shape):
         raise Error(f"{refusal}: it has no axis {axis}", loop)
@@ -119,7 +124,7 @@ def _sweep_of_producers(
             raise Error(f"{refusal}: %{name_of(op)} reads what it held before", op)
     first, *_ = loops = list(own)
     found = find_sweep(own[first], shape, first)
-    in_order = all(range_of(a.iv).high < range_of(b.iv).low for a, b in pairwise(loops))
+    in_order = all(starmap(_ends_before, pairwise(loops)))
     pace, scale = (found.first.slope(first.iv) or 1, found.scale) if found else (1, 1)
     sweeps = [measure_sweep(own[op], shape, Index.of(op.iv) * pace, scale) for op in loops]
     if not found or not in_order or None in sweeps:
@@ -127,6 +132,11 @@ def _sweep_of_producers(
     ends = [end.constant for sweep in sweeps if sweep for end in (sweep.first, sweep.last)]
     origin = Index.of(first.iv) * pace
     return loops, Sweep(origin + min(ends), origin + max(ends), scale)
+
+
+def _ends_before(first: ForOp, second: ForOp) -> bool:
+    is_tail = not set(first.upper).isdisjoint(second.lower)
+    return is_tail or range_of(first.iv).high < range_of(second.iv).low
 
 
 def _fold(
@@ -142,9 +152,10 @@ def _fold(
         if access.view is not buffer and axes < len(whole) - 1
     }
     width = prod(whole[axes:-1])
-    roomy = range(least, min(2 * least, prod(shape)))
+    most = 2 * least if DYNAMIC_INDEX in shape else prod(shape)
+    roomy = range(least, min(2 * least, most))
     even = (n for n in roomy if all(_stays_in_step(p % (n * width)) for p in {*pixels.values()}))
-    lines = min(next(even, least), prod(shape))
+    lines = min(next(even, least), most)
 
     name, rank = name_of(buffer), len(whole) - axes + 1
     ring = flat = emit(loop, allocate(name, [lines, *whole[axes:]], element_of(buffer), True))
