@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from heapq import nsmallest
 from itertools import product
 from math import prod
 
@@ -63,7 +64,7 @@ class Case:
             for axis in range(len(varies))
         ]
         shapes = product(*(c if v else [n] for c, v, n in zip(choices, varies, self.nominal)))
-        return sorted(shapes, key=lambda shape: (max(shape), prod(shape)))[:count]
+        return nsmallest(count, shapes, key=lambda shape: (max(shape), prod(shape)))
 
 
 CASES = {

@@ -54,6 +54,11 @@ def compiled(path: Path, image: Any, **options: Any) -> convopt.Model:
     return model
 
 
+def warm_up() -> None:
+    """So that the first compile that is timed does not pay for importing the compiler."""
+    convopt.compile(Path(__file__).parents[1] / "examples" / "resnet_layer.mlir", cache=False)
+
+
 def extra_milliseconds(model: convopt.Model, image: Any) -> float:
     """How much longer a call at a new size takes than a repeat of it."""
     first, *repeats = (seconds_of(model, image)[0] for _ in range(3))
@@ -78,7 +83,9 @@ def measure(name: str, case: Case, options: argparse.Namespace) -> tuple[list[st
     with empty_cache() as cache:
         compiling, general = seconds_of(compiled, path, images[0], threads=threads)
         cached = bytes_in(cache)
-        extra = max(extra_milliseconds(general, image) for image in images[1:])
+        largest, *others = sorted(images[1:], key=lambda image: -image.size)
+        growing = extra_milliseconds(general, largest)  # The system has to find pages for this.
+        extra = max(extra_milliseconds(general, image) for image in others)
         resident = resident_megabytes()
         count = call_at_many_sizes(general, case, options.sizes, options.patience)
         growth = f"{resident_megabytes() - resident:.1f} | {bytes_in(cache) - cached}"
@@ -98,7 +105,7 @@ def measure(name: str, case: Case, options: argparse.Namespace) -> tuple[list[st
             f"| {ours / own:.2f}× | {theirs / ours:.2f}× |"
         )
     compiles = f"{compiling:.1f} | {fixed_compiles[0]:.1f} | {compiling / fixed_compiles[0]:.2f}×"
-    return speeds, f"| {name} | {compiles} | {extra:.1f} | {count} | {growth} |"
+    return speeds, f"| {name} | {compiles} | {extra:.1f} | {growing:.1f} | {count} | {growth} |"
 
 
 def print_header(*titles: str) -> None:
@@ -113,8 +120,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.15, help="of a turn, and before it")
     parser.add_argument("--sizes", type=int, default=500, help="how many different ones to call")
-    parser.add_argument("--patience", type=float, default=15, help="seconds for those calls")
+    parser.add_argument("--patience", type=float, default=10, help="seconds for those calls")
     options, costs = parser.parse_args(), []
+    warm_up()
     times = "any size, ms", "fixed, ms", "onnxruntime, ms"
     print_header("model", "input", *times, "against fixed", "lead")
     for name in options.only:
@@ -123,7 +131,8 @@ def main() -> None:
         costs.append(cost)
     print()
     compiles = "compile, s", "fixed, s", "against fixed"
-    print_header("model", *compiles, "new size, +ms", "sizes", "memory, +MB", "cache, +bytes")
+    extras = "new size, +ms", "largest so far, +ms"
+    print_header("model", *compiles, *extras, "sizes", "memory, +MB", "cache, +bytes")
     print(*costs, sep="\n")
 
 
