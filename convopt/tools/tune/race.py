@@ -16,7 +16,7 @@ _MIN_GAIN = 0.02
 
 
 def time_kernels(runner: NativeRunner, arrays: Sequence[Array]) -> Array:
-    return runner.executable.time_calls(arrays)
+    return runner.executable.time_calls(list(arrays))
 
 
 def ratio(times: Sequence[float], rival: Sequence[float]) -> float:

@@ -17,7 +17,7 @@ from convopt.multiples import ceil_div, round_up
 
 
 def product(*factors: Any) -> Operation:
-    return reduce(lambda lhs, rhs: combine("mul", SSAValue.get(lhs), rhs), factors)
+    return reduce(lambda lhs, rhs: combine("mul", SSAValue.get(lhs), SSAValue.get(rhs)), factors)
 
 
 @dataclass(frozen=True)
