@@ -9,7 +9,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m compileall -q convopt
 	PATH="$(CURDIR)/$(BIN):$$PATH" lit --succinct --show-unsupported tests/filecheck
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

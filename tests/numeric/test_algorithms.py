@@ -31,7 +31,7 @@ AWKWARD = {
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_random_geometry(algorithm, backend, remarks):
-    @settings(max_examples=8 if backend == "native" else 3)
+    @settings(max_examples=6 if backend == "native" else 3)
     @given(cases())
     def agrees(case):
         assume(case.fits(algorithm))

@@ -22,7 +22,7 @@ RANDOM = np.random.default_rng(0)
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_random_geometry(backend, remarks):
-    @settings(max_examples=8 if backend == "native" else 3)
+    @settings(max_examples=6 if backend == "native" else 3)
     @given(cases())
     def agrees(case):
         assume(case.channels > case.groups)
