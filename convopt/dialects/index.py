@@ -9,22 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
 from math import inf
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from xdsl.ir.affine import (
-    AffineBinaryOpExpr,
     AffineBinaryOpKind,
-    AffineConstantExpr,
-    AffineDimExpr,
-    AffineExpr,
-    AffineMap,
-    AffineSymExpr,
 )
 
-from convopt.dialects.nominal import is_size
-from convopt.errors import Error
 from convopt.sizes import (
     Size,
     common_factor,
@@ -37,15 +28,6 @@ from convopt.sizes import (
 )
 
 Variable: TypeAlias = Any
-_Positional: TypeAlias = tuple[int, tuple[tuple[Any, int], ...]]
-"""A constant, and terms with factors. A term is an operator with two operands, or a position.
-
-The positions of symbols count down from -1.
-"""
-
-
-class SemiAffineError(Error):
-    """An expression has no `Index`, because it multiplies or divides by a symbol."""
 
 
 class Interval(NamedTuple):
@@ -315,7 +297,7 @@ class Index:
                 if term.dividend.single_term is None:
                     text = f"({text})"
                 divisor = (in_parentheses if type(term) is Division else name_of)(term.divisor)
-                text += f" {_kind_of(term).get_token()} {divisor}"
+                text += f" {kind_of(term).get_token()} {divisor}"
                 if factor != 1 and (factor != -1 or not parts):
                     text = f"({text})"
             else:
@@ -332,7 +314,7 @@ class Index:
         return self.format(lambda variable: getattr(variable, "name_hint", None) or str(variable))
 
 
-def _kind_of(term: Division) -> AffineBinaryOpKind:
+def kind_of(term: Division) -> AffineBinaryOpKind:
     if type(term) is Multiple:
         return AffineBinaryOpKind.Mul
     return AffineBinaryOpKind.Mod if term.remainder else AffineBinaryOpKind.FloorDiv
@@ -431,89 +413,6 @@ def delinearize(flat: Index, shape: Sequence[int]) -> list[Index]:
     return indices[::-1]
 
 
-def from_expr(expr: AffineExpr, dims: Sequence[Variable], symbols: Sequence[Variable]) -> Index:
-    if isinstance(expr, AffineDimExpr):
-        return Index.of(dims[expr.position])
-    if isinstance(expr, AffineConstantExpr):
-        return Index(expr.value)
-    if isinstance(expr, AffineSymExpr):
-        return Index.of(symbols[expr.position])
-    assert isinstance(expr, AffineBinaryOpExpr)
-    lhs, rhs = from_expr(expr.lhs, dims, symbols), from_expr(expr.rhs, dims, symbols)
-    if expr.kind is AffineBinaryOpKind.Add:
-        return lhs + rhs
-    if expr.kind is AffineBinaryOpKind.Mul and (lhs.is_constant or rhs.is_constant):
-        return rhs * lhs.constant if lhs.is_constant else lhs * rhs.constant
-    if rhs.terms and is_size(size := rhs.single_term) and expr.kind != AffineBinaryOpKind.CeilDiv:
-        kind = Multiple if expr.kind is AffineBinaryOpKind.Mul else SemiAffine
-        return Index.of(kind(lhs, size, expr.kind is AffineBinaryOpKind.Mod))
-    if not rhs.is_constant:
-        raise SemiAffineError(
-            f"'{expr.kind.get_token()}' with a symbol is only semi-affine, and cannot be analysed"
-        )
-    if rhs.constant <= 0:
-        raise Error(f"'{expr.kind.get_token()}' needs a positive constant on its right")
-    if expr.kind is AffineBinaryOpKind.Mod:
-        return lhs % rhs.constant
-    if expr.kind is AffineBinaryOpKind.FloorDiv:
-        return lhs // rhs.constant
-    return lhs.ceildiv(rhs.constant)
-
-
-def _by_position(index: Index, dims: Mapping[Variable, int]) -> _Positional:
-    def divisor_of(term: Division) -> _Positional:
-        return _by_position(Index.of(term.divisor), dims)
-
-    terms = [
-        (_kind_of(term), _by_position(term.dividend, dims), divisor_of(term))
-        if type(term) in _DIVISIONS
-        else dims[term]
-        for term in index.terms
-    ]
-    return index.constant, tuple(zip(terms, index.terms.values()))
-
-
-@lru_cache(maxsize=8192)  # xDSL's expressions are slow to build, and the same few recur.
-def _to_expr(index: _Positional) -> AffineExpr:
-    def binary(kind: AffineBinaryOpKind, lhs: AffineExpr, rhs: int) -> AffineExpr:
-        return AffineBinaryOpExpr(kind, lhs, AffineConstantExpr(rhs))
-
-    constant, terms = index
-    if not terms:
-        return AffineConstantExpr(constant)
-    if constant:
-        return binary(AffineBinaryOpKind.Add, _to_expr((0, terms)), constant)
-    parts: list[AffineExpr] = []
-    for term, factor in terms:
-        if isinstance(term, int):
-            expr = AffineDimExpr(term) if term >= 0 else AffineSymExpr(~term)
-        else:
-            kind, dividend, divisor = term
-            expr = AffineBinaryOpExpr(kind, _to_expr(dividend), _to_expr(divisor))
-        parts.append(expr if factor == 1 else binary(AffineBinaryOpKind.Mul, expr, factor))
-    return reduce(lambda lhs, rhs: AffineBinaryOpExpr(AffineBinaryOpKind.Add, lhs, rhs), parts)
-
-
-def from_map(affine_map: AffineMap, operands: Sequence[Variable]) -> tuple[Index, ...]:
-    listed = list(operands)  # xDSL's sequences are slow to index.
-    dims, symbols = listed[: affine_map.num_dims], listed[affine_map.num_dims :]
-    return tuple([from_expr(expr, dims, symbols) for expr in affine_map.results])
-
-
 def variables_of(indices: Iterable[Index]) -> list[Variable]:
     """Each variable once, in order of appearance."""
     return list(dict.fromkeys([variable for index in indices for variable in index.variables()]))
-
-
-def to_map(
-    indices: Sequence[Index], variables: Sequence[Variable], symbols: Sequence[Variable] = ()
-) -> AffineMap:
-    places = {variable: position for position, variable in enumerate(variables)}
-    places.update((symbol, ~position) for position, symbol in enumerate(symbols))
-    results = tuple([_by_position(index, places) for index in indices])
-    return _to_map(len(variables), len(symbols), results)
-
-
-@lru_cache(maxsize=4096)
-def _to_map(dims: int, symbols: int, indices: tuple[_Positional, ...]) -> AffineMap:
-    return AffineMap(dims, symbols, tuple(map(_to_expr, indices)))

@@ -10,8 +10,9 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
+from convopt.dialects.affine_maps import from_expr
 from convopt.dialects.affine_syntax import ExpressionParser, format_expr
-from convopt.dialects.index import Index, from_expr
+from convopt.dialects.index import Index
 from convopt.sizes import Size, Symbol
 
 

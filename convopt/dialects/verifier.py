@@ -8,8 +8,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from convopt.dialects.affine import IndexedOp
+from convopt.dialects.affine_maps import SemiAffineError, from_map
 from convopt.dialects.arith import one_lane, require_signless
-from convopt.dialects.index import SemiAffineError, from_map
 from convopt.dialects.names import walk
 from convopt.dialects.sizes import IndexSizes, require_modest_type
 from convopt.dialects.unknown import written_name

@@ -36,8 +36,9 @@ from convopt.dialects.affine.indexed import (
     parse_map_operands,
     print_map_operands,
 )
+from convopt.dialects.affine_maps import from_expr, from_map
 from convopt.dialects.affine_syntax import constraints_of
-from convopt.dialects.index import Index, from_expr, from_map
+from convopt.dialects.index import Index
 from convopt.dialects.list_syntax import parse_result_types, print_result_types
 from convopt.dialects.names import NAME, name_attr
 

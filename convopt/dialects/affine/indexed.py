@@ -26,7 +26,8 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from convopt.dialects.index import Index, SemiAffineError, from_map, to_map, variables_of
+from convopt.dialects.affine_maps import SemiAffineError, from_map, to_map
+from convopt.dialects.index import Index, variables_of
 
 INDEX = IndexType()
 

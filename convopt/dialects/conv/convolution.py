@@ -20,6 +20,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, Pure
 
+from convopt.dialects.affine_maps import from_map
 from convopt.dialects.conv.scalar import ACTIVATIONS, plain_epilogue, verify_scalar_code
 from convopt.dialects.conv.settings import CLAUSES, Settings, SlidingOp, parse_clauses
 from convopt.dialects.conv.stages import Read
@@ -33,7 +34,7 @@ from convopt.dialects.conv.syntax import (
     verify_number,
     verify_static,
 )
-from convopt.dialects.index import Index, Interval, from_map
+from convopt.dialects.index import Index, Interval
 from convopt.dialects.index_syntax import parse_named_indices
 from convopt.dialects.types import element_of, is_float, shape_of, tensor_of
 from convopt.errors import Error

@@ -23,6 +23,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
+from convopt.dialects.affine_maps import from_map
 from convopt.dialects.conv.syntax import (
     named_map,
     parse_operand_types,
@@ -30,15 +31,7 @@ from convopt.dialects.conv.syntax import (
     print_types,
     verify_static,
 )
-from convopt.dialects.index import (
-    Division,
-    Index,
-    Interval,
-    Ranges,
-    from_map,
-    in_quotients,
-    linearize,
-)
+from convopt.dialects.index import Division, Index, Interval, Ranges, in_quotients, linearize
 from convopt.dialects.index_syntax import format_named_indices, parse_named_indices, parse_size
 from convopt.dialects.size_attributes import SizesAttr
 from convopt.dialects.types import is_memref, is_vector, shape_of, tensor_of

@@ -7,7 +7,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from convopt.dialects.index import Index, to_map, variables_of
+from convopt.dialects.affine_maps import to_map
+from convopt.dialects.index import Index, variables_of
 from convopt.dialects.index_syntax import format_named_indices
 from convopt.dialects.sizes import require_modest_type
 from convopt.dialects.types import dtype_of, shape_of

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Operation, SSAValue
 
-from convopt.dialects.index import Index, from_map
+from convopt.dialects.affine_maps import from_map
+from convopt.dialects.index import Index
 from convopt.dialects.linalg.named import NamedOp
 from convopt.dialects.types import shape_of
 

@@ -26,9 +26,10 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.utils.str_enum import StrEnum
 
+from convopt.dialects.affine_maps import to_map
 from convopt.dialects.constants import number_op
 from convopt.dialects.conv.scalar import COMBINERS, append, convert
-from convopt.dialects.index import Index, to_map, variables_of
+from convopt.dialects.index import Index, variables_of
 from convopt.dialects.types import element_of, has_signedness, is_float, shape_of
 from convopt.errors import Error
 

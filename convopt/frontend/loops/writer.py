@@ -13,9 +13,10 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, A
 
 from convopt.dialects import scf
 from convopt.dialects.affine import INDEX, ApplyOp
+from convopt.dialects.affine_maps import from_expr
 from convopt.dialects.arith import CmpiOp
 from convopt.dialects.constants import number_op
-from convopt.dialects.index import Index, from_expr
+from convopt.dialects.index import Index
 from convopt.dialects.names import set_name
 from convopt.dialects.types import shape_of
 from convopt.ir.editing import emit, insert_before
