@@ -85,9 +85,9 @@ class IdleWorkspaces(Generic[Workspace]):
 
     def _free_surplus(self) -> None:
         """At once, because no timer is running."""
+        self._sweep_is_due = Lock()  # First, so that no `put` goes unnoticed.
         self._set_surplus_aside()
         self._set_aside.clear()
-        self._sweep_is_due = Lock()
 
 
 _EVERY: WeakSet[IdleWorkspaces[Any]] = WeakSet()
